@@ -1,0 +1,9 @@
+/* Keratin: a tensor compiler. This header gathers the others. */
+#ifndef KERATIN_H
+#define KERATIN_H
+
+#include "keratin/graph.h"
+#include "keratin/module.h"
+#include "keratin/runtime.h"
+
+#endif

@@ -1,0 +1,99 @@
+/* libkeratin-rt: all that compiled code needs at run time. */
+#ifndef KERATIN_RUNTIME_H
+#define KERATIN_RUNTIME_H
+
+#include "keratin/base.h"
+
+KT_BEGIN_DECLS
+
+/* A reference-counted tensor value. */
+typedef struct kt_array kt_array;
+
+/* Copies `data`, or fills with zeros if it is NULL. Returns NULL for a bad type or no memory. */
+KT_API kt_array *kt_array_new(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data);
+
+/* Takes one more reference, and returns `array`. */
+KT_API kt_array *kt_array_retain(kt_array *array);
+
+/* Drops one reference. NULL is fine. */
+KT_API void kt_array_release(kt_array *array);
+
+/* The array's type and data, valid while the array lives. */
+KT_API const kt_buffer *kt_array_buffer(const kt_array *array);
+
+/* The size of a buffer's data. */
+KT_API size_t kt_buffer_bytes(const kt_buffer *buffer);
+
+/* The values of variables, by name. Graphs and instances hold references to a store. */
+typedef struct kt_store kt_store;
+
+/* An empty store, or NULL if there is no memory. */
+KT_API kt_store *kt_store_new(void);
+
+/* Takes one more reference, and returns `store`. */
+KT_API kt_store *kt_store_retain(kt_store *store);
+
+/* Drops one reference. NULL is fine. */
+KT_API void kt_store_release(kt_store *store);
+
+/* Adds a variable, keeping a reference to `value`. The name must be new. */
+KT_API kt_status kt_store_add(kt_store *store, const char *name, kt_array *value);
+
+/* The variable's value, borrowed and for reading, or NULL. */
+KT_API kt_array *kt_store_find(const kt_store *store, const char *name);
+
+/* Overwrites a variable with exactly `bytes` of data. Every later call sees the new value. */
+KT_API kt_status kt_store_set(kt_store *store, const char *name, const void *data, size_t bytes);
+
+/* The number of variables. */
+KT_API size_t kt_store_count(const kt_store *store);
+
+/* The name of a variable, in the order of their adding, or NULL past the end. */
+KT_API const char *kt_store_name(const kt_store *store, size_t index);
+
+/* Compiled code with its workspace. One thread at a time may call into an instance. */
+typedef struct kt_instance kt_instance;
+
+/* A share of a parallel loop. No two shares that run at once may have the same `worker`. */
+typedef void kt_task(void *context, int64_t begin, int64_t end, int64_t worker);
+
+/* Runs `task` on ranges that cover [0, count) once, with workers below the instance's thread count,
+ * and returns when all have ended. */
+typedef void kt_parallel_for(void *user, kt_task *task, void *context, int64_t count);
+
+typedef struct kt_open_options {
+    size_t size;
+    int32_t threads;               /* default: one for each core */
+    int32_t flush_denormals;       /* non-zero: treat denormals as zero during calls */
+    uint64_t seed;                 /* non-zero: restart the random state from this seed */
+    kt_store *store;               /* share these variables; missing ones are added */
+    kt_parallel_for *parallel_for; /* the host's own threads, in place of OpenMP */
+    void *parallel_user;
+    void *memory; /* the instance and its workspace go here, not on the heap */
+    size_t memory_bytes;
+    const char **error; /* receives the reason if opening fails */
+} kt_open_options;
+#define KT_OPEN(...) KT_OPTIONS(kt_open_options, __VA_ARGS__)
+
+/* The instance's variables, borrowed. */
+KT_API kt_store *kt_instance_store(const kt_instance *instance);
+
+/* Why the last call failed, or NULL if it did not. */
+KT_API const char *kt_instance_error(const kt_instance *instance);
+
+/* What the kernel of a custom op receives. */
+typedef struct kt_op_call {
+    size_t input_count;
+    const kt_buffer *inputs;
+    size_t output_count;
+    const kt_buffer *outputs; /* the kernel writes every element */
+    size_t attribute_count;
+    const int64_t *attributes;
+    void *user; /* NULL in an object file */
+} kt_op_call;
+
+/* Returns 0 for success. Anything else fails the call with KT_ERROR_CUSTOM. */
+typedef int kt_op_kernel(const kt_op_call *call);
+
+KT_END_DECLS
+#endif

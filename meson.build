@@ -1,0 +1,17 @@
+project('keratin', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=1.0',
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments('-D_POSIX_C_SOURCE=200809L', '-Wshadow', '-Wvla', '-ffp-contract=off',
+  '-Wno-missing-field-initializers', language: 'c')
+
+public_includes = include_directories('include')
+internal_includes = include_directories('.', 'include', 'src')
+libm = cc.find_library('m', required: false)
+
+subdir('runtime')
+subdir('src')
+subdir('tests')

@@ -1,0 +1,87 @@
+/* The contract between generated code and the runtime. Any change needs a new KT_RT_ABI_VERSION. */
+#ifndef KERATIN_RUNTIME_ABI_H
+#define KERATIN_RUNTIME_ABI_H
+
+#include "keratin/runtime.h"
+
+enum { KT_RT_ABI_VERSION = 1, KT_RT_ALIGNMENT = 64 };
+
+/* The random state is two ordinary u64 scalar variables, so that it commits and saves with the
+ * rest. */
+#define KT_RT_RANDOM_SEED "keratin/random_seed"
+#define KT_RT_RANDOM_CALLS "keratin/random_calls"
+
+/* Each x86 level includes the ones before it. */
+typedef enum { KT_RT_ISA_BASELINE, KT_RT_ISA_AVX2, KT_RT_ISA_AVX512 } kt_rt_isa;
+
+/* Every field of these structs is 64 bits wide, which spares codegen any layout rules. */
+typedef struct {
+    const char *name;
+    int64_t dtype;
+    int64_t rank;
+    const int64_t *shape;
+    const void *initial; /* NULL: zeros */
+} kt_rt_variable;
+
+typedef struct {
+    int64_t abi_version;
+    int64_t isa; /* the least that the code runs on */
+    int64_t function_count;
+    int64_t variable_count;
+    const kt_rt_variable *variables;
+    int64_t workspace_bytes; /* shared by the functions; holds nothing between calls */
+    int64_t scratch_bytes;   /* for each worker; a multiple of KT_RT_ALIGNMENT */
+    int64_t derived_bytes;   /* packed and folded weights, kept between calls */
+} kt_rt_program;
+
+/* The first member of a kt_instance. Each block and variable is aligned to KT_RT_ALIGNMENT. */
+typedef struct {
+    char *workspace;
+    char *scratch;
+    char *derived;
+    void **variables; /* their data, in the program's order */
+} kt_rt_frame;
+
+/* Returns NULL on failure, with the reason in *options->error. */
+KT_API kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *options);
+KT_API void kt_rt_close(kt_instance *instance);
+
+/* Starts a call: clears the error and sets the floating-point mode. */
+KT_API void kt_rt_enter(kt_instance *instance);
+
+/* Non-zero if the store has changed since this was last asked for `function`, and the first time.
+ * The caller then rebuilds the function's derived buffers. */
+KT_API int64_t kt_rt_is_stale(kt_instance *instance, int64_t function);
+
+/* Ends a call that succeeded, and returns KT_OK. */
+KT_API int kt_rt_leave(kt_instance *instance, int64_t wrote_variables);
+
+/* Ends a call that failed, and returns `status`. The message must outlive the instance. */
+KT_API int kt_rt_fail(kt_instance *instance, int64_t status, const char *message);
+
+/* Gives each thread one contiguous range of [0, count), the same one whenever count is the same. */
+KT_API void kt_rt_parallel(kt_instance *instance, kt_task *task, void *context, int64_t count);
+
+/* Prints "message [0 1 2 ... 6 7 8]" on stdout, with `summarize` elements at each end of each axis,
+ * or all of them if it is negative. */
+KT_API void kt_rt_print(const char *message, const kt_buffer *value, int64_t summarize);
+
+/* The rest serves the compiler; generated code does not call it. */
+
+/* The first two words of Philox4x32-10, low word first, on the counter (index, stream). */
+uint64_t kt_rt_philox(uint64_t index, uint64_t stream, uint64_t key);
+
+/* Conversions of the 16-bit floats, rounding to nearest even. */
+float kt_rt_f16_to_f32(uint16_t bits);
+float kt_rt_bf16_to_f32(uint16_t bits);
+uint16_t kt_rt_f32_to_f16(float value);
+uint16_t kt_rt_f32_to_bf16(float value);
+
+/* The best level that this CPU and its operating system support. */
+kt_rt_isa kt_rt_host_isa(void);
+
+/* Copies a caller's options, which may be NULL, older or newer, into `local`. False if they set a
+ * field that this version does not know, or have no size. */
+bool kt_rt_read_options(void *local, size_t local_size, const void *options);
+
+#endif

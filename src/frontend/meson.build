@@ -1,0 +1,6 @@
+sources += files(
+  'api.c',
+  'function.c',
+  'inspect.c',
+  'state.c',
+)

@@ -1,0 +1,31 @@
+# Meson's own llvm dependency needs a C++ compiler, which this project does not.
+llvm_config = find_program('llvm-config-19', 'llvm-config-20', 'llvm-config-21', 'llvm-config',
+  version: '>=19')
+llvm = declare_dependency(
+  compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()],
+  link_args: run_command(llvm_config, '--link-shared', '--ldflags', '--libs',
+    check: true).stdout().split())
+
+sources = []
+foreach folder : ['support', 'ir', 'frontend', 'passes', 'codegen', 'driver']
+  subdir(folder)
+endforeach
+
+compiler_deps = [llvm, libm, openmp, dependency('threads'), cc.find_library('dl', required: false)]
+
+# The tests link this one, to reach what the shared library hides.
+compiler_lib = static_library('keratin-internal', sources,
+  include_directories: internal_includes,
+  dependencies: compiler_deps,
+  gnu_symbol_visibility: 'hidden',
+  pic: true)
+keratin_internal_dep = declare_dependency(link_with: [compiler_lib, runtime_lib],
+  include_directories: internal_includes, dependencies: compiler_deps)
+
+keratin_lib = shared_library('keratin',
+  link_whole: [compiler_lib, runtime_lib],
+  dependencies: compiler_deps,
+  soversion: 0,
+  install: true)
+keratin_dep = declare_dependency(link_with: keratin_lib, include_directories: public_includes)
+meson.override_dependency('keratin', keratin_dep)

@@ -1,0 +1,6 @@
+sources += files(
+  'arena.c',
+  'map.c',
+  'text.c',
+  'vector.c',
+)
