@@ -1,0 +1,67 @@
+#include "frontend/api.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "runtime/abi.h"
+
+static const char *without_prefix(const char *function) {
+    return strncmp(function, "kt_", 3) == 0 ? function + 3 : function;
+}
+
+bool api_check(kt_graph *g, kt_list tensors) {
+    if (tensors.count && !tensors.items) ir_fail(g, "a list of %zu tensors is NULL", tensors.count);
+    for (size_t i = 0; tensors.items && i < tensors.count; i++) {
+        const kt_tensor *x = tensors.items[i];
+        if (!x)
+            ir_fail(g, "tensor %zu is NULL", i + 1);
+        else if (!x->graph)
+            ir_fail(g, "tensor %zu comes from %s, which was given NULL", i + 1,
+                    without_prefix(x->text));
+        else if (x->graph != g)
+            ir_fail(g, "tensor %zu, %s, belongs to another graph", i + 1, TYPE_TEXT(x));
+        else if (x->is_poison)
+            ir_fail(g, "tensor %zu is the result of a failed op", i + 1);
+    }
+    return !ir_failed(g);
+}
+
+api_call api_enter(const kt_tensor *orphan, kt_graph *g, kt_list tensors) {
+    const kt_tensor *first_orphan = orphan;
+    FOR_EACH (x, tensors) {
+        if (*x && !g) g = (*x)->graph;
+        if (*x && !g) first_orphan = *x;
+    }
+    if (!g) return (api_call){.poison = (kt_tensor *)first_orphan};
+
+    api_call call = {g, g->caller, NULL};
+    if (!g->caller.name) g->caller = (ir_caller){without_prefix(orphan->text), tensors};
+    if (!api_check(g, tensors)) call.poison = &g->poison;
+    return call;
+}
+
+void api_leave(api_call *call) {
+    if (call->g) call->g->caller = call->outer;
+}
+
+void api_read_options(kt_graph *g, void *local, size_t local_size, const void *options) {
+    if (kt_rt_read_options(local, local_size, options)) return;
+    memset(local, 0, local_size);
+    ir_fail(g, "the options have no size, or set a field that this version does not know");
+}
+
+int api_axis(kt_graph *g, int64_t axis, int rank) {
+    if (axis >= -rank && axis < rank) return (int)(axis < 0 ? axis + rank : axis);
+    ir_fail(g, "there is no axis %" PRId64 " at rank %d", axis, rank);
+    return 0;
+}
+
+ir_caller api_suspend(kt_graph *g) {
+    ir_caller caller = g->caller;
+    g->caller = (ir_caller){0};
+    return caller;
+}
+
+void api_resume(kt_graph *g, ir_caller caller) {
+    g->caller = caller;
+}

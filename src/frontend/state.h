@@ -1,0 +1,33 @@
+/* What the frontend keeps on a graph and on its tensors, beside the IR. */
+#ifndef FRONTEND_STATE_H
+#define FRONTEND_STATE_H
+
+#include "ir/graph.h"
+
+/* Each part is private to the file that it is named for, which makes it on first use. */
+typedef struct frontend {
+    struct settings *settings;
+    struct names *names;
+    struct variables *variables;
+    struct random_streams *random;
+    struct op_registry *op_registry;
+    const struct loop_trace *loop; /* the innermost one being traced */
+} frontend;
+
+/* A loop whose body is being traced. Random ops mix the iterations in, to draw afresh in each. */
+typedef struct loop_trace {
+    kt_tensor *iteration; /* an i64 scalar */
+    const struct loop_trace *outer;
+} loop_trace;
+
+typedef struct tensor_notes {
+    kt_tensor *mask;
+    kt_tensor *logits;                    /* of a softmax or a sigmoid, for the cross-entropies */
+    const struct gradient_note *gradient; /* of a custom_gradient or a custom_call */
+} tensor_notes;
+
+/* Both make the struct on first use, and return NULL, with the graph failed, if memory ran out. */
+frontend *frontend_of(kt_graph *g);
+tensor_notes *notes_of(kt_tensor *x);
+
+#endif

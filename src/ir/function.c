@@ -1,0 +1,117 @@
+#include "ir/function.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "ir/rewrite.h"
+
+ir_function ir_make_function(kt_graph *g, const char *name, kt_list inputs, kt_list outputs,
+                             kt_list updates, bool training) {
+    for (size_t i = 0; i < inputs.count; i++) {
+        const kt_tensor *input = inputs.items[i];
+        if (input->op != OP_parameter || !input->text)
+            ir_fail(g, "input %zu, %s, is not a placeholder", i, TYPE_TEXT(input));
+        for (size_t j = 0; j < i; j++)
+            if (inputs.items[j] == input) ir_fail(g, "inputs %zu and %zu are the same", j, i);
+    }
+    return (ir_function){arena_string(&g->memory, name), g,
+                         ir_close_region(g, 0, inputs, outputs, updates), ir_keep_list(g, updates),
+                         training};
+}
+
+const ir_function *ir_find_function(const kt_graph *g, const char *name) {
+    FOR_EACH (function, g->functions)
+        if (!strcmp(function->name, name)) return function;
+    return NULL;
+}
+
+typedef struct {
+    const ir_function *source;
+    const kt_pin *pins;
+    size_t pin_count;
+    ir_function copy;
+} specializing;
+
+static kt_dim pinned_or_open(void *context, const dim_expr *size) {
+    const specializing *s = context;
+    kt_graph *g = s->copy.graph;
+    for (const kt_pin *pin = s->pins; pin && pin < s->pins + s->pin_count; pin++) {
+        if (strcmp(pin->name, size->name) != 0) continue;
+        if (pin->value >= 0 && pin->value <= size->highest) return pin->value;
+        ir_fail(g, "size '%s' is %" PRId64 ", but must be from 0 to %" PRId64, size->name,
+                pin->value, size->highest);
+        return 0;
+    }
+    FOR_EACH (open, g->named_sizes)
+        if (!strcmp(dim_expr_of(&g->dims, *open)->name, size->name)) return *open;
+    kt_dim open = dim_new_size(&g->dims, size->name, size->highest);
+    if (open) PUSH(&g->memory, g->named_sizes, open);
+    return open;
+}
+
+static kt_tensor *specialize_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
+    const specializing *s = r->context;
+    if (old->op == OP_by_phase) return ir_input(&draft, s->source->training ? 0 : 1);
+    if (old->op == OP_result && ir_input(old, 0)->op == OP_custom_gradient)
+        return ir_input(ir_input(&draft, 0), ir_attribute(old, 0));
+    return ir_rewrite_keep(r, old, draft);
+}
+
+/* Callers pass open sizes in the order of their naming, not of their use. */
+static void order_sizes(kt_graph *g, const kt_graph *source) {
+    kt_dim *sizes = g->named_sizes.items;
+    size_t placed = 0;
+    FOR_EACH (named, source->named_sizes) {
+        const char *name = dim_expr_of(&source->dims, *named)->name;
+        for (size_t i = placed; i < g->named_sizes.count; i++) {
+            kt_dim size = sizes[i];
+            if (strcmp(dim_expr_of(&g->dims, size)->name, name) != 0) continue;
+            sizes[i] = sizes[placed];
+            sizes[placed++] = size;
+        }
+    }
+}
+
+static void require_single_updates(arena *scratch, kt_graph *g, const ir_region *body) {
+    map updated = {0};
+    FOR_EACH (node, body->nodes) {
+        if ((*node)->op != OP_assign) continue;
+        const char *name = (*node)->text;
+        if (map_get(&updated, name, strlen(name)))
+            ir_fail(g, "variable '%s' is updated twice in one function", name);
+        map_put(scratch, &updated, name, strlen(name), *node);
+    }
+}
+
+static void specialize(arena *scratch, void *context) {
+    specializing *s = context;
+    kt_graph *g = s->copy.graph;
+    ir_region old = *s->source->body;
+
+    /* The updates ride along as results. Any other effect stays only if something still needs it,
+     * so that what belongs to the other phase goes. */
+    VECTOR(kt_tensor *) roots = {0};
+    FOR_EACH (output, old.results)
+        PUSH(scratch, roots, *output);
+    FOR_EACH (update, s->source->updates)
+        PUSH(scratch, roots, *update);
+    size_t output_count = old.results.count;
+    old.results = (kt_list){roots.count, roots.items};
+
+    ir_rewriter r = {scratch, g, specialize_node, pinned_or_open, s, .drops_unused_effects = true};
+    const ir_region *rooted = ir_rewrite_body(&r, &old);
+    if (!rooted) return;
+    ir_region body = *rooted;
+    body.results.count = output_count;
+    order_sizes(g, s->source->graph);
+    require_single_updates(scratch, g, &body);
+    s->copy.body = arena_copy(&g->memory, &body, 1, sizeof body);
+}
+
+ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pin *pins,
+                          size_t pin_count) {
+    specializing s = {source, pins, pin_count, {source->name, into, .training = source->training}};
+    if (!arena_run(specialize, &s)) ir_out_of_memory(into);
+    if (ir_failed(into)) s.copy.body = NULL;
+    return s.copy;
+}

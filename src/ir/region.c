@@ -1,0 +1,67 @@
+/* Finding the nodes of a region. */
+#include <stdlib.h>
+
+#include "ir/graph.h"
+
+typedef struct {
+    kt_graph *g;
+    uint32_t first_id;
+    kt_list effects;
+    ir_region region;
+} closing;
+
+static int by_id(const void *a, const void *b) {
+    uint32_t x = (*(kt_tensor *const *)a)->id, y = (*(kt_tensor *const *)b)->id;
+    return (x > y) - (x < y);
+}
+
+static kt_list keep_sorted(kt_graph *g, kt_tensor **items, size_t count) {
+    if (count) qsort(items, count, sizeof(kt_tensor *), by_id);
+    return ir_keep_list(g, (kt_list){count, items});
+}
+
+static void collect(arena *scratch, void *context) {
+    closing *c = context;
+    map seen = {0};
+    VECTOR(kt_tensor *) work = {0}, inside = {0}, outside = {0};
+    FOR_EACH (parameter, c->region.parameters)
+        map_put_at(scratch, &seen, *parameter, *parameter);
+    FOR_EACH (result, c->region.results)
+        PUSH(scratch, work, *result);
+    FOR_EACH (effect, c->effects)
+        PUSH(scratch, work, *effect);
+
+    while (work.count) {
+        kt_tensor *node = POP(work);
+        if (map_get_at(&seen, node)) continue;
+        map_put_at(scratch, &seen, node, node);
+        if (node->is_poison) {
+            ir_fail(c->g, "a result is that of a failed op");
+        } else if (node->id < c->first_id || (c->first_id && node->is_global)) {
+            PUSH(scratch, outside, node);
+        } else if (node->op == OP_parameter && node->text) {
+            ir_fail(c->g, "placeholder '%s' %s is needed but not fed", node->text, TYPE_TEXT(node));
+        } else if (node->op == OP_parameter) {
+            ir_fail(c->g, "a tensor made inside a loop is used outside it");
+        } else if (node->op == OP_assign && c->first_id) {
+            ir_fail(c->g, "'%s' is updated inside a branch or a loop; return the value instead",
+                    node->text);
+        } else {
+            PUSH(scratch, inside, node);
+            FOR_EACH (input, node->inputs)
+                PUSH(scratch, work, *input);
+        }
+    }
+    c->region.nodes = keep_sorted(c->g, inside.items, inside.count);
+    c->region.captures = keep_sorted(c->g, outside.items, outside.count);
+}
+
+const ir_region *ir_close_region(kt_graph *g, uint32_t first_id, kt_list parameters,
+                                 kt_list results, kt_list effects) {
+    if (ir_failed(g)) return NULL;
+    closing c = {g, first_id, effects, {.parameters = ir_keep_list(g, parameters)}};
+    c.region.results = ir_keep_list(g, results);
+    if (!arena_run(collect, &c)) ir_out_of_memory(g);
+    const ir_region *region = arena_copy(&g->memory, &c.region, 1, sizeof c.region);
+    return ir_failed(g) ? NULL : region;
+}
