@@ -2,8 +2,10 @@
 #ifndef KERATIN_H
 #define KERATIN_H
 
+#include "keratin/eval.h"
 #include "keratin/graph.h"
 #include "keratin/module.h"
+#include "keratin/prim.h"
 #include "keratin/runtime.h"
 
 #endif

@@ -2,5 +2,6 @@ sources += files(
   'api.c',
   'function.c',
   'inspect.c',
+  'prim.c',
   'state.c',
 )
