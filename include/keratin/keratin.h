@@ -2,7 +2,10 @@
 #ifndef KERATIN_H
 #define KERATIN_H
 
+#include "keratin/control.h"
+#include "keratin/custom.h"
 #include "keratin/eval.h"
+#include "keratin/gradients.h"
 #include "keratin/graph.h"
 #include "keratin/module.h"
 #include "keratin/prim.h"
