@@ -4,7 +4,7 @@
 
 #include "keratin/runtime.h"
 
-enum { KT_RT_ABI_VERSION = 1, KT_RT_ALIGNMENT = 64 };
+enum { KT_RT_ABI_VERSION = 1, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 
 /* The random state is two ordinary u64 scalar variables, so that it commits and saves with the
  * rest. */
@@ -37,7 +37,7 @@ typedef struct {
 /* The first member of a kt_instance. Each block and variable is aligned to KT_RT_ALIGNMENT. */
 typedef struct {
     char *workspace;
-    char *scratch;
+    char *scratch; /* worker w has the block at w * scratch_bytes */
     char *derived;
     void **variables; /* their data, in the program's order */
 } kt_rt_frame;
@@ -45,6 +45,9 @@ typedef struct {
 /* Returns NULL on failure, with the reason in *options->error. */
 KT_API kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *options);
 KT_API void kt_rt_close(kt_instance *instance);
+
+/* The least `memory_bytes` that opens the program on this many threads. */
+KT_API size_t kt_rt_memory_bytes(const kt_rt_program *program, int32_t threads);
 
 /* Starts a call: clears the error and sets the floating-point mode. */
 KT_API void kt_rt_enter(kt_instance *instance);

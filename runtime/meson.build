@@ -1,9 +1,26 @@
 openmp = dependency('openmp', required: get_option('openmp'))
+runtime_deps = [libm, openmp, dependency('threads')]
 
-runtime_lib = static_library('keratin-rt', files(),
+runtime_sources = files(
+  'array.c',
+  'cpu.c',
+  'dtype.c',
+  'half.c',
+  'instance.c',
+  'options.c',
+  'os.c',
+  'philox.c',
+  'print.c',
+  'store.c',
+  'threads.c',
+)
+
+runtime_lib = static_library('keratin-rt', runtime_sources,
   include_directories: internal_includes,
-  dependencies: [libm, openmp],
+  dependencies: runtime_deps,
   gnu_symbol_visibility: 'hidden',
-  pic: true)
+  pic: true,
+  install: true)
 keratin_rt_dep = declare_dependency(link_with: runtime_lib, include_directories: public_includes,
-  dependencies: [libm, openmp])
+  dependencies: runtime_deps)
+meson.override_dependency('keratin-rt', keratin_rt_dep)

@@ -1,0 +1,189 @@
+/* Opening a compiled program, and what surrounds each call into it. */
+#include "runtime/internal.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+struct kt_instance {
+    kt_rt_frame frame;
+    kt_store *store;
+    uint64_t *stamps; /* for each function, the store version behind its derived buffers */
+    kt_rt_team team;
+    bool flush_denormals;
+    kt_rt_float_mode caller_mode;
+    const char *error;
+    void *allocation; /* NULL in the caller's memory */
+};
+
+/* An instance and all its blocks are one piece of memory. These are offsets into it. */
+typedef struct {
+    size_t variables, stamps, workspace, scratch, derived;
+    size_t end; /* SIZE_MAX after an overflow */
+} instance_layout;
+
+static const char out_of_memory[] = "there is not enough memory";
+
+static size_t layout_append(instance_layout *layout, int64_t count, int64_t item_bytes) {
+    size_t start = layout->end + kt_rt_padding(layout->end);
+    bool fits = layout->end <= PTRDIFF_MAX / 2 &&
+                (!item_bytes || (uint64_t)count <= PTRDIFF_MAX / 2 / (uint64_t)item_bytes);
+    layout->end = fits ? start + (size_t)(count * item_bytes) : SIZE_MAX;
+    return start;
+}
+
+static instance_layout layout_of(const kt_rt_program *program, int32_t threads) {
+    instance_layout layout = {.end = sizeof(kt_instance)};
+    layout.variables = layout_append(&layout, program->variable_count, sizeof(void *));
+    layout.stamps = layout_append(&layout, program->function_count, sizeof(uint64_t));
+    layout.workspace = layout_append(&layout, 1, program->workspace_bytes);
+    layout.scratch = layout_append(&layout, threads, program->scratch_bytes);
+    layout.derived = layout_append(&layout, 1, program->derived_bytes);
+    layout_append(&layout, 1, KT_RT_ALIGNMENT); /* lets the memory start at any address */
+    return layout;
+}
+
+size_t kt_rt_memory_bytes(const kt_rt_program *program, int32_t threads) {
+    return layout_of(program, threads).end;
+}
+
+static const char *open_refusal(const kt_rt_program *program, const kt_open_options *options) {
+    if (!program) return "the program is NULL";
+    if (program->abi_version != KT_RT_ABI_VERSION)
+        return "the code was compiled for another version of the runtime";
+    if (program->isa > (int64_t)kt_rt_host_isa())
+        return program->isa == KT_RT_ISA_AVX2 ? "the code needs AVX2, which this CPU lacks"
+                                              : "the code needs AVX-512, which this CPU lacks";
+    if (options->threads < 0 || options->threads > KT_RT_MAX_THREADS)
+        return "the thread count is not between 0 and 1024";
+    return NULL;
+}
+
+static const char *place_instance(const kt_rt_program *program, const kt_open_options *options,
+                                  kt_instance **result) {
+    kt_rt_team team = kt_rt_team_for(options);
+    instance_layout layout = layout_of(program, team.threads);
+    if (layout.end == SIZE_MAX) return out_of_memory;
+    if (options->memory && options->memory_bytes < layout.end)
+        return "the memory given is too small for this program and thread count";
+    char *memory = options->memory ? options->memory : malloc(layout.end);
+    if (!memory) return out_of_memory;
+
+    char *base = memory + kt_rt_padding((uintptr_t)memory);
+    memset(base, 0, layout.workspace);
+    *result = (kt_instance *)base;
+    **result = (kt_instance){
+        .frame.workspace = base + layout.workspace,
+        .frame.scratch = base + layout.scratch,
+        .frame.derived = base + layout.derived,
+        .frame.variables = (void **)(base + layout.variables),
+        .store = options->store ? kt_store_retain(options->store) : kt_store_new(),
+        .stamps = (uint64_t *)(base + layout.stamps),
+        .team = team,
+        .flush_denormals = options->flush_denormals != 0,
+        .allocation = options->memory ? NULL : memory,
+    };
+    return (*result)->store ? NULL : out_of_memory;
+}
+
+static const char *variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value) {
+    if (value->dtype != variable->dtype) return "a variable in the store has another dtype";
+    bool same_shape = value->rank == variable->rank;
+    for (int32_t axis = 0; same_shape && axis < value->rank; axis++)
+        same_shape = value->shape[axis] == variable->shape[axis];
+    return same_shape ? NULL : "a variable in the store has another shape";
+}
+
+static const kt_buffer *find_or_add_variable(kt_store *store, const kt_rt_variable *variable) {
+    if (!kt_store_find(store, variable->name)) {
+        kt_array *value = kt_array_new((kt_dtype)variable->dtype, (int32_t)variable->rank,
+                                       variable->shape, variable->initial);
+        kt_store_add(store, variable->name, value); /* another thread may get there first */
+        kt_array_release(value);
+    }
+    return kt_array_buffer(kt_store_find(store, variable->name));
+}
+
+static const char *bind_variables(kt_instance *instance, const kt_rt_program *program) {
+    /* Look before adding, so that a store which is refused stays as it was. */
+    for (int64_t i = 0; i < program->variable_count; i++) {
+        const kt_rt_variable *variable = &program->variables[i];
+        const kt_buffer *value = kt_array_buffer(kt_store_find(instance->store, variable->name));
+        const char *error = value ? variable_mismatch(variable, value) : NULL;
+        if (error) return error;
+    }
+    for (int64_t i = 0; i < program->variable_count; i++) {
+        const kt_rt_variable *variable = &program->variables[i];
+        const kt_buffer *value = find_or_add_variable(instance->store, variable);
+        const char *error = value ? variable_mismatch(variable, value) : out_of_memory;
+        if (error) return error;
+        instance->frame.variables[i] = value->data;
+    }
+    return NULL;
+}
+
+/* A store without random state refuses both, which is as it should be. */
+static void restart_random_state(kt_store *store, uint64_t seed) {
+    uint64_t calls = 0;
+    kt_store_set(store, KT_RT_RANDOM_SEED, &seed, sizeof seed);
+    kt_store_set(store, KT_RT_RANDOM_CALLS, &calls, sizeof calls);
+}
+
+kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *options) {
+    kt_open_options local;
+    kt_instance *instance = NULL;
+    const char *error = kt_rt_read_options(&local, sizeof local, options)
+                            ? open_refusal(program, &local)
+                            : "the options set a field that this runtime does not know";
+    if (!error) error = place_instance(program, &local, &instance);
+    if (!error) error = bind_variables(instance, program);
+    if (local.error) *local.error = error;
+    if (error) {
+        kt_rt_close(instance);
+        return NULL;
+    }
+    if (local.seed) restart_random_state(instance->store, local.seed);
+    return instance;
+}
+
+void kt_rt_close(kt_instance *instance) {
+    if (!instance) return;
+    kt_store_release(instance->store);
+    free(instance->allocation);
+}
+
+kt_store *kt_instance_store(const kt_instance *instance) {
+    return instance ? instance->store : NULL;
+}
+
+const char *kt_instance_error(const kt_instance *instance) {
+    return instance ? instance->error : "the instance is NULL";
+}
+
+void kt_rt_enter(kt_instance *instance) {
+    instance->error = NULL;
+    if (!instance->flush_denormals) return;
+    instance->caller_mode = kt_rt_get_float_mode();
+    kt_rt_set_float_mode(kt_rt_without_denormals(instance->caller_mode));
+}
+
+int64_t kt_rt_is_stale(kt_instance *instance, int64_t function) {
+    uint64_t seen = instance->stamps[function];
+    instance->stamps[function] = kt_rt_store_version(instance->store);
+    return instance->stamps[function] != seen;
+}
+
+int kt_rt_leave(kt_instance *instance, int64_t wrote_variables) {
+    if (wrote_variables) kt_rt_store_touch(instance->store);
+    if (instance->flush_denormals) kt_rt_set_float_mode(instance->caller_mode);
+    return KT_OK;
+}
+
+int kt_rt_fail(kt_instance *instance, int64_t status, const char *message) {
+    instance->error = message;
+    kt_rt_leave(instance, false);
+    return (int)status;
+}
+
+void kt_rt_parallel(kt_instance *instance, kt_task *task, void *context, int64_t count) {
+    kt_rt_team_run(&instance->team, task, context, count);
+}
