@@ -7,8 +7,15 @@
 #include "keratin/eval.h"
 #include "keratin/gradients.h"
 #include "keratin/graph.h"
+#include "keratin/index.h"
+#include "keratin/linalg.h"
+#include "keratin/math.h"
 #include "keratin/module.h"
 #include "keratin/prim.h"
+#include "keratin/reduce.h"
 #include "keratin/runtime.h"
+#include "keratin/settings.h"
+#include "keratin/shape.h"
+#include "keratin/variables.h"
 
 #endif

@@ -1,0 +1,23 @@
+/* Variables, as the rest of the frontend needs them. */
+#ifndef FRONTEND_VARIABLES_H
+#define FRONTEND_VARIABLES_H
+
+#include "ir/graph.h"
+#include "keratin/variables.h"
+
+/* The non-trainable variable with exactly this name, whatever the name scope: for optimizer slots
+ * and random state. It is the graph's own if there is one, or else bound to the store's value, or
+ * else new, with `initial` in every element. It is never autocast. Fails if the type differs. */
+kt_tensor *variable_named(kt_graph *g, const char *name, ir_type type, double initial);
+
+/* The variable in its own dtype, or what a stateless scope has in its place. Compute an update from
+ * this, and make it with kt_update, so that both kinds of scope are obeyed. */
+kt_tensor *variable_value(kt_tensor *variable);
+
+/* `value` after the variable's constraint, if it has one. */
+kt_tensor *variable_constrain(kt_tensor *variable, kt_tensor *value);
+
+/* Whether an autocast scope converts the variable. */
+bool variable_autocasts(const kt_tensor *variable);
+
+#endif
