@@ -1,2 +1,7 @@
 sources += files(
+  'builder.c',
+  'convert.c',
+  'elementwise.c',
+  'machine.c',
+  'maths.c',
 )

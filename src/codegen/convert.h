@@ -1,0 +1,17 @@
+/* Conversions between dtypes, and between memory and registers. */
+#ifndef CODEGEN_CONVERT_H
+#define CODEGEN_CONVERT_H
+
+#include "codegen/builder.h"
+#include "ir/dtype.h"
+
+cg_value cg_constant(codegen *cg, kt_dtype dtype, scalar value);
+cg_value cg_from_memory(codegen *cg, kt_dtype dtype, cg_value stored);
+cg_value cg_to_memory(codegen *cg, kt_dtype dtype, cg_value value);
+
+/* Rounds an f32 result to a half type. Any other dtype needs nothing. */
+cg_value cg_round_to(codegen *cg, kt_dtype dtype, cg_value value);
+
+cg_value cg_cast(codegen *cg, kt_dtype to, kt_dtype from, cg_value value);
+
+#endif
