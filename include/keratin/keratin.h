@@ -2,16 +2,23 @@
 #ifndef KERATIN_H
 #define KERATIN_H
 
+#include "keratin/activations.h"
+#include "keratin/contrib.h"
 #include "keratin/control.h"
+#include "keratin/ctc.h"
 #include "keratin/custom.h"
 #include "keratin/eval.h"
 #include "keratin/gradients.h"
 #include "keratin/graph.h"
 #include "keratin/index.h"
+#include "keratin/layers.h"
 #include "keratin/linalg.h"
+#include "keratin/losses.h"
 #include "keratin/math.h"
 #include "keratin/module.h"
+#include "keratin/optimizers.h"
 #include "keratin/prim.h"
+#include "keratin/random.h"
 #include "keratin/reduce.h"
 #include "keratin/runtime.h"
 #include "keratin/settings.h"

@@ -1,0 +1,40 @@
+/* Connectionist temporal classification.
+ *
+ * `y_pred` holds probabilities, as [batch, time, classes], and the last class is the blank. Epsilon
+ * is added to each. Lengths are [batch] or [batch, 1]; they and labels may be floats. A length or a
+ * label that is out of range fails the call. */
+#ifndef KERATIN_CTC_H
+#define KERATIN_CTC_H
+
+#include "keratin/graph.h"
+
+KT_BEGIN_DECLS
+
+/* The negated log probability of each row of `y_true`, as [batch, 1], with each step's
+ * probabilities rescaled to sum to 1. A label may not be longer than its input; one that just lacks
+ * room for blanks costs infinity, with a gradient of 0. Unlike Keras 2, a label may be empty.
+ * Gradient: by y_pred. */
+KT_API kt_tensor *kt_ctc_batch_cost(kt_tensor *y_true, kt_tensor *y_pred, kt_tensor *input_length,
+                                    kt_tensor *label_length);
+
+typedef struct kt_ctc_decode_options {
+    size_t size;
+    int64_t beam_search; /* non-zero: Keras's greedy=False */
+    int64_t beam_width;  /* default: 100 */
+    int64_t top_paths;   /* of a beam search; default: 1 */
+} kt_ctc_decode_options;
+#define KT_CTC_DECODE(...) KT_OPTIONS(kt_ctc_decode_options, __VA_ARGS__)
+
+typedef struct kt_ctc_decoded {
+    kt_list paths;     /* the best first; each is i64 [batch, time], padded with -1 */
+    kt_tensor *scores; /* [batch, paths] */
+} kt_ctc_decoded;
+
+/* The likeliest labels. A greedy score is the negated log probability of one alignment. A beam's is
+ * the log probability of the label, after rescaling, or -infinity if there are too few labels.
+ * Unlike Keras 2, a beam search keeps equal neighbours that a blank separates. Gradient: none. */
+KT_API kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
+                                    const kt_ctc_decode_options *options);
+
+KT_END_DECLS
+#endif
