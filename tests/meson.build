@@ -2,3 +2,5 @@ criterion = dependency('criterion', required: get_option('tests'))
 if not criterion.found()
   subdir_done()
 endif
+subdir('headers')
+subdir('runtime')
