@@ -15,3 +15,9 @@ libm = cc.find_library('m', required: false)
 subdir('runtime')
 subdir('src')
 subdir('tests')
+
+install_subdir('include/keratin', install_dir: get_option('includedir'))
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(name: 'keratin', libraries: ['-L${libdir}', '-lkeratin'],
+  description: 'A tensor compiler for the Keras backend API')
+pkgconfig.generate(runtime_lib, description: 'What objects from Keratin need at run time')
