@@ -1,0 +1,54 @@
+# Set-up that the scripts share. Sourcing it moves to the top of the checkout.
+set -euo pipefail
+cd "$(dirname "${BASH_SOURCE[0]}")/.."
+
+build_packages=(gcc libc6-dev pkgconf meson ninja-build llvm-19-dev libcriterion-dev zlib1g-dev)
+python_packages=(numpy safetensors cffi pytest ruff==0.14.0 mypy==1.18.2)
+
+# Installs those of the given Debian packages that are missing.
+install_packages() {
+    if ! command -v dpkg-query >/dev/null; then
+        echo "There is no dpkg here, so make sure that you have your system's form of: $*"
+        return
+    fi
+    local package missing=() as_root=()
+    for package in "$@"; do
+        [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null) == installed* ]] ||
+            missing+=("$package")
+    done
+    ((${#missing[@]})) || return 0
+
+    echo "Installing with apt-get: ${missing[*]}"
+    ((EUID == 0)) || as_root=(sudo)
+    "${as_root[@]}" apt-get update -qq
+    "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+        apt-get install -y -qq --no-install-recommends "${missing[@]}"
+}
+
+# Makes .venv, for the Python tests and the linters.
+install_python_packages() {
+    local stamp=.venv/keratin-packages python=/usr/bin/python3
+    [[ -f $stamp && $(<"$stamp") == "${python_packages[*]}" ]] && return
+    install_packages python3-venv
+    echo "Installing into .venv with pip: ${python_packages[*]}"
+    [[ -x $python ]] || python=python3
+    "$python" -m venv .venv
+    .venv/bin/pip install --quiet "${python_packages[@]}"
+    echo "${python_packages[*]}" >"$stamp"
+}
+
+# configure FOLDER [OPTION...]. A folder that exists is configured again, to find what is new.
+configure() {
+    local again=()
+    [[ -f $1/build.ninja ]] && again=(--reconfigure)
+    meson setup "${again[@]}" "$@"
+}
+
+# count_tests FOLDER COMMAND... runs a command that tests FOLDER, and ends with the totals.
+count_tests() {
+    local log=$1/meson-logs/testlog.json status=0
+    rm -f "$log"
+    "${@:2}" || status=$?
+    [[ -f $log ]] && python3 scripts/count_tests.py "$log"
+    return "$status"
+}
