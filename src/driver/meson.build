@@ -1,2 +1,4 @@
 sources += files(
+  'execute.c',
+  'run.c',
 )

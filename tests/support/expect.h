@@ -26,6 +26,10 @@ kt_tensor *test_constant(kt_graph *g, kt_dtype dtype, kt_ints shape, test_values
 kt_tensor *test_random(kt_graph *g, kt_dtype dtype, kt_ints shape, double low, double high,
                        uint64_t seed);
 
+/* A repeatable random sequence; any state is a seed. */
+uint64_t test_next_random(uint64_t *state);
+double test_next_uniform(uint64_t *state, double low, double high);
+
 /* The elements of `x` as doubles, which live as long as its graph. Ends the test on an error. */
 #define test_eval(x) test_eval_at(TEST_HERE, x)
 
