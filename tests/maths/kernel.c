@@ -1,0 +1,42 @@
+#include "kernel.h"
+
+#include <criterion/criterion.h>
+
+static void emit_loop(codegen *cg, emitter *emit, kt_dtype dtype, unsigned lanes) {
+    cg_value function = cg_begin_function(cg, "run", "vpppl");
+    LLVMSetLinkage(function, LLVMExternalLinkage);
+    LLVMTypeRef element = cg_memory_type(cg, dtype), type = cg_vector_type(element, lanes);
+    cg_value steps = cg_binary(cg, LLVMUDiv, LLVMGetParam(function, 3), cg_i64(cg, lanes));
+    cg_loop step = cg_for(cg, cg_i64(cg, 0), steps);
+    cg_value first = cg_mul(cg, step.index, cg_i64(cg, lanes)), places[3];
+    for (unsigned i = 0; i < COUNT_OF(places); i++)
+        places[i] = cg_address(cg, element, LLVMGetParam(function, i), first);
+    cg_store(cg, emit(cg, cg_load(cg, type, places[1]), cg_load(cg, type, places[2])), places[0]);
+    cg_end_for(cg, step);
+    LLVMBuildRetVoid(cg->builder);
+}
+
+kernel kernel_compile(const target *cpu, emitter *emit, kt_dtype dtype, unsigned lanes) {
+    arena memory = {0};
+    text *error = SHORT_TEXT(1024);
+    machine *m = machine_open(&memory, cpu, error);
+    cr_assert(m, "%s", text_string(error));
+    emit_loop(machine_codegen(m), emit, dtype, lanes);
+    cr_assert(machine_finish(m, error), "%s", text_string(error));
+    bytes object = machine_emit(m, EMIT_OBJECT, error);
+    loaded_code *code = object.data ? code_load(object, NULL, 0, error) : NULL;
+    uintptr_t address = code ? code_find(code, "run", error) : 0;
+    cr_assert(address, "%s", text_string(error));
+    machine_close(m);
+    arena_free(&memory);
+    return (kernel){code, (void (*)(void *, const void *, const void *, int64_t))address};
+}
+
+const target *host_target(size_t index) {
+    static const char *const names[] = {"neon", "sse2", "avx2", "avx512"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const target *cpu = target_find(names[i]);
+        if (cpu && cpu->isa <= kt_rt_host_isa() && index-- == 0) return cpu;
+    }
+    return NULL;
+}
