@@ -269,7 +269,9 @@ kt_tensor *kt_prim_by_phase(kt_tensor *training, kt_tensor *inference) {
 }
 
 kt_tensor *kt_prim_assign(kt_tensor *variable, kt_tensor *value) {
-    API_OP(variable, value);
+    API_BEGIN(NULL, KT_LIST(variable, value));
+    if (call.poison) return call.poison;
+    API_READ(value);
     if (variable->op != OP_variable) return ir_fail(g, "the first tensor is not a variable");
     return ir_assign(value, variable->text);
 }

@@ -8,6 +8,7 @@
 typedef struct frontend {
     struct settings *settings;
     struct names *names;
+    struct scopes *scopes;
     struct variables *variables;
     struct random_streams *random;
     struct op_registry *op_registry;
@@ -21,6 +22,8 @@ typedef struct loop_trace {
 } loop_trace;
 
 typedef struct tensor_notes {
+    struct kt_variable_options *variable;
+    bool is_number; /* stands for a number in the source, as kt_scalar makes it */
     kt_tensor *mask;
     kt_tensor *logits;                    /* of a softmax or a sigmoid, for the cross-entropies */
     const struct gradient_note *gradient; /* of a custom_gradient or a custom_call */

@@ -17,6 +17,10 @@ kt_tensor *variable_value(kt_tensor *variable);
 /* `value` after the variable's constraint, if it has one. */
 kt_tensor *variable_constrain(kt_tensor *variable, kt_tensor *value);
 
+/* Whether `x` is a variable, and `value` of its type. Each fails if not. */
+bool variable_check(const kt_tensor *x);
+bool variable_check_value(const kt_tensor *x, const kt_tensor *value);
+
 /* Whether an autocast scope converts the variable. */
 bool variable_autocasts(const kt_tensor *variable);
 

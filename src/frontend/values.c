@@ -1,0 +1,52 @@
+/* Moving values in and out of variables at once, outside any function. */
+#include <string.h>
+
+#include "frontend/api.h"
+#include "frontend/scopes.h"
+#include "frontend/variables.h"
+#include "keratin/eval.h"
+
+/* A new reference to the value that `x` has now; NULL after an error. */
+static kt_array *value_of(kt_tensor *x) {
+    if (kt_is_variable(x)) return kt_array_retain(kt_store_find(x->graph->store, x->text));
+    return kt_eval(x);
+}
+
+static bool check_room(kt_graph *g, const kt_array *value, const void *data, size_t bytes) {
+    size_t needed = kt_buffer_bytes(kt_array_buffer(value));
+    if (bytes != needed) ir_fail(g, "the value takes %zu bytes, not %zu", needed, bytes);
+    if (bytes && !data) ir_fail(g, "the data is NULL");
+    return !ir_failed(g);
+}
+
+kt_tensor *kt_variable_from(const char *name, kt_tensor *value,
+                            const kt_variable_options *options) {
+    API_BEGIN(NULL, KT_LIST(value));
+    if (call.poison) return call.poison;
+    kt_array *array = value_of(scopes_substitute(value));
+    if (!array) return &g->poison;
+    const kt_buffer *first = kt_array_buffer(array);
+    kt_tensor *variable = kt_variable(g, name, first->dtype, (kt_ints){first->rank, first->shape},
+                                      first->data, options);
+    kt_array_release(array);
+    return variable;
+}
+
+kt_status kt_get_value(kt_tensor *x, void *data, size_t bytes) {
+    API_BEGIN(NULL, KT_LIST(x));
+    kt_array *value = call.poison ? NULL : value_of(x);
+    if (value && check_room(g, value, data, bytes) && bytes)
+        memcpy(data, kt_array_buffer(value)->data, bytes);
+    kt_array_release(value);
+    return api_status(g);
+}
+
+kt_status kt_set_value(kt_tensor *variable, const void *data, size_t bytes) {
+    API_BEGIN(NULL, KT_LIST(variable));
+    if (call.poison || !variable_check(variable) ||
+        !check_room(g, kt_store_find(g->store, variable->text), data, bytes))
+        return KT_ERROR_GRAPH;
+    if (kt_store_set(g->store, variable->text, data, bytes) != KT_OK)
+        ir_fail(g, "the store refused the value of '%s'", variable->text);
+    return api_status(g);
+}
