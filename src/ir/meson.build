@@ -8,7 +8,9 @@ sources += files(
   'interpreter.c',
   'interpreter_elementwise.c',
   'interpreter_tensor.c',
+  'print.c',
   'region.c',
   'rewrite.c',
   'shape.c',
+  'verify.c',
 )
