@@ -7,8 +7,6 @@
 #include "keratin/eval.h"
 #include "keratin/settings.h"
 
-#pragma weak kt_learning_phase
-
 typedef struct {
     const ir_function *function;
     const kt_buffer *inputs;
@@ -219,7 +217,7 @@ kt_status kt_eval_list(kt_list tensors, kt_array **values) {
 
     /* The body's lists go in a graph of their own, so that the caller's does not grow. */
     kt_graph *lists = kt_graph_new_with_store(g->store);
-    ir_function function = {"eval", g, .training = kt_learning_phase && kt_learning_phase(g)};
+    ir_function function = {"eval", g, .training = kt_learning_phase(g)};
     if (lists) function.body = ir_close_region(lists, 0, KT_NO_TENSORS, tensors, KT_NO_TENSORS);
     kt_status status = KT_ERROR_GRAPH;
     if (function.body)
