@@ -1,0 +1,142 @@
+#include "training.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+#include <unistd.h>
+
+enum { DEFAULT_EPOCHS = 4, MAX_EPOCHS = 10000 };
+
+/* The rate falls from this to zero along a straight line. */
+static const double first_learning_rate = 0.005;
+
+typedef struct {
+    training_plan plan;
+    int64_t epoch_images;
+    int64_t seen;      /* images, over all epochs */
+    double epoch_loss; /* summed over this epoch's images */
+    double started, shown;
+    bool is_terminal;
+} progress;
+
+static double seconds_now(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + 1e-9 * (double)now.tv_nsec;
+}
+
+static double share_left(const progress *p) {
+    return 1 - (double)p->seen / (double)(p->plan.epochs * p->epoch_images);
+}
+
+/* A terminal gets one line that changes; a log gets a line for each epoch. */
+static void show_progress(progress *p) {
+    double now = seconds_now();
+    int64_t epoch = (p->seen - 1) / p->epoch_images;
+    int64_t done = p->seen - epoch * p->epoch_images;
+    bool ends_epoch = done == p->epoch_images;
+    if (!ends_epoch && (!p->is_terminal || now - p->shown < 0.1)) return;
+
+    double speed = (double)p->seen / (now - p->started);
+    double images_left = (double)(p->plan.epochs * p->epoch_images - p->seen);
+    printf("epoch %" PRId64 "/%" PRId64 " %3" PRId64
+           "%%  loss %.4f  %6.0f images/s  %4.0f s left%c",
+           epoch + 1, p->plan.epochs, 100 * done / p->epoch_images, p->epoch_loss / (double)done,
+           speed, images_left / speed, ends_epoch ? '\n' : '\r');
+    fflush(stdout);
+    p->shown = now;
+}
+
+static void swap_examples(dataset *set, int64_t a, int64_t b) {
+    uint8_t image[IMAGE_PIXELS];
+    memcpy(image, set->images + a * IMAGE_PIXELS, IMAGE_PIXELS);
+    memmove(set->images + a * IMAGE_PIXELS, set->images + b * IMAGE_PIXELS, IMAGE_PIXELS);
+    memcpy(set->images + b * IMAGE_PIXELS, image, IMAGE_PIXELS);
+    uint8_t label = set->labels[a];
+    set->labels[a] = set->labels[b];
+    set->labels[b] = label;
+}
+
+/* A linear congruential generator of our own, so that every C library gives the same run. */
+static void shuffle(dataset *set, uint64_t *state) {
+    for (int64_t i = set->count - 1; i > 0; i--) {
+        *state = *state * 6364136223846793005 + 1442695040888963407;
+        swap_examples(set, i, (int64_t)(*state >> 33) % (i + 1));
+    }
+}
+
+/* The last batch of a set may be short. */
+static void fill_batch(batch *input, const dataset *set, int64_t first) {
+    input->count = set->count - first < MAX_BATCH ? set->count - first : MAX_BATCH;
+    memcpy(input->images, set->images + first * IMAGE_PIXELS, input->count * IMAGE_PIXELS);
+    for (int64_t i = 0; i < input->count; i++)
+        input->labels[i] = set->labels[first + i];
+}
+
+static const char *train(classifier model, dataset *set, training_plan plan) {
+    progress p = {plan, set->count, .started = seconds_now(), .is_terminal = isatty(STDOUT_FILENO)};
+    uint64_t random_state = 1;
+    batch input;
+    for (int64_t epoch = 0; epoch < plan.epochs; epoch++) {
+        shuffle(set, &random_state);
+        p.epoch_loss = 0;
+        for (int64_t first = 0; first < set->count; first += MAX_BATCH) {
+            float rate = (float)(first_learning_rate * share_left(&p));
+            float loss = 0;
+            fill_batch(&input, set, first);
+            const char *error = model.train(model.code, &input, rate, &loss);
+            if (error) return error;
+            p.seen += input.count;
+            p.epoch_loss += loss * (double)input.count;
+            show_progress(&p);
+        }
+    }
+    return NULL;
+}
+
+static const char *test(classifier model, const dataset *set) {
+    int64_t right = 0;
+    batch input;
+    for (int64_t first = 0; first < set->count; first += MAX_BATCH) {
+        int64_t classes[MAX_BATCH];
+        fill_batch(&input, set, first);
+        const char *error = model.predict(model.code, &input, classes);
+        if (error) return error;
+        for (int64_t i = 0; i < input.count; i++)
+            right += classes[i] == input.labels[i];
+    }
+    printf("test accuracy: %.4f\n", (double)right / (double)set->count);
+    return NULL;
+}
+
+bool read_plan(training_plan *plan, int argc, char **argv) {
+    char *rest = "";
+    plan->folder = argc > 1 ? argv[1] : NULL;
+    plan->epochs = argc > 2 ? strtol(argv[2], &rest, 10) : DEFAULT_EPOCHS;
+    if (plan->folder && plan->folder[0] != '-' && argc <= 3 && !*rest && plan->epochs >= 1 &&
+        plan->epochs <= MAX_EPOCHS)
+        return true;
+    fprintf(stderr,
+            "usage: %s FOLDER [EPOCHS]\n"
+            "FOLDER has Fashion-MNIST's four .gz files, as /usr/share/datasets/fashion-mnist does\n"
+            "with Debian's dataset-fashion-mnist. EPOCHS is %d by default.\n",
+            argv[0], DEFAULT_EPOCHS);
+    return false;
+}
+
+bool train_and_test(classifier model, training_plan plan) {
+    dataset train_set = {0}, test_set = {0};
+    bool ok = dataset_load(&train_set, plan.folder, "train") &&
+              dataset_load(&test_set, plan.folder, "t10k");
+    if (ok) {
+        const char *error = train(model, &train_set, plan);
+        if (!error) error = test(model, &test_set);
+        if (error) fprintf(stderr, "%s\n", error);
+        ok = !error;
+    }
+    dataset_free(&train_set);
+    dataset_free(&test_set);
+    return ok;
+}

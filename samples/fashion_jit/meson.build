@@ -1,0 +1,1 @@
+fashion_jit = executable('fashion_jit', 'main.c', dependencies: classifier_dep)

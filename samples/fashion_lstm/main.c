@@ -1,0 +1,13 @@
+/* Trains an LSTM on Fashion-MNIST, reading each image as a sequence of 28 rows. */
+#include "classifier.h"
+#include "dataset.h"
+#include "layers.h"
+
+static kt_tensor *row_reader(kt_tensor *images) {
+    kt_tensor *rows = kt_squeeze(images, -1);
+    return dense("logits", lstm("lstm", rows, 128).last_output, CLASS_COUNT);
+}
+
+int main(int argc, char **argv) {
+    return train_by_jit(row_reader, argc, argv);
+}

@@ -1,0 +1,1 @@
+fashion_lstm = executable('fashion_lstm', 'main.c', dependencies: classifier_dep)
