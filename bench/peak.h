@@ -1,0 +1,13 @@
+/* The clock, and the most that one core can compute. */
+#ifndef BENCH_PEAK_H
+#define BENCH_PEAK_H
+
+double seconds_now(void);
+
+/* The widest instruction set of this core. */
+const char *peak_instruction_set(void);
+
+/* Float32 operations a second, over some milliseconds of multiply-adds on registers. */
+double measure_peak(void);
+
+#endif

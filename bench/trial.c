@@ -1,0 +1,100 @@
+#include "trial.h"
+
+#include "peak.h"
+
+#include <math.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static _Noreturn void fail(const trial *t, const char *reason) {
+    fprintf(stderr, "%s: %s\n", t->workload->name, reason);
+    exit(EXIT_FAILURE);
+}
+
+static void *data_of(const kt_array *array) {
+    return array ? kt_array_buffer(array)->data : NULL;
+}
+
+/* Every tensor of a step has four-byte elements. */
+static size_t count_of(const kt_array *array) {
+    return kt_buffer_bytes(kt_array_buffer(array)) / 4;
+}
+
+static kt_array *array_for(const trial *t, const kt_tensor *x) {
+    kt_ints shape = kt_tensor_shape(x);
+    kt_array *array = kt_array_new(kt_tensor_dtype(x), (int32_t)shape.count, shape.items, NULL);
+    if (!array) fail(t, "out of memory");
+    return array;
+}
+
+/* Floats in [-1, 1), or class numbers. */
+static void fill_with_noise(kt_array *array, uint64_t state) {
+    const kt_buffer *buffer = kt_array_buffer(array);
+    for (size_t i = 0, count = count_of(array); i < count; i++) {
+        state = state * 6364136223846793005 + 1442695040888963407;
+        int32_t bits = (int32_t)(state >> 40);
+        if (buffer->dtype == KT_F32)
+            ((float *)buffer->data)[i] = (float)bits * 0x1p-23F - 1;
+        else
+            ((int32_t *)buffer->data)[i] = bits % WORKLOAD_CLASSES;
+    }
+}
+
+trial trial_new(const workload *w) {
+    trial t = {w, kt_graph_new()};
+    workload_step step = workload_build(w, t.graph);
+    if (kt_graph_error(t.graph)) fail(&t, kt_graph_error(t.graph));
+    for (size_t i = 0; i < step.input_count; i++) {
+        t.inputs[i] = array_for(&t, step.inputs[i]);
+        fill_with_noise(t.inputs[i], i);
+    }
+    t.output = array_for(&t, step.output);
+    return t;
+}
+
+void trial_free(trial *t) {
+    kt_array_release(t->inputs[0]);
+    kt_array_release(t->inputs[1]);
+    kt_array_release(t->output);
+    kt_graph_free(t->graph);
+}
+
+static kt_store *copy_variables(const trial *t) {
+    const kt_store *original = kt_graph_store(t->graph);
+    kt_store *copy = kt_store_new();
+    for (size_t i = 0; i < kt_store_count(original); i++) {
+        const char *name = kt_store_name(original, i);
+        const kt_buffer *old = kt_array_buffer(kt_store_find(original, name));
+        kt_array *value = kt_array_new(old->dtype, old->rank, old->shape, old->data);
+        if (kt_store_add(copy, name, value) != KT_OK) fail(t, "out of memory");
+        kt_array_release(value);
+    }
+    return copy;
+}
+
+kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *seconds) {
+    kt_store *store = copy_variables(t);
+    /* Once a model knows its one batch by heart, its squared gradients turn denormal. */
+    const kt_open_options *open =
+        KT_OPEN(.threads = threads, .store = store, .flush_denormals = true);
+    double start = seconds_now();
+    kt_module *module = kt_jit(t->graph, KT_COMPILE(.open = open, .profile = profile));
+    if (seconds) *seconds = seconds_now() - start;
+    kt_store_release(store);
+    if (!module) fail(t, kt_graph_error(t->graph));
+    return module;
+}
+
+double trial_time(const trial *t, kt_module *module, int64_t steps) {
+    const void *inputs[] = {data_of(t->inputs[0]), data_of(t->inputs[1])};
+    float *output = data_of(t->output);
+    double start = seconds_now();
+    for (int64_t i = 0; i < steps; i++)
+        if (kt_call(module, "step", NULL, inputs, KT_OUTPUTS(output)) != KT_OK)
+            fail(t, kt_module_error(module));
+    double seconds = seconds_now() - start;
+
+    for (size_t i = 0, count = count_of(t->output); i < count; i++)
+        if (!isfinite(output[i])) fail(t, "the result is not finite");
+    return seconds / (double)steps;
+}

@@ -1,0 +1,45 @@
+/* The benchmark's models. They are a library of their own, so that any driver can load them.
+ *
+ * All are float32 with pinned sizes, and their variables have Keras's layouts. */
+#ifndef BENCH_WORKLOADS_H
+#define BENCH_WORKLOADS_H
+
+#include <keratin/keratin.h>
+
+enum { WORKLOAD_CLASSES = 10 };
+
+struct update_list;
+
+typedef enum {
+    WORKLOAD_PRODUCT,  /* step(x, y) -> the product of two square matrices */
+    WORKLOAD_TRAINING, /* step(x, labels) -> the mean cross-entropy, with a step of Adam */
+    WORKLOAD_INFERENCE /* step(x) -> the model's output */
+} workload_kind;
+
+typedef struct {
+    const char *name;
+    workload_kind kind;
+    kt_tensor *(*model)(kt_tensor *x);
+    kt_ints shape;    /* of x */
+    double megaflops; /* twice the multiply-adds of the step's products and convolutions */
+    /* In place of `model`, for one that has updates of its own. */
+    kt_tensor *(*updating_model)(kt_tensor *x, struct update_list *updates);
+} workload;
+
+/* The placeholders and the result of a step. */
+typedef struct {
+    size_t input_count;
+    kt_tensor *inputs[2];
+    kt_tensor *output;
+} workload_step;
+
+/* NULL past the last. */
+KT_API const workload *workload_at(size_t index);
+
+/* NULL for an unknown name. */
+KT_API const workload *workload_named(const char *name);
+
+/* Builds the model in `g`, and declares the function "step". Any error is left in the graph. */
+KT_API workload_step workload_build(const workload *w, kt_graph *g);
+
+#endif
