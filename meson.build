@@ -14,6 +14,7 @@ libm = cc.find_library('m', required: false)
 
 subdir('runtime')
 subdir('src')
+subdir('python')
 subdir('tests')
 
 install_subdir('include/keratin', install_dir: get_option('includedir'))

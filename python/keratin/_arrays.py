@@ -1,0 +1,47 @@
+"""NumPy arrays as C buffers, and back."""
+
+import importlib
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from keratin._graph import Error
+from keratin._library import CData, ffi, lib, text_of
+
+Array: TypeAlias = NDArray[Any]
+
+
+def dtype_name(dtype: DTypeLike) -> str:
+    return dtype if isinstance(dtype, str) else np.dtype(dtype).name
+
+
+def numpy_dtype(name: str) -> np.dtype[Any]:
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        return np.dtype(importlib.import_module("ml_dtypes").bfloat16)
+    except ImportError:
+        raise Error("NumPy has no bfloat16: cast to float32, or install ml_dtypes") from None
+
+
+def dense(value: Any, dtype: str) -> Array:
+    """`value` as libkeratin reads data. An array that is like that already is not copied."""
+    return np.require(value, numpy_dtype(dtype), ["C_CONTIGUOUS", "ALIGNED", "ENSUREARRAY"])
+
+
+def view(buffer: CData, data: CData) -> Array:
+    """The elements of a kt_buffer. The result keeps `data`, their address, alive."""
+    dtype = numpy_dtype(str(text_of(lib.kt_dtype_name(buffer.dtype))))
+    memory = ffi.buffer(data, lib.kt_buffer_bytes(buffer))
+    return np.frombuffer(memory, dtype).reshape([buffer.shape[i] for i in range(buffer.rank)])
+
+
+def adopt(arrays: list[CData]) -> list[Any]:
+    """Takes over kt_arrays. Each is released with its last view; rank 0 gives a NumPy scalar."""
+    buffers = [lib.kt_array_buffer(array) for array in arrays]
+    owners = [
+        ffi.gc(buffer.data, lambda _, array=array: lib.kt_array_release(array))
+        for array, buffer in zip(arrays, buffers, strict=True)
+    ]
+    return [view(buffer, owner)[()] for buffer, owner in zip(buffers, owners, strict=True)]

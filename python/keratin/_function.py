@@ -1,0 +1,120 @@
+"""Functions from placeholders to tensors: calling them, and writing them as an object file."""
+
+import os
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeAlias
+
+from keratin import _arrays, _nest, _operands
+from keratin._call import call, graph_of
+from keratin._graph import Error
+from keratin._library import ffi, lib
+from keratin._tensor import Tensor
+
+Update: TypeAlias = Tensor | tuple[Tensor, Any]
+
+
+class Function:
+    """Call it with a value for each input. It is compiled for each new set of shapes."""
+
+    def __init__(
+        self,
+        inputs: Any,
+        outputs: Any,
+        updates: Sequence[Update],
+        name: str,
+        training: bool | None,
+    ) -> None:
+        self.inputs, self.outputs = inputs, outputs
+        self._inputs, given = _nest.flatten(inputs), _nest.flatten(outputs)
+        self.graph = graph_of([self._inputs, given, _nest.flatten(updates)])
+        self._outputs = [_operands.as_tensor(self.graph, x) for x in given]
+        self._updates = [call("update", *u) if isinstance(u, tuple) else u for u in updates]
+        self._placeholders = [x for x in self._inputs if x is not self.graph.phase_tensor]
+        if training is None:
+            training = call("learning_phase", graph=self.graph)
+        self.training = bool(training)
+        self.name = self._declare(re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), self.training)
+        self._names = {self.training: self.name}
+
+    def _declare(self, name: str, training: bool) -> str:
+        name = self.graph.unique_name(name)
+        signature = (name, self._placeholders, self._outputs)
+        call("function", *signature, updates=self._updates, training=training, graph=self.graph)
+        return name
+
+    def _name_in_phase(self, training: bool) -> str:
+        if training not in self._names:
+            self._names[training] = self._declare(self.name, training)
+        return self._names[training]
+
+    def __call__(self, inputs: Any = ()) -> Any:
+        values = _values_for(self.inputs, inputs)
+        training, arrays = self.training, []
+        for x, value in zip(self._inputs, values, strict=True):
+            if x is self.graph.phase_tensor:
+                training = bool(value)
+            else:
+                value = value.numpy() if isinstance(value, Tensor) else value
+                arrays.append(_arrays.dense(value, x.dtype))
+
+        shapes = [ffi.new("int64_t[]", array.shape) for array in arrays]
+        memory = [ffi.from_buffer(array) for array in arrays]
+        buffers = [
+            (lib.kt_tensor_dtype(x.handle), len(shape), shape, data)
+            for x, shape, data in zip(self._placeholders, shapes, memory, strict=True)
+        ]
+        results = ffi.new("kt_array *[]", len(self._outputs))
+        with self.graph.use():
+            name = self._name_in_phase(training).encode()
+            handle = self.graph.handle
+            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), ffi.NULL)
+        return _nest.pack(self.outputs, _arrays.adopt([*results]))
+
+
+def _values_for(inputs: Any, values: Any) -> list[Any]:
+    """Flattens as deep as `inputs` goes, since a value may itself be a nested list."""
+    if isinstance(inputs, dict):
+        if not isinstance(values, Mapping) or values.keys() != inputs.keys():
+            raise Error(f"the function takes a dict with the keys {sorted(inputs)}")
+        return [v for key in sorted(inputs) for v in _values_for(inputs[key], values[key])]
+    if not isinstance(inputs, list | tuple):
+        return [] if inputs is None else [values]
+    if not isinstance(values, list | tuple):
+        values = [values]
+    if len(values) != len(inputs):
+        raise Error(f"the function takes {len(inputs)} inputs, not {len(values)}")
+    return [v for pair in zip(inputs, values, strict=True) for v in _values_for(*pair)]
+
+
+def function(
+    inputs: Any,
+    outputs: Any,
+    updates: Sequence[Update] | None = None,
+    name: str | None = None,
+    *,
+    training: bool | None = None,
+) -> Function:
+    """A function from a nest of placeholders to a nest of tensors.
+
+    An update is a tensor from `update` or an optimizer, or a (variable, new value) pair. A call
+    reads the variables as they were when it began, and changes none if it fails. The learning phase
+    is `training`, by default the session's at this moment, unless `learning_phase()` is an input.
+    """
+    return Function(inputs, outputs, [*(updates or ())], name or "function", training)
+
+
+def emit_object(
+    path: str | os.PathLike[str],
+    function: Function | None = None,
+    *,
+    sizes: Mapping[str, int] | None = None,
+    cpu: str | None = None,
+) -> None:
+    """Writes PATH.o and PATH.h for one function, or for all those of the session.
+
+    The variables start from their present values. `sizes` pins sizes from `named_size`.
+    """
+    pins = [*(sizes or {}).items()]
+    graph, name = (function.graph, function.name) if function else (None, None)
+    call("emit_object", path, function=name, pins=pins, pin_count=len(pins), cpu=cpu, graph=graph)

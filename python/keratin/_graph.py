@@ -1,0 +1,86 @@
+"""The graph behind the module's functions, its lock and its errors."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from keratin._library import CData, ffi, lib, text_of
+
+if TYPE_CHECKING:
+    from keratin._tensor import Tensor
+
+
+class Error(ValueError):
+    """What libkeratin refused, in its words. The session is as usable as it was before."""
+
+
+class Graph:
+    """Owns a kt_graph. Tensors and functions refer to it, so it lasts as long as any of them."""
+
+    def __init__(self) -> None:
+        handle = lib.kt_graph_new()
+        if not handle:
+            raise MemoryError
+        self.handle = ffi.gc(handle, lib.kt_graph_free)
+        self.tensors: WeakValueDictionary[CData, Tensor] = WeakValueDictionary()
+        self.callbacks: list[CData] = []
+        self.phase_tensor: Tensor | None = None
+        self.phase_is_set = False
+        self.in_kernel = threading.local()
+        self.callback_exception: BaseException | None = None
+        self._lock = threading.RLock()
+        self._names: set[str] = set()
+        self._suffixes: dict[str, int] = {}
+
+    @contextmanager
+    def use(self) -> Iterator[None]:
+        """Keeps other threads out, and turns a failure of the C calls inside into an exception."""
+        if getattr(self.in_kernel, "active", False):
+            raise Error("a host function or a kernel may not use the graph that is running it")
+        with self._lock:
+            try:
+                yield
+            finally:
+                self.raise_failure()
+
+    def raise_failure(self) -> None:
+        message = text_of(lib.kt_graph_error(self.handle))
+        exception, self.callback_exception = self.callback_exception, None
+        if exception is not None or message is not None:
+            lib.kt_graph_clear_error(self.handle)
+            raise Error(message) if exception is None else exception
+
+    def unique_name(self, wanted: str) -> str:
+        """For functions and unknown sizes, whose names libkeratin leaves to the caller."""
+        with self._lock:
+            name = wanted
+            while name in self._names:
+                self._suffixes[wanted] = self._suffixes.get(wanted, 0) + 1
+                name = f"{wanted}_{self._suffixes[wanted]}"
+            self._names.add(name)
+            return name
+
+
+_current = Graph()
+
+
+def current_graph() -> Graph:
+    return _current
+
+
+def clear_session() -> None:
+    """Starts a new graph with the same floatx, epsilon and image data format.
+
+    Older tensors and functions still work with each other, and are freed with the last of them.
+    """
+    global _current
+    old, new = _current, Graph()
+    with old.use():
+        lib.kt_set_floatx(new.handle, lib.kt_floatx(old.handle))
+        lib.kt_set_epsilon(new.handle, lib.kt_epsilon(old.handle))
+        lib.kt_set_image_data_format(new.handle, lib.kt_image_data_format(old.handle))
+        _current = new

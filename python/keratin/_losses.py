@@ -1,0 +1,49 @@
+"""Cross-entropies, and connectionist temporal classification."""
+
+from keratin._call import call, op
+from keratin._graph import Error
+from keratin._tensor import Tensor, TensorLike
+
+
+@op
+def binary_crossentropy(
+    target: TensorLike, output: TensorLike, from_logits: bool = False
+) -> Tensor: ...
+@op
+def categorical_crossentropy(
+    target: TensorLike, output: TensorLike, from_logits: bool = False, axis: int = -1
+) -> Tensor: ...
+@op
+def sparse_categorical_crossentropy(
+    target: TensorLike,
+    output: TensorLike,
+    from_logits: bool = False,
+    axis: int = -1,
+    ignore_class: int | None = None,
+) -> Tensor: ...
+@op
+def ctc_batch_cost(
+    y_true: TensorLike, y_pred: TensorLike, input_length: TensorLike, label_length: TensorLike
+) -> Tensor: ...
+
+
+def ctc_decode(
+    y_pred: TensorLike,
+    input_length: TensorLike,
+    greedy: bool = True,
+    beam_width: int = 100,
+    top_paths: int = 1,
+) -> tuple[list[Tensor], Tensor]:
+    """The likeliest labels, best first and padded with -1, and their scores."""
+    if greedy:
+        return call("ctc_decode", y_pred, input_length)
+    if beam_width < 1 or top_paths < 1:  # in C, 0 would mean the default
+        raise Error("ctc_decode: beam_width and top_paths must be at least 1")
+    return call(
+        "ctc_decode",
+        y_pred,
+        input_length,
+        beam_search=True,
+        beam_width=beam_width,
+        top_paths=top_paths,
+    )

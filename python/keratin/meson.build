@@ -1,0 +1,60 @@
+package_files = [
+  '__init__.py',
+  '_arrays.py',
+  '_call.py',
+  '_control.py',
+  '_custom.py',
+  '_elementwise.py',
+  '_function.py',
+  '_gradients.py',
+  '_graph.py',
+  '_indexing.py',
+  '_layers.py',
+  '_library.py',
+  '_losses.py',
+  '_nest.py',
+  '_operands.py',
+  '_optimizers.py',
+  '_random.py',
+  '_reduce.py',
+  '_settings.py',
+  '_shapes.py',
+  '_tensor.py',
+  '_variables.py',
+  'contrib.py',
+  'prim.py',
+  'py.typed',
+]
+
+install = {'install': false}
+if get_option('python') == 'install'
+  site_packages = import('python').find_installation(pure: false).get_install_dir()
+  install = {
+    'install': true,
+    'install_dir': site_packages / 'keratin',
+    'install_tag': 'python-runtime',
+  }
+endif
+
+python_package = []
+foreach file : package_files
+  python_package += fs.copyfile(file, kwargs: install)
+endforeach
+
+python_package += custom_target('python-api',
+  output: '_api.py',
+  depfile: '_api.d',
+  depend_files: files('../../scripts/headers.py'),
+  command: [python, '-B', files('../../scripts/python_api.py'),
+    meson.project_source_root() / 'include', '@OUTPUT@', '@DEPFILE@', meson.project_version(),
+    cc.cmd_array()],
+  build_by_default: true,
+  kwargs: install)
+
+# The package has the library inside it. Its soname stays, so op libraries bind to this copy.
+python_package += custom_target('python-library',
+  input: keratin_lib,
+  output: 'libkeratin.so',
+  command: ['install', '@INPUT@', '@OUTPUT@'],
+  build_by_default: true,
+  kwargs: install)
