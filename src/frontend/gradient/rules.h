@@ -1,0 +1,65 @@
+/* The gradient of each op. */
+#ifndef FRONTEND_GRADIENT_RULES_H
+#define FRONTEND_GRADIENT_RULES_H
+
+#include "frontend/gradient/sweep.h"
+#include "keratin/custom.h"
+
+/* Given the cotangent `dy` of the node `y`, adds a term to that of each input on a path. The rule
+ * of a tuple asks the sweep for the cotangent of each result instead. */
+typedef void gradient_rule(sweep *s, kt_tensor *y, kt_tensor *dy);
+
+/* NULL for an op that is marked not differentiable. */
+extern gradient_rule *const gradient_rules[OP_COUNT];
+
+/* What the user said of a custom_gradient or a custom_call. */
+typedef struct gradient_note {
+    kt_gradient_rule *rule;
+    void *user;
+    bool not_differentiable;
+} gradient_note;
+
+/* False if the node is marked not differentiable. It may still lack a rule. */
+bool is_differentiable(const kt_tensor *node);
+
+gradient_rule gradient_reduce, gradient_cumulative, gradient_scatter; /* combiners.c */
+gradient_rule gradient_cond, gradient_scan, gradient_loop;            /* regions.c */
+
+/* Builds `term` only if the operand is on a path. */
+#define GIVE(s, operand, term)                                                                \
+    do {                                                                                      \
+        if (is_on_path((s)->paths, value_of(operand))) sweep_add(s, value_of(operand), term); \
+    } while (0)
+
+/* Shorthand, so that rules read as formulas. */
+
+static inline kt_tensor *plus(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_add, a, b);
+}
+
+static inline kt_tensor *minus(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_sub, a, b);
+}
+
+static inline kt_tensor *times(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_mul, a, b);
+}
+
+static inline kt_tensor *over(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_div, a, b);
+}
+
+static inline kt_tensor *equals(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_equal, a, b);
+}
+
+/* `x` or zero. A product with a mask would let an infinity through as NaN. */
+static inline kt_tensor *only_where(kt_tensor *condition, kt_tensor *x) {
+    return ir_select(condition, x, ir_number_like(x, 0));
+}
+
+static inline kt_tensor *except_where(kt_tensor *condition, kt_tensor *x) {
+    return ir_select(condition, ir_number_like(x, 0), x);
+}
+
+#endif

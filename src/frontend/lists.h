@@ -1,0 +1,27 @@
+/* For the functions that take or return several tensors. */
+#ifndef FRONTEND_LISTS_H
+#define FRONTEND_LISTS_H
+
+#include "ir/build.h"
+
+typedef VECTOR(kt_tensor *) tensor_vector;
+#define AS_LIST(vector) ((kt_list){(vector).count, (vector).items})
+
+/* The lists that these three return belong to the graph. */
+
+/* Cut short if memory ran out, which fails the graph. */
+kt_list joined(kt_graph *g, kt_list first, kt_list second);
+
+/* Every result of a tuple; empty after an error. */
+kt_list tuple_results(kt_tensor *tuple);
+
+/* What a function with a fixed number of results returns after an error. `g` may be NULL. */
+kt_list poison_list(kt_graph *g, size_t count);
+
+/* The graph of the first tensor that has one, or NULL. */
+kt_graph *first_graph(kt_list first, kt_list second);
+
+/* Fails unless the user's `x` is a sound tensor with the type of `model`. `what` names the two. */
+bool require_like(kt_graph *g, kt_tensor *x, const kt_tensor *model, const char *what);
+
+#endif
