@@ -1,5 +1,7 @@
 sources += files(
   'api.c',
+  'control.c',
+  'custom.c',
   'function.c',
   'gradient/combiners.c',
   'gradient/gradients.c',
@@ -18,6 +20,7 @@ sources += files(
   'prim.c',
   'promotion.c',
   'reduce.c',
+  'rnn.c',
   'scan.c',
   'scopes.c',
   'settings.c',
