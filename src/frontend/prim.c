@@ -140,7 +140,9 @@ kt_tensor *kt_prim_pad(kt_tensor *x, kt_tensor *fill, kt_ints before, kt_ints af
 kt_tensor *kt_prim_concatenate(kt_list parts, int64_t axis) {
     API_BEGIN(NULL, parts);
     if (call.poison) return call.poison;
-    return ir_concatenate(parts, api_axis(g, axis, parts.items[0]->type.rank));
+    int at = api_axis(g, axis, parts.items[0]->type.rank);
+    parts = api_read_list(g, parts);
+    return ir_failed(g) ? &g->poison : ir_concatenate(parts, at);
 }
 
 /* Checks the lists of a sliding window, and puts ones for those left empty. */
