@@ -41,7 +41,7 @@ kt_tensor *kt_scalar_like(kt_tensor *x, double value) {
 
 kt_tensor *kt_full(kt_graph *graph, kt_dtype dtype, kt_ints shape, double value) {
     API_SOURCE(graph);
-    return ir_broadcast(exact_number(g, settings_dtype(g, dtype), value), shape);
+    return api_result(ir_broadcast(exact_number(g, settings_dtype(g, dtype), value), shape));
 }
 
 kt_tensor *kt_zeros_like(kt_tensor *x, kt_dtype dtype) {
@@ -115,6 +115,7 @@ kt_ints kt_int_shape(kt_tensor *x) {
 }
 
 kt_ints kt_get_variable_shape(kt_tensor *x) {
+    API_BEGIN(NULL, KT_LIST(x));
     return kt_int_shape(x);
 }
 
