@@ -1,0 +1,8 @@
+api_fixture = files('fixture.c')
+api_tests = executable('test-api', api_fixture,
+  'test_index.c', 'test_math.c', 'test_settings.c', 'test_shape.c',
+  'test_variables.c',
+  dependencies: test_support_dep)
+foreach mode : ['interpreter']
+  test('api-' + mode, api_tests, env: {'KERATIN_EVAL': mode}, timeout: 120)
+endforeach
