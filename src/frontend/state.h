@@ -12,6 +12,7 @@ typedef struct frontend {
     struct variables *variables;
     struct random_streams *random;
     struct op_registry *op_registry;
+    map optimizer_names;
     const struct loop_trace *loop; /* the innermost one being traced */
 } frontend;
 
@@ -25,7 +26,8 @@ typedef struct tensor_notes {
     struct kt_variable_options *variable;
     bool is_number; /* stands for a number in the source, as kt_scalar makes it */
     kt_tensor *mask;
-    kt_tensor *logits;                    /* of a softmax or a sigmoid, for the cross-entropies */
+    kt_tensor *logits;                    /* of a softmax, for the cross-entropies */
+    unsigned logits_axes;                 /* that the softmax is over, a bit for each */
     const struct gradient_note *gradient; /* of a custom_gradient or a custom_call */
 } tensor_notes;
 

@@ -1,0 +1,145 @@
+#include "keratin/activations.h"
+
+#include <math.h>
+
+#include "frontend/formula.h"
+#include "frontend/state.h"
+#include "keratin/custom.h"
+#include "keratin/variables.h"
+
+static kt_tensor *is_positive(kt_tensor *x) {
+    return ir_binary(OP_less, ir_number_like(x, 0), x);
+}
+
+/* A tie goes to the first operand, so the gradient at 0 is 0. */
+static kt_tensor *rectified(kt_tensor *x) {
+    return ir_binary(OP_max, ir_number_like(x, 0), x);
+}
+
+static kt_tensor *relu_above_threshold(kt_tensor *x, const kt_relu_options *o) {
+    kt_tensor *y;
+    if (o->threshold == 0) {
+        y = rectified(x);
+    } else {
+        kt_tensor *is_cut = ir_binary(OP_less_equal, x, kt_scalar_like(x, o->threshold));
+        y = ir_select(is_cut, ir_number_like(x, 0), x);
+    }
+    if (!o->max_value.is_set) return y;
+
+    kt_tensor *limit = kt_scalar_like(x, fmax(o->max_value.value, 0));
+    /* Keras's relu6 has no gradient on its limit; any other limit passes it. */
+    if (o->threshold == 0 && o->max_value.value == 6) return ir_binary(OP_min, limit, y);
+    return ir_binary(OP_min, o->threshold < 0 ? at_least(y, 0) : y, limit);
+}
+
+kt_tensor *kt_relu(kt_tensor *x, const kt_relu_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_relu_options, o, options);
+    if (x->type.dtype == KT_BOOL) return ir_fail(g, "needs numbers, not bool");
+    if (o.alpha == 0) return relu_above_threshold(x, &o);
+
+    kt_tensor *wide = formula_float(x), *y;
+    if (o.threshold == 0 && !o.max_value.is_set) {
+        y = ir_select(is_positive(wide), wide, times(wide, o.alpha));
+    } else {
+        kt_tensor *shortfall = rectified(subtract(ir_number_like(wide, o.threshold), wide));
+        y = subtract(relu_above_threshold(wide, &o), times(shortfall, o.alpha));
+    }
+    return ir_cast(y, x->type.dtype);
+}
+
+kt_tensor *kt_elu(kt_tensor *x, const kt_elu_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_elu_options, o, options);
+    kt_tensor *wide = formula_float(x);
+    /* An overflow on the side that is not selected would still make the gradient NaN. */
+    kt_tensor *below = times(ir_unary(OP_expm1, at_most(wide, 0)), value_or(o.alpha, 1));
+    return ir_cast(ir_select(is_positive(wide), wide, below), x->type.dtype);
+}
+
+static axis_set softmax_axes(const kt_tensor *x, const kt_softmax_options *options) {
+    kt_graph *g = x->graph;
+    API_OPTIONS(kt_softmax_options, o, options);
+    return formula_axes(x, o.axis.items ? o.axis : KT_AXES(-1));
+}
+
+/* Needs the result alone, where the chain rule would also keep the exponentials and their sum. */
+static void softmax_gradient(const kt_gradient_call *call, kt_tensor **gradients) {
+    const axis_set *axes = call->user;
+    kt_tensor *y = call->outputs.items[0], *cotangent = call->cotangents.items[0];
+    kt_tensor *expected = formula_reduce(OP_add, multiply(cotangent, y), *axes);
+    gradients[0] = multiply(y, subtract(cotangent, expected));
+}
+
+kt_tensor *kt_softmax(kt_tensor *x, const kt_softmax_options *options) {
+    API_OP(x);
+    axis_set axes = softmax_axes(x, options);
+    kt_tensor *wide = formula_float(x);
+    kt_tensor *weights = ir_unary(OP_exp, formula_shift_logits(wide, axes));
+    kt_tensor *y = divide(weights, formula_reduce(OP_add, weights, axes));
+    kt_list ruled = kt_custom_gradient(KT_LIST(y), KT_LIST(wide), softmax_gradient,
+                                       arena_copy(&g->memory, &axes, 1, sizeof axes));
+    if (ir_failed(g)) return &g->poison;
+
+    y = ir_cast(ruled.items[0], x->type.dtype);
+    tensor_notes *notes = ir_failed(g) ? NULL : notes_of(y);
+    if (!notes) return &g->poison;
+    notes->logits = x;
+    notes->logits_axes = axes;
+    return y;
+}
+
+kt_tensor *kt_log_softmax(kt_tensor *x, const kt_softmax_options *options) {
+    API_OP(x);
+    axis_set axes = softmax_axes(x, options);
+    return ir_cast(formula_log_softmax(formula_float(x), axes), x->type.dtype);
+}
+
+kt_tensor *kt_softplus(kt_tensor *x) {
+    API_OP(x);
+    return ir_cast(formula_softplus(formula_float(x), NULL), x->type.dtype);
+}
+
+kt_tensor *kt_softsign(kt_tensor *x) {
+    API_OP(x);
+    kt_tensor *wide = formula_float(x);
+    return ir_cast(divide(wide, plus(ir_unary(OP_abs, wide), 1)), x->type.dtype);
+}
+
+kt_tensor *kt_sigmoid(kt_tensor *x) {
+    API_OP(x);
+    return ir_unary(OP_logistic, x);
+}
+
+kt_tensor *kt_hard_sigmoid(kt_tensor *x) {
+    API_OP(x);
+    /* In this order the ends are exactly 0 and 1, which a fused 0.2 * x + 0.5 would miss. */
+    kt_tensor *y = times(plus(clamp(formula_float(x), -2.5, 2.5), 2.5), 0.2);
+    return ir_cast(y, x->type.dtype);
+}
+
+kt_tensor *kt_tanh(kt_tensor *x) {
+    API_OP(x);
+    return ir_unary(OP_tanh, x);
+}
+
+kt_tensor *kt_silu(kt_tensor *x) {
+    API_OP(x);
+    kt_tensor *wide = formula_float(x);
+    return ir_cast(multiply(wide, ir_unary(OP_logistic, wide)), x->type.dtype);
+}
+
+kt_tensor *kt_gelu(kt_tensor *x, const kt_gelu_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_gelu_options, o, options);
+    kt_tensor *wide = formula_float(x), *share;
+    if (o.approximate) {
+        /* (1 + tanh(z)) / 2 is logistic(2z), which is cheaper and does not cancel. */
+        const double slope = 2 * sqrt(2 / PI);
+        kt_tensor *factor = plus(times(square(wide), 0.044715 * slope), slope);
+        share = ir_unary(OP_logistic, multiply(wide, factor));
+    } else {
+        share = plus(times(ir_unary(OP_erf, times(wide, sqrt(0.5))), 0.5), 0.5);
+    }
+    return ir_cast(multiply(wide, share), x->type.dtype);
+}

@@ -1,0 +1,110 @@
+#include "frontend/formula.h"
+
+#include "keratin/custom.h"
+
+kt_tensor *formula_float(kt_tensor *x) {
+    kt_dtype dtype = x->type.dtype;
+    if (!dtype_is_float(dtype))
+        return ir_fail(x->graph, "needs floats, not %s", dtype_short_name(dtype));
+    return ir_cast(x, working_dtype(dtype));
+}
+
+kt_tensor *formula_float_like(kt_tensor *x, const kt_tensor *first) {
+    if (!x) return NULL;
+    if (x->type.dtype != first->type.dtype)
+        return ir_fail(first->graph, "the dtypes differ: %s and %s",
+                       dtype_short_name(first->type.dtype), dtype_short_name(x->type.dtype));
+    return formula_float(x);
+}
+
+bool formula_require_rank(const kt_tensor *x, int rank, const char *what) {
+    if (x->type.rank != rank)
+        ir_fail(x->graph, "%s must have rank %d, not %d", what, rank, x->type.rank);
+    return !ir_failed(x->graph);
+}
+
+kt_tensor *formula_checked_index(kt_tensor *x, kt_dim count, const char *message) {
+    kt_graph *g = x->graph;
+    kt_dtype narrow = dim_highest(&g->dims, count) <= INT32_MAX ? KT_I32 : KT_I64;
+    /* The test is in a dtype that holds both sides, and keeps a NaN for it to reject. */
+    kt_dtype wide = dtype_is_float(x->type.dtype) ? KT_F64
+                    : x->type.dtype == narrow     ? narrow
+                                                  : KT_I64;
+    kt_tensor *value = ir_cast(x, wide);
+    kt_tensor *from_zero = ir_binary(OP_less_equal, ir_number(g, wide, 0), value);
+    kt_tensor *below_count = ir_binary(OP_less, value, ir_size(g, wide, count));
+    return ir_check(ir_cast(value, narrow), ir_binary(OP_bit_and, from_zero, below_count), message);
+}
+
+axis_set formula_axes(const kt_tensor *x, kt_ints axes) {
+    axis_set set = 0;
+    int64_t storage[KT_MAX_RANK];
+    kt_ints checked = api_axes(x->graph, axes, x->type.rank, storage);
+    FOR_EACH (axis, checked)
+        set |= 1U << *axis;
+    return set;
+}
+
+kt_tensor *formula_reduce(ir_op combiner, kt_tensor *x, axis_set axes) {
+    int64_t listed[KT_MAX_RANK];
+    size_t count = 0;
+    for (int axis = 0; axis < x->type.rank; axis++)
+        if (axes >> axis & 1) listed[count++] = axis;
+    return ir_keep_axes(ir_reduce(combiner, x, (kt_ints){count, listed}), (kt_ints){count, listed});
+}
+
+kt_tensor *formula_squeeze(kt_tensor *x, axis_set axes) {
+    kt_dim shape[KT_MAX_RANK];
+    size_t rank = 0;
+    for (int axis = 0; axis < x->type.rank; axis++)
+        if (!(axes >> axis & 1)) shape[rank++] = x->type.dims[axis];
+    return ir_reshape(x, (kt_ints){rank, shape});
+}
+
+/* How many elements of x went into each one of `reduced`. */
+static kt_tensor *reduced_count(const kt_tensor *x, const kt_tensor *reduced) {
+    kt_dim count = 1;
+    for (int axis = 0; axis < reduced->type.rank; axis++)
+        if (reduced->type.dims[axis] == 1)
+            count = dim_mul(&x->graph->dims, count, x->type.dims[axis]);
+    return ir_size(x->graph, x->type.dtype, count);
+}
+
+kt_tensor *formula_mean(kt_tensor *x, axis_set axes) {
+    kt_tensor *sum = formula_reduce(OP_add, x, axes);
+    return divide(sum, reduced_count(x, sum));
+}
+
+/* The derivative by the mean is a sum of deviations, which is zero, so leaving it out saves a pass
+ * over x. A stop_gradient on the mean would too, but would make the second derivative wrong. */
+static void variance_gradient(const kt_gradient_call *call, kt_tensor **gradients) {
+    kt_tensor *x = call->inputs.items[0], *mean = call->inputs.items[1];
+    kt_tensor *factor = divide(times(call->cotangents.items[0], 2), reduced_count(x, mean));
+    gradients[0] = multiply(subtract(x, mean), factor);
+}
+
+kt_tensor *formula_variance(kt_tensor *x, kt_tensor *mean, axis_set axes) {
+    kt_tensor *variance = formula_mean(square(subtract(x, mean)), axes);
+    kt_list ruled =
+        kt_custom_gradient(KT_LIST(variance), KT_LIST(x, mean), variance_gradient, NULL);
+    return ruled.count ? ruled.items[0] : &x->graph->poison;
+}
+
+kt_tensor *formula_shift_logits(kt_tensor *x, axis_set axes) {
+    return subtract(x, ir_unary(OP_stop_gradient, formula_reduce(OP_max, x, axes)));
+}
+
+kt_tensor *formula_log_softmax(kt_tensor *x, axis_set axes) {
+    kt_tensor *shifted = formula_shift_logits(x, axes);
+    kt_tensor *total = formula_reduce(OP_add, ir_unary(OP_exp, shifted), axes);
+    return subtract(shifted, ir_unary(OP_log, total));
+}
+
+/* max(x, 0) + log1p(exp(-|x|)). One test picks the side of both, so the slope at 0 is 1/2. */
+kt_tensor *formula_softplus(kt_tensor *x, kt_tensor *weight) {
+    kt_tensor *is_positive = ir_binary(OP_less, ir_number_like(x, 0), x);
+    kt_tensor *small = ir_unary(OP_exp, ir_select(is_positive, ir_unary(OP_neg, x), x));
+    kt_tensor *large = where_else(is_positive, x, 0);
+    if (weight) large = subtract(large, multiply(x, weight));
+    return add(large, ir_unary(OP_log1p, small));
+}

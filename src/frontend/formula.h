@@ -1,0 +1,119 @@
+/* Short names for writing formulas over tensors, and the reductions that several of them share. */
+#ifndef FRONTEND_FORMULA_H
+#define FRONTEND_FORMULA_H
+
+#include "frontend/api.h"
+
+#define PI 3.14159265358979323846
+
+static inline kt_tensor *add(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_add, a, b);
+}
+
+static inline kt_tensor *subtract(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_sub, a, b);
+}
+
+static inline kt_tensor *multiply(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_mul, a, b);
+}
+
+static inline kt_tensor *divide(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_div, a, b);
+}
+
+static inline kt_tensor *square(kt_tensor *x) {
+    return multiply(x, x);
+}
+
+static inline kt_tensor *plus(kt_tensor *x, double term) {
+    return add(x, ir_number_like(x, term));
+}
+
+static inline kt_tensor *times(kt_tensor *x, double factor) {
+    return factor == 1 ? x : multiply(x, ir_number_like(x, factor));
+}
+
+static inline kt_tensor *one_minus(kt_tensor *x) {
+    return subtract(ir_number_like(x, 1), x);
+}
+
+static inline kt_tensor *inverse_root(kt_tensor *x) {
+    kt_tensor *one = ir_number_like(x, 1);
+    return divide(one, ir_unary(OP_sqrt, x));
+}
+
+/* On the bound itself, these give x the gradient. */
+static inline kt_tensor *at_least(kt_tensor *x, double bound) {
+    return ir_binary(OP_max, x, ir_number_like(x, bound));
+}
+
+static inline kt_tensor *at_most(kt_tensor *x, double bound) {
+    return ir_binary(OP_min, x, ir_number_like(x, bound));
+}
+
+static inline kt_tensor *clamp(kt_tensor *x, double lowest, double highest) {
+    return at_most(at_least(x, lowest), highest);
+}
+
+/* x where the condition holds, and a number elsewhere. */
+static inline kt_tensor *where_else(kt_tensor *condition, kt_tensor *x, double otherwise) {
+    return ir_select(condition, x, ir_number_like(x, otherwise));
+}
+
+static inline double value_or(kt_optional option, double otherwise) {
+    return option.is_set ? option.value : otherwise;
+}
+
+/* Dtypes */
+
+/* Formulas on halves work in f32, and round once at the end. */
+static inline kt_dtype working_dtype(kt_dtype dtype) {
+    return dtype_is_half(dtype) ? KT_F32 : dtype;
+}
+
+/* x in its working dtype. Fails unless it is a float. */
+kt_tensor *formula_float(kt_tensor *x);
+
+/* The same for another operand, which must have the dtype of `first`. NULL stays NULL. */
+kt_tensor *formula_float_like(kt_tensor *x, const kt_tensor *first);
+
+/* Fails unless x has this rank. `what` is the subject of the message: "the kernel". */
+bool formula_require_rank(const kt_tensor *x, int rank, const char *what);
+
+/* Numbers of any dtype as i32, or as i64 if `count` needs that. One outside [0, count) fails the
+ * call with `message`. */
+kt_tensor *formula_checked_index(kt_tensor *x, kt_dim count, const char *message);
+
+/* Sets of axes, with one bit for each */
+
+typedef unsigned axis_set;
+
+static inline axis_set all_axes(const kt_tensor *x) {
+    return (1U << x->type.rank) - 1;
+}
+
+/* Fails if an axis is missing or named twice. Negative ones count from the end. */
+axis_set formula_axes(const kt_tensor *x, kt_ints axes);
+
+/* Reductions. They leave a size of 1 for each axis, so that the result broadcasts to x. */
+
+kt_tensor *formula_reduce(ir_op combiner, kt_tensor *x, axis_set axes);
+kt_tensor *formula_mean(kt_tensor *x, axis_set axes);
+
+/* `mean` is formula_mean of the same x and axes. */
+kt_tensor *formula_variance(kt_tensor *x, kt_tensor *mean, axis_set axes);
+
+/* Removes axes of size 1. */
+kt_tensor *formula_squeeze(kt_tensor *x, axis_set axes);
+
+/* What activations and losses share */
+
+/* x less its maximum, which leaves a softmax the same and keeps exp from overflowing. */
+kt_tensor *formula_shift_logits(kt_tensor *x, axis_set axes);
+kt_tensor *formula_log_softmax(kt_tensor *x, axis_set axes);
+
+/* log(1 + exp(x)) - x * weight, without overflow or cancellation. The weight may be NULL. */
+kt_tensor *formula_softplus(kt_tensor *x, kt_tensor *weight);
+
+#endif

@@ -1,0 +1,344 @@
+/* Optimizers. What is the same for every element is worked out once, on f64 scalars. */
+#include "keratin/optimizers.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "frontend/formula.h"
+#include "frontend/state.h"
+#include "frontend/variables.h"
+#include "keratin/gradients.h"
+
+typedef enum { SGD, RMSPROP, ADAM, ADAMW } algorithm;
+
+static const struct {
+    const char *name;
+    double learning_rate, weight_decay;
+} defaults[] = {
+    [SGD] = {"sgd", 0.01},
+    [RMSPROP] = {"rmsprop", 0.001},
+    [ADAM] = {"adam", 0.001},
+    [ADAMW] = {"adamw", 0.001, 0.004},
+};
+
+#define LEARNING_RATE_NAME "%s/learning_rate"
+
+typedef struct {
+    kt_tensor *variable, *gradient;
+} parameter;
+
+typedef struct {
+    kt_graph *g;
+    algorithm algorithm;
+    kt_optimizer_options o; /* with its defaults filled in */
+    VECTOR(parameter) parameters;
+    kt_tensor *rate, *step_size; /* the second has Adam's corrections of bias */
+    VECTOR(kt_tensor *) updates;
+} optimizer;
+
+/* Options */
+
+static void require_range(kt_graph *g, const char *name, double value, double limit) {
+    if (!(value >= 0 && value < limit))
+        ir_fail(g, "%s must be in [0, %g), not %g", name, limit, value);
+}
+
+static void reject_foreign_options(kt_graph *g, algorithm kind, const kt_optimizer_options *o) {
+    const struct {
+        const char *name;
+        bool is_set, applies;
+    } fields[] = {
+        {"momentum", o->momentum != 0, kind == SGD || kind == RMSPROP},
+        {"nesterov", o->nesterov, kind == SGD},
+        {"rho", o->rho.is_set, kind == RMSPROP},
+        {"centered", o->centered, kind == RMSPROP},
+        {"beta_1", o->beta_1.is_set, kind == ADAM || kind == ADAMW},
+        {"beta_2", o->beta_2.is_set, kind == ADAM || kind == ADAMW},
+        {"amsgrad", o->amsgrad, kind == ADAM || kind == ADAMW},
+        {"epsilon", o->epsilon.is_set, kind != SGD},
+    };
+    for (size_t i = 0; i < COUNT_OF(fields); i++)
+        if (fields[i].is_set && !fields[i].applies) ir_fail(g, "takes no %s", fields[i].name);
+}
+
+static void fill_in(kt_graph *g, const char *name, kt_optional *option, double otherwise,
+                    double limit) {
+    option->value = value_or(*option, otherwise);
+    require_range(g, name, option->value, limit);
+}
+
+static optimizer new_optimizer(kt_graph *g, algorithm kind, const kt_optimizer_options *options) {
+    API_OPTIONS(kt_optimizer_options, o, options);
+    reject_foreign_options(g, kind, &o);
+    if (o.learning_rate_tensor && o.learning_rate.is_set)
+        ir_fail(g, "takes learning_rate or learning_rate_tensor, not both");
+    if ((o.clipvalue != 0) + (o.clipnorm != 0) + (o.global_clipnorm != 0) > 1)
+        ir_fail(g, "takes at most one of clipvalue, clipnorm and global_clipnorm");
+    require_range(g, "the clipping limit", o.clipvalue + o.clipnorm + o.global_clipnorm, INFINITY);
+    if (!(o.momentum >= 0 && o.momentum <= 1))
+        ir_fail(g, "momentum must be in [0, 1], not %g", o.momentum);
+    fill_in(g, "learning_rate", &o.learning_rate, defaults[kind].learning_rate, INFINITY);
+    fill_in(g, "weight_decay", &o.weight_decay, defaults[kind].weight_decay, INFINITY);
+    fill_in(g, "rho", &o.rho, 0.9, 1);
+    fill_in(g, "beta_1", &o.beta_1, 0.9, 1);
+    fill_in(g, "beta_2", &o.beta_2, 0.999, 1);
+    fill_in(g, "epsilon", &o.epsilon, 1e-7, INFINITY);
+    return (optimizer){g, kind, o};
+}
+
+/* State */
+
+static void take_name(optimizer *self) {
+    kt_graph *g = self->g;
+    frontend *state = frontend_of(g);
+    if (!state) return;
+    const char *name = self->o.name, *stem = defaults[self->algorithm].name;
+    if (!name) {
+        name = stem;
+        for (int suffix = 1; map_get(&state->optimizer_names, name, strlen(name)); suffix++)
+            name = text_format(&g->memory, "%s_%d", stem, suffix);
+    }
+    if (*name)
+        map_put(&g->memory, &state->optimizer_names, name, strlen(name), g);
+    else
+        ir_fail(g, "the name is empty");
+    self->o.name = name;
+}
+
+static kt_tensor *iterations_of(kt_graph *g, const char *name) {
+    return variable_named(g, text_format(&g->memory, "%s/iterations", name),
+                          (ir_type){.dtype = KT_I64}, 0);
+}
+
+/* The slots of a half are f32, since its own type would lose the squares of small gradients. */
+static kt_tensor *slot_of(optimizer *self, const parameter *p, const char *slot) {
+    const char *name =
+        text_format(&self->g->memory, "%s/%s/%s", self->o.name, p->variable->text, slot);
+    ir_type type = p->variable->type;
+    type.dtype = working_dtype(type.dtype);
+    return variable_named(self->g, name, type, 0);
+}
+
+/* Returns `value` itself, so that nothing is computed from an effect. */
+static kt_tensor *update(optimizer *self, kt_tensor *variable, kt_tensor *value) {
+    kt_tensor *stored = kt_update(variable, value);
+    PUSH(&self->g->memory, self->updates, stored);
+    return value;
+}
+
+/* Moves a slot toward `sample`, keeping `decay` of what it had. */
+static kt_tensor *average(optimizer *self, kt_tensor *slot, kt_tensor *sample, double decay) {
+    kt_tensor *old = variable_value(slot);
+    return update(self, slot, add(old, times(subtract(sample, old), 1 - decay)));
+}
+
+static kt_tensor *current_rate(optimizer *self) {
+    kt_graph *g = self->g;
+    kt_tensor *given = self->o.learning_rate_tensor;
+    if (!given) {
+        const char *name = text_format(&g->memory, LEARNING_RATE_NAME, self->o.name);
+        return variable_value(
+            variable_named(g, name, (ir_type){.dtype = KT_F64}, self->o.learning_rate.value));
+    }
+    if (!api_check(g, KT_LIST(given)) || !formula_require_rank(given, 0, "the learning rate"))
+        return &g->poison;
+    return ir_cast(formula_float(kt_is_variable(given) ? variable_value(given) : given), KT_F64);
+}
+
+/* Clipping */
+
+static kt_tensor *scaled(kt_tensor *x, kt_tensor *factor) {
+    return multiply(ir_cast(factor, x->type.dtype), x);
+}
+
+static kt_tensor *sum_of_squares(kt_tensor *x) {
+    kt_tensor *sum = formula_reduce(OP_add, square(x), all_axes(x));
+    return ir_cast(ir_reshape(sum, KT_SCALAR), KT_F64);
+}
+
+static void clip_joint_norm(parameter *parameters, size_t count, double limit) {
+    kt_tensor *squares = sum_of_squares(parameters[0].gradient);
+    for (size_t i = 1; i < count; i++)
+        squares = add(squares, sum_of_squares(parameters[i].gradient));
+    kt_tensor *norm = at_least(ir_unary(OP_sqrt, squares), limit);
+    kt_tensor *factor = divide(ir_number_like(norm, limit), norm);
+    for (size_t i = 0; i < count; i++)
+        parameters[i].gradient = scaled(parameters[i].gradient, factor);
+}
+
+static void clip_gradients(optimizer *self) {
+    const kt_optimizer_options *o = &self->o;
+    if (o->global_clipnorm > 0)
+        clip_joint_norm(self->parameters.items, self->parameters.count, o->global_clipnorm);
+    FOR_EACH (p, self->parameters) {
+        if (o->clipnorm > 0) clip_joint_norm(p, 1, o->clipnorm);
+        if (o->clipvalue > 0) p->gradient = clamp(p->gradient, -o->clipvalue, o->clipvalue);
+    }
+}
+
+/* Algorithms. Each updates its slots, and returns what to subtract from the variable. */
+
+static kt_tensor *with_momentum(optimizer *self, const parameter *p, kt_tensor *step) {
+    if (self->o.momentum == 0) return step;
+    kt_tensor *slot = slot_of(self, p, "momentum");
+    kt_tensor *momentum =
+        update(self, slot, add(times(variable_value(slot), self->o.momentum), step));
+    return self->o.nesterov ? add(times(momentum, self->o.momentum), step) : momentum;
+}
+
+static kt_tensor *sgd_step(optimizer *self, const parameter *p) {
+    return with_momentum(self, p, scaled(p->gradient, self->rate));
+}
+
+static kt_tensor *rmsprop_step(optimizer *self, const parameter *p) {
+    double rho = self->o.rho.value;
+    kt_tensor *slot = slot_of(self, p, "velocity");
+    kt_tensor *spread = average(self, slot, square(p->gradient), rho);
+    if (self->o.centered) {
+        kt_tensor *mean = average(self, slot_of(self, p, "average_gradient"), p->gradient, rho);
+        spread = at_least(subtract(spread, square(mean)), 0); /* rounding can make it negative */
+    }
+    kt_tensor *root = ir_unary(OP_sqrt, plus(spread, self->o.epsilon.value));
+    return with_momentum(self, p, divide(scaled(p->gradient, self->rate), root));
+}
+
+static kt_tensor *adam_step(optimizer *self, const parameter *p) {
+    kt_tensor *momentum =
+        average(self, slot_of(self, p, "momentum"), p->gradient, self->o.beta_1.value);
+    kt_tensor *slot = slot_of(self, p, "velocity");
+    kt_tensor *velocity = average(self, slot, square(p->gradient), self->o.beta_2.value);
+    if (self->o.amsgrad) {
+        slot = slot_of(self, p, "velocity_hat");
+        velocity = update(self, slot, ir_binary(OP_max, variable_value(slot), velocity));
+    }
+    kt_tensor *root = plus(ir_unary(OP_sqrt, velocity), self->o.epsilon.value);
+    return divide(scaled(momentum, self->step_size), root);
+}
+
+static kt_tensor *adam_step_size(const optimizer *self, kt_tensor *steps) {
+    kt_tensor *t = ir_cast(steps, KT_F64);
+    kt_tensor *bias_1 = one_minus(ir_binary(OP_pow, ir_number_like(t, self->o.beta_1.value), t));
+    kt_tensor *bias_2 = one_minus(ir_binary(OP_pow, ir_number_like(t, self->o.beta_2.value), t));
+    return divide(multiply(self->rate, ir_unary(OP_sqrt, bias_2)), bias_1);
+}
+
+/* One step */
+
+static void update_parameter(optimizer *self, const parameter *p) {
+    kt_tensor *step = self->algorithm == SGD       ? sgd_step(self, p)
+                      : self->algorithm == RMSPROP ? rmsprop_step(self, p)
+                                                   : adam_step(self, p);
+    kt_tensor *w = formula_float(variable_value(p->variable));
+    if (self->o.weight_decay.value > 0)
+        w = subtract(w, scaled(w, times(self->rate, self->o.weight_decay.value)));
+    w = ir_cast(subtract(w, step), p->variable->type.dtype);
+    update(self, p->variable, variable_constrain(p->variable, w));
+}
+
+static void add_parameter(optimizer *self, kt_tensor *variable, kt_tensor *gradient) {
+    kt_graph *g = self->g;
+    if (!gradient || !kt_is_trainable(variable) || !api_check(g, KT_LIST(gradient))) return;
+    if (!ir_type_equal(&gradient->type, &variable->type))
+        ir_fail(g, "the gradient of '%s' is %s, not %s", variable->text, TYPE_TEXT(gradient),
+                TYPE_TEXT(variable));
+    parameter p = {variable, formula_float(gradient)};
+    PUSH(&g->memory, self->parameters, p);
+}
+
+static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) {
+    kt_graph *g = self->g;
+    for (size_t i = 0; i < variables.count && !ir_failed(g); i++) {
+        if (!kt_is_variable(variables.items[i]))
+            ir_fail(g, "tensor %zu, %s, is not a variable", i + 1, TYPE_TEXT(variables.items[i]));
+        add_parameter(self, variables.items[i], gradients.items[i]);
+    }
+    if (!self->parameters.count) ir_fail(g, "no trainable variable has a gradient");
+    if (!ir_failed(g)) take_name(self);
+    if (ir_failed(g)) return KT_NO_TENSORS;
+
+    kt_tensor *iterations = iterations_of(g, self->o.name);
+    kt_tensor *steps = plus(variable_value(iterations), 1);
+    self->rate = current_rate(self);
+    if (self->algorithm >= ADAM) self->step_size = adam_step_size(self, steps);
+    clip_gradients(self);
+    FOR_EACH (p, self->parameters)
+        update_parameter(self, p);
+    update(self, iterations, steps);
+    return ir_failed(g) ? KT_NO_TENSORS : (kt_list){self->updates.count, self->updates.items};
+}
+
+static kt_list minimize(algorithm kind, kt_tensor *loss, const kt_optimizer_options *options) {
+    kt_graph *g = loss->graph;
+    optimizer self = new_optimizer(g, kind, options);
+    kt_list variables = self.o.variables;
+    if (!variables.items && !variables.count) variables = kt_trainable_variables(g);
+    if (!api_check(g, variables)) return KT_NO_TENSORS;
+    return take_step(&self, kt_gradients(loss, variables), variables);
+}
+
+static kt_list apply(kt_graph *g, algorithm kind, kt_list gradients, kt_list variables,
+                     const kt_optimizer_options *options) {
+    optimizer self = new_optimizer(g, kind, options);
+    if (self.o.variables.items) ir_fail(g, "takes its variables as an argument, not as an option");
+    if (gradients.count != variables.count || !gradients.items)
+        ir_fail(g, "there are %zu gradients for %zu variables",
+                gradients.items ? gradients.count : 0, variables.count);
+    return ir_failed(g) ? KT_NO_TENSORS : take_step(&self, gradients, variables);
+}
+
+kt_list kt_sgd(kt_tensor *loss, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, KT_LIST(loss));
+    return call.poison ? KT_NO_TENSORS : minimize(SGD, loss, options);
+}
+
+kt_list kt_rmsprop(kt_tensor *loss, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, KT_LIST(loss));
+    return call.poison ? KT_NO_TENSORS : minimize(RMSPROP, loss, options);
+}
+
+kt_list kt_adam(kt_tensor *loss, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, KT_LIST(loss));
+    return call.poison ? KT_NO_TENSORS : minimize(ADAM, loss, options);
+}
+
+kt_list kt_adamw(kt_tensor *loss, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, KT_LIST(loss));
+    return call.poison ? KT_NO_TENSORS : minimize(ADAMW, loss, options);
+}
+
+kt_list kt_sgd_apply(kt_list gradients, kt_list variables, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, variables);
+    return call.poison ? KT_NO_TENSORS : apply(g, SGD, gradients, variables, options);
+}
+
+kt_list kt_rmsprop_apply(kt_list gradients, kt_list variables,
+                         const kt_optimizer_options *options) {
+    API_BEGIN(NULL, variables);
+    return call.poison ? KT_NO_TENSORS : apply(g, RMSPROP, gradients, variables, options);
+}
+
+kt_list kt_adam_apply(kt_list gradients, kt_list variables, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, variables);
+    return call.poison ? KT_NO_TENSORS : apply(g, ADAM, gradients, variables, options);
+}
+
+kt_list kt_adamw_apply(kt_list gradients, kt_list variables, const kt_optimizer_options *options) {
+    API_BEGIN(NULL, variables);
+    return call.poison ? KT_NO_TENSORS : apply(g, ADAMW, gradients, variables, options);
+}
+
+kt_tensor *kt_optimizer_iterations(kt_graph *graph, const char *name) {
+    API_SOURCE(graph);
+    return name && *name ? iterations_of(g, name) : ir_fail(g, "the optimizer has no name");
+}
+
+kt_status kt_set_learning_rate(kt_store *store, const char *name, double learning_rate) {
+    if (!store || !name || !isfinite(learning_rate) || learning_rate < 0) return KT_ERROR_ARGUMENT;
+    arena scratch = {0};
+    const char *variable = text_format(&scratch, LEARNING_RATE_NAME, name);
+    kt_status status = scratch.exhausted
+                           ? KT_ERROR_MEMORY
+                           : kt_store_set(store, variable, &learning_rate, sizeof learning_rate);
+    arena_free(&scratch);
+    return status;
+}
