@@ -1,0 +1,12 @@
+nn_tests = executable('test-nn',
+  'test_activations.c',
+  'test_convolution.c',
+  'test_ctc.c',
+  'test_layers.c',
+  'test_misuse.c',
+  'test_optimizers.c',
+  'test_random.c',
+  dependencies: test_support_dep)
+foreach mode : ['interpreter']
+  test('nn-' + mode, nn_tests, env: {'KERATIN_EVAL': mode}, timeout: 300)
+endforeach
