@@ -19,9 +19,10 @@ KT_API kt_tensor *kt_ctc_batch_cost(kt_tensor *y_true, kt_tensor *y_pred, kt_ten
 
 typedef struct kt_ctc_decode_options {
     size_t size;
-    int64_t beam_search; /* non-zero: Keras's greedy=False */
-    int64_t beam_width;  /* default: 100 */
-    int64_t top_paths;   /* of a beam search; default: 1 */
+    int64_t beam_search;   /* non-zero: Keras's greedy=False */
+    int64_t beam_width;    /* default: 100 */
+    int64_t top_paths;     /* of a beam search; default: 1 */
+    int64_t keep_repeated; /* non-zero: a beam search gives `a a` for `a _ a`, as greedy does */
 } kt_ctc_decode_options;
 #define KT_CTC_DECODE(...) KT_OPTIONS(kt_ctc_decode_options, __VA_ARGS__)
 
@@ -32,7 +33,8 @@ typedef struct kt_ctc_decoded {
 
 /* The likeliest labels. A greedy score is the negated log probability of one alignment. A beam's is
  * the log probability of the label, after rescaling, or -infinity if there are too few labels.
- * Unlike Keras 2, a beam search keeps equal neighbours that a blank separates. Gradient: none. */
+ * As in Keras 2, a beam search then merges equal neighbours, even across a blank; set keep_repeated
+ * for the label that the score belongs to. Gradient: none. */
 KT_API kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
                                     const kt_ctc_decode_options *options);
 

@@ -195,13 +195,18 @@ static kt_tensor *compacted(kt_tensor *labels, kt_tensor *is_kept) {
     return take(where_else(is_kept, labels, -1), ir_argsort(ir_cast(is_kept, KT_I32), 1, true));
 }
 
+/* The same for each label that is neither `filler` nor equal to the one before it. */
+static kt_tensor *collapsed(kt_tensor *labels, kt_tensor *filler) {
+    kt_tensor *is_new = ir_binary(OP_not_equal, labels, delayed(labels, 1, filler));
+    return compacted(labels,
+                     ir_binary(OP_bit_and, is_new, ir_binary(OP_not_equal, labels, filler)));
+}
+
 static kt_ctc_decoded decode_greedily(const predictions *in) {
     kt_graph *g = in->log_p->graph;
     kt_tensor *best = ir_transpose(prim_arg_extreme(OP_max, in->log_p, 2), KT_AXES(1, 0));
-    kt_tensor *is_new = ir_binary(OP_not_equal, best, delayed(best, 1, in->blank));
-    kt_tensor *is_kept = ir_binary(OP_bit_and, is_new, ir_binary(OP_not_equal, best, in->blank));
     kt_tensor *total = ir_reduce(OP_add, ir_reduce(OP_max, in->log_p, KT_AXES(2)), KT_AXES(0));
-    kt_list paths = ir_keep_list(g, KT_LIST(compacted(best, is_kept)));
+    kt_list paths = ir_keep_list(g, KT_LIST(collapsed(best, in->blank)));
     return (kt_ctc_decoded){paths, with_axis(ir_unary(OP_neg, total), 1)};
 }
 
@@ -298,7 +303,8 @@ static kt_tensor *trace_back(kt_tensor *sources, kt_tensor *added_labels, int64_
     return ir_result(scan_over_time(operands, 1, parameters, results, true), 1);
 }
 
-static kt_ctc_decoded search_beam(const predictions *in, int64_t width, int64_t path_count) {
+static kt_ctc_decoded search_beam(const predictions *in, int64_t width, int64_t path_count,
+                                  bool keep_repeated) {
     kt_graph *g = in->log_p->graph;
     kt_tensor *first[BEAM_PARTS + 1] = {[BEAM_PARTS] = in->log_p}, *next[STEP_RESULTS];
     start_beam(first, in, width);
@@ -320,6 +326,7 @@ static kt_ctc_decoded search_beam(const predictions *in, int64_t width, int64_t 
     for (int64_t i = 0; i < path_count && !ir_failed(g); i++) {
         kt_tensor *labels = formula_squeeze(ir_slice_axis(added, 0, i, 1), 1U << 0);
         kt_tensor *path = compacted(labels, ir_binary(OP_not_equal, labels, in->blank));
+        if (!keep_repeated) path = collapsed(path, index_of(g, -1));
         PUSH(&g->memory, paths, path);
     }
     return (kt_ctc_decoded){{paths.count, paths.items}, where_else(exists, scores, -INFINITY)};
@@ -341,7 +348,7 @@ kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
     if (ir_failed(g)) return (kt_ctc_decoded){.scores = &g->poison};
 
     kt_ctc_decoded decoded =
-        o.beam_search ? search_beam(&in, width, path_count) : decode_greedily(&in);
+        o.beam_search ? search_beam(&in, width, path_count, o.keep_repeated) : decode_greedily(&in);
     decoded.scores = ir_cast(decoded.scores, y_pred->type.dtype);
     return ir_failed(g) ? (kt_ctc_decoded){.scores = &g->poison} : decoded;
 }

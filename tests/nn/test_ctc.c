@@ -74,8 +74,8 @@ Test(ctc, cost_differentiates_twice) {
 Test(ctc, a_wide_beam_ranks_every_label) {
     enum { PATHS = 12 }; /* the shortest row has only 9 labels */
     kt_tensor *p = probabilities();
-    kt_ctc_decoded decoded =
-        kt_ctc_decode(p, lengths(), KT_CTC_DECODE(.beam_search = 1, .top_paths = PATHS));
+    kt_ctc_decoded decoded = kt_ctc_decode(
+        p, lengths(), KT_CTC_DECODE(.beam_search = 1, .top_paths = PATHS, .keep_repeated = 1));
     test_values scores = test_eval(decoded.scores),
                 paths = test_eval(kt_stack(decoded.paths, NULL));
     for (int row = 0; row < BATCH; row++) {
@@ -102,14 +102,17 @@ Test(ctc, a_narrow_beam_loses_the_alignments_that_it_prunes) {
     expect_values(wide.paths.items[0], VALUES(0, -1));
 }
 
-Test(ctc, both_decoders_keep_neighbours_that_a_blank_separates) {
+Test(ctc, neighbours_that_a_blank_separates) {
     kt_tensor *p =
         kt_one_hot(test_constant(g, KT_I32, KT_SHAPE(1, 6), VALUES(0, 2, 0, 0, 1, 0)), 3);
     for (int beam_search = 0; beam_search < 2; beam_search++) {
-        kt_ctc_decoded decoded = kt_ctc_decode(p, F32(5), KT_CTC_DECODE(beam_search));
+        kt_ctc_decoded decoded =
+            kt_ctc_decode(p, F32(5), KT_CTC_DECODE(beam_search, .keep_repeated = 1));
         expect_type(decoded.paths.items[0], KT_I64, KT_SHAPE(1, 6));
         expect_values(decoded.paths.items[0], VALUES(0, 0, 1, -1, -1, -1));
     }
+    expect_values(kt_ctc_decode(p, F32(5), KT_CTC_DECODE(.beam_search = 1)).paths.items[0],
+                  VALUES(0, 1, -1, -1, -1, -1));
     kt_tensor *halved = kt_multiply(p, F32(0.5));
     expect_values(kt_ctc_decode(halved, F32(5), NULL).scores, VALUES(-5 * log(0.5 + 1e-7)));
 }
