@@ -245,6 +245,11 @@ static void add_parameter(optimizer *self, kt_tensor *variable, kt_tensor *gradi
     PUSH(&g->memory, self->parameters, p);
 }
 
+static kt_list refuse(kt_graph *g, const char *reason) {
+    ir_fail(g, "%s", reason);
+    return KT_NO_TENSORS;
+}
+
 static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) {
     kt_graph *g = self->g;
     for (size_t i = 0; i < variables.count && !ir_failed(g); i++) {
@@ -252,7 +257,7 @@ static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) 
             ir_fail(g, "tensor %zu, %s, is not a variable", i + 1, TYPE_TEXT(variables.items[i]));
         add_parameter(self, variables.items[i], gradients.items[i]);
     }
-    if (!self->parameters.count) ir_fail(g, "no trainable variable has a gradient");
+    if (!self->parameters.items) return refuse(g, "no trainable variable has a gradient");
     if (!ir_failed(g)) take_name(self);
     if (ir_failed(g)) return KT_NO_TENSORS;
 
@@ -279,10 +284,10 @@ static kt_list minimize(algorithm kind, kt_tensor *loss, const kt_optimizer_opti
 static kt_list apply(kt_graph *g, algorithm kind, kt_list gradients, kt_list variables,
                      const kt_optimizer_options *options) {
     optimizer self = new_optimizer(g, kind, options);
-    if (self.o.variables.items) ir_fail(g, "takes its variables as an argument, not as an option");
-    if (gradients.count != variables.count || !gradients.items)
-        ir_fail(g, "there are %zu gradients for %zu variables",
-                gradients.items ? gradients.count : 0, variables.count);
+    if (self.o.variables.items) return refuse(g, "takes no variables among its options");
+    if (!gradients.items) return refuse(g, "there are no gradients");
+    if (gradients.count != variables.count)
+        ir_fail(g, "there are %zu gradients for %zu variables", gradients.count, variables.count);
     return ir_failed(g) ? KT_NO_TENSORS : take_step(&self, gradients, variables);
 }
 
