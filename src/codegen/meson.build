@@ -1,7 +1,15 @@
 sources += files(
+  'access.c',
   'builder.c',
   'convert.c',
   'elementwise.c',
+  'flow.c',
+  'header.c',
+  'index.c',
   'machine.c',
   'maths.c',
+  'module.c',
+  'nest.c',
+  'sort.c',
+  'tile.c',
 )

@@ -1,0 +1,100 @@
+#include "codegen/access.h"
+
+#include <llvm-c/Target.h>
+
+enum { WIDEST_VECTOR_BYTES = 128, MOST_LANES = 16 };
+
+cg_value cg_lane_mask(codegen *cg, unsigned lanes, unsigned active, cg_value guard) {
+    cg_value mask =
+        cg_icmp(cg, LLVMIntULT, cg_ramp(cg_int_type(cg, 32), lanes, 0, 1), cg_i32(cg, active));
+    if (!guard) return mask;
+    return active == lanes ? cg_broadcast(cg, guard, lanes) : cg_binary(cg, LLVMAnd, mask, guard);
+}
+
+/* `stored` is NULL for a load. */
+static cg_value call_masked(codegen *cg, access a, cg_value stored) {
+    static const char *const names[2][2] = {{"llvm.masked.load", "llvm.masked.gather"},
+                                            {"llvm.masked.store", "llvm.masked.scatter"}};
+    LLVMTypeRef types[] = {LLVMVectorType(a.element, a.lanes), LLVMTypeOf(a.address)};
+    cg_value function =
+        cg_declare_intrinsic(cg, names[stored != NULL][cg_lanes(a.address) > 1], types, 2);
+    cg_value arguments[4];
+    size_t count = 0;
+    if (stored) arguments[count++] = stored;
+    arguments[count++] = a.address;
+    if (LLVMCountParams(function) == 4) /* LLVM 22 dropped the alignment */
+        arguments[count++] =
+            cg_i32(cg, LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(cg->module), a.element));
+    arguments[count++] = cg_lane_mask(cg, a.lanes, a.active, a.guard);
+    if (!stored) arguments[count++] = LLVMConstNull(types[0]);
+    return cg_call(cg, function, (cg_values){count, arguments});
+}
+
+static cg_value zero_page(codegen *cg) {
+    cg_value zeros = LLVMGetNamedGlobal(cg->module, "zeros");
+    if (zeros) return zeros;
+    zeros =
+        cg_global(cg, LLVMConstNull(LLVMArrayType2(cg_int_type(cg, 64), WIDEST_VECTOR_BYTES / 8)));
+    LLVMSetValueName2(zeros, "zeros", 5);
+    LLVMSetAlignment(zeros, KT_RT_ALIGNMENT);
+    return zeros;
+}
+
+cg_value cg_load_lanes(codegen *cg, access from) {
+    if (cg_lanes(from.address) > 1 || (from.guard && cg_lanes(from.guard) > 1))
+        return call_masked(cg, from, NULL);
+    if (from.guard) from.address = cg_select(cg, from.guard, from.address, zero_page(cg));
+    from.guard = NULL;
+    if (from.active == from.lanes)
+        return cg_load(cg, cg_vector_type(from.element, from.lanes), from.address);
+    if (cg->target->has_masked_loads) return call_masked(cg, from, NULL);
+    cg_value part = cg_load(cg, LLVMVectorType(from.element, from.active), from.address);
+    return cg_shuffle(cg, part, NULL, from.lanes, 0, 1);
+}
+
+void cg_store_lanes(codegen *cg, access to, cg_value stored) {
+    stored = cg_broadcast(cg, stored, to.lanes);
+    bool is_partial = to.active < to.lanes;
+    if (cg_lanes(to.address) > 1 || to.guard || (is_partial && cg->target->has_masked_stores))
+        call_masked(cg, to, stored);
+    else
+        cg_store(cg, is_partial ? cg_shuffle(cg, stored, NULL, to.active, 0, 1) : stored,
+                 to.address);
+}
+
+/* Within each group of four lanes, takes `pattern`, where 4 to 7 mean the lanes of `b`. */
+static cg_value shuffle_quads(codegen *cg, cg_value a, cg_value b, const unsigned pattern[4]) {
+    unsigned lanes = cg_lanes(a);
+    cg_value picks[MOST_LANES];
+    for (unsigned i = 0; i < lanes; i++)
+        picks[i] = cg_i32(cg, i / 4 * 4 + pattern[i % 4] % 4 + pattern[i % 4] / 4 * lanes);
+    return LLVMBuildShuffleVector(cg->builder, a, b, LLVMConstVector(picks, lanes), "");
+}
+
+/* Every fourth row from `row` on, end to end. */
+static cg_value load_quads(codegen *cg, access from, cg_value stride, unsigned row,
+                           unsigned lanes) {
+    if (lanes > 4) {
+        cg_value low = load_quads(cg, from, stride, row, lanes / 2);
+        return cg_shuffle(cg, low, load_quads(cg, from, stride, row + lanes / 2, lanes / 2), lanes,
+                          0, 1);
+    }
+    LLVMTypeRef quad = LLVMVectorType(from.element, 4);
+    if (row >= from.active) return LLVMConstNull(quad);
+    return cg_load(cg, quad,
+                   cg_address(cg, from.element, from.address, cg_mul(cg, stride, cg_i64(cg, row))));
+}
+
+void cg_load_transposed(codegen *cg, access from, cg_value stride, cg_value columns[4]) {
+    static const unsigned singles[2][4] = {{0, 4, 1, 5}, {2, 6, 3, 7}};
+    static const unsigned pairs[2][4] = {{0, 1, 4, 5}, {2, 3, 6, 7}};
+    cg_value rows[4];
+    for (unsigned row = 0; row < 4; row++)
+        rows[row] = load_quads(cg, from, stride, row, from.lanes);
+    for (int half = 0; half < 2; half++) {
+        cg_value upper = shuffle_quads(cg, rows[0], rows[1], singles[half]);
+        cg_value lower = shuffle_quads(cg, rows[2], rows[3], singles[half]);
+        for (int i = 0; i < 2; i++)
+            columns[2 * half + i] = shuffle_quads(cg, upper, lower, pairs[i]);
+    }
+}

@@ -1,0 +1,336 @@
+/* The loops of a kernel. Maps, reductions and contractions are all this one nest; they differ in
+ * the tile that the cost model gave them. */
+#include "codegen/nest.h"
+
+#include "codegen/convert.h"
+#include "codegen/elementwise.h"
+#include "codegen/tile.h"
+#include "ir/build.h"
+
+/* In instructions. A longer epilogue is emitted once, in a loop over the rows of the tile. */
+enum { MOST_UNROLLED_EPILOGUE = 160 };
+
+typedef struct {
+    tile t;
+    size_t parallel_loops;
+    uint32_t accumulator_loops;
+    VECTOR(value_id) reductions;
+    cg_value *accumulators; /* by reduction, then by place */
+    int epilogue_cost;
+} nest;
+
+static void emit_loops(nest *n, size_t level);
+
+static uint32_t parallel_mask(const nest *n) {
+    return (uint32_t)(((uint64_t)1 << n->parallel_loops) - 1);
+}
+
+static bool reduces_lanes(const nest *n) {
+    return n->t.k->vector_loop >= (int)n->parallel_loops;
+}
+
+static cg_value *accumulator(const nest *n, const value_id *reduction, const tile_place *place) {
+    size_t first = (reduction - n->reductions.items) * n->t.places;
+    return &n->accumulators[first + tile_number(&n->t, place, n->accumulator_loops)];
+}
+
+static cg_value combine(codegen *cg, const value *reduction, cg_value a, cg_value b) {
+    return cg_elementwise(cg, reduction->op, reduction->dtype, reduction->dtype,
+                          (cg_value[]){a, b});
+}
+
+/* Inside the reduction loops */
+
+static void accumulate(nest *n, const value_id *reduction, const tile_place *place) {
+    tile *t = &n->t;
+    const value *v = kernel_value(t->k, *reduction), *term = kernel_value(t->k, v->operands[0]);
+    cg_value cell = *accumulator(n, reduction, place), old = cg_read(t->cg, cell), total;
+    if (v->op == OP_add && term->kind == VALUE_OP && term->op == OP_mul) {
+        cg_value a = tile_value(t, term->operands[0], place);
+        total = cg_fma(t->cg, a, tile_value(t, term->operands[1], place), old);
+    } else {
+        total = combine(t->cg, v, old, tile_value(t, v->operands[0], place));
+    }
+    cg_value active = reduces_lanes(n) ? tile_active_lanes(t, place) : NULL;
+    if (active) total = cg_select(t->cg, active, total, old);
+    cg_store(t->cg, total, cell);
+    tile_define(t, *reduction, place, total);
+}
+
+static void emit_step(nest *n) {
+    tile_restart(&n->t);
+    tile_place place = {0};
+    do {
+        FOR_EACH (reduction, n->reductions)
+            accumulate(n, reduction, &place);
+        if (n->t.k->is_serial) tile_store(&n->t, &place);
+    } while (tile_next(&n->t, &place, n->t.k->loops.count));
+}
+
+/* Around them */
+
+static int vectors_of_reduction(const nest *n) {
+    const kernel *k = n->t.k;
+    return reduces_lanes(n) ? k->loops.items[k->vector_loop].tile / k->lanes : 1;
+}
+
+static void start_accumulators(nest *n) {
+    codegen *cg = n->t.cg;
+    tile_place place = {0};
+    do {
+        FOR_EACH (reduction, n->reductions) {
+            const value *v = kernel_value(n->t.k, *reduction);
+            cg_value neutral = cg_constant(cg, v->dtype, ir_neutral(v->op, v->dtype));
+            tile_place each = place;
+            for (int vector = 0; vector < vectors_of_reduction(n); vector++) {
+                if (vector) each.along[n->t.k->vector_loop] = vector;
+                *accumulator(n, reduction, &each) =
+                    cg_local_with(cg, cg_broadcast(cg, neutral, n->t.k->lanes));
+            }
+        }
+    } while (tile_next(&n->t, &place, n->parallel_loops));
+}
+
+static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place place) {
+    codegen *cg = n->t.cg;
+    const value *v = kernel_value(n->t.k, *reduction);
+    cg_value total = cg_read(cg, *accumulator(n, reduction, &place));
+    if (!reduces_lanes(n)) return total;
+    while (++place.along[n->t.k->vector_loop] < vectors_of_reduction(n))
+        total = combine(cg, v, total, cg_read(cg, *accumulator(n, reduction, &place)));
+    for (unsigned half = n->t.k->lanes / 2; half; half /= 2)
+        total = combine(cg, v, cg_shuffle(cg, total, NULL, half, 0, 1),
+                        cg_shuffle(cg, total, NULL, half, (int)half, 1));
+    return total;
+}
+
+/* Where the totals of a tile wait while its rows take turns. */
+static cg_value spill_slot(nest *n, cg_value spill, cg_value row, const tile_place *place) {
+    codegen *cg = n->t.cg;
+    cg_value number = cg_add(cg, row, cg_i64(cg, tile_number(&n->t, place, parallel_mask(n))));
+    return cg_address(cg, LLVMGetElementType(LLVMGetAllocatedType(spill)), spill, number);
+}
+
+static void emit_rows(nest *n, const cg_value *spills, size_t level, cg_value row) {
+    tile *t = &n->t;
+    codegen *cg = t->cg;
+    if (level == n->parallel_loops) {
+        tile_restart(t);
+        tile_place place = {0};
+        do {
+            for (size_t i = 0; i < n->reductions.count; i++) {
+                LLVMTypeRef type = LLVMGetElementType(LLVMGetAllocatedType(spills[i]));
+                tile_define(t, n->reductions.items[i], &place,
+                            cg_load(cg, type, spill_slot(n, spills[i], row, &place)));
+            }
+            tile_store(t, &place);
+        } while (tile_next(t, &place, n->parallel_loops));
+        return;
+    }
+    int rows = t->sizes[level];
+    if (rows == 1 || (int)level == t->k->vector_loop) {
+        emit_rows(n, spills, level + 1, row);
+        return;
+    }
+    cg_loop each = cg_for(cg, cg_i64(cg, 0), cg_i64(cg, rows));
+    cg_bind(&t->scope, t->k->loops.items[level].inner, each.index);
+    t->sizes[level] = 1;
+    emit_rows(n, spills, level + 1,
+              cg_add(cg, row, cg_mul(cg, each.index, cg_i64(cg, t->pitches[level]))));
+    t->sizes[level] = rows;
+    cg_bind(&t->scope, t->k->loops.items[level].inner, cg_i64(cg, 0));
+    cg_end_for(cg, each);
+}
+
+static void emit_rolled_epilogue(nest *n) {
+    codegen *cg = n->t.cg;
+    cg_value *spills = NEW_ARRAY(cg->memory, cg_value, n->reductions.count), *spill = spills;
+    FOR_EACH (reduction, n->reductions) {
+        tile_place place = {0};
+        do {
+            cg_value total = finish_reduction(n, reduction, place);
+            if (!*spill) *spill = cg_local(cg, LLVMArrayType2(LLVMTypeOf(total), n->t.places));
+            cg_store(cg, total, spill_slot(n, *spill, cg_i64(cg, 0), &place));
+        } while (tile_next(&n->t, &place, n->parallel_loops));
+        spill++;
+    }
+    emit_rows(n, spills, 0, cg_i64(cg, 0));
+}
+
+static void emit_epilogue(nest *n) {
+    int places = 1;
+    for (size_t i = 0; i < n->parallel_loops; i++)
+        places *= n->t.sizes[i];
+    if (n->reductions.count && places * n->epilogue_cost > MOST_UNROLLED_EPILOGUE) {
+        emit_rolled_epilogue(n);
+        return;
+    }
+    tile_restart(&n->t);
+    tile_place place = {0};
+    do {
+        FOR_EACH (reduction, n->reductions)
+            tile_define(&n->t, *reduction, &place, finish_reduction(n, reduction, place));
+        tile_store(&n->t, &place);
+    } while (tile_next(&n->t, &place, n->parallel_loops));
+}
+
+/* Loops */
+
+static void emit_inside(nest *n, size_t level) {
+    if (level == n->parallel_loops) {
+        start_accumulators(n);
+        if (n->reductions.count || n->t.k->is_serial) emit_loops(n, level);
+        if (!n->t.k->is_serial) emit_epilogue(n);
+    } else {
+        emit_loops(n, level);
+    }
+}
+
+/* Emits what is inside loop `level`, for a tile of `size` elements along it. */
+static void emit_tile(nest *n, size_t level, int size, cg_value begin) {
+    tile *t = &n->t;
+    bool is_vector = (int)level == t->k->vector_loop;
+    t->sizes[level] = is_vector ? (int)ceil_div(size, t->k->lanes) : size;
+    if (is_vector) t->last_lanes = size - (t->sizes[level] - 1) * t->k->lanes;
+    cg_bind(&t->scope, t->k->loops.items[level].inner, begin);
+    emit_inside(n, level + 1);
+    cg_bind(&t->scope, t->k->loops.items[level].inner, cg_i64(t->cg, 0));
+    if (is_vector) t->last_lanes = t->k->lanes;
+}
+
+/* What the whole tiles leave over: one short tile, or a loop if its size is open. */
+static void emit_tail(nest *n, size_t level, kt_dim rest) {
+    tile *t = &n->t;
+    codegen *cg = t->cg;
+    if (dim_is_constant(rest)) {
+        emit_tile(n, level, (int)rest, cg_i64(cg, 0));
+        return;
+    }
+    bool is_vector = (int)level == t->k->vector_loop;
+    int unit = is_vector ? t->k->lanes : 1;
+    cg_loop each =
+        cg_for(cg, cg_i64(cg, 0), cg_index(&t->scope, dim_ceil_div(t->k->dims, rest, unit)));
+    cg_value begin = cg_mul(cg, each.index, cg_i64(cg, unit));
+    if (is_vector) {
+        LLVMTypeRef i32 = cg_int_type(cg, 32);
+        cg_value left = cg_resize_int(cg, cg_sub(cg, cg_index(&t->scope, rest), begin), i32, true);
+        t->lane_mask = cg_icmp(cg, LLVMIntSLT, cg_ramp(i32, unit, 0, 1), left);
+    }
+    emit_tile(n, level, unit, begin);
+    if (is_vector) t->lane_mask = NULL;
+    cg_end_for(cg, each);
+}
+
+static void emit_loops(nest *n, size_t level) {
+    tile *t = &n->t;
+    codegen *cg = t->cg;
+    if (level == t->k->loops.count) {
+        emit_step(n);
+        return;
+    }
+    const loop *l = &t->k->loops.items[level];
+    kt_dim whole = dim_div(t->k->dims, l->extent, l->tile),
+           rest = dim_mod(t->k->dims, l->extent, l->tile);
+    cg_value zero = cg_i64(cg, 0), end = cg_index(&t->scope, whole);
+    if (whole == 0) {
+        cg_bind(&t->scope, l->symbol, zero);
+        emit_tail(n, level, rest);
+    } else if ((int)level >= t->k->task_loops) {
+        cg_loop each = whole == 1 ? (cg_loop){zero} : cg_for(cg, zero, end);
+        cg_bind(&t->scope, l->symbol, each.index);
+        emit_tile(n, level, l->tile, zero);
+        if (whole != 1) cg_end_for(cg, each);
+        cg_bind(&t->scope, l->symbol, end);
+        if (rest != 0) emit_tail(n, level, rest);
+    } else if (rest == 0) {
+        emit_tile(n, level, l->tile, zero);
+    } else {
+        cg_branch is_whole =
+            cg_if(cg, cg_icmp(cg, LLVMIntSLT, cg_index(&t->scope, l->symbol), end));
+        emit_tile(n, level, l->tile, zero);
+        cg_else(cg, &is_whole);
+        emit_tail(n, level, rest);
+        cg_end_if(cg, is_whole);
+    }
+}
+
+static kt_dim tile_count(const kernel *k, int level) {
+    return dim_ceil_div(k->dims, k->loops.items[level].extent, k->loops.items[level].tile);
+}
+
+kt_dim kernel_task_count(const kernel *k) {
+    kt_dim count = 1;
+    for (int level = 0; level < k->task_loops; level++)
+        count = dim_mul(k->dims, count, tile_count(k, level));
+    return count;
+}
+
+/* The loops that threads share are one loop over the task's range. */
+static void emit_tasks(nest *n, cg_value begin, cg_value end) {
+    codegen *cg = n->t.cg;
+    const kernel *k = n->t.k;
+    cg_loop tasks = cg_for(cg, begin, end);
+    cg_value rest = tasks.index;
+    for (int level = k->task_loops - 1; level > 0; level--) {
+        cg_value count = cg_index(&n->t.scope, tile_count(k, level));
+        cg_bind(&n->t.scope, k->loops.items[level].symbol, cg_binary(cg, LLVMURem, rest, count));
+        rest = cg_binary(cg, LLVMUDiv, rest, count);
+    }
+    cg_bind(&n->t.scope, k->loops.items[0].symbol, rest);
+    emit_inside(n, 0);
+    cg_end_for(cg, tasks);
+}
+
+static void add_once(const kernel *k, buffer_list *buffers, buffer *b) {
+    FOR_EACH (known, *buffers)
+        if (*known == b) return;
+    if (b) PUSH(k->memory, *buffers, b);
+}
+
+kernel_arguments kernel_arguments_of(const kernel *k) {
+    kernel_arguments arguments = {.symbols = kernel_free_symbols(k)};
+    FOR_EACH (v, k->values)
+        add_once(k, &arguments.buffers, v->buffer);
+    FOR_EACH (s, k->stores)
+        add_once(k, &arguments.buffers, s->buffer);
+    return arguments;
+}
+
+static void read_arguments(tile *t, const kernel_arguments *arguments, cg_value context) {
+    codegen *cg = t->cg;
+    LLVMTypeRef i64 = cg_int_type(cg, 64);
+    int64_t slot = 0;
+    FOR_EACH (b, arguments->buffers) {
+        cg_value address =
+            cg_load(cg, cg_pointer_type(cg), cg_address(cg, i64, context, cg_i64(cg, slot++)));
+        map_put_at(cg->memory, &t->addresses, *b, address);
+    }
+    FOR_EACH (symbol, arguments->symbols)
+        cg_bind(&t->scope, *symbol,
+                cg_load(cg, i64, cg_address(cg, i64, context, cg_i64(cg, slot++))));
+    FOR_EACH (l, t->k->loops)
+        cg_bind(&t->scope, l->inner, cg_i64(cg, 0));
+}
+
+cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *arguments,
+                     const char *name) {
+    nest n = {.parallel_loops = kernel_parallel_loops(k), .epilogue_cost = (int)k->stores.count};
+    tile_init(&n.t, cg, k);
+    n.accumulator_loops = parallel_mask(&n) | (reduces_lanes(&n) ? 1U << k->vector_loop : 0);
+    const bool *is_inner = kernel_inner_values(k);
+    for (value_id id = 1; id < (value_id)k->values.count; id++) {
+        const value *v = kernel_value(k, id);
+        if (v->kind == VALUE_REDUCE) PUSH(cg->memory, n.reductions, id);
+        if (!is_inner[id] && v->kind != VALUE_CONSTANT) n.epilogue_cost += op_cost(v->op);
+    }
+    n.accumulators = NEW_ARRAY(cg->memory, cg_value, n.reductions.count * n.t.places);
+
+    cg_value function = cg_begin_function(cg, name, "vplll");
+    read_arguments(&n.t, arguments, LLVMGetParam(function, 0));
+    if (k->task_loops)
+        emit_tasks(&n, LLVMGetParam(function, 1), LLVMGetParam(function, 2));
+    else
+        emit_inside(&n, 0);
+    LLVMBuildRetVoid(cg->builder);
+    return function;
+}

@@ -1,0 +1,253 @@
+#include "codegen/tile.h"
+
+#include <string.h>
+
+#include "codegen/access.h"
+#include "codegen/convert.h"
+#include "codegen/elementwise.h"
+
+/* How an index moves through the tile. */
+typedef struct walk {
+    kt_dim index;
+    uint32_t irregular; /* the loops along which it has no stride */
+    kt_dim strides[MAX_LOOPS];
+    cg_value origin; /* the address at the tile's first place */
+} walk;
+
+static walk walk_of(const kernel *k, kt_dim index) {
+    walk w = {index};
+    for (size_t i = 0; i < k->loops.count; i++)
+        if (!dim_stride(k->dims, index, k->loops.items[i].inner, &w.strides[i]))
+            w.irregular |= 1U << i;
+    for (size_t i = 0; i < k->loops.count; i++)
+        FOR_EACH (l, k->loops)
+            if (dim_mentions(k->dims, w.strides[i], l->inner)) w.irregular |= 1U << i;
+    return w;
+}
+
+static int step_along(const kernel *k, size_t loop_number) {
+    return (int)loop_number == k->vector_loop ? k->lanes : 1;
+}
+
+void tile_init(tile *t, codegen *cg, const kernel *k) {
+    *t = (tile){
+        cg,         k, {cg, k->dims}, .last_lanes = k->lanes, .loops_of = kernel_dependences(k),
+        .places = 1};
+    for (size_t i = k->loops.count; i--;) {
+        t->pitches[i] = t->places;
+        t->places *= k->loops.items[i].tile / step_along(k, i);
+    }
+    t->known = NEW_ARRAY(cg->memory, cg_value, k->values.count * t->places);
+    t->walks = NEW_ARRAY(cg->memory, walk, k->values.count + k->stores.count);
+    walk *w = t->walks;
+    FOR_EACH (v, k->values)
+        *w++ = walk_of(k, v->index);
+    FOR_EACH (s, k->stores)
+        *w++ = walk_of(k, s->index);
+}
+
+void tile_restart(tile *t) {
+    memset(t->known, 0, t->k->values.count * t->places * sizeof(cg_value));
+    for (size_t i = 0; i < t->k->values.count + t->k->stores.count; i++)
+        t->walks[i].origin = NULL;
+}
+
+bool tile_next(const tile *t, tile_place *place, size_t end) {
+    /* Vectors run fastest, so that a row's broadcast is used up before the next is made. */
+    int vector_loop = t->k->vector_loop;
+    if (vector_loop >= 0 && (size_t)vector_loop < end) {
+        if (++place->along[vector_loop] < t->sizes[vector_loop]) return true;
+        place->along[vector_loop] = 0;
+    }
+    size_t parallel = MIN(kernel_parallel_loops(t->k), end);
+    for (size_t turn = 0; turn < end; turn++) {
+        size_t i = turn < parallel ? parallel - 1 - turn : end - 1 - (turn - parallel);
+        if ((int)i == vector_loop) continue;
+        if (++place->along[i] < t->sizes[i]) return true;
+        place->along[i] = 0;
+    }
+    return false;
+}
+
+int tile_number(const tile *t, const tile_place *place, uint32_t loops) {
+    int number = 0;
+    for (size_t i = 0; i < t->k->loops.count; i++)
+        if (loops >> i & 1) number += place->along[i] * t->pitches[i];
+    return number;
+}
+
+/* Indices */
+
+static bool is_irregular_in_lanes(const tile *t, const walk *w) {
+    return t->k->vector_loop >= 0 && w->irregular >> t->k->vector_loop & 1;
+}
+
+static kt_dim lane_stride(const tile *t, const walk *w) {
+    return t->k->vector_loop < 0 || is_irregular_in_lanes(t, w) ? 0 : w->strides[t->k->vector_loop];
+}
+
+static cg_value lane_numbers(const tile *t, unsigned bits) {
+    return cg_ramp(cg_int_type(t->cg, bits), t->k->lanes, 0, 1);
+}
+
+/* The index at a place: that of its first lane, unless the lanes have no stride. */
+static cg_value index_at(tile *t, const walk *w, const tile_place *place) {
+    cg_value begins[MAX_LOOPS];
+    for (size_t i = 0; i < t->k->loops.count; i++) {
+        kt_dim inner = t->k->loops.items[i].inner;
+        cg_value at = begins[i] = cg_index(&t->scope, inner);
+        if (place->along[i])
+            at = cg_add(t->cg, at, cg_i64(t->cg, (int64_t)place->along[i] * step_along(t->k, i)));
+        if ((int)i == t->k->vector_loop && is_irregular_in_lanes(t, w))
+            at = cg_add(t->cg, at, lane_numbers(t, 64));
+        cg_bind(&t->scope, inner, at);
+    }
+    cg_value index = cg_index(&t->scope, w->index);
+    for (size_t i = 0; i < t->k->loops.count; i++)
+        cg_bind(&t->scope, t->k->loops.items[i].inner, begins[i]);
+    return index;
+}
+
+static cg_value lane_offsets(tile *t, const walk *w, unsigned bits) {
+    cg_value stride = cg_index(&t->scope, lane_stride(t, w));
+    return cg_mul(t->cg, lane_numbers(t, bits),
+                  cg_resize_int(t->cg, stride, cg_int_type(t->cg, bits), true));
+}
+
+static cg_value index_in_lanes(tile *t, const walk *w, const tile_place *place, unsigned bits) {
+    cg_value index = cg_resize_int(t->cg, index_at(t, w, place), cg_int_type(t->cg, bits), true);
+    return lane_stride(t, w) == 0 ? index : cg_add(t->cg, index, lane_offsets(t, w, bits));
+}
+
+static unsigned bits_for(const tile *t, kt_dim index) {
+    return dim_lowest(t->k->dims, index) >= INT32_MIN / 2 &&
+                   dim_highest(t->k->dims, index) <= INT32_MAX / 2
+               ? 32
+               : 64;
+}
+
+static cg_value emit_in_range(tile *t, const value *v, const walk *w, const tile_place *place) {
+    bool has_lanes = lane_stride(t, w) != 0 || is_irregular_in_lanes(t, w);
+    unsigned bits = has_lanes ? MAX(bits_for(t, v->index), bits_for(t, v->limit)) : 64;
+    cg_value limit =
+        cg_resize_int(t->cg, cg_index(&t->scope, v->limit), cg_int_type(t->cg, bits), true);
+    return cg_icmp(t->cg, LLVMIntULT, index_in_lanes(t, w, place, bits), limit);
+}
+
+/* Memory */
+
+static cg_value first_address(tile *t, const buffer *b, walk *w, const tile_place *place) {
+    codegen *cg = t->cg;
+    LLVMTypeRef element = cg_memory_type(cg, b->dtype);
+    cg_value base = map_get_at(&t->addresses, b);
+    if (w->irregular) return cg_address(cg, element, base, index_at(t, w, place));
+    if (!w->origin) w->origin = cg_address(cg, element, base, cg_index(&t->scope, w->index));
+    kt_dim offset = 0;
+    for (size_t i = 0; i < t->k->loops.count; i++)
+        offset = dim_mul_add(t->k->dims, w->strides[i],
+                             (int64_t)place->along[i] * step_along(t->k, i), offset);
+    return cg_address(cg, element, w->origin, cg_index(&t->scope, offset));
+}
+
+static unsigned active_lanes(const tile *t, const tile_place *place) {
+    int vector_loop = t->k->vector_loop;
+    bool is_last = vector_loop >= 0 && place->along[vector_loop] == t->sizes[vector_loop] - 1;
+    return is_last ? t->last_lanes : (unsigned)t->k->lanes;
+}
+
+cg_value tile_active_lanes(const tile *t, const tile_place *place) {
+    unsigned lanes = t->k->lanes, active = active_lanes(t, place);
+    return active == lanes ? t->lane_mask : cg_lane_mask(t->cg, lanes, active, NULL);
+}
+
+static access access_at(tile *t, const buffer *b, walk *w, const tile_place *place, value_id shift,
+                        value_id guard) {
+    codegen *cg = t->cg;
+    access a = {cg_memory_type(cg, b->dtype), first_address(t, b, w, place), 1, 1,
+                guard ? tile_value(t, guard, place) : NULL};
+    if (shift) a.address = cg_address(cg, a.element, a.address, tile_value(t, shift, place));
+    kt_dim stride = lane_stride(t, w);
+    if (stride == 0 && cg_lanes(a.address) == 1 && (!a.guard || cg_lanes(a.guard) == 1)) return a;
+    if (stride != 1 || cg_lanes(a.address) > 1)
+        a.address = cg_address(cg, a.element, a.address, lane_offsets(t, w, bits_for(t, b->count)));
+    a.lanes = t->k->lanes;
+    a.active = active_lanes(t, place);
+    if (t->lane_mask)
+        a.guard = a.guard ? cg_binary(cg, LLVMAnd, a.guard, t->lane_mask) : t->lane_mask;
+    return a;
+}
+
+/* The loop along which the lanes of a strided load have neighbours in the tile, in fours; or -1. */
+static int transposing_loop(const tile *t, const value *load, const walk *w) {
+    kt_dim stride = lane_stride(t, w);
+    if (stride == 0 || stride == 1 || w->irregular || t->lane_mask || t->k->lanes < 4 ||
+        load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT])
+        return -1;
+    for (int i = 0; i < (int)t->k->loops.count; i++)
+        if (w->strides[i] == 1 && t->sizes[i] % 4 == 0 && t->sizes[i]) return i;
+    return -1;
+}
+
+static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
+    const value *load = kernel_value(t->k, id);
+    walk *w = &t->walks[id];
+    int across = transposing_loop(t, load, w);
+    if (across < 0) {
+        access from = access_at(t, load->buffer, w, place, load->operands[LOAD_SHIFT],
+                                load->operands[LOAD_GUARD]);
+        return cg_from_memory(t->cg, load->dtype, cg_load_lanes(t->cg, from));
+    }
+    tile_place quad = *place;
+    quad.along[across] -= quad.along[across] % 4;
+    access from = {cg_memory_type(t->cg, load->dtype), first_address(t, load->buffer, w, &quad),
+                   t->k->lanes, active_lanes(t, place)};
+    cg_value columns[4];
+    cg_load_transposed(t->cg, from, cg_index(&t->scope, lane_stride(t, w)), columns);
+    for (int i = 0; i < 4; i++, quad.along[across]++)
+        tile_define(t, id, &quad, columns[i] = cg_from_memory(t->cg, load->dtype, columns[i]));
+    return columns[place->along[across] % 4];
+}
+
+/* All values come first, since a store may overwrite what another one's value reads. */
+void tile_store(tile *t, const tile_place *place) {
+    FOR_EACH (s, t->k->stores)
+        tile_value(t, s->value, place);
+    walk *w = &t->walks[t->k->values.count];
+    FOR_EACH (s, t->k->stores) {
+        cg_value stored = cg_to_memory(t->cg, s->buffer->dtype, tile_value(t, s->value, place));
+        cg_store_lanes(t->cg, access_at(t, s->buffer, w++, place, s->shift, NO_VALUE), stored);
+    }
+}
+
+/* Values */
+
+static cg_value emit_op(tile *t, const value *v, const tile_place *place) {
+    cg_value operands[3];
+    int count = ir_ops[v->op].operands;
+    for (int i = 0; i < count; i++)
+        operands[i] = tile_value(t, v->operands[i], place);
+    kt_dtype from = kernel_value(t->k, v->operands[count - 1])->dtype;
+    return cg_elementwise(t->cg, v->op, v->dtype, from, operands);
+}
+
+static cg_value *known_value(const tile *t, value_id id, const tile_place *place) {
+    return &t->known[id * t->places + tile_number(t, place, t->loops_of[id])];
+}
+
+void tile_define(tile *t, value_id id, const tile_place *place, cg_value defined) {
+    *known_value(t, id, place) = defined;
+}
+
+cg_value tile_value(tile *t, value_id id, const tile_place *place) {
+    cg_value *known = known_value(t, id, place);
+    const value *v = kernel_value(t->k, id);
+    if (*known) return *known;
+    switch (v->kind) {
+    case VALUE_CONSTANT: return *known = cg_constant(t->cg, v->dtype, v->constant);
+    case VALUE_INDEX:
+        return *known = index_in_lanes(t, &t->walks[id], place, 8 * kt_dtype_size(v->dtype));
+    case VALUE_IN_RANGE: return *known = emit_in_range(t, v, &t->walks[id], place);
+    case VALUE_LOAD: return *known = emit_load(t, id, place);
+    default: return *known = emit_op(t, v, place); /* the nest defines each VALUE_REDUCE */
+    }
+}

@@ -1,0 +1,48 @@
+/* The values of a kernel over one register tile. */
+#ifndef CODEGEN_TILE_H
+#define CODEGEN_TILE_H
+
+#include "codegen/index.h"
+#include "passes/kernel.h"
+
+/* A place in the tile. Along the vector loop it counts vectors. */
+typedef struct tile_place {
+    int along[MAX_LOOPS];
+} tile_place;
+
+typedef struct tile {
+    codegen *cg;
+    const kernel *k;
+    index_scope scope; /* has each loop's `inner` bound to where the tile begins */
+    map addresses;     /* of the buffers */
+
+    int sizes[MAX_LOOPS]; /* in places */
+    unsigned last_lanes;  /* the active lanes of the last vector */
+    cg_value lane_mask;   /* or these, when only the run knows */
+
+    const uint32_t *loops_of;
+    int pitches[MAX_LOOPS], places; /* for numbering the places of a whole tile */
+    cg_value *known;                /* by value, then by place */
+    struct walk *walks;             /* by value, then by store */
+} tile;
+
+void tile_init(tile *t, codegen *cg, const kernel *k);
+
+/* Forgets the values emitted so far. Call it on entering each new body. */
+void tile_restart(tile *t);
+
+/* Steps through the places along the loops before `end`; false after the last. */
+bool tile_next(const tile *t, tile_place *place, size_t end);
+
+int tile_number(const tile *t, const tile_place *place, uint32_t loops);
+
+cg_value tile_value(tile *t, value_id id, const tile_place *place);
+void tile_define(tile *t, value_id id, const tile_place *place, cg_value defined);
+
+/* NULL if all lanes are active there. */
+cg_value tile_active_lanes(const tile *t, const tile_place *place);
+
+/* Does all of the kernel's stores for one place. */
+void tile_store(tile *t, const tile_place *place);
+
+#endif

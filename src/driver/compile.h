@@ -1,0 +1,38 @@
+/* The road from functions to object code, which the JIT and the object file share. */
+#ifndef DRIVER_COMPILE_H
+#define DRIVER_COMPILE_H
+
+#include "codegen/module.h"
+#include "keratin/module.h"
+
+typedef struct compilation {
+    kt_graph *errors;
+    const ir_function *functions;
+    size_t function_count;
+    kt_compile_options options;
+    module_plan plan; /* the caller sets its name and its kind */
+
+    /* Takes the emitted module from here, and appends to `error` if it cannot. */
+    void (*finish)(struct compilation *c, text *error);
+    void *context;
+    arena *kept; /* optional: the caller's, which while compiling never returns NULL either */
+
+    arena *memory;
+    machine *machine;
+    kt_graph **graphs; /* one for each function */
+} compilation;
+
+/* Reads the caller's options, and picks the functions that they ask for. False after an error. */
+bool compilation_begin(compilation *c, kt_graph *graph, const kt_compile_options *options);
+
+/* Compiles, calls `finish` and frees everything. False after an error. */
+bool compilation_run(compilation *c);
+
+/* For `finish`: the object's bytes, with NULL data on failure. */
+bytes compilation_object(compilation *c, text *error);
+
+/* Compiles functions that need not be any graph's own, and binds them to their store. */
+kt_module *driver_jit(kt_graph *errors, const ir_function *functions, size_t count,
+                      const kt_compile_options *options);
+
+#endif

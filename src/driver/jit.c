@@ -1,0 +1,172 @@
+/* Compiling into this process, and calling the result. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/compile.h"
+#include "driver/profile.h"
+#include "frontend/api.h"
+
+typedef struct {
+    const char *name;
+    module_entry *entry;
+    size_t size_count, input_count, output_count;
+    void **arguments;
+} module_function;
+
+struct kt_module {
+    arena memory;
+    loaded_code *code;
+    kt_instance *instance;
+    VECTOR(module_function) functions;
+    profile kernels;
+    size_t bytes;
+    char error[128]; /* of a call that did not get as far as the code */
+};
+
+typedef struct {
+    kt_module *module;
+    kt_open_options open;
+} loading;
+
+static char *gather_data(kt_module *m, const module_plan *plan) {
+    char *data = arena_alloc(&m->memory, plan->data_bytes + KT_RT_ALIGNMENT, 1);
+    data += -(uintptr_t)data % KT_RT_ALIGNMENT;
+    FOR_EACH (piece, plan->data)
+        memcpy(data + piece->offset, piece->data, piece->bytes);
+    return data;
+}
+
+static bool find_functions(kt_module *m, compilation *c, text *error) {
+    FOR_EACH (p, c->plan.programs) {
+        const ir_function *source = &(*p)->function;
+        uintptr_t entry =
+            code_find(m->code, text_format(c->memory, "%s.%s", c->plan.name, source->name), error);
+        if (!entry) return false;
+        module_function function = {arena_string(&m->memory, source->name), (module_entry *)entry,
+                                    source->graph->named_sizes.count,
+                                    source->body->parameters.count, source->body->results.count};
+        function.arguments =
+            NEW_ARRAY(&m->memory, void *, function.input_count + function.output_count);
+        PUSH(&m->memory, m->functions, function);
+    }
+    return true;
+}
+
+#define RUNTIME_BINDING(name) \
+    { #name, (uintptr_t)(name) }
+
+static void load(compilation *c, text *error) {
+    loading *l = c->context;
+    kt_module *m = l->module;
+    bytes object = compilation_object(c, error);
+    if (!object.data) return;
+    const symbol_binding bindings[] = {
+        {"keratin_data", (uintptr_t)gather_data(m, &c->plan)},
+        RUNTIME_BINDING(kt_rt_enter),
+        RUNTIME_BINDING(kt_rt_leave),
+        RUNTIME_BINDING(kt_rt_fail),
+        RUNTIME_BINDING(kt_rt_is_stale),
+        RUNTIME_BINDING(kt_rt_parallel),
+        RUNTIME_BINDING(kt_rt_print),
+    };
+    m->code = code_load(object, bindings, COUNT_OF(bindings), error);
+    if (!m->code || !find_functions(m, c, error)) return;
+    const kt_rt_program *descriptor =
+        (const kt_rt_program *)code_find(m->code, "keratin_program", error);
+    if (!descriptor) return;
+    m->bytes = descriptor->workspace_bytes + descriptor->scratch_bytes + descriptor->derived_bytes;
+
+    const char *reason = "cannot open the module";
+    l->open.error = &reason;
+    m->instance = kt_rt_open(descriptor, &l->open);
+    if (!m->instance) text_printf(error, "%s", reason);
+}
+
+static kt_module *jit(compilation *c) {
+    loading l;
+    if (!kt_rt_read_options(&l.open, sizeof l.open, c->options.open)) {
+        ir_fail(c->errors,
+                "the open options have no size, or set a field that this version does not know");
+        return NULL;
+    }
+    kt_module *m = l.module = calloc(1, sizeof *m);
+    if (!m) {
+        ir_out_of_memory(c->errors);
+        return NULL;
+    }
+    kt_store *own = c->functions->graph->store;
+    l.open.size = sizeof l.open;
+    if (!l.open.store) l.open.store = own;
+    m->kernels = (profile){&m->memory, c->options.profile};
+    step_timer timer = profile_timer(&m->kernels);
+    c->plan = (module_plan){"keratin", .embeds_variables = l.open.store != own, .timer = &timer};
+    c->finish = load;
+    c->context = &l;
+    c->kept = &m->memory;
+    if (compilation_run(c)) return m;
+    kt_module_free(m);
+    return NULL;
+}
+
+kt_module *driver_jit(kt_graph *errors, const ir_function *functions, size_t count,
+                      const kt_compile_options *options) {
+    compilation c = {errors, functions, count};
+    if (options) c.options = *options;
+    return jit(&c);
+}
+
+kt_module *kt_jit(kt_graph *graph, const kt_compile_options *options) {
+    API_BEGIN(graph, KT_NO_TENSORS);
+    compilation c;
+    return !call.poison && compilation_begin(&c, g, options) ? jit(&c) : NULL;
+}
+
+static kt_status refuse(kt_module *m, const char *reason, const char *function) {
+    text_printf(&(text){.chars = m->error, .capacity = sizeof m->error}, "call of '%s': %s",
+                function ? function : "", reason);
+    return KT_ERROR_ARGUMENT;
+}
+
+kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
+                  const void *const *inputs, void *const *outputs) {
+    if (!module) return KT_ERROR_ARGUMENT;
+    *module->error = '\0';
+    FOR_EACH (f, module->functions) {
+        if (!function || strcmp(f->name, function) != 0) continue;
+        if (f->size_count && !sizes)
+            return refuse(module, "it has open sizes, and `sizes` is NULL", function);
+        if ((f->input_count && !inputs) || (f->output_count && !outputs))
+            return refuse(module, "`inputs` or `outputs` is NULL", function);
+        for (size_t i = 0; i < f->input_count; i++)
+            f->arguments[i] = (void *)inputs[i];
+        for (size_t i = 0; i < f->output_count; i++)
+            f->arguments[f->input_count + i] = outputs[i];
+        return f->entry(module->instance, sizes, f->arguments);
+    }
+    return refuse(module, "the module has no such function", function);
+}
+
+const char *kt_module_error(const kt_module *module) {
+    if (!module) return "the module is NULL";
+    return *module->error ? module->error : kt_instance_error(module->instance);
+}
+
+kt_store *kt_module_store(const kt_module *module) {
+    return module ? kt_instance_store(module->instance) : NULL;
+}
+
+size_t kt_module_memory(const kt_module *module) {
+    return module ? module->bytes : 0;
+}
+
+bool kt_module_profile(const kt_module *module, size_t index, kt_kernel_profile *line) {
+    return module && line && profile_read(&module->kernels, index, line);
+}
+
+void kt_module_free(kt_module *module) {
+    if (!module) return;
+    kt_rt_close(module->instance);
+    code_free(module->code);
+    arena_free(&module->memory);
+    free(module);
+}

@@ -1,0 +1,54 @@
+#include "passes/passes.h"
+
+#include "ir/print.h"
+#include "ir/verify.h"
+
+static const struct {
+    const char *name;
+    const ir_region *(*run)(arena *, const ir_function *);
+} tensor_passes[] = {
+    {"simplify", simplify},
+    {"prune", prune_results},
+};
+
+static const struct {
+    const char *name;
+    void (*run)(program *);
+} program_passes[] = {
+    {"lower", lower},           {"hoist", hoist_invariants},         {"fuse", fuse_kernels},
+    {"loops", normalize_loops}, {"split", split_reductions},         {"commit", order_commits},
+    {"tile", tile_kernels},     {"hoist-packing", hoist_invariants}, {"memory", plan_memory},
+};
+
+static void show_function(const pass_observer *observer, const char *pass, const program *p) {
+    text listing = {p->memory};
+    ir_print_function(&listing, &p->function);
+    observer->dump(observer->context, pass, text_string(&listing));
+}
+
+static void show_program(const pass_observer *observer, const char *pass, const program *p) {
+    text listing = {p->memory};
+    program_print(&listing, p);
+    observer->dump(observer->context, pass, text_string(&listing));
+}
+
+program *run_passes(arena *memory, ir_function function, const target *cpu,
+                    const pass_observer *observer) {
+    kt_graph *g = function.graph;
+    program *p = NEW(memory, program);
+    *p = (program){memory, cpu, function, &g->dims};
+    if (observer) show_function(observer, "input", p);
+
+    for (size_t i = 0; i < COUNT_OF(tensor_passes); i++) {
+        p->function.body = tensor_passes[i].run(memory, &p->function);
+        if (!p->function.body) return NULL;
+        if (observer) show_function(observer, tensor_passes[i].name, p);
+        if (!ir_verify(memory, &p->function, tensor_passes[i].name)) return NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(program_passes); i++) {
+        program_passes[i].run(p);
+        if (observer) show_program(observer, program_passes[i].name, p);
+        if (ir_failed(g) || !program_verify(p, program_passes[i].name)) return NULL;
+    }
+    return p;
+}
