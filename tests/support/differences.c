@@ -95,7 +95,7 @@ static void check_input(check *c, const char *loss, size_t input, kt_tensor *gra
     }
     for (size_t i = 0; i < count; i++)
         items[i] = test_next_uniform(&c->random, -1, 1);
-    check_direction(c, loss, input, derived, direction, "a random direction");
+    if (count) check_direction(c, loss, input, derived, direction, "a random direction");
 }
 
 void expect_gradients_at(const char *where, test_builder *build, void *context, kt_list inputs,
