@@ -241,7 +241,7 @@ static void add_parameter(optimizer *self, kt_tensor *variable, kt_tensor *gradi
     if (!ir_type_equal(&gradient->type, &variable->type))
         ir_fail(g, "the gradient of '%s' is %s, not %s", variable->text, TYPE_TEXT(gradient),
                 TYPE_TEXT(variable));
-    parameter p = {variable, formula_float(gradient)};
+    parameter p = {variable, formula_float(api_read(gradient))};
     PUSH(&g->memory, self->parameters, p);
 }
 

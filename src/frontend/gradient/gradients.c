@@ -18,7 +18,7 @@ static void differentiate(arena *scratch, void *context) {
     sweep s = {r->g, scratch, &found};
     for (size_t i = 0; i < r->outputs.count; i++) {
         kt_tensor *output = r->outputs.items[i];
-        kt_tensor *given = r->cotangents.count ? r->cotangents.items[i] : NULL;
+        kt_tensor *given = r->cotangents.count ? api_read(r->cotangents.items[i]) : NULL;
         GIVE(&s, output, given ? given : ir_number_like(output, 1));
     }
     sweep_back(&s, AS_LIST(found.nodes));
