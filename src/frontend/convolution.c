@@ -174,7 +174,8 @@ static kt_tensor *separable(kt_tensor *x, kt_tensor *depthwise, kt_tensor *point
     API_OPTIONS(kt_conv_options, o, options);
     if (!check_operands(x, depthwise, n)) return &g->poison;
     kt_tensor *y = convolve_depthwise(to_channels_last(x, o.data_format), depthwise, &o);
-    if (pointwise && check_operands(x, pointwise, n)) {
+    if (pointwise) {
+        if (!check_operands(x, pointwise, n)) return &g->poison;
         for (int axis = 0; axis < n; axis++)
             if (pointwise->type.dims[axis] != 1)
                 return ir_fail(g, "the pointwise kernel's window must be of size 1");
