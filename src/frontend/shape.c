@@ -167,7 +167,10 @@ kt_list kt_split(kt_tensor *x, int64_t count, const kt_axis_options *options) {
 
 kt_list kt_split_sizes(kt_tensor *x, kt_ints sizes, const kt_axis_options *options) {
     API_SPLIT(x, axis, options);
-    if (!sizes.items) ir_fail(g, "the list of sizes is NULL");
+    if (!sizes.items) {
+        ir_fail(g, "the list of sizes is NULL");
+        return KT_NO_TENSORS;
+    }
     kt_tensor **parts = new_parts(g, sizes.count);
     if (!parts || !ir_check_sizes(g, sizes)) return KT_NO_TENSORS;
     size_t wildcard = find_wildcard(g, sizes);

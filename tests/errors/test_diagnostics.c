@@ -91,6 +91,7 @@ Test(diagnostics, sources) {
 }
 
 Test(diagnostics, variables) {
+    REFUSES(kt_zeros(g, "huge", KT_F32, KT_SHAPE(1LL << 55)), "zeros: out of memory");
     kt_tensor *v = kt_zeros(g, "v", KT_F32, KT_SHAPE(2));
     float data[3] = {0};
     REFUSES(kt_zeros(g, "w", KT_F32, KT_SHAPE(kt_dim_named(g, "n", 4))),

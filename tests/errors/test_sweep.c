@@ -8,7 +8,7 @@
 enum { ROUNDS = 400, LONGEST_LIST = 3, LISTS_IN_A_CALL = 16 };
 
 /* A size that no machine has the memory for must be an error, under ASan too. */
-const char *__asan_default_options(void) {
+const char *__asan_default_options(void) { /* NOLINT(bugprone-reserved-identifier) */
     return "allocator_may_return_null=1";
 }
 
