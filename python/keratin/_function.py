@@ -29,7 +29,7 @@ class Function:
         self._inputs, given = _nest.flatten(inputs), _nest.flatten(outputs)
         self.graph = graph_of([self._inputs, given, _nest.flatten(updates)])
         self._outputs = [_operands.as_tensor(self.graph, x) for x in given]
-        self._updates = [call("update", *u) if isinstance(u, tuple) else u for u in updates]
+        self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not self.graph.phase_tensor]
         if training is None:
             training = call("learning_phase", graph=self.graph)

@@ -1,6 +1,7 @@
 """Cross-entropies, and connectionist temporal classification."""
 
-from keratin._call import call, op
+from keratin import _operands
+from keratin._call import call, graph_of, op
 from keratin._graph import Error
 from keratin._tensor import Tensor, TensorLike
 
@@ -14,17 +15,28 @@ def categorical_crossentropy(
     target: TensorLike, output: TensorLike, from_logits: bool = False, axis: int = -1
 ) -> Tensor: ...
 @op
+def ctc_batch_cost(
+    y_true: TensorLike, y_pred: TensorLike, input_length: TensorLike, label_length: TensorLike
+) -> Tensor: ...
+
+
 def sparse_categorical_crossentropy(
     target: TensorLike,
     output: TensorLike,
     from_logits: bool = False,
     axis: int = -1,
     ignore_class: int | None = None,
-) -> Tensor: ...
-@op
-def ctc_batch_cost(
-    y_true: TensorLike, y_pred: TensorLike, input_length: TensorLike, label_length: TensorLike
-) -> Tensor: ...
+) -> Tensor:
+    """The cross-entropy for class numbers. One that is out of range fails the call."""
+    labels = _operands.as_tensor(graph_of([output]), target)  # a narrow float would round them
+    return call(
+        "sparse_categorical_crossentropy",
+        labels,
+        output,
+        from_logits=from_logits,
+        axis=axis,
+        ignore_class=ignore_class,
+    )
 
 
 def ctc_decode(

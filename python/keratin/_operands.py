@@ -25,7 +25,7 @@ _INDEPENDENT = frozenset(
         "ok",
         "sequences",
         "starts",
-        "targets",
+        "targets y_true",
     ]
 )
 _EXACT_IN_A_DOUBLE = 2**53

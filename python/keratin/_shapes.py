@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from keratin._call import call, op
-from keratin._tensor import Dim, Ints, ShapeLike, Tensor, TensorLike, Tensors
+from keratin._tensor import Dim, Ints, Shape, ShapeLike, Size, Tensor, TensorLike, Tensors
 
 
 @op
@@ -87,8 +87,13 @@ def in_top_k(predictions: TensorLike, targets: TensorLike, k: int) -> Tensor: ..
 
 
 def stack(x: Tensors, axis: int = 0) -> Tensor:
-    """Joins tensors of one shape along a new axis."""
-    return call("stack", x, axis=axis)
+    """Joins tensors of one shape along a new axis. Sizes and integers join into a `Shape`."""
+    stacked = call("stack", x, axis=axis)
+    dims = [part.dim_in(stacked.graph) if isinstance(part, Size) else part for part in x]
+    sizes = tuple(dim for dim in dims if isinstance(dim, int))
+    return (
+        Shape(stacked, sizes) if len(sizes) == len(dims) and stacked.dtype == "int32" else stacked
+    )
 
 
 def split(x: TensorLike, parts: int | Sequence[Dim], axis: int = 0) -> list[Tensor]:

@@ -46,6 +46,11 @@ def test_numbers_and_arrays_take_the_dtype_of_the_tensor():
     assert_same(K.gather(K.constant([5, 6]), [1]), np.float32([6]))
 
 
+def test_labels_keep_their_own_dtype():
+    logits = K.cast(K.one_hot([2049], 2050) * 100, "float16")
+    assert K.eval(K.sparse_categorical_crossentropy([2049], logits, from_logits=True)) == 0
+
+
 @pytest.mark.parametrize("other", [0.5, [0.5], 300, [300]])
 def test_a_value_that_the_dtype_cannot_hold_is_refused(other):
     with pytest.raises(K.Error):
@@ -138,6 +143,7 @@ def test_unknown_sizes_stand_in_shapes():
     batch, time, _ = K.shape(x)
     outputs = [
         K.reshape(x, (batch * time, -1)),
+        K.reshape(x, K.stack([-1, batch])),
         K.ones(K.shape(x)[:2]),
         K.random_normal(K.shape(x)),
         x[:, : time // 2],
@@ -145,7 +151,7 @@ def test_unknown_sizes_stand_in_shapes():
         K.cast(batch, "float32") * 0.5,
     ]
     *arrays, steps, half = K.function([x], outputs)([np.zeros((3, 5, 2))])
-    assert [a.shape for a in arrays] == [(15, 2), (3, 5), (3, 5, 2), (3, 2, 2)]
+    assert [a.shape for a in arrays] == [(15, 2), (10, 3), (3, 5), (3, 5, 2), (3, 2, 2)]
     assert (steps.tolist(), half) == ([0, 1, 2, 3], 1.5)
     with pytest.raises(TypeError, match="may not depend on data"):
         K.reshape(x, K.placeholder((2,), dtype="int32"))
