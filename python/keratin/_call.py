@@ -143,7 +143,7 @@ class Frame:
         if value is None and ctype.kind in ("pointer", "function"):
             return ffi.NULL
         if ctype is TENSOR:
-            return _operands.as_tensor(self.graph, value).handle
+            return self._handle(_operands.as_tensor(self.graph, value))
         if ctype is LIST:
             return self._counted(ctype, [self.to_c(TENSOR, x) for x in value or ()])
         if ctype is INTS:
@@ -153,6 +153,11 @@ class Frame:
         if ctype is TEXT:
             return self._text(value)
         return getattr(self, f"_{ctype.kind}")(ctype, value)
+
+    def _handle(self, x: _tensor.Tensor) -> CData:
+        if x.graph is not self.graph:  # C might report this to the graph that is not locked
+            raise Error("a tensor belongs to another graph, from the other side of clear_session")
+        return x.handle
 
     def _counted(self, ctype: CType, items: list[Any]) -> list[Any]:
         element = dict(ctype.fields)["items"].type.item
@@ -246,6 +251,8 @@ def _callback(graph: Graph, ctype: CType, function: Callable[..., Any]) -> CData
 
 def from_c(graph: Graph, ctype: CType, value: Any) -> Any:
     if ctype is TENSOR:
+        if value and not lib.kt_tensor_graph(value):  # with only NULLs, C had no graph to fail
+            raise Error("an op was given None in place of a tensor")
         return _tensor.wrap(graph, value) if value else None
     if ctype is LIST:
         return [from_c(graph, TENSOR, value.items[i]) for i in range(value.count)]

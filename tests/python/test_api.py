@@ -9,7 +9,7 @@ import api_reference
 import keratin as K
 from api_reference import ROOT
 from headers import read_headers
-from keratin._call import LIST, TENSOR, declaration_of
+from keratin._call import LIST, TENSOR, call, declaration_of
 from keratin._library import lib
 
 FUNCTIONS = [f for header in read_headers(ROOT / "include") for f in header.functions]
@@ -60,28 +60,28 @@ def test_every_op_states_its_gradient():
     assert [name for name, s in statuses.items() if not re.match("yes|none|by |as ", s)] == []
 
 
-# The ops whose arguments are all tensors, and which accept square matrices of floats.
-def float_ops():
+def ops_of_tensors_alone():
     for f in FUNCTIONS:
         status = api_reference.split_gradient(f)[1]
         required = [p for p in f.parameters if not p.endswith("options")]
         all_tensors = required and all(p.startswith("kt_tensor *") for p in required)
-        if f.result == "kt_tensor *" and status in ("yes", "none") and all_tensors:
+        is_op = f.result == "kt_tensor *" and f.name != "kt_jacobian"  # y must depend on x
+        if is_op and all_tensors and status in ("yes", "none"):
             yield f.name[3:], len(required), status
 
 
 def test_the_stated_gradients_are_true():
-    checked = 0
-    for name, arity, status in float_ops():
+    agrees = {}
+    for name, arity, status in ops_of_tensors_alone():
         operands = [K.variable([[0.5, 0.25], [0.75, 0.125]]) for _ in range(arity)]
         try:
-            result = K._call.call(name, *operands)
+            result = call(name, *operands)
         except K.Error:
             continue  # it wants other ranks or dtypes
         gradients = K.gradients(K.cast(result, "float32"), operands)
-        assert any(g is not None for g in gradients) == (status == "yes"), name
-        checked += 1
-    assert checked > 100
+        agrees[name] = any(g is not None for g in gradients) == (status == "yes")
+    assert len(agrees) > 100
+    assert [name for name in agrees if not agrees[name]] == []
 
 
 def test_the_reference_is_current():

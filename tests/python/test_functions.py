@@ -174,7 +174,7 @@ def test_an_object_file(tmp_path):
     x = K.placeholder((K.named_size("batch", 8), K.named_size("width")), name="x")
     predict = K.function([x], [x * K.variable(2)], name="predict")
     K.emit_object(tmp_path / "net", predict, sizes={"width": 3})
-    assert "int64_t batch" in (tmp_path / "net.h").read_text()
+    assert "batch, at most 8" in (tmp_path / "net.h").read_text()
     assert "T net_predict" in subprocess.check_output(["nm", tmp_path / "net.o"], text=True)
     with pytest.raises(K.Error, match="width"):
         K.emit_object(tmp_path / "net", predict)
