@@ -43,7 +43,7 @@ KT_API kt_tensor *kt_prim_neg(kt_tensor *x);
 /* |x|. Gradient: yes. */
 KT_API kt_tensor *kt_prim_abs(kt_tensor *x);
 
-/* -1 or 1 by the sign of `x`; zeros and NaN stay as they are. Gradient: none. */
+/* -1 or 1 by the sign of `x`; zeros and NaN stay. Its gradient is zeros. Gradient: yes. */
 KT_API kt_tensor *kt_prim_sign(kt_tensor *x);
 
 /* Rounds a float down. Gradient: none. */
