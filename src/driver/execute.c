@@ -5,6 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "driver/compile.h"
 #include "ir/build.h"
 #include "ir/interpreter.h"
 #include "ir/rewrite.h"
@@ -26,6 +27,7 @@ typedef struct plan {
 static void free_plans(plan *p) {
     while (p) {
         plan *older = p->older;
+        kt_module_free(p->module);
         kt_graph_free(p->function.graph);
         p = older;
     }
@@ -65,9 +67,10 @@ static plan *take_plan(struct run_cache *cache, const char *key) {
 static void keep_plan(struct run_cache *cache, plan *p) {
     p->older = cache->newest;
     cache->newest = p;
-    size_t count = 1, bytes = 0;
+    size_t count = 1, workspace = 0;
     for (; p->older; p = p->older, count++) {
-        if (count == MOST_PLANS || bytes > MOST_WORKSPACE_BYTES) break;
+        if (p->older->module) workspace += kt_module_memory(p->older->module);
+        if (count == MOST_PLANS || workspace > MOST_WORKSPACE_BYTES) break;
     }
     free_plans(p->older);
     p->older = NULL;
@@ -209,13 +212,17 @@ static plan *new_plan(const execution *request, eval_mode mode, const char *key)
 }
 
 static kt_status run_plan(kt_graph *g, plan *p, void *const *outputs) {
-    if (p->patience == 0) {
-        ir_fail(g, "this build has no compiler");
-        return KT_ERROR_GRAPH;
+    /* Compiling when interpreting has cost as much is never worse than twice the best choice. */
+    p->patience -= p->work;
+    if (p->patience <= 0 && !p->module) {
+        p->module = driver_jit(g, &p->function, 1, NULL);
+        if (!p->module) return KT_ERROR_GRAPH;
     }
-    kt_status status = ir_interpret(&p->function, p->inputs.items, outputs);
+    kt_status status = p->module
+                           ? kt_call(p->module, p->function.name, NULL, p->inputs.items, outputs)
+                           : ir_interpret(&p->function, p->inputs.items, outputs);
     if (status == KT_OK) return KT_OK;
-    ir_fail(g, "%s", kt_graph_error(p->function.graph));
+    ir_fail(g, "%s", p->module ? kt_module_error(p->module) : kt_graph_error(p->function.graph));
     kt_graph_clear_error(p->function.graph);
     return status;
 }
