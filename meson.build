@@ -15,6 +15,13 @@ libm = cc.find_library('m', required: false)
 subdir('runtime')
 subdir('src')
 subdir('python')
+
+zlib = dependency('zlib', required: get_option('samples'))
+with_samples = zlib.found()
+if with_samples
+  subdir('samples')
+  subdir('bench')
+endif
 subdir('tests')
 
 install_subdir('include/keratin', install_dir: get_option('includedir'))

@@ -5,6 +5,9 @@ endif
 subdir('support')
 subdir('headers')
 subdir('runtime')
+if with_samples
+  subdir('samples')
+endif
 subdir('eval')
 subdir('maths')
 subdir('unit')

@@ -1,0 +1,6 @@
+subdir('common')
+subdir('fit_line')
+subdir('fashion_jit')
+subdir('fashion_aot')
+subdir('fashion_lstm')
+subdir('fashion_transformer')
