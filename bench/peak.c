@@ -1,8 +1,9 @@
 #include "peak.h"
 
+#include <math.h>
 #include <time.h>
 
-enum { ROUNDS = 2000000 };
+enum { ROUNDS = 200000, BURSTS = 10 };
 
 static volatile float opaque = 0.5F;
 
@@ -76,8 +77,13 @@ const char *peak_instruction_set(void) {
     return widest_loop().name;
 }
 
+/* The best of several short bursts: one that is preempted would flatter every share. */
 double measure_peak(void) {
-    double start = seconds_now();
-    double operations = widest_loop().run();
-    return operations / (seconds_now() - start);
+    double best = 0;
+    for (int burst = 0; burst < BURSTS; burst++) {
+        double start = seconds_now();
+        double operations = widest_loop().run();
+        best = fmax(best, operations / (seconds_now() - start));
+    }
+    return best;
 }
