@@ -79,11 +79,19 @@ static int64_t even_piece(kt_dim extent, int64_t most) {
     return most;
 }
 
+/* A piece that may be cut short is small enough already, and has no fixed number of parts. */
+static bool is_ragged_piece(const kernel *k, size_t level) {
+    for (size_t outer = 0; outer < level; outer++)
+        if (dim_mentions(k->dims, k->loops.items[level].extent, k->loops.items[outer].symbol))
+            return true;
+    return false;
+}
+
 static void split_kernel(program *p, kernel *k, block *out) {
     size_t first = kernel_parallel_loops(k);
     int64_t terms = dim_highest(p->dims, kernel_points(k, true));
     if (first == k->loops.count || k->is_serial || k->loops.count == MAX_LOOPS ||
-        terms <= terms_in_a_part(p, k, terms)) {
+        is_ragged_piece(k, first) || terms <= terms_in_a_part(p, k, terms)) {
         PUSH(p->memory, *out, kernel_step(p, k));
         return;
     }
