@@ -7,6 +7,6 @@ nn_tests = executable('test-nn',
   'test_optimizers.c',
   'test_random.c',
   dependencies: test_support_dep)
-foreach mode : ['interpreter']
+foreach mode : ['interpreter', 'jit']
   test('nn-' + mode, nn_tests, env: {'KERATIN_EVAL': mode}, timeout: 300)
 endforeach
