@@ -3,6 +3,6 @@ api_tests = executable('test-api', api_fixture,
   'test_gradients.c', 'test_index.c', 'test_math.c', 'test_settings.c', 'test_shape.c',
   'test_variables.c',
   dependencies: test_support_dep)
-foreach mode : ['interpreter']
-  test('api-' + mode, api_tests, env: {'KERATIN_EVAL': mode}, timeout: 120)
+foreach mode : ['interpreter', 'jit']
+  test('api-' + mode, api_tests, env: {'KERATIN_EVAL': mode}, timeout: 300)
 endforeach
