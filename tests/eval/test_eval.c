@@ -66,6 +66,15 @@ Test(eval, reads_variables_afresh_and_applies_updates) {
     expect_values(v, VALUES(20));
 }
 
+/* Unless a way is forced, the first calls are interpreted and the last are compiled. */
+Test(eval, repeated_work_carries_on_from_its_variables) {
+    kt_tensor *v = variable("v", 0);
+    kt_tensor *copies = ir_broadcast(kt_prim_add(v, number(1)), KT_SHAPE(1 << 18));
+    kt_tensor *next = kt_prim_assign(v, kt_prim_div(sum(copies), number(1 << 18)));
+    for (int i = 1; i <= 20; i++)
+        expect_values(next, VALUES(i));
+}
+
 Test(eval, a_list_sees_the_variables_as_they_were) {
     kt_tensor *v = variable("v", 1);
     kt_array *values[3];

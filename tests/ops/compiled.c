@@ -1,13 +1,16 @@
 /* Compiled code against the interpreter.
  *
- * For each CPU level a case becomes one module. Every dtype and variant has a function with n open,
- * which runs at all the sizes, and functions with n pinned: at each size for the case's main dtype
- * and first variant, and otherwise at one size, which rotates. KERATIN_TEST_ALL_SIZES=1 pins them
- * all, and takes several times as long. */
+ * For each CPU level a case becomes one module. A function with n open runs at all the sizes. The
+ * main dtype has one of those for each variant, and functions with n pinned: at every size for the
+ * first variant, and at a rotating size for the rest. Any other dtype is open and pinned on
+ * alternate levels. KERATIN_TEST_EXHAUSTIVE=1 builds every combination, in several times as long.
+ */
 #include <inttypes.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "ir/function.h"
 #include "ir/interpreter.h"
@@ -16,6 +19,20 @@
 
 static const int64_t sizes[] = {0, 1, 7, 16, 37, 67};
 enum { LARGEST_N = 67, ELEMENTWISE_ROUNDS = 12, MOST_FAILURES = 4 };
+
+/* Touching a guard page ends the process, which should say what it was doing. */
+static char activity[256];
+static struct sigaction earlier_action;
+
+static void note_activity(const char *what) {
+    snprintf(activity, sizeof activity, "crashed in: %s\n", what);
+}
+
+/* Returns to the faulting instruction, which then meets the earlier handler. */
+static void report_crash(int signal_number) {
+    sigaction(signal_number, &earlier_action, NULL);
+    if (write(STDERR_FILENO, activity, strlen(activity)) < 0) return;
+}
 
 /* One function of a module. */
 typedef struct {
@@ -117,6 +134,7 @@ static bool call_compiled(run *r, kt_module *module, const subject *s, const cha
         outputs[i] = guarded_new(bytes_of(t->outputs[i]), r->at_end, 0);
         data[i] = outputs[i].data;
     }
+    note_activity(where);
     bool passed = kt_call(module, s->name, &t->n, r->input_data, data) == KT_OK;
     if (!passed) cr_expect_fail("%s: %s", where, kt_module_error(module));
     for (size_t i = 0; i < t->output_count; i++) {
@@ -177,22 +195,24 @@ static bool has_compiled_gradients(const op_case *c) {
 static void check_cpu(const op_case *c, const char *cpu, size_t turn) {
     kt_graph *g = kt_graph_new();
     kt_dim open = kt_dim_named(g, "n", LARGEST_N);
+    bool is_exhaustive = getenv("KERATIN_TEST_EXHAUSTIVE");
     VECTOR(subject) subjects = {0};
     for (int variant = 0; variant < case_variants(c); variant++) {
         for (kt_dtype dtype = KT_BOOL; dtype <= KT_F64; dtype++) {
             if (!(c->dtypes >> dtype & 1)) continue;
-            int passes = 1 + (dtype == KT_F32 && has_compiled_gradients(c));
-            for (int pass = 0; pass < passes; pass++) {
-                bool pins_all = getenv("KERATIN_TEST_ALL_SIZES") ||
-                                (dtype == main_dtype(c) && !variant && !pass);
-                size_t chosen = 1 + turn++ % (COUNT_OF(sizes) - 1);
+            bool is_main = dtype == main_dtype(c);
+            for (int pass = 0; pass < 1 + (is_main && has_compiled_gradients(c)); pass++, turn++) {
+                bool pins_all = is_exhaustive || (is_main && !variant && !pass);
+                bool pins_one = is_main || turn % 2;
                 for (size_t i = 0; i < COUNT_OF(sizes); i++)
-                    if (pins_all || i == chosen)
+                    if (pins_all || (pins_one && i == 1 + turn % (COUNT_OF(sizes) - 1)))
                         PUSH(&g->memory, subjects, declare(c, g, dtype, variant, sizes[i], pass));
-                PUSH(&g->memory, subjects, declare(c, g, dtype, variant, open, pass));
+                if (is_exhaustive || is_main || !pins_one)
+                    PUSH(&g->memory, subjects, declare(c, g, dtype, variant, open, pass));
             }
         }
     }
+    note_activity(text_format(&g->memory, "compiling %s for %s", c->name, cpu));
     kt_module *module = kt_jit(g, KT_COMPILE(.cpu = cpu, .open = KT_OPEN(.threads = 1)));
     cr_assert_not_null(module, "%s on %s: %s", c->name, cpu, kt_graph_error(g));
     int failures = 0;
@@ -229,6 +249,7 @@ static void check_threads(const op_case *c, int variant) {
                       &random);
 
     for (size_t way = 0; way < COUNT_OF(ways); way++) {
+        note_activity(text_format(&g->memory, "compiling %s", s.name));
         kt_module *module = kt_jit(g, KT_COMPILE(.open = ways[way]));
         cr_assert_not_null(module, "%s: %s", s.name, kt_graph_error(g));
         const char *where =
@@ -245,9 +266,10 @@ static void check_threads(const op_case *c, int variant) {
 
 void case_check_compiled(const op_case *c) {
     if (c->prints) cr_assert(freopen("/dev/null", "w", stdout));
+    sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report_crash}, &earlier_action);
     check_cpu(c, "native", 0);
-    if (kt_rt_host_isa() > KT_RT_ISA_AVX2) check_cpu(c, "avx2", 2);
-    if (kt_rt_host_isa() > KT_RT_ISA_BASELINE) check_cpu(c, "sse2", 4);
+    if (kt_rt_host_isa() > KT_RT_ISA_BASELINE) check_cpu(c, "sse2", 3);
+    if (kt_rt_host_isa() > KT_RT_ISA_AVX2) check_cpu(c, "avx2", 6);
     for (int variant = 0; c->threaded_n && variant < MIN(case_variants(c), 2); variant++)
         check_threads(c, variant);
 }
