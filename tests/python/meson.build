@@ -9,6 +9,13 @@ foreach module : ['numpy', 'cffi', 'safetensors', 'pytest']
   endif
 endforeach
 
+python_env = {'PYTHONPATH': python_path}
+python_needs = python_package
+if with_samples
+  python_env += {'KERATIN_OP_LIBRARY': op_library.full_path()}
+  python_needs += op_library
+endif
+
 keras2 = meson.project_source_root() / 'tests/keras2'
 python_tests = {
   'keras2': [keras2 / 'replay.py', keras2, 'keratin', '--skip-tag', 'quirk'],
@@ -18,8 +25,8 @@ foreach name, arguments : python_tests
   foreach way : ['interpreter', 'jit']
     test('@0@-@1@'.format(name, way), python,
       args: arguments,
-      env: {'PYTHONPATH': python_path, 'KERATIN_EVAL': way},
-      depends: python_package,
+      env: python_env + {'KERATIN_EVAL': way},
+      depends: python_needs,
       suite: 'python',
       timeout: 600)
   endforeach

@@ -1,5 +1,7 @@
 """Python functions that C calls: control flow, gradient rules and kernels."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -133,6 +135,15 @@ def test_a_kernel_is_held_to_its_shape_and_out_of_the_graph():
         K.eval(scalar_call(lambda _: np.ones(2), x))
     with pytest.raises(K.Error, match="may not use the graph"):
         K.eval(scalar_call(lambda _: K.eval(x), x))
+
+
+@pytest.mark.skipif("KERATIN_OP_LIBRARY" not in os.environ, reason="needs samples/op_library")
+def test_an_op_library():
+    K.load_op_library(os.environ["KERATIN_OP_LIBRARY"])
+    image, point = K.constant([0, 1, 2, 3], shape=(1, 2, 2, 1)), K.constant([[[0.5, 0.5]]])
+    (middle,) = K.apply_op("resample", [image, point])
+    assert K.eval(middle).item() == 1.5
+    assert K.eval(K.gradients(middle, point)[0]).tolist() == [[[1, 2]]]
 
 
 def test_a_missing_op_library(tmp_path):
