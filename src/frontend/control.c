@@ -69,7 +69,7 @@ static const ir_region *trace_branch(kt_graph *g, kt_branch *branch, void *user)
 kt_list kt_cond(kt_tensor *condition, kt_branch *if_true, kt_branch *if_false, void *user) {
     API_BEGIN(NULL, KT_LIST(condition));
     if (call.poison) return KT_NO_TENSORS;
-    if (!if_true || !if_false) ir_fail(g, "a branch is NULL");
+    if (!if_true || !if_false) return tuple_results(ir_fail(g, "a branch is NULL"));
     if (condition->type.rank) ir_fail(g, "the condition must be a scalar");
     kt_tensor *flag = truth_of(condition);
     const ir_region *first = trace_branch(g, if_true, user);
@@ -123,7 +123,7 @@ kt_list kt_scan(kt_graph *graph, kt_scan_body *body, void *user, kt_list carries
     API_BEGIN(graph, carries);
     if (call.poison || !api_check(g, sequences)) return KT_NO_TENSORS;
     API_OPTIONS(kt_scan_options, given, options);
-    if (!body) ir_fail(g, "the body is NULL");
+    if (!body) return tuple_results(ir_fail(g, "the body is NULL"));
     if (!ir_check_sizes(g, KT_INTS(given.length))) return KT_NO_TENSORS;
     if (!given.length && sequences.count) given.length = sequences.items[0]->type.dims[0];
 
@@ -198,13 +198,13 @@ static kt_tensor *build_unbounded(const while_loop *loop, kt_list initial) {
 
     uint32_t first_id = g->node_count;
     kt_list state = parameters_like(g, operands);
-    if (ir_failed(g)) return &g->poison;
+    if (state.count <= count) return &g->poison;
     kt_tensor *holds = trace_condition(loop, state.items[count], (kt_list){count, state.items});
     const ir_region *test = ir_close_region(g, first_id, state, KT_LIST(holds), KT_NO_TENSORS);
 
     first_id = g->node_count;
     state = parameters_like(g, operands);
-    if (ir_failed(g)) return &g->poison;
+    if (state.count <= count) return &g->poison;
     kt_tensor *iteration = state.items[count];
     kt_list next = trace_body(loop, iteration, (kt_list){count, state.items});
     next = joined(g, next, KT_LIST(ir_binary(OP_add, iteration, ir_number_like(iteration, 1))));
@@ -253,7 +253,7 @@ kt_list kt_while_loop(kt_loop_condition *condition, kt_loop_body *body, void *us
     double limit = given.max_iterations.is_set ? given.max_iterations.value : 0;
     if (!(limit >= 0 && limit < 0x1p53 && limit == floor(limit)))
         ir_fail(g, "max_iterations must be a whole number from 0 to 2^53 - 1, not %g", limit);
-    if (ir_failed(g)) return poison_list(g, carries.count);
+    if (!condition || !body || ir_failed(g)) return poison_list(g, carries.count);
 
     while_loop loop = {g, condition, body, user};
     kt_list last =
