@@ -51,6 +51,29 @@ KT_API size_t kt_store_count(const kt_store *store);
 /* The name of a variable, in the order of their adding, or NULL past the end. */
 KT_API const char *kt_store_name(const kt_store *store, size_t index);
 
+/* Receives the reason for a failure, where there is no graph or instance to keep it. */
+typedef struct kt_message {
+    char text[512];
+} kt_message;
+
+/* Writes a checkpoint: every variable of the store, optimizer slots and random state among them, as
+ * a safetensors file. The file is replaced whole or not at all. No call may be changing the
+ * variables meanwhile. `error` may be NULL. */
+KT_API kt_status kt_store_save(const kt_store *store, const char *path, kt_message *error);
+
+typedef struct kt_load_options {
+    size_t size;
+    int64_t ignore_extra;  /* non-zero: pass over the tensors that the store has no variable for */
+    int64_t add_extra;     /* non-zero: add them to the store */
+    int64_t allow_missing; /* non-zero: a variable that the file lacks keeps its value */
+} kt_load_options;
+#define KT_LOAD(...) KT_OPTIONS(kt_load_options, __VA_ARGS__)
+
+/* Reads a safetensors file into the variables. An extra, missing or misshapen tensor is refused by
+ * name, and after any failure no variable has changed. `error` may be NULL. */
+KT_API kt_status kt_store_load(kt_store *store, const char *path, const kt_load_options *options,
+                               kt_message *error);
+
 /* Compiled code with its workspace. One thread at a time may call into an instance. */
 typedef struct kt_instance kt_instance;
 
@@ -80,6 +103,13 @@ KT_API kt_store *kt_instance_store(const kt_instance *instance);
 
 /* Why the last call failed, or NULL if it did not. */
 KT_API const char *kt_instance_error(const kt_instance *instance);
+
+/* kt_store_save on the instance's store, with the reason for a failure in kt_instance_error. */
+KT_API kt_status kt_instance_save(kt_instance *instance, const char *path);
+
+/* kt_store_load on the instance's store, without options: the file must hold exactly its variables.
+ * The reason for a failure is in kt_instance_error. */
+KT_API kt_status kt_instance_load(kt_instance *instance, const char *path);
 
 /* What the kernel of a custom op receives. */
 typedef struct kt_op_call {
