@@ -254,14 +254,10 @@ static void emit_loops(nest *n, size_t level) {
     }
 }
 
-static kt_dim tile_count(const kernel *k, int level) {
-    return dim_ceil_div(k->dims, k->loops.items[level].extent, k->loops.items[level].tile);
-}
-
 kt_dim kernel_task_count(const kernel *k) {
     kt_dim count = 1;
     for (int level = 0; level < k->task_loops; level++)
-        count = dim_mul(k->dims, count, tile_count(k, level));
+        count = dim_mul(k->dims, count, loop_tiles(k->dims, &k->loops.items[level]));
     return count;
 }
 
@@ -272,7 +268,7 @@ static void emit_tasks(nest *n, cg_value begin, cg_value end) {
     cg_loop tasks = cg_for(cg, begin, end);
     cg_value rest = tasks.index;
     for (int level = k->task_loops - 1; level > 0; level--) {
-        cg_value count = cg_index(&n->t.scope, tile_count(k, level));
+        cg_value count = cg_index(&n->t.scope, loop_tiles(k->dims, &k->loops.items[level]));
         cg_bind(&n->t.scope, k->loops.items[level].symbol, cg_binary(cg, LLVMURem, rest, count));
         rest = cg_binary(cg, LLVMUDiv, rest, count);
     }

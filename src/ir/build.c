@@ -307,3 +307,9 @@ kt_tensor *ir_custom_gradient(kt_list operands, size_t output_count) {
                                                         .inputs = operands,
                                                         .attributes = {KT_INTS(output_count)}});
 }
+
+kt_tensor *ir_tuple(kt_graph *g, kt_list values) {
+    return ir_add(g, (kt_tensor){.op = OP_custom_gradient,
+                                 .inputs = values,
+                                 .attributes = {KT_INTS(values.count)}});
+}

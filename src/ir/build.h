@@ -120,6 +120,9 @@ kt_tensor *ir_print(kt_tensor *x, const char *message, int64_t summarize);
 
 kt_tensor *ir_result(kt_tensor *tuple, size_t index);
 
+/* Just these values. It is a custom_gradient with no rule, which rewriting reads through. */
+kt_tensor *ir_tuple(kt_graph *g, kt_list values);
+
 /* Runs one of two regions without parameters, by a bool scalar. */
 kt_tensor *ir_cond(kt_tensor *condition, const ir_region *if_true, const ir_region *if_false);
 

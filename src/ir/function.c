@@ -52,8 +52,7 @@ static kt_dim pinned_or_open(void *context, const dim_expr *size) {
 static kt_tensor *specialize_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     const specializing *s = r->context;
     if (old->op == OP_by_phase) return ir_input(&draft, s->source->training ? 0 : 1);
-    if (old->op == OP_result && ir_input(old, 0)->op == OP_custom_gradient)
-        return ir_input(ir_input(&draft, 0), ir_attribute(old, 0));
+
     return ir_rewrite_keep(r, old, draft);
 }
 

@@ -50,6 +50,14 @@ kt_tensor *ir_rewrite_keep(ir_rewriter *r, const kt_tensor *old, kt_tensor draft
     return ir_add(r->g, draft);
 }
 
+static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old) {
+    kt_tensor draft = draft_of(r, old);
+    const kt_tensor *tuple = old->op == OP_result ? ir_input(&draft, 0) : NULL;
+    if (tuple && tuple->op == OP_custom_gradient && !tuple->notes)
+        return ir_input(tuple, ir_attribute(old, 0));
+    return (r->rule ? r->rule : ir_rewrite_keep)(r, old, draft);
+}
+
 void ir_rewrite_nodes(ir_rewriter *r, kt_list nodes) {
     const char *scope = r->g->scope;
     FOR_EACH (old, nodes) {
@@ -57,7 +65,7 @@ void ir_rewrite_nodes(ir_rewriter *r, kt_list nodes) {
         if (map_get_at(&r->values, *old)) continue;
         r->g->scope = (*old)->scope;
         uint32_t first_id = r->g->node_count;
-        kt_tensor *value = (r->rule ? r->rule : ir_rewrite_keep)(r, *old, draft_of(r, *old));
+        kt_tensor *value = rewrite_node(r, *old);
         ir_rewrite_as(r, *old, value);
         if (value->has_effects && value->id >= first_id && !r->drops_unused_effects)
             PUSH(r->scratch, r->effects, value);

@@ -4,14 +4,6 @@
 #include "passes/dependences.h"
 #include "passes/passes.h"
 
-typedef VECTOR(task *) task_list;
-
-typedef struct {
-    program *p;
-    dependences d;
-    map readers; /* a task_list, by buffer */
-} committer;
-
 static bool reads_ahead_of_itself(const kernel *k, const store *update) {
     FOR_EACH (load, k->values)
         if (load->buffer == update->buffer->storage &&
@@ -20,53 +12,34 @@ static bool reads_ahead_of_itself(const kernel *k, const store *update) {
     return false;
 }
 
-static task_list must_precede(committer *c, buffer *old) {
-    task_list tasks = {0};
-    const task_list *readers = map_get_at(&c->readers, old);
-    if (readers)
-        FOR_EACH (reader, *readers)
-            PUSH(c->p->memory, tasks, *reader);
-    if (old->home == HOME_VARIABLE && c->d.last_effect) PUSH(c->p->memory, tasks, c->d.last_effect);
-    return tasks;
-}
-
-static task *write_by_copy(committer *c, task *writer, buffer *next) {
-    buffer *final = program_buffer(c->p, next->dtype, next->count);
+static task *write_by_copy(program *p, dependences *d, const task *writer, buffer *next) {
+    buffer *final = program_buffer(p, next->dtype, next->count);
     final->storage = next->storage;
-    final->is_pinned = true;
+    final->overwrites = final->is_pinned = true;
     *next = (buffer){next->id, next->dtype, next->count};
-    return add_task(&c->d, kernel_step(c->p, copy_kernel(c->p, final, next, writer->step->node)));
+    task *copy = new_task(d, kernel_step(p, copy_kernel(p, final, next, writer->step->node)));
+    record_reads(d, copy, copy->step);
+    return copy;
 }
 
-static void commit(committer *c, task *writer, const store *update) {
-    task_list earlier = must_precede(c, update->buffer->storage);
-    bool is_safe = !reads_ahead_of_itself(writer->step->kernel, update);
+static void commit(program *p, dependences *d, task *writer, const store *update) {
+    task_list earlier = before_overwriting(d, update->buffer->storage);
+    if (reads_ahead_of_itself(writer->step->kernel, update) || any_waits_for(d, earlier, writer))
+        writer = write_by_copy(p, d, writer, update->buffer);
     FOR_EACH (t, earlier)
-        is_safe = is_safe && !waits_for(&c->d, *t, writer);
-    if (!is_safe) writer = write_by_copy(c, writer, update->buffer);
-    FOR_EACH (t, earlier)
-        add_dependence(&c->d, *t, writer);
+        add_dependence(d, *t, writer);
 }
 
 static void order_block(program *p, block *steps, step *owner) {
     (void)owner;
-    committer c = {p, find_dependences(p, steps)};
-    FOR_EACH (t, c.d.tasks) {
-        buffer_list reads = step_reads(p, (*t)->step);
-        FOR_EACH (read, reads) {
-            task_list *readers = map_get_at(&c.readers, *read);
-            if (!readers)
-                map_put_at(p->memory, &c.readers, *read, readers = NEW(p->memory, task_list));
-            PUSH(p->memory, *readers, *t);
-        }
-    }
+    dependences d = find_dependences(p, steps);
     for (size_t i = 0; i < steps->count; i++) {
-        task *t = c.d.tasks.items[i];
+        task *t = d.tasks.items[i];
         if (t->step->kernel)
             FOR_EACH (update, t->step->kernel->stores)
-                if (update->buffer->overwrites) commit(&c, t, update);
+                if (update->buffer->overwrites) commit(p, &d, t, update);
     }
-    *steps = sort_steps(&c.d);
+    *steps = sort_steps(&d);
 }
 
 void order_commits(program *p) {

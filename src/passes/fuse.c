@@ -98,6 +98,18 @@ static bool may_share_loops(const kernel *host, const kernel *guest) {
                                !kernel_is_contraction(host) && !kernel_is_contraction(guest));
 }
 
+/* Maps over slices of one tensor, as the gates of a recurrent cell are, line up just as they stand.
+ */
+static bool have_same_loops(const kernel *host, const kernel *guest, substitution *s) {
+    if (reduces(host) || host->loops.count != guest->loops.count) return false;
+    *s = (substitution){0};
+    for (size_t i = 0; i < host->loops.count; i++) {
+        if (host->loops.items[i].extent != guest->loops.items[i].extent) return false;
+        substitution_add(s, guest->loops.items[i].symbol, host->loops.items[i].symbol);
+    }
+    return true;
+}
+
 /* Tries to line the kernels up on the buffer that `load`, of the guest, reads. */
 static bool find_alignment(const kernel *host, const kernel *guest, const value *load,
                            substitution *s) {
@@ -113,7 +125,7 @@ static bool find_alignment(const kernel *host, const kernel *guest, const value 
         if (find_dense_order(host, shared, *index, order) &&
             align_loops(host, *index, guest, load->index, s) && reads_in_step(host, guest, s))
             return true;
-    return false;
+    return have_same_loops(host, guest, s) && reads_in_step(host, guest, s);
 }
 
 static size_t depth_after(const group_list *needs, const group *except) {
@@ -144,7 +156,9 @@ static group *find_host(fuser *f, const kernel *guest, const group_list *needs) 
     if (producer && try_join(producer, guest, latest, needs)) return producer;
 
     FOR_EACH (load, guest->values) {
-        group_list *siblings = load->buffer ? map_get_at(&f->readers, load->buffer) : NULL;
+        bool is_wide = load->buffer && dim_highest(guest->dims, load->buffer->count) >=
+                                           dim_highest(guest->dims, kernel_points(guest, false));
+        group_list *siblings = is_wide ? map_get_at(&f->readers, load->buffer) : NULL;
         for (size_t i = 0; siblings && i < MIN(siblings->count, MOST_SIBLINGS_TRIED); i++) {
             group *sibling = siblings->items[siblings->count - 1 - i];
             bool is_ready = depth_after(needs, sibling) <= sibling->depth + 1;

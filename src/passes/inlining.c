@@ -17,6 +17,7 @@ enum {
 typedef struct {
     int uses;         /* counted through views */
     bool is_reread;   /* some user reads each element many times, or needs it in memory */
+    bool is_view;     /* a pad that counts as one */
     int64_t cost;     /* of one element */
     int depth;        /* of the expression */
     int wide_loads;   /* those that are no broadcast */
@@ -49,6 +50,26 @@ static bool expands(const kt_tensor *view) {
     return false;
 }
 
+static bool sums_products(const kt_tensor *node) {
+    for (size_t axis = 0; node->op == OP_dot && axis < node->attributes[0].count; axis++)
+        if (node->attributes[0].items[axis] >= node->type.rank &&
+            ir_input(node, 0)->type.dims[axis] != 1)
+            return true;
+    return false;
+}
+
+/* A depthwise convolution does so little with each element that a padded copy would cost as much
+ * again, so it reads the padding through guards. Returns that pad, or NULL. */
+static const kt_tensor *guarded_pad(const kt_tensor *dot, size_t side) {
+    const kt_tensor *x = ir_input(dot, side);
+    if (x->op != OP_windows || ir_input(x, 0)->op != OP_pad) return NULL;
+    int64_t last = dot->type.rank - 1, channel = dot->attributes[side].items[x->type.rank - 1];
+    bool is_shared = false;
+    FOR_EACH (label, dot->attributes[!side])
+        is_shared |= *label == last;
+    return channel == last && is_shared ? ir_input(x, 0) : NULL;
+}
+
 static bool rereads(const kt_tensor *user, size_t operand) {
     switch (user->op) {
     case OP_dot:
@@ -69,6 +90,10 @@ static bool repeats_operand(const kt_tensor *node, size_t operand) {
     return false;
 }
 
+static bool is_view(const analysis *a, const kt_tensor *node) {
+    return ir_has_trait(node, IR_VIEW | IR_EFFECT) || a->usages[node->id].is_view;
+}
+
 static void count_uses(analysis *a, const ir_region *region) {
     FOR_EACH (result, region->results)
         a->usages[(*result)->id].uses++;
@@ -77,7 +102,9 @@ static void count_uses(analysis *a, const ir_region *region) {
         const usage *own = &a->usages[node->id];
         for (size_t i = 0; i < node->inputs.count; i++) {
             usage *input = &a->usages[ir_input(node, i)->id];
-            if (i == 0 && ir_has_trait(node, IR_VIEW | IR_EFFECT)) {
+            const kt_tensor *pad = node->op == OP_dot ? guarded_pad(node, i) : NULL;
+            if (pad) a->usages[pad->id].is_view = true;
+            if (i == 0 && is_view(a, node)) {
                 input->uses += own->uses + (node->op == OP_assign || node->op == OP_print);
                 input->uses = MIN(input->uses, 2);
                 input->is_reread |= own->is_reread || expands(node);
@@ -127,8 +154,7 @@ static void measure(analysis *a, const kt_tensor *node) {
         own->is_epilogue |= input->is_epilogue && !expands(node);
     }
     own->depth += node->op == OP_reshape && regroups(node) ? RESHAPE_DEPTH : 1;
-    if (node->operand_count && !ir_has_trait(node, IR_VIEW | IR_EFFECT))
-        own->cost += op_cost(node->op);
+    if (node->operand_count && !is_view(a, node)) own->cost += op_cost(node->op);
 }
 
 static placement place(const usage *own, const kt_tensor *node) {
@@ -139,7 +165,7 @@ static placement place(const usage *own, const kt_tensor *node) {
             return is_short && terms ? UNROLLED : STORED;
         }
     }
-    if (node->op == OP_dot || node->op == OP_cumulative || node->op == OP_scatter ||
+    if (sums_products(node) || node->op == OP_cumulative || node->op == OP_scatter ||
         node->op == OP_argsort || has_equal_parts(node))
         return STORED;
     if (own->depth > MOST_DEPTH || own->cost > MOST_INLINED_COST) return STORED;
@@ -163,7 +189,7 @@ static void choose(analysis *a, const ir_region *region) {
         if (!is_in_memory) measure(a, node);
         placement chosen = a->placements[node->id] = place(own, node);
         if (!is_in_memory && chosen == INLINED) continue;
-        bool is_reduction = node->op == OP_dot || node->op == OP_reduce || node->op == OP_fold;
+        bool is_reduction = sums_products(node) || node->op == OP_reduce || node->op == OP_fold;
         *own = (usage){own->uses, .wide_loads = 1, .is_epilogue = is_reduction && own->uses == 1};
     }
 }

@@ -1,6 +1,7 @@
 #include "passes/kernel.h"
 
 #include <assert.h>
+#include <string.h>
 
 static_assert(sizeof(value) == 6 * sizeof(int32_t) + 4 * sizeof(int64_t), "a value has padding");
 
@@ -22,6 +23,12 @@ kt_dim kernel_add_loop(kernel *k, kt_dim extent, bool reduces) {
     kt_dim symbol = dim_new_index(k->dims, extent);
     if (symbol) PUSH(k->memory, k->loops, (loop){symbol, extent, reduces, .tile = 1});
     return symbol;
+}
+
+void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent) {
+    loop *l = &k->loops.items[number];
+    *l = (loop){symbol, extent, l->reduces, .tile = 1};
+    if (!symbol) memmove(l, l + 1, (--k->loops.count - number) * sizeof *l);
 }
 
 static bool is_flag(const kernel *k, value_id id, bool flag) {
@@ -48,6 +55,10 @@ static value_id fold_op(kernel *k, const value *v) {
     if (v->op == OP_cast && kernel_value(k, a)->dtype == v->dtype) return a;
     if (v->op == OP_select && is_flag(k, a, true)) return b;
     if (v->op == OP_select && is_flag(k, a, false)) return v->operands[2];
+    if (v->op == OP_select && kernel_value(k, b)->kind == VALUE_LOAD &&
+        kernel_value(k, b)->operands[LOAD_GUARD] == a &&
+        v->operands[2] == kernel_constant(k, v->dtype, (scalar){0}))
+        return b;
     if (v->op == OP_bit_and && (is_flag(k, a, true) || is_flag(k, b, false))) return b;
     if (v->op == OP_bit_and && (is_flag(k, b, true) || is_flag(k, a, false))) return a;
     return NO_VALUE;
@@ -104,9 +115,13 @@ kt_dim substitute(dim_pool *dims, const substitution *s, kt_dim dim) {
     return dim_recombine(dims, dim_substitute(dims, dim, s->count, s->symbols, s->values));
 }
 
-static value_id stored_value(const kernel *k, const value *load) {
-    FOR_EACH (s, k->stores)
-        if (s->buffer == load->buffer && s->index == load->index) return s->value;
+static value_id stored_value(kernel *k, const value *load) {
+    FOR_EACH (s, k->stores) {
+        if (s->buffer != load->buffer || s->index != load->index) continue;
+        if (!load->operands[LOAD_GUARD]) return s->value;
+        value_id zero = kernel_constant(k, load->dtype, (scalar){0});
+        return kernel_op(k, OP_select, load->dtype, load->operands[LOAD_GUARD], s->value, zero);
+    }
     return NO_VALUE;
 }
 
@@ -257,4 +272,16 @@ int op_cost(ir_op op) {
     case OP_philox: return 100;
     default: return 1;
     }
+}
+
+double kernel_work(const kernel *k, int vector_bytes) {
+    double outer = (double)dim_highest(k->dims, kernel_points(k, false)) * 4 / vector_bytes;
+    double inner = outer * (double)dim_highest(k->dims, kernel_points(k, true));
+    bool is_contraction = kernel_is_contraction(k);
+    double work = 2 * outer * (double)k->stores.count + (is_contraction ? inner : 0);
+    const bool *is_inner = kernel_inner_values(k);
+    for (size_t id = 1; id < k->values.count; id++)
+        if (k->values.items[id].kind >= VALUE_LOAD && !(is_inner[id] && is_contraction))
+            work += op_cost(k->values.items[id].op) * (is_inner[id] ? inner : outer);
+    return work;
 }

@@ -41,7 +41,7 @@ typedef enum {
     VALUE_CONSTANT,
     VALUE_INDEX,    /* `index`, as an integer */
     VALUE_IN_RANGE, /* 0 <= index < limit */
-    VALUE_LOAD,     /* buffer[index + shift], or anything at all where its guard is false */
+    VALUE_LOAD,     /* buffer[index + shift], or zero where its guard is false */
     VALUE_OP,
     VALUE_REDUCE, /* its operand, combined by `op` over the reduction loops */
 } value_kind;
@@ -103,6 +103,13 @@ kernel *kernel_like(const kernel *like);
 /* Adds a loop and returns its symbol. A loop of one step is left out, and its symbol is 0. */
 kt_dim kernel_add_loop(kernel *k, kt_dim extent, bool reduces);
 
+/* Gives a loop a new symbol and extent, or removes it if the symbol is 0. The body is unchanged. */
+void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent);
+
+static inline kt_dim loop_tiles(dim_pool *dims, const loop *l) {
+    return dim_ceil_div(dims, l->extent, l->tile);
+}
+
 /* Equal values are one value, and guards that the loops' ranges decide become constants. */
 value_id kernel_add(kernel *k, value v);
 value_id kernel_constant(kernel *k, kt_dtype dtype, scalar constant);
@@ -157,5 +164,11 @@ bool kernel_is_contraction(const kernel *k);
 
 /* About how many instructions an op takes. */
 int op_cost(ir_op op);
+
+/* About how many it takes to run the kernel with full vectors of that size. */
+double kernel_work(const kernel *k, int vector_bytes);
+
+/* In the same unit: several times what it costs to wake the threads. */
+enum { LEAST_WORK_FOR_THREADS = 24000 };
 
 #endif

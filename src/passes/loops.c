@@ -7,10 +7,6 @@
 /* Leaves room for the loops that later passes add. */
 enum { MOST_LOOPS = 16 };
 
-static int64_t gcd(int64_t a, int64_t b) {
-    return b ? gcd(b, a % b) : a < 0 ? -a : a;
-}
-
 /* The extent of an inner loop that, split off `l`, would take `l` out of a division; or 0. */
 static kt_dim useful_split(dim_pool *dims, kt_dim index, const loop *l) {
     if (!dim_mentions(dims, index, l->symbol)) return 0;

@@ -29,16 +29,20 @@ static void touch(planner *m, buffer_list buffers) {
     }
 }
 
+static void keep_to_workers(const step *chain, buffer_list writes) {
+    FOR_EACH (b, writes)
+        if ((*b)->home == HOME_WORKSPACE) (*b)->home = HOME_SCRATCH;
+    FOR_EACH (b, chain->outputs)
+        if ((*b)->home == HOME_SCRATCH) (*b)->home = HOME_WORKSPACE;
+}
+
 static void trace_block(planner *m, const block *steps) {
     FOR_EACH (item, *steps) {
         const step *s = *item;
         size_t start = ++m->now;
         buffer_list reads = step_reads(m->p, s), writes = step_writes(m->p, s);
-        touch(m, s->outputs);
-        /* The blocks of a chain run at once, so all that they share lives throughout. */
-        if (s->kernel || s->kind == STEP_CHAIN)
-            FOR_EACH (b, writes)
-                if ((*b)->home != HOME_SCRATCH || s->kernel) touch(m, (buffer_list){b, 1});
+        if (s->kind == STEP_CHAIN) keep_to_workers(s, writes);
+        touch(m, s->kernel ? writes : s->outputs);
         for (int i = 0; i < 2; i++)
             trace_block(m, &s->blocks[i]);
 

@@ -7,17 +7,25 @@ static const struct {
     const char *name;
     const ir_region *(*run)(arena *, const ir_function *);
 } tensor_passes[] = {
-    {"simplify", simplify},
-    {"prune", prune_results},
+    {"simplify", simplify},         {"prune", prune_results}, {"convolutions", choose_convolutions},
+    {"scans", hoist_scan_products}, {"simplify", simplify},   {"prune", prune_results},
 };
 
 static const struct {
     const char *name;
     void (*run)(program *);
 } program_passes[] = {
-    {"lower", lower},           {"hoist", hoist_invariants},         {"fuse", fuse_kernels},
-    {"loops", normalize_loops}, {"split", split_reductions},         {"commit", order_commits},
-    {"tile", tile_kernels},     {"hoist-packing", hoist_invariants}, {"memory", plan_memory},
+    {"lower", lower},
+    {"hoist", hoist_invariants},
+    {"fuse", fuse_kernels},
+    {"loops", normalize_loops},
+    {"commit", order_commits},
+    {"chain", chain_kernels},
+    {"split", split_reductions},
+    {"tile", tile_kernels},
+    {"hoist-packing", hoist_invariants},
+    {"threads", assign_threads},
+    {"memory", plan_memory},
 };
 
 static void show_function(const pass_observer *observer, const char *pass, const program *p) {

@@ -23,6 +23,12 @@ const ir_region *simplify(arena *scratch, const ir_function *function);
 /* Drops the results and carries of branches and loops that nothing reads. */
 const ir_region *prune_results(arena *scratch, const ir_function *function);
 
+/* Computes a convolution's input gradient as a convolution, where that is cheaper. */
+const ir_region *choose_convolutions(arena *scratch, const ir_function *function);
+
+/* Moves the products that need no carry out of scans. */
+const ir_region *hoist_scan_products(arena *scratch, const ir_function *function);
+
 /* From tensors to steps: one kernel for each tensor worth storing, with the others inlined. */
 void lower(program *p);
 
@@ -37,14 +43,20 @@ void fuse_kernels(program *p);
 /* Splits loops to be rid of divisions, and merges those that walk memory as one. */
 void normalize_loops(program *p);
 
-/* Makes long reductions into partial ones, for accuracy, threads and the cache. */
-void split_reductions(program *p);
-
 /* Orders the steps so that variables and carries are overwritten in place wherever that is safe. */
 void order_commits(program *p);
 
-/* Chooses each kernel's vector loop, register tile and threads, and packs operands. */
+/* Groups kernels that can take a few rows at a time through all of them. */
+void chain_kernels(program *p);
+
+/* Makes long reductions into partial ones, for accuracy, threads and the cache. */
+void split_reductions(program *p);
+
+/* Chooses each kernel's vector loop and register tile, and packs operands. */
 void tile_kernels(program *p);
+
+/* Marks the loops that threads share. */
+void assign_threads(program *p);
 
 /* Gives each buffer an offset. */
 void plan_memory(program *p);

@@ -15,7 +15,7 @@ typedef enum {
     STEP_CALL,
     STEP_COND,  /* one of two blocks, by its input */
     STEP_SCAN,  /* its block for each `symbol` below `count`, in turn */
-    STEP_CHAIN, /* the same, but in any order and on any thread */
+    STEP_CHAIN, /* the same on threads, which share only the buffers among its outputs */
     STEP_LOOP,  /* its first block, then the second while the first has set `flag` */
 } step_kind;
 

@@ -1,6 +1,7 @@
 /* Local rewrites of the tensor IR. None of them changes a value, not even a NaN or a signed zero.
  */
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "ir/build.h"
@@ -10,6 +11,7 @@
 
 /* Larger results are cheaper to compute than to keep. */
 enum { MOST_FOLDED_ELEMENTS = 1024 };
+enum { MOST_PIECES = 16 };
 
 typedef struct {
     map known;                /* nodes, by their contents */
@@ -190,10 +192,79 @@ static kt_tensor *drop_empty_padding(ir_rewriter *r, kt_tensor *node) {
     return ir_input(node, 0);
 }
 
+/* A stretch of an axis where a tensor is not known to be zero. */
+typedef struct {
+    kt_tensor *values;
+    kt_dim start;
+} piece;
+
+typedef VECTOR(piece) piece_list;
+
+/* Adds the pieces of a zero padding or a concatenation along `axis`; false for anything else. */
+static bool find_pieces(ir_rewriter *r, kt_tensor *x, int axis, piece_list *pieces) {
+    if (x->op == OP_concatenate && ir_attribute(x, 0) == axis) {
+        kt_dim start = 0;
+        FOR_EACH (part, x->inputs) {
+            if (!is_everywhere(*part, 0)) PUSH(r->scratch, *pieces, (piece){*part, start});
+            start = dim_add(&r->g->dims, start, (*part)->type.dims[axis]);
+        }
+        return true;
+    }
+    if (x->op != OP_pad || !is_everywhere(ir_input(x, 1), 0) || x->attributes[2].items[axis])
+        return false;
+    for (int other = 0; other < x->type.rank; other++)
+        if (other != axis && x->type.dims[other] != ir_input(x, 0)->type.dims[other]) return false;
+    return PUSH(r->scratch, *pieces, (piece){ir_input(x, 0), x->attributes[0].items[axis]});
+}
+
+static int by_start(const void *a, const void *b) {
+    kt_dim x = ((const piece *)a)->start, y = ((const piece *)b)->start;
+    return (x > y) - (x < y);
+}
+
+static kt_tensor *zeros_of(ir_rewriter *r, ir_type type, int axis, kt_dim size) {
+    type.dims[axis] = size;
+    return retyped(r, OP_broadcast, merged(r, ir_number(r->g, type.dtype, 0)), &type);
+}
+
+static kt_tensor *join_pieces(ir_rewriter *r, const ir_type *type, int axis, piece_list pieces) {
+    VECTOR(kt_tensor *) parts = {0};
+    kt_dim end = 0;
+    qsort(pieces.items, pieces.count, sizeof(piece), by_start);
+    FOR_EACH (next, pieces) {
+        kt_tensor *part = next->values;
+        kt_dim size = part->type.dims[axis];
+        if (next->start < end || !dim_is_constant(size)) return NULL;
+        if (next->start > end) PUSH(r->scratch, parts, zeros_of(r, *type, axis, next->start - end));
+        if (part->op != OP_add || !is_everywhere(ir_input(part, 1), 0)) /* -0 + 0 is +0 */
+            part = build(r, (kt_tensor){.op = OP_add,
+                                        .inputs = KT_LIST(part, zeros_of(r, *type, axis, size))});
+        PUSH(r->scratch, parts, part);
+        end = next->start + size;
+    }
+    if (end < type->dims[axis])
+        PUSH(r->scratch, parts, zeros_of(r, *type, axis, type->dims[axis] - end));
+    return merged(r, ir_concatenate((kt_list){parts.count, parts.items}, axis));
+}
+
+/* The gradients of the slices of a tensor are padded and added up, which only lays them side by
+ * side. */
+static kt_tensor *concatenate_disjoint_terms(ir_rewriter *r, kt_tensor *node) {
+    for (int axis = 0; node->op == OP_add && axis < node->type.rank; axis++) {
+        piece_list pieces = {0};
+        if (dim_is_constant(node->type.dims[axis]) &&
+            find_pieces(r, ir_input(node, 0), axis, &pieces) &&
+            find_pieces(r, ir_input(node, 1), axis, &pieces) && pieces.count > 1 &&
+            pieces.count <= MOST_PIECES)
+            return join_pieces(r, &node->type, axis, pieces);
+    }
+    return NULL;
+}
+
 static kt_tensor *build(ir_rewriter *r, kt_tensor draft) {
     static kt_tensor *(*const rules[])(ir_rewriter *, kt_tensor *) = {
-        fold_constants, drop_identities,         compute_before_broadcast,
-        merge_views,    drop_trivial_reductions, drop_empty_padding,
+        fold_constants,          drop_identities,    compute_before_broadcast,   merge_views,
+        drop_trivial_reductions, drop_empty_padding, concatenate_disjoint_terms,
     };
     kt_tensor *node = ir_add(r->g, draft);
     for (size_t i = 0; i < COUNT_OF(rules) && !node->is_poison; i++) {
@@ -218,13 +289,8 @@ static const ir_region *simplify_region(ir_rewriter *r, const ir_region *region)
 
 static kt_tensor *simplify_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     scalar condition;
-    if (old->op == OP_cond && ir_is_uniform(ir_input(&draft, 0), &condition)) {
-        /* A custom_gradient is a plain tuple of its operands, which the next rule reads through. */
-        kt_list results = ir_rewrite_inline(r, old->regions[!condition.u], KT_NO_TENSORS);
-        return results.count ? ir_custom_gradient(results, results.count) : ir_input(&draft, 0);
-    }
-    if (old->op == OP_result && ir_input(&draft, 0)->op == OP_custom_gradient)
-        return ir_input(ir_input(&draft, 0), ir_attribute(old, 0));
+    if (old->op == OP_cond && ir_is_uniform(ir_input(&draft, 0), &condition))
+        return ir_tuple(r->g, ir_rewrite_inline(r, old->regions[!condition.u], KT_NO_TENSORS));
     if (!ir_has_trait(old, IR_TUPLE)) return build(r, draft);
     for (int i = 0; i < 2 && old->regions[i]; i++)
         draft.regions[i] = simplify_region(r, old->regions[i]);

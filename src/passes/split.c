@@ -104,15 +104,11 @@ static void split_kernel(program *p, kernel *k, block *out) {
     substitution confined = {1, {old.symbol}, {dim_mul_add(p->dims, part, piece, within)}};
     kernel *total = split_off_total(p, k, &confined, part, parts);
 
-    kernel whole = *k;
-    memset(&k->loops, 0, sizeof k->loops);
-    PUSH(p->memory, k->loops, (loop){part, parts, false, .tile = 1});
-    FOR_EACH (l, whole.loops) {
-        if (l->symbol != old.symbol)
-            PUSH(p->memory, k->loops, *l);
-        else if (within)
-            PUSH(p->memory, k->loops, (loop){within, extent, true, .tile = 1});
-    }
+    kernel_replace_loop(k, first, within, extent);
+    loop outermost = {part, parts, false, .tile = 1};
+    PUSH(p->memory, k->loops, outermost);
+    memmove(k->loops.items + 1, k->loops.items, (k->loops.count - 1) * sizeof outermost);
+    k->loops.items[0] = outermost;
     split_kernel(p, k, out);
     split_kernel(p, total, out);
 }

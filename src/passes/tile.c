@@ -6,15 +6,9 @@
 #include "passes/passes.h"
 
 enum {
-    LEAST_COST_FOR_THREADS = 24000, /* several times what it costs to wake them */
-    ENOUGH_TASKS = 64,
     MOST_UNROLLED_STEPS = 4,
     MOST_UNROLLED_PRODUCTS = 96,
 };
-
-static kt_dim tile_count(const kernel *k, const loop *l) {
-    return dim_ceil_div(k->dims, l->extent, l->tile);
-}
 
 /* Rewrites the kernel over the tiles of its loops. */
 static void apply_tiles(kernel *k, const int *tiles) {
@@ -24,7 +18,7 @@ static void apply_tiles(kernel *k, const int *tiles) {
         if (tiles[i] == 1) continue;
         kt_dim old = l->symbol;
         l->tile = tiles[i];
-        l->symbol = dim_new_index(k->dims, tile_count(k, l));
+        l->symbol = dim_new_index(k->dims, loop_tiles(k->dims, l));
         l->inner = dim_new_index(k->dims, l->tile);
         substitution_add(&s, old, dim_mul_add(k->dims, l->symbol, l->tile, l->inner));
     }
@@ -44,21 +38,6 @@ static void unroll_reduction(const kernel *k, tiling *t) {
         t->tiles[last] = (int)extent;
     else if (products <= 12 && extent % 2 == 0)
         t->tiles[last] = 2;
-}
-
-static void choose_threads(kernel *k, const step *owner) {
-    bool is_shared_already = owner && owner->kind == STEP_CHAIN;
-    if (k->cost < LEAST_COST_FOR_THREADS || is_shared_already) return;
-    int64_t tasks = 1;
-    size_t parallel = kernel_parallel_loops(k), shared = 0;
-    for (; shared < parallel && tasks < ENOUGH_TASKS; shared++) {
-        const loop *l = &k->loops.items[shared];
-        for (size_t outer = 0; outer < shared; outer++)
-            if (dim_mentions(k->dims, l->extent, k->loops.items[outer].symbol)) parallel = shared;
-        if (parallel == shared) break;
-        tasks *= dim_highest(k->dims, tile_count(k, l));
-    }
-    if (tasks > 1) k->task_loops = (int)shared;
 }
 
 static void move_loop(kernel *k, int from, int to) {
@@ -130,7 +109,6 @@ static void tile_kernel(program *p, kernel *k, const invariance *outside, block 
     k->cost = t.cost;
     apply_tiles(k, t.tiles);
     order_panels(p, k);
-    choose_threads(k, outside->owner);
 
     const uint32_t *loops = kernel_dependences(k);
     const bool *is_inner = kernel_inner_values(k);
@@ -141,7 +119,7 @@ static void tile_kernel(program *p, kernel *k, const invariance *outside, block 
                 load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT])
                 continue;
             kernel *pack = pack_operand(p, k, load, loops[id]);
-            choose_threads(pack, outside->owner);
+
             PUSH(p->memory, *out, kernel_step(p, pack));
         }
     }

@@ -15,6 +15,7 @@ enum {
 
 /* Of the run time, for each instruction emitted: a larger tile has to pay for its compile time. */
 static const double code_price = 2e-5;
+static const double distance_price = 0.04;
 
 /* One value or store, as the model sees it. */
 typedef struct {
@@ -201,6 +202,13 @@ static bool consider(model *m) {
     int counts[MAX_LOOPS];
     double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
     if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
+    /* Rows that lie far apart use the cache and the prefetcher badly. */
+    int loops_inside = 0;
+    for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
+        if (i == m->trial.vector_loop) continue;
+        if (m->trial.tiles[i] > 1) cost *= 1 + distance_price * loops_inside;
+        loops_inside += m->trial.tiles[i] < m->extents[i];
+    }
     m->trial.cost = cost * (1 + instructions * (m->reductions ? code_price : 100 * code_price));
     if (m->trial.cost < m->best.cost) m->best = m->trial;
     return true;

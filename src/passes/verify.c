@@ -64,7 +64,7 @@ static void check_block(const verifier *v, const block *steps) {
         for (int i = 0; i < 2; i++)
             check_block(v, &s->blocks[i]);
         FOR_EACH (output, s->outputs)
-            check_write(v, s, *output);
+            if (s->kind != STEP_CHAIN) check_write(v, s, *output);
     }
 }
 

@@ -21,4 +21,8 @@ static inline int64_t round_up(int64_t a, int64_t multiple) {
     return ceil_div(a, multiple) * multiple;
 }
 
+static inline int64_t gcd(int64_t a, int64_t b) {
+    return b ? gcd(b, a % b) : a < 0 ? -a : a;
+}
+
 #endif
