@@ -2,6 +2,8 @@
  * one task that takes a few rows through all of them. What passes between them then stays in the
  * cache, and threads meet once, not after every kernel. A kernel that sums over the rows joins with
  * a partial sum, so a whole training step can be one chain. */
+#include <stdlib.h>
+
 #include "passes/dependences.h"
 #include "passes/passes.h"
 #include "passes/split.h"
@@ -23,7 +25,7 @@ typedef struct {
     VECTOR(member) members;
     kt_dim open_rows; /* there are open_rows * rows, and each member's row loop has a multiple */
     int64_t rows;
-    size_t last_joined;
+    double work;
 } chain;
 
 typedef struct {
@@ -167,24 +169,32 @@ static void join(chainer *c, chain *host, member m, task_list needs) {
     record_writes(&c->d, writer, m.step);
     host->rows =
         gcd(host->rows, constant_factor(c->p->dims, row_loop(&m)->extent, &host->open_rows));
-    host->last_joined = c->d.tasks.count;
+    host->work += kernel_work(m.step->kernel, c->p->target->vector_bytes);
     PUSH(c->p->memory, host->members, m);
 }
 
+static int by_work(const void *a, const void *b) {
+    const chain *x = *(chain *const *)a, *y = *(chain *const *)b;
+    if (x->work != y->work) return x->work > y->work ? -1 : 1;
+    return (x->task->number < y->task->number) - (x->task->number > y->task->number);
+}
+
 static bool join_producer(chainer *c, step *s, task_list needs) {
-    chain *latest = NULL;
+    VECTOR(chain *) producers = {0};
     FOR_EACH (load, s->kernel->values) {
         chain *producer =
             load->buffer ? chain_of(c, map_get_at(&c->d.writers, load->buffer)) : NULL;
-        if (producer && (!latest || producer->last_joined > latest->last_joined ||
-                         any_waits_for(&c->d, (task_list){&producer->task, 1}, latest->task)))
-            latest = producer;
+        if (producer) PUSH(c->p->memory, producers, producer);
     }
+    if (producers.count) qsort(producers.items, producers.count, sizeof(chain *), by_work);
     const member ways[] = {{s, 0}, {s, kernel_parallel_loops(s->kernel)}};
-    for (size_t i = 0; latest && i < COUNT_OF(ways); i++) {
-        if (!can_join(c, latest, &ways[i], needs)) continue;
-        join(c, latest, ways[i], needs);
-        return true;
+    FOR_EACH (host, producers) {
+        bool is_new = host == producers.items || *host != host[-1];
+        for (size_t i = 0; is_new && i < COUNT_OF(ways); i++) {
+            if (!can_join(c, *host, &ways[i], needs)) continue;
+            join(c, *host, ways[i], needs);
+            return true;
+        }
     }
     return false;
 }
@@ -212,11 +222,9 @@ static void place_step(chainer *c, step *s) {
 
 /* The rows of a part: few enough for the cache and the threads, and enough for each member. */
 static int64_t rows_in_a_part(const program *p, const chain *ch) {
-    double work = 0, bytes = 0;
-    FOR_EACH (m, ch->members) {
-        work += kernel_work(m->step->kernel, p->target->vector_bytes);
+    double work = ch->work, bytes = 0;
+    FOR_EACH (m, ch->members)
         bytes += traffic_of(p, m).by_rows / 4; /* most of it is read again, and dies soon after */
-    }
     int64_t rows = ch->rows * dim_highest(p->dims, ch->open_rows);
     double parts = MAX(MIN(USUAL_PARTS, work / LEAST_WORK_FOR_THREADS * 2),
                        bytes / ((double)p->target->cache_bytes / 2));

@@ -86,10 +86,15 @@ static buffer *private_copy(lowering *l, const kt_tensor *node) {
     return compute_into(l, node, buffer_for(l, &node->type));
 }
 
-buffer *buffer_with(lowering *l, const kt_tensor *node) {
+static buffer *stored_buffer(lowering *l, const kt_tensor *node) {
     while (!origin_of(l, node)->buffer && (node->op == OP_reshape || ir_has_trait(node, IR_EFFECT)))
         node = ir_input(node, 0);
-    return origin_of(l, node)->buffer ? origin_of(l, node)->buffer : private_copy(l, node);
+    return origin_of(l, node)->buffer;
+}
+
+buffer *buffer_with(lowering *l, const kt_tensor *node) {
+    buffer *stored = stored_buffer(l, node);
+    return stored ? stored : private_copy(l, node);
 }
 
 static buffer *lower_parts(lowering *l, const kt_tensor *node) {
@@ -170,14 +175,28 @@ static buffer *constant_buffer(lowering *l, const kt_tensor *node) {
 
 /* Branches and loops */
 
+/* A result that the region has stored anyway is stored in its destination, which saves a copy. */
+static void deliver(lowering *l, const kt_tensor *result, buffer *destination,
+                    size_t first_buffer) {
+    buffer *own = stored_buffer(l, result);
+    if (!own || own->id < first_buffer || own->storage || own->home != HOME_WORKSPACE ||
+        destination->overwrites) {
+        compute_into(l, result, destination);
+        return;
+    }
+    own->storage = destination;
+    own->is_pinned = true;
+}
+
 /* Lowers a region into `steps`, with result i going to destinations[i]. */
 static void lower_region(lowering *l, const ir_region *region, block *steps,
                          buffer_list destinations) {
     block *outer = l->steps;
     l->steps = steps;
+    size_t first_buffer = l->p->buffers.count;
     lower_nodes(l, region->nodes);
     for (size_t i = 0; i < destinations.count; i++)
-        compute_into(l, region->results.items[i], destinations.items[i]);
+        deliver(l, region->results.items[i], destinations.items[i], first_buffer);
     l->steps = outer;
 }
 

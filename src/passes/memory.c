@@ -50,7 +50,7 @@ static void trace_block(planner *m, const block *steps) {
         FOR_EACH (b, reads)
             if (m->lives[buffer_root(*b)->id].first <= start) touch(m, (buffer_list){b, 1});
         FOR_EACH (b, writes)
-            if (m->lives[buffer_root(*b)->id].first <= start || *b == s->flag)
+            if (m->lives[buffer_root(*b)->id].first <= start || buffer_root(*b) == s->flag)
                 touch(m, (buffer_list){b, 1});
     }
 }

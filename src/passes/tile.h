@@ -9,7 +9,8 @@ typedef struct tiling {
     int lanes;
     int tiles[MAX_LOOPS]; /* in elements */
     double cost;
-    bool *packs; /* by value: a load that should read a packed copy */
+    const buffer *packed; /* the vector operand, if it should be read from a packed copy */
+    bool packs_once;      /* that copy will be hoisted */
 } tiling;
 
 tiling choose_tiling(const program *p, const kernel *k, const invariance *outside);

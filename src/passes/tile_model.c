@@ -80,6 +80,10 @@ static bool should_pack(const model *m, value_id id) {
         !m->is_inner[id] || !(loops >> vector_loop & 1) || load->operands[LOAD_GUARD] ||
         load->operands[LOAD_SHIFT] || (m->fixed_loops & ~loops))
         return false;
+    for (value_id other = 1; other < (value_id)m->k->values.count; other++)
+        if (other != id && m->is_inner[other] && m->loops_of[other] >> vector_loop & 1 &&
+            kernel_value(m->k, other)->buffer == load->buffer)
+            return false;
     double reuse = is_free_to_pack(m, id) ? INFINITY : points_of(m, ~loops & ~m->reduction_loops);
     if (!is_contiguous(m, load->index, NO_VALUE)) return reuse >= LEAST_REUSE_TO_TRANSPOSE;
 
@@ -115,15 +119,17 @@ static void list_work(model *m) {
     const kernel *k = m->k;
     m->works.count = 0;
     m->packing = 0;
-    m->trial.packs = NEW_ARRAY(k->memory, bool, k->values.count);
+
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);
         work item = {m->loops_of[id], .is_inner = m->is_inner[id]};
         if (v->kind == VALUE_LOAD) {
             item.loads = access_cost(m, v->index, v->operands[LOAD_SHIFT]);
-            if ((m->trial.packs[id] = should_pack(m, id))) {
-                if (!is_free_to_pack(m, id))
-                    m->packing += points_of(m, item.loops) / m->trial.lanes * (item.loads / 2 + 2);
+            if (!m->trial.packed && should_pack(m, id)) {
+                m->trial.packed = v->buffer;
+                m->trial.packs_once = is_free_to_pack(m, id);
+                if (!m->trial.packs_once)
+                    m->packing = points_of(m, item.loops) / m->trial.lanes * (item.loads / 4 + 2);
                 item.loads = 1;
             }
         } else if (v->kind == VALUE_REDUCE) {
