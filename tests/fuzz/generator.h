@@ -1,0 +1,51 @@
+/* What the parts of the generator share. */
+#ifndef TESTS_FUZZ_GENERATOR_H
+#define TESTS_FUZZ_GENERATOR_H
+
+#include "frontend/lists.h"
+#include "keratin/keratin.h"
+#include "tests/fuzz/random.h"
+
+typedef struct generator {
+    kt_graph *g;
+    rng *r;
+    kt_dtype dtype;  /* the usual one */
+    kt_dim sizes[4]; /* the usual ones, so that tensors often fit together */
+    int64_t most_elements;
+    int depth;          /* of branches and loops */
+    tensor_vector pool; /* what the next step may use */
+    tensor_vector sources, outputs, updates;
+} generator;
+
+static inline kt_ints shape_of(const ir_type *type) {
+    return (kt_ints){type->rank, type->dims};
+}
+
+/* With open sizes at their maximum. */
+int64_t most_elements_of(const kt_tensor *x);
+
+kt_dtype any_dtype(generator *gen);
+kt_dim any_size(generator *gen);
+ir_type any_type(generator *gen);
+
+kt_tensor *new_input(generator *gen, ir_type type);
+kt_tensor *new_variable(generator *gen, ir_type type);
+
+/* From the pool, and more often a recent one. */
+kt_tensor *any_tensor(generator *gen);
+
+/* From the pool if one fits, and otherwise a view of something new. */
+kt_tensor *tensor_of_type(generator *gen, ir_type type);
+
+/* Tries to add `count` random ops to the pool. */
+void add_steps(generator *gen, int count);
+
+/* Steps, from any_tensor's `x`. One that does not apply may fail the graph or return NULL. */
+kt_tensor *step_cond(generator *gen, kt_tensor *x);
+kt_tensor *step_scan(generator *gen, kt_tensor *x);
+kt_tensor *step_loop(generator *gen, kt_tensor *x);
+
+/* Adds layers over a batch, with their outputs, and returns a loss. */
+kt_tensor *add_network(generator *gen);
+
+#endif
