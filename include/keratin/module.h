@@ -18,25 +18,80 @@ typedef struct kt_function_options {
 KT_API kt_status kt_function(kt_graph *graph, const char *name, kt_list inputs, kt_list outputs,
                              const kt_function_options *options);
 
-/* Fixes a named size for one compilation. */
+/* A number for a named size, in one compilation. */
 typedef struct kt_pin {
     const char *name;
     int64_t value;
 } kt_pin;
+
+/* A file that kt_emit_object wrote. */
+typedef struct kt_object_file {
+    const char *path;
+    size_t bytes;
+} kt_object_file;
+
+/* What kt_emit_object did. It lives as long as the graph. */
+typedef struct kt_object_report {
+    const kt_object_file *files;
+    size_t file_count;
+    const char *target;    /* such as "x86_64-linux" */
+    const char *cpus;      /* the levels that it has code for, such as "sse2, avx2, avx512" */
+    size_t variable_bytes; /* in the store, which instances may share */
+    size_t instance_bytes; /* for each instance, on one thread */
+    size_t thread_bytes;   /* for each further thread of an instance */
+    const char *link_line; /* a shell command that builds a program from main.c */
+} kt_object_report;
+
+typedef enum kt_emit {
+    KT_EMIT_DEFAULT, /* PATH.o */
+    KT_EMIT_LLVM,    /* PATH.ll in its place */
+    KT_EMIT_ASM      /* PATH.s in its place */
+} kt_emit;
+
+/* What only kt_emit_object takes. Each flag is on if it is non-zero. */
+typedef struct kt_object_options {
+    size_t size;
+    const char *target; /* "x86_64-linux", "aarch64-linux", "arm64-macos", "x86_64-windows" or
+                           "x86_64-mingw", or the usual triple of one; default: this machine */
+    kt_emit emit;
+    int32_t with_runtime;     /* also write keratin_rt.c and keratin_rt.h, in the same folder */
+    int32_t external_weights; /* put the variables in PATH.safetensors, for NAME_load */
+    int32_t shared;           /* also link PATH.so with the runtime inside, by running $CC or cc */
+    int64_t self_test;        /* also write PATH_test.c, which checks the object on its target */
+    const kt_object_report **report; /* receives the report after a success */
+} kt_object_options;
+#define KT_OBJECT(...) KT_OPTIONS(kt_object_options, __VA_ARGS__)
+
+/* Is told of each stage of a compilation as it begins: `done` of `total` lie before it. */
+typedef void kt_progress(void *user, const char *stage, int64_t done, int64_t total);
 
 typedef struct kt_compile_options {
     size_t size;
     const char *function; /* compile this one alone; default: all */
     const kt_pin *pins;   /* a named size that is not pinned stays open */
     size_t pin_count;
-    const char *cpu;             /* "native" (the default), "sse2", "avx2" or "avx512" */
-    const kt_open_options *open; /* for kt_jit; the store defaults to the graph's */
-    int64_t profile;             /* for kt_jit; non-zero: time every kernel */
+    const kt_pin *maxima; /* for open sizes: lower than the declared one, or where there is none */
+    size_t maximum_count;
+    const char *cpu; /* a level ("sse2", "avx2", "avx512", "neon"), a CPU such as "znver3", "native"
+                        (the JIT's default) or "all" (an object's: it picks a level on opening) */
+    int64_t freeze;  /* non-zero: the variables that no compiled function writes become constants */
+    kt_progress *progress;
+    void *progress_user;
+
+    /* For kt_jit alone. */
+    const kt_open_options *open; /* the store defaults to the graph's */
+    int64_t profile;             /* non-zero: time every kernel */
+
+    /* For kt_emit_object alone. */
+    const kt_object_options *object;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)
 #define KT_PINS(...)                       \
     .pins = (const kt_pin[]){__VA_ARGS__}, \
     .pin_count = sizeof((const kt_pin[]){__VA_ARGS__}) / sizeof(kt_pin)
+#define KT_MAXIMA(...)                       \
+    .maxima = (const kt_pin[]){__VA_ARGS__}, \
+    .maximum_count = sizeof((const kt_pin[]){__VA_ARGS__}) / sizeof(kt_pin)
 
 /* A graph's functions, compiled and loaded. It may outlive the graph. */
 typedef struct kt_module kt_module;
