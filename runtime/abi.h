@@ -2,6 +2,8 @@
 #ifndef KERATIN_RUNTIME_ABI_H
 #define KERATIN_RUNTIME_ABI_H
 
+#include <stdio.h>
+
 #include "keratin/runtime.h"
 
 enum { KT_RT_ABI_VERSION = 1, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
@@ -10,6 +12,9 @@ enum { KT_RT_ABI_VERSION = 1, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
  * rest. */
 #define KT_RT_RANDOM_SEED "keratin/random_seed"
 #define KT_RT_RANDOM_CALLS "keratin/random_calls"
+
+/* How the names of a saved graph's large constants begin. They are never extra to a checkpoint. */
+#define KT_RT_CONSTANT_PREFIX "keratin/constant/"
 
 /* Each x86 level includes the ones before it. */
 typedef enum { KT_RT_ISA_BASELINE, KT_RT_ISA_AVX2, KT_RT_ISA_AVX512 } kt_rt_isa;
@@ -82,6 +87,14 @@ uint16_t kt_rt_f32_to_bf16(float value);
 
 /* The best level that this CPU and its operating system support. */
 kt_rt_isa kt_rt_host_isa(void);
+
+/* Opens a regular file for reading, and gives its size. Returns the cause of a failure, or NULL. */
+const char *kt_rt_os_open_file(const char *path, FILE **file, uint64_t *bytes);
+
+/* Has `writer` fill a new file, which takes the place of `path` once it is whole and on the disk.
+ * Returns the cause of a failure, or NULL. */
+typedef void kt_rt_file_writer(FILE *file, const void *context);
+const char *kt_rt_os_replace_file(const char *path, kt_rt_file_writer *writer, const void *context);
 
 /* Copies a caller's options, which may be NULL, older or newer, into `local`. False if they set a
  * field that this version does not know, or have no size. */

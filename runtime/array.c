@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+const char kt_rt_out_of_memory[] = "there is not enough memory";
+
 /* The aligned data follows in the same allocation. */
 struct kt_array {
     atomic_size_t references;

@@ -12,7 +12,8 @@ struct kt_instance {
     bool flush_denormals;
     kt_rt_float_mode caller_mode;
     const char *error;
-    void *allocation; /* NULL in the caller's memory */
+    kt_message message; /* where `error` points after a save or a load */
+    void *allocation;   /* NULL in the caller's memory */
 };
 
 /* An instance and all its blocks are one piece of memory. These are offsets into it. */
@@ -20,8 +21,6 @@ typedef struct {
     size_t variables, stamps, workspace, scratch, derived;
     size_t end; /* SIZE_MAX after an overflow */
 } instance_layout;
-
-static const char out_of_memory[] = "there is not enough memory";
 
 static size_t layout_append(instance_layout *layout, int64_t count, int64_t item_bytes) {
     size_t start = layout->end + kt_rt_padding(layout->end);
@@ -62,11 +61,11 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
                                   kt_instance **result) {
     kt_rt_team team = kt_rt_team_for(options);
     instance_layout layout = layout_of(program, team.threads);
-    if (layout.end == SIZE_MAX) return out_of_memory;
+    if (layout.end == SIZE_MAX) return kt_rt_out_of_memory;
     if (options->memory && options->memory_bytes < layout.end)
         return "the memory given is too small for this program and thread count";
     char *memory = options->memory ? options->memory : malloc(layout.end);
-    if (!memory) return out_of_memory;
+    if (!memory) return kt_rt_out_of_memory;
 
     char *base = memory + kt_rt_padding((uintptr_t)memory);
     memset(base, 0, layout.workspace);
@@ -82,7 +81,7 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
         .flush_denormals = options->flush_denormals != 0,
         .allocation = options->memory ? NULL : memory,
     };
-    return (*result)->store ? NULL : out_of_memory;
+    return (*result)->store ? NULL : kt_rt_out_of_memory;
 }
 
 static const char *variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value) {
@@ -114,7 +113,7 @@ static const char *bind_variables(kt_instance *instance, const kt_rt_program *pr
     for (int64_t i = 0; i < program->variable_count; i++) {
         const kt_rt_variable *variable = &program->variables[i];
         const kt_buffer *value = find_or_add_variable(instance->store, variable);
-        const char *error = value ? variable_mismatch(variable, value) : out_of_memory;
+        const char *error = value ? variable_mismatch(variable, value) : kt_rt_out_of_memory;
         if (error) return error;
         instance->frame.variables[i] = value->data;
     }
@@ -157,6 +156,20 @@ kt_store *kt_instance_store(const kt_instance *instance) {
 
 const char *kt_instance_error(const kt_instance *instance) {
     return instance ? instance->error : "the instance is NULL";
+}
+
+kt_status kt_instance_save(kt_instance *instance, const char *path) {
+    if (!instance) return KT_ERROR_ARGUMENT;
+    kt_status status = kt_store_save(instance->store, path, &instance->message);
+    instance->error = status == KT_OK ? NULL : instance->message.text;
+    return status;
+}
+
+kt_status kt_instance_load(kt_instance *instance, const char *path) {
+    if (!instance) return KT_ERROR_ARGUMENT;
+    kt_status status = kt_store_load(instance->store, path, NULL, &instance->message);
+    instance->error = status == KT_OK ? NULL : instance->message.text;
+    return status;
 }
 
 void kt_rt_enter(kt_instance *instance) {

@@ -28,6 +28,31 @@ typedef struct {
 kt_rt_team kt_rt_team_for(const kt_open_options *options);
 void kt_rt_team_run(const kt_rt_team *team, kt_task *task, void *context, int64_t count);
 
+/* array.c. A cause that callers tell from the others by its address. */
+extern const char kt_rt_out_of_memory[];
+
+/* safetensors.c */
+#define KT_RT_METADATA_KEY "__metadata__"
+typedef struct {
+    const char *name;
+    kt_dtype dtype;
+    int32_t rank;
+    int64_t shape[KT_MAX_RANK];
+    int64_t range[2];
+} kt_rt_tensor_entry;
+
+/* It starts zeroed, and the caller frees `header` and `tensors`. */
+typedef struct {
+    char *header;
+    kt_rt_tensor_entry *tensors; /* in the order of their data */
+    size_t count;
+    const char *culprit; /* the tensor that a failure is about, if any */
+} kt_rt_tensor_index;
+
+/* Reads and checks the header, up to the first tensor's data. Returns what is wrong, or NULL. */
+const char *kt_rt_safetensors_index(FILE *file, uint64_t file_bytes, kt_rt_tensor_index *index);
+void kt_rt_safetensors_write(FILE *file, const void *store);
+
 /* os.c */
 int32_t kt_rt_os_cores(void);
 const char *kt_rt_os_setting(const char *name);

@@ -3,6 +3,7 @@ runtime_deps = [libm, openmp, dependency('threads')]
 
 runtime_sources = files(
   'array.c',
+  'checkpoint.c',
   'cpu.c',
   'dtype.c',
   'half.c',
@@ -11,6 +12,7 @@ runtime_sources = files(
   'os.c',
   'philox.c',
   'print.c',
+  'safetensors.c',
   'store.c',
   'threads.c',
 )

@@ -115,7 +115,7 @@ kt_array *kt_store_find(const kt_store *store, const char *name) {
 kt_status kt_store_set(kt_store *store, const char *name, const void *data, size_t bytes) {
     const kt_buffer *value = kt_array_buffer(kt_store_find(store, name));
     if (!value || bytes != kt_buffer_bytes(value) || (bytes && !data)) return KT_ERROR_ARGUMENT;
-    if (bytes) memmove(value->data, data, bytes);
+    if (bytes && data != value->data) memmove(value->data, data, bytes);
     kt_rt_store_touch(store);
     return KT_OK;
 }
