@@ -125,20 +125,19 @@ EMITTER(pow) {
     return cg_select(cg, cg_binary(cg, LLVMOr, is_unit, is_whole), power, cg_int_like(power, 0));
 }
 
-static bool is_known_number(cg_value value) {
+/* NaN unless it is a constant. */
+static double known_number(cg_value value) {
     LLVMBool inexact;
-    return LLVMIsAConstantFP(value) && !isnan(LLVMConstRealGetDouble(value, &inexact));
+    return LLVMIsAConstantFP(value) ? LLVMConstRealGetDouble(value, &inexact) : NAN;
 }
 
-/* A select passes on a NaN of one side by itself; only the other side needs a test. */
+/* Each select is one max or min instruction, which passes on a NaN of its second choice. */
 static cg_value extreme(codegen *cg, const operands *x, LLVMRealPredicate beats) {
-    if (is_known_number(x->a) && !is_known_number(x->b)) {
-        LLVMRealPredicate holds = beats == LLVMRealOGT ? LLVMRealOGE : LLVMRealOLE;
-        return cg_select(cg, cg_fcmp(cg, holds, x->a, x->b), x->a, x->b);
-    }
-    cg_value best = cg_select(cg, cg_fcmp(cg, beats, x->b, x->a), x->b, x->a);
-    if (is_known_number(x->b)) return best;
-    return cg_select(cg, cg_fcmp(cg, LLVMRealUNO, x->b, x->b), x->b, best);
+    if (fabs(known_number(x->b)) > 0)
+        return cg_select(cg, cg_fcmp(cg, beats, x->b, x->a), x->b, x->a);
+    cg_value best = cg_select(cg, cg_fcmp(cg, beats, x->a, x->b), x->a, x->b);
+    if (!isnan(known_number(x->a))) return best;
+    return cg_select(cg, cg_fcmp(cg, LLVMRealUNO, x->a, x->a), x->a, best);
 }
 
 EMITTER(max) {

@@ -91,6 +91,23 @@ static void start_accumulators(nest *n) {
     } while (tile_next(&n->t, &place, n->parallel_loops));
 }
 
+/* What the epilogue needs from far away can travel while the products are summed. */
+static void prefetch_for_epilogue(nest *n) {
+    const kernel *k = n->t.k;
+    const bool *is_inner = kernel_inner_values(k);
+    tile_restart(&n->t);
+    for (value_id id = 1; id < (value_id)k->values.count; id++) {
+        const buffer *from = kernel_value(k, id)->buffer;
+        if (!from || is_inner[id] ||
+            dim_highest(k->dims, from->count) < n->t.cg->target->cache_bytes / 8)
+            continue;
+        tile_place place = {0};
+        do
+            tile_prefetch(&n->t, id, &place);
+        while (tile_next(&n->t, &place, n->parallel_loops));
+    }
+}
+
 static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place place) {
     codegen *cg = n->t.cg;
     const value *v = kernel_value(n->t.k, *reduction);
@@ -179,6 +196,7 @@ static void emit_epilogue(nest *n) {
 static void emit_inside(nest *n, size_t level) {
     if (level == n->parallel_loops) {
         start_accumulators(n);
+        if (kernel_is_contraction(n->t.k)) prefetch_for_epilogue(n);
         if (n->reductions.count || n->t.k->is_serial) emit_loops(n, level);
         if (!n->t.k->is_serial) emit_epilogue(n);
     } else {

@@ -208,6 +208,19 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
     return columns[place->along[across] % 4];
 }
 
+void tile_prefetch(tile *t, value_id id, const tile_place *place) {
+    enum { CACHE_LINE = 64, FOR_READING = 0, INTO_EVERY_LEVEL = 3, DATA = 1 };
+    codegen *cg = t->cg;
+    const value *load = kernel_value(t->k, id);
+    if (lane_stride(t, &t->walks[id]) != 1 || load->operands[LOAD_SHIFT] ||
+        place->along[t->k->vector_loop] * t->k->lanes * kt_dtype_size(load->dtype) % CACHE_LINE)
+        return;
+    LLVMTypeRef pointer = cg_pointer_type(cg);
+    cg_call(cg, cg_declare_intrinsic(cg, "llvm.prefetch", &pointer, 1),
+            VALUES(first_address(t, load->buffer, &t->walks[id], place), cg_i32(cg, FOR_READING),
+                   cg_i32(cg, INTO_EVERY_LEVEL), cg_i32(cg, DATA)));
+}
+
 /* All values come first, since a store may overwrite what another one's value reads. */
 void tile_store(tile *t, const tile_place *place) {
     FOR_EACH (s, t->k->stores)

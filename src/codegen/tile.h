@@ -42,6 +42,9 @@ void tile_define(tile *t, value_id id, const tile_place *place, cg_value defined
 /* NULL if all lanes are active there. */
 cg_value tile_active_lanes(const tile *t, const tile_place *place);
 
+/* Asks for the memory that a load will read. */
+void tile_prefetch(tile *t, value_id id, const tile_place *place);
+
 /* Does all of the kernel's stores for one place. */
 void tile_store(tile *t, const tile_place *place);
 

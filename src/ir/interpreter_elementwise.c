@@ -118,11 +118,11 @@ static scalar compute_pow(const element *e) {
 }
 
 static scalar compute_max(const element *e) {
-    return is_below(e, e->a, e->b) || is_nan(e, e->b) ? e->b : e->a;
+    return is_below(e, e->b, e->a) || is_nan(e, e->a) ? e->a : e->b;
 }
 
 static scalar compute_min(const element *e) {
-    return is_below(e, e->b, e->a) || is_nan(e, e->b) ? e->b : e->a;
+    return is_below(e, e->a, e->b) || is_nan(e, e->a) ? e->a : e->b;
 }
 
 static scalar compute_bit_not(const element *e) {

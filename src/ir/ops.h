@@ -42,7 +42,7 @@
     X(div, 2, NUMBER, SAME) /* integers truncate, and x / 0 is 0 */                             \
     X(rem, 2, NUMBER, SAME) /* as C's % and fmod; for integers x % 0 is x */                    \
     X(pow, 2, NUMBER, SAME) /* a negative integer power truncates: 0, unless the base is +-1 */ \
-    X(max, 2, ANY, SAME)    /* NaN wins; a tie goes to the first */                             \
+    X(max, 2, ANY, SAME)    /* NaN wins; of two zeros, the second */                            \
     X(min, 2, ANY, SAME)                                                                        \
     X(bit_not, 1, BITS, SAME)                                                                   \
     X(bit_and, 2, BITS, SAME)                                                                   \

@@ -226,7 +226,7 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
     FOR_EACH (m, ch->members)
         bytes += traffic_of(p, m).by_rows / 4; /* most of it is read again, and dies soon after */
     int64_t rows = ch->rows * dim_highest(p->dims, ch->open_rows);
-    double parts = MAX(MIN(USUAL_PARTS, work / LEAST_WORK_FOR_THREADS * 2),
+    double parts = MAX(MIN(USUAL_PARTS, work / LEAST_WORK_FOR_THREADS),
                        bytes / ((double)p->target->cache_bytes / 2));
     FOR_EACH (m, ch->members) {
         const kernel *k = m->step->kernel;

@@ -7,19 +7,30 @@
 static bool reads_ahead_of_itself(const kernel *k, const store *update) {
     FOR_EACH (load, k->values)
         if (load->buffer == update->buffer->storage &&
-            (load->index != update->index || load->operands[LOAD_SHIFT]))
+            (load->index != update->index || load->operands[LOAD_SHIFT] || k->is_serial))
             return true;
     return false;
 }
 
-static task *write_by_copy(program *p, dependences *d, const task *writer, buffer *next) {
-    buffer *final = program_buffer(p, next->dtype, next->count);
-    final->storage = next->storage;
-    final->overwrites = final->is_pinned = true;
-    *next = (buffer){next->id, next->dtype, next->count};
-    task *copy = new_task(d, kernel_step(p, copy_kernel(p, final, next, writer->step->node)));
+static task *add_copy(program *p, dependences *d, buffer *to, buffer *from, const task *near) {
+    task *copy = new_task(d, kernel_step(p, copy_kernel(p, to, from, near->step->node)));
     record_reads(d, copy, copy->step);
     return copy;
+}
+
+static task *write_by_copy(program *p, dependences *d, task *writer, buffer *next) {
+    buffer *old = next->storage, *final = program_buffer(p, next->dtype, next->count);
+    final->storage = old;
+    final->overwrites = final->is_pinned = true;
+    *next = (buffer){next->id, next->dtype, next->count};
+    buffer *seed = writer->step->kernel->seed;
+    if (seed) {
+        seed->storage = NULL;
+        next->storage = seed;
+        next->is_pinned = true;
+        add_dependence(d, add_copy(p, d, seed, old, writer), writer);
+    }
+    return add_copy(p, d, final, next, writer);
 }
 
 static void commit(program *p, dependences *d, task *writer, const store *update) {

@@ -10,6 +10,7 @@
 typedef struct origin {
     buffer *buffer;
     const step *tuple;
+    buffer *successor;         /* the next value of a variable or a carry, if the node makes one */
     const kt_tensor *sequence; /* for a scan's parameter: it is element `time` of this */
     kt_dim time;               /* with no sequence, the parameter is the time itself */
 } origin;

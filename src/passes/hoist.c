@@ -2,6 +2,7 @@
  * batch norm's scale out of the call. */
 #include "passes/hoist.h"
 
+#include "passes/dependences.h"
 #include "passes/passes.h"
 
 invariance find_invariance(const program *p, const block *steps, const step *owner) {
@@ -65,4 +66,12 @@ static void hoist_from(program *p, block *steps, const step *owner, block *outer
 
 void hoist_invariants(program *p) {
     hoist_from(p, &p->body, NULL, &p->prepare);
+
+    /* Each weight is scaled just before it is packed, or all the scaled ones would live at once. */
+    dependences d = find_dependences(p, &p->prepare);
+    size_t count = 0;
+    FOR_EACH (t, d.tasks)
+        if (!(*t)->after.count) d.tasks.items[count++] = *t;
+    d.tasks.count = count;
+    p->prepare = sort_steps(&d);
 }

@@ -116,15 +116,19 @@ static buffer *lower_parts(lowering *l, const kt_tensor *node) {
 
 static buffer *lower_scatter(lowering *l, const kt_tensor *node) {
     const kt_tensor *updates = ir_input(node, 2);
-    buffer *seed = private_copy(l, ir_input(node, 0));
-    if (ir_element_count(node->graph, &updates->type) == 0) return seed;
+    if (ir_element_count(node->graph, &updates->type) == 0)
+        return private_copy(l, ir_input(node, 0));
+    buffer *successor = origin_of(l, node)->successor;
+    buffer *seed =
+        successor ? buffer_over(l, successor->storage) : private_copy(l, ir_input(node, 0));
 
     int axis = (int)ir_attribute(node, 1), end = axis + ir_input(node, 1)->type.rank;
     position where;
     kernel_draft d = begin_kernel(l, node, &updates->type, axis, end, &where);
     d.k->is_serial = true;
     d.k->seed = seed;
-    store update = {buffer_over(l, seed), .value = element_at(&d, updates, &where)};
+    store update = {successor ? successor : buffer_over(l, seed),
+                    .value = element_at(&d, updates, &where)};
     update.shift = indexed_shift(&d, node, axis, &where, &update.index);
     if (ir_attribute(node, 0) != OP_identity) {
         value old = {VALUE_LOAD, seed->dtype, .operands[LOAD_SHIFT] = update.shift,
@@ -175,10 +179,18 @@ static buffer *constant_buffer(lowering *l, const kt_tensor *node) {
 
 /* Branches and loops */
 
+/* A scatter whose result replaces its own operand need not copy it. */
+static void offer_successor(lowering *l, const kt_tensor *node, buffer *next) {
+    if (next->overwrites && node->op == OP_scatter &&
+        origin_of(l, ir_input(node, 0))->buffer == next->storage)
+        origin_of(l, node)->successor = next;
+}
+
 /* A result that the region has stored anyway is stored in its destination, which saves a copy. */
 static void deliver(lowering *l, const kt_tensor *result, buffer *destination,
                     size_t first_buffer) {
     buffer *own = stored_buffer(l, result);
+    if (own == destination) return;
     if (!own || own->id < first_buffer || own->storage || own->home != HOME_WORKSPACE ||
         destination->overwrites) {
         compute_into(l, result, destination);
@@ -193,6 +205,8 @@ static void lower_region(lowering *l, const ir_region *region, block *steps,
                          buffer_list destinations) {
     block *outer = l->steps;
     l->steps = steps;
+    for (size_t i = 0; i < destinations.count; i++)
+        offer_successor(l, region->results.items[i], destinations.items[i]);
     size_t first_buffer = l->p->buffers.count;
     lower_nodes(l, region->nodes);
     for (size_t i = 0; i < destinations.count; i++)
@@ -268,7 +282,7 @@ static step *lower_loop(lowering *l, const kt_tensor *node) {
 
 static origin lower_node(lowering *l, const kt_tensor *node) {
     switch (node->op) {
-    case OP_variable: return (origin){variable_buffer(l, node)};
+    case OP_variable: return *origin_of(l, node);
     case OP_constant: return (origin){constant_buffer(l, node)};
     case OP_scatter: return (origin){lower_scatter(l, node)};
     case OP_argsort: return (origin){lower_argsort(l, node)};
@@ -281,10 +295,7 @@ static origin lower_node(lowering *l, const kt_tensor *node) {
             origin_of(l, ir_input(node, 0))->tuple->outputs.items[ir_attribute(node, 0)]};
     case OP_check: add_opaque_step(l, STEP_CHECK, node, 1); break;
     case OP_print: add_opaque_step(l, STEP_PRINT, node, 0); break;
-    case OP_assign:
-        compute_into(l, node, successor_of(l, variable_buffer(l, node)));
-        l->p->writes_variables = true;
-        break;
+    case OP_assign: deliver(l, ir_input(node, 0), origin_of(l, node)->successor, SIZE_MAX); break;
     default: break;
     }
     if (has_equal_parts(node)) return (origin){lower_parts(l, node)};
@@ -306,5 +317,13 @@ void lower(program *p) {
     buffer_list outputs = {0};
     FOR_EACH (output, body->results)
         PUSH(p->memory, outputs, buffer_at(&l, &(*output)->type, HOME_ARGUMENT, argument++));
+    FOR_EACH (node, body->nodes) {
+        origin *own = origin_of(&l, *node);
+        if ((*node)->op == OP_variable) own->buffer = variable_buffer(&l, *node);
+        if ((*node)->op != OP_assign) continue;
+        own->successor = successor_of(&l, variable_buffer(&l, *node));
+        offer_successor(&l, ir_input(*node, 0), own->successor);
+        p->writes_variables = true;
+    }
     lower_region(&l, body, &p->body, outputs);
 }

@@ -16,6 +16,7 @@ sources += files(
   'print.c',
   'program.c',
   'prune.c',
+  'reassociate.c',
   'scan_products.c',
   'simplify.c',
   'split.c',

@@ -7,8 +7,13 @@ static const struct {
     const char *name;
     const ir_region *(*run)(arena *, const ir_function *);
 } tensor_passes[] = {
-    {"simplify", simplify},         {"prune", prune_results}, {"convolutions", choose_convolutions},
-    {"scans", hoist_scan_products}, {"simplify", simplify},   {"prune", prune_results},
+    {"simplify", simplify},
+    {"prune", prune_results},
+    {"convolutions", choose_convolutions},
+    {"reassociate", reassociate},
+    {"scans", hoist_scan_products},
+    {"simplify", simplify},
+    {"prune", prune_results},
 };
 
 static const struct {

@@ -26,6 +26,9 @@ const ir_region *prune_results(arena *scratch, const ir_function *function);
 /* Computes a convolution's input gradient as a convolution, where that is cheaper. */
 const ir_region *choose_convolutions(arena *scratch, const ir_function *function);
 
+/* Folds fixed scales and shifts into weights, and makes descent through a gather sparse. */
+const ir_region *reassociate(arena *scratch, const ir_function *function);
+
 /* Moves the products that need no carry out of scans. */
 const ir_region *hoist_scan_products(arena *scratch, const ir_function *function);
 

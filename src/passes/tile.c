@@ -8,7 +8,7 @@
 enum {
     LEAST_PANELS = 4,
     MOST_UNROLLED_STEPS = 4,
-    MOST_UNROLLED_PRODUCTS = 96,
+    SMALL_TILE = 12,
 };
 
 /* Rewrites the kernel over the tiles of its loops. */
@@ -26,7 +26,7 @@ static void apply_tiles(kernel *k, const int *tiles) {
     kernel_rewrite(k, &s);
 }
 
-/* A short innermost reduction, or a small tile, would spend its time on the loop itself. */
+/* A small tile would spend its time on the loop itself. */
 static void unroll_reduction(const kernel *k, tiling *t) {
     size_t last = k->loops.count - 1;
     if (!kernel_is_contraction(k) || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
@@ -35,9 +35,10 @@ static void unroll_reduction(const kernel *k, tiling *t) {
         products *= t->tiles[i] / ((int)i == t->vector_loop ? t->lanes : 1);
     kt_dim extent = LAST(k->loops).extent;
     if (!dim_is_constant(extent)) return;
-    if (extent <= MOST_UNROLLED_STEPS && extent * products <= MOST_UNROLLED_PRODUCTS)
+    if (products > SMALL_TILE) return;
+    if (extent <= MOST_UNROLLED_STEPS)
         t->tiles[last] = (int)extent;
-    else if (products <= 12 && extent % 2 == 0)
+    else if (extent % 2 == 0)
         t->tiles[last] = 2;
 }
 

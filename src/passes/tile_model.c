@@ -7,6 +7,8 @@
 enum {
     BUSY_ACCUMULATORS = 8, /* the latency of an FMA times the units that do them */
     MOST_VECTORS = 8,
+    MOST_MAPPED = 4,
+    MOST_TAPS = 7,
     LEAST_REUSE_TO_TRANSPOSE = 4,
     LEAST_REUSE_TO_COPY = 48,
     FIRST_CACHE_BYTES = 16 << 10, /* a safe share of it */
@@ -17,11 +19,16 @@ enum {
 static const double code_price = 2e-5;
 static const double distance_price = 0.04;
 
+/* Guards run on the scalar units, beside the vector work. */
+static const double scalar_cost = 0.25;
+
 /* One value or store, as the model sees it. */
 typedef struct {
     uint32_t loops;
     double ops, loads; /* for each vector */
     bool is_inner;
+    int slide_loop,
+        slide; /* a step of that loop moves it as far as `slide` steps of the last one */
 } work;
 
 typedef struct {
@@ -33,6 +40,7 @@ typedef struct {
     uint32_t fixed_loops; /* other loops' extents depend on these, so they cannot be tiled */
     uint32_t reduction_loops;
     int reductions;
+    double repeats; /* of the kernel in a call */
     double extents[MAX_LOOPS];
 
     tiling trial, best;
@@ -101,7 +109,9 @@ static double access_cost(const model *m, kt_dim index, value_id shift) {
 
 static void add_work(model *m, work item) {
     FOR_EACH (known, m->works) {
-        if (known->loops != item.loops || known->is_inner != item.is_inner) continue;
+        if (known->loops != item.loops || known->is_inner != item.is_inner || known->slide ||
+            item.slide)
+            continue;
         known->ops += item.ops;
         known->loads += item.loads;
         return;
@@ -112,6 +122,28 @@ static void add_work(model *m, work item) {
 static bool is_product(const kernel *k, const value *sum) {
     const value *term = kernel_value(k, sum->operands[0]);
     return sum->op == OP_add && term->kind == VALUE_OP && term->op == OP_mul;
+}
+
+/* Neighbouring windows overlap, so a tile with all of a row's taps loads less than it uses. */
+static void find_slide(model *m, const value *load, work *item) {
+    int last = (int)m->k->loops.count - 1, vector_loop = m->trial.vector_loop;
+    kt_dim tap, stride;
+    if (!item->is_inner || vector_loop < 0 || vector_loop == last ||
+        !(item->loops >> vector_loop & 1) || !kernel_is_contraction(m->k) ||
+        !dim_is_constant(loop_at(m, last)->extent) || m->extents[last] > MOST_TAPS ||
+        !dim_stride(m->k->dims, load->index, loop_at(m, last)->symbol, &tap) || tap == 0)
+        return;
+    for (int i = 0; i < (int)kernel_parallel_loops(m->k); i++) {
+        if (i == vector_loop ||
+            !dim_stride(m->k->dims, load->index, loop_at(m, i)->symbol, &stride))
+            continue;
+        for (int slide = 1; slide < m->extents[last]; slide++) {
+            if (stride != dim_mul(m->k->dims, tap, slide)) continue;
+            item->slide_loop = i;
+            item->slide = slide;
+            m->trial.tiles[last] = (int)m->extents[last];
+        }
+    }
 }
 
 /* Lists the work for the trial's vector loop. */
@@ -131,18 +163,33 @@ static void list_work(model *m) {
                 if (!m->trial.packs_once)
                     m->packing = points_of(m, item.loops) / m->trial.lanes * (item.loads / 4 + 2);
                 item.loads = 1;
+            } else {
+                find_slide(m, v, &item);
             }
+            if (v->operands[LOAD_GUARD]) item.ops = scalar_cost;
         } else if (v->kind == VALUE_REDUCE) {
             item.loops = UINT32_MAX;
             item.ops = is_product(k, v) && m->p->target->has_fma ? 0 : 1;
         } else if (v->kind != VALUE_CONSTANT) {
             item.ops = v->kind == VALUE_OP ? op_cost(v->op) : 1;
+            if (v->dtype == KT_BOOL && m->trial.lanes > 1 &&
+                !(item.loops >> m->trial.vector_loop & 1))
+                item.ops = scalar_cost;
         }
         add_work(m, item);
     }
     FOR_EACH (s, k->stores)
         add_work(m, (work){UINT32_MAX, .loads = 1 + access_cost(m, s->index, s->shift),
                            .is_inner = k->is_serial});
+}
+
+static double copies_of(const model *m, const work *item, const int *counts, uint32_t walked) {
+    double copies = 1;
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        copies *= (item->loops & walked) >> i & 1 ? counts[i] : 1;
+    if (!item->slide) return copies;
+    int rows = counts[item->slide_loop], taps = counts[m->k->loops.count - 1];
+    return copies / (rows * taps) * ((rows - 1) * item->slide + taps);
 }
 
 /* The cost of one tile with `counts` vectors or elements along each loop. */
@@ -153,9 +200,7 @@ static double tile_cost(const model *m, const int *counts, bool inner, double *i
         accumulators *= walked >> i & 1 ? counts[i] : 1;
     FOR_EACH (item, m->works) {
         if (item->is_inner != inner) continue;
-        double copies = 1;
-        for (size_t i = 0; i < m->k->loops.count; i++)
-            copies *= (item->loops & walked) >> i & 1 ? counts[i] : 1;
+        double copies = copies_of(m, item, counts, walked);
         ops += copies * item->ops;
         loads += copies * item->loads;
     }
@@ -191,16 +236,22 @@ static int vectors_along(const model *m, size_t number) {
 }
 
 static bool fits_in_registers(const model *m) {
-    int elements = 1,
-        vectors = m->trial.vector_loop < 0 ? 1 : vectors_along(m, m->trial.vector_loop);
-    for (size_t i = 0; i < m->k->loops.count; i++)
-        elements *= vectors_along(m, i);
-    if (!m->reductions) return elements <= 4;
-    int spare = kernel_is_contraction(m->k)
-                    ? MIN(vectors, elements / vectors) + 2 - m->p->target->has_fma
-                    : 8;
-    if (!kernel_is_contraction(m->k) && elements > BUSY_ACCUMULATORS) return false;
-    return elements == 1 || elements * m->reductions + spare <= m->p->target->vector_registers;
+    int counts[MAX_LOOPS], elements = 1, vector_loop = m->trial.vector_loop;
+    for (int i = 0; i < (int)m->k->loops.count; i++) {
+        counts[i] = vectors_along(m, i);
+        if (!loop_at(m, i)->reduces || i == vector_loop) elements *= counts[i];
+    }
+    if (elements == 1) return true;
+    if (!m->reductions) return elements <= MOST_MAPPED;
+    int registers = m->p->target->vector_registers;
+    if (!kernel_is_contraction(m->k))
+        return elements <= BUSY_ACCUMULATORS && elements * m->reductions <= registers / 2;
+
+    int vectors = vector_loop < 0 ? 1 : counts[vector_loop];
+    double operands = MIN(vectors, elements / vectors);
+    FOR_EACH (item, m->works)
+        if (item->slide) operands = copies_of(m, item, counts, UINT32_MAX) + vectors;
+    return elements + operands + 2 - m->p->target->has_fma <= registers;
 }
 
 static bool consider(model *m) {
@@ -215,7 +266,8 @@ static bool consider(model *m) {
         if (m->trial.tiles[i] > 1) cost *= 1 + distance_price * loops_inside;
         loops_inside += m->trial.tiles[i] < m->extents[i];
     }
-    m->trial.cost = cost * (1 + instructions * (m->reductions ? code_price : 100 * code_price));
+    m->trial.cost = cost * (1 + instructions * (m->reductions ? code_price : 100 * code_price)) +
+                    instructions / m->repeats;
     if (m->trial.cost < m->best.cost) m->best = m->trial;
     return true;
 }
@@ -254,6 +306,9 @@ static void try_vector_loop(model *m, int number) {
 
 tiling choose_tiling(const program *p, const kernel *k, const invariance *outside) {
     model m = {p, k, outside, kernel_dependences(k), kernel_inner_values(k), .best.cost = INFINITY};
+    m.repeats = outside->owner && outside->owner->count
+                    ? (double)MAX(dim_highest(k->dims, outside->owner->count), 1)
+                    : 1;
     FOR_EACH (v, k->values)
         m.reductions += v->kind == VALUE_REDUCE;
     for (size_t i = 0; i < k->loops.count; i++) {

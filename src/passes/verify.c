@@ -32,7 +32,7 @@ static void check_access(const verifier *v, const kernel *k, const buffer *b, kt
 }
 
 static void check_read(const verifier *v, const buffer *b) {
-    if (!v->writers[b->id] && b->home < HOME_ARGUMENT && b->count != 0)
+    if (!v->writers[b->id] && !b->storage && b->home < HOME_ARGUMENT && b->count != 0)
         reject(v, b, "is read before it is written");
 }
 
