@@ -315,7 +315,7 @@ static value_id dot_term(kernel_draft *d, const kt_tensor *node, const position 
         if (*label >= node->type.rank) by_label[*label] = *point++;
     value_id factors[2];
     for (size_t side = 0; side < 2; side++) {
-        position inner = {0};
+        position inner = {.guard = where->guard};
         for (size_t axis = 0; axis < node->attributes[side].count; axis++)
             inner.at[axis] = by_label[node->attributes[side].items[axis]];
         factors[side] = widened_operand(d, node, side, &inner);
