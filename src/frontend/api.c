@@ -43,7 +43,7 @@ api_call api_enter(const kt_tensor *orphan, kt_graph *g, kt_list tensors) {
 }
 
 void api_leave(api_call *call) {
-    if (call->g) call->g->caller = call->outer;
+    if (call->g && !call->outer.name) call->g->caller = call->outer;
 }
 
 kt_tensor *api_read(kt_tensor *x) {

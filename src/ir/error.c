@@ -60,28 +60,49 @@ void kt_graph_fail(kt_graph *graph, const char *message) {
     if (graph) ir_fail(graph, "%s", message && *message ? message : "failed");
 }
 
-PRINTF_LIKE(4) static bool require(kt_graph *g, kt_dim slack, bool exact, const char *format, ...) {
-    int64_t lowest = dim_lowest(&g->dims, slack), highest = dim_highest(&g->dims, slack);
-    if (lowest >= 0 && (!exact || highest == 0)) return true;
+static bool is_sure(const kt_graph *g, const ir_requirement *needed) {
+    return dim_lowest(&g->dims, needed->slack) >= 0 && (!needed->exact || dim_highest(&g->dims, needed->slack) == 0);
+}
 
+static bool is_impossible(const kt_graph *g, const ir_requirement *needed) {
+    return dim_highest(&g->dims, needed->slack) < 0 || (needed->exact && dim_lowest(&g->dims, needed->slack) > 0);
+}
+
+static bool remember(kt_graph *g, ir_requirement needed) {
+    for (const ir_requirement *own = g->caller.requirements; own; own = own->earlier)
+        if (own->slack == needed.slack && own->exact == needed.exact) return true;
+    bool is_known = false, is_callers = g->caller.name && !g->checking;
+    FOR_EACH (known, g->requirements)
+        is_known |= known->slack == needed.slack && known->exact == needed.exact;
+    if (is_known && !is_callers) return true;
+
+    needed.message = arena_string(&g->memory, needed.message);
+    needed.earlier = g->caller.requirements;
+    if (is_callers) g->caller.requirements = arena_copy(&g->memory, &needed, 1, sizeof needed);
+    return needed.message && (is_known || PUSH(&g->memory, g->requirements, needed));
+}
+
+PRINTF_LIKE(4) static bool require(kt_graph *g, kt_dim slack, bool exact, const char *format, ...) {
     text *message = SHORT_TEXT(sizeof g->error);
-    bool impossible = highest < 0 || (exact && lowest > 0);
+    ir_requirement needed = {slack, exact, message->chars};
+    if (is_sure(g, &needed)) return true;
     va_list arguments;
     va_start(arguments, format);
-    if (impossible)
+    if (is_impossible(g, &needed))
         text_vprintf(message, format, arguments);
     else
         describe(message, g, format, arguments);
     va_end(arguments);
+    if (!is_impossible(g, &needed)) return remember(g, needed);
+    ir_fail(g, "%s", needed.message);
+    return false;
+}
 
-    if (impossible) {
-        ir_fail(g, "%s", message->chars);
-        return false;
-    }
-    FOR_EACH (known, g->requirements)
-        if (known->slack == slack && known->exact == exact) return true;
-    const char *kept = arena_string(&g->memory, message->chars);
-    return kept && PUSH(&g->memory, g->requirements, (ir_requirement){slack, exact, kept});
+void ir_require_again(kt_graph *g, ir_requirement needed) {
+    if (is_impossible(g, &needed))
+        ir_fail(g, "%s", needed.message);
+    else if (!is_sure(g, &needed))
+        remember(g, needed);
 }
 
 bool ir_require_equal(kt_graph *g, kt_dim a, kt_dim b, const char *what) {

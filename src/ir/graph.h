@@ -46,6 +46,7 @@ struct kt_tensor {
         size_t count;
     } results; /* of a tuple */
     const ir_callee *callee;
+ const struct ir_requirement *requirements; /* of the public call that made it */
     bool is_global;   /* belongs to no branch or loop, even if made while tracing one */
     bool has_effects; /* itself, or anywhere in its regions */
     bool is_poison;
@@ -57,12 +58,14 @@ typedef struct ir_requirement {
     kt_dim slack;
     bool exact;
     const char *message;
+ const struct ir_requirement *earlier; /* of the same public call */
 } ir_requirement;
 
 /* The public call in progress, which errors are reported against. */
 typedef struct ir_caller {
     const char *name;
     kt_list arguments;
+ const ir_requirement *requirements; /* its own so far, which no shape rule would find again */
 } ir_caller;
 
 typedef struct ir_function {
@@ -108,6 +111,9 @@ bool ir_failed(kt_graph *g);
  * be checked on pinning or on entry. `what` is the subject of the message: "the inner sizes". */
 bool ir_require_equal(kt_graph *g, kt_dim a, kt_dim b, const char *what);
 bool ir_require_at_least(kt_graph *g, kt_dim a, kt_dim least, const char *what);
+
+/* Takes on a requirement that was found in another graph, and is now over sizes of this one. */
+void ir_require_again(kt_graph *g, ir_requirement needed);
 
 /* Whether each size is a plain number or a handle of this graph; fails if not. */
 bool ir_check_sizes(kt_graph *g, kt_ints sizes);

@@ -30,6 +30,7 @@ static kt_tensor draft_of(ir_rewriter *r, const kt_tensor *old) {
     if (!r->replace_size) return draft;
 
     draft.notes = NULL;
+ draft.requirements = NULL;
     map_sizes(r, old->graph, draft.type.dims, draft.type.rank);
     for (int i = 0; i < IR_MAX_ATTRIBUTES && old->attributes[i].items; i++) {
         kt_ints list = old->attributes[i];
@@ -55,7 +56,13 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old) {
     const kt_tensor *tuple = old->op == OP_result ? ir_input(&draft, 0) : NULL;
     if (tuple && tuple->op == OP_custom_gradient && !tuple->notes)
         return ir_input(tuple, ir_attribute(old, 0));
-    return (r->rule ? r->rule : ir_rewrite_keep)(r, old, draft);
+    kt_tensor *value = (r->rule ? r->rule : ir_rewrite_keep)(r, old, draft);
+    for (const ir_requirement *own = old->requirements; own && r->replace_size; own = own->earlier) {
+        ir_requirement needed = *own;
+        map_sizes(r, old->graph, &needed.slack, 1);
+        ir_require_again(r->g, needed);
+    }
+    return value;
 }
 
 void ir_rewrite_nodes(ir_rewriter *r, kt_list nodes) {
