@@ -233,6 +233,12 @@ kt_tensor *ir_dot(kt_tensor *a, kt_ints a_labels, kt_tensor *b, kt_ints b_labels
                                         .attributes = {a_labels, b_labels, KT_INTS(rank)}});
 }
 
+int ir_dot_axis(const kt_tensor *dot, size_t side, int64_t label) {
+    FOR_EACH (found, dot->attributes[side])
+        if (*found == label) return (int)(found - dot->attributes[side].items);
+    return -1;
+}
+
 kt_tensor *ir_argsort(kt_tensor *x, int axis, bool descending) {
     return APPLY(argsort, x, KT_INTS(axis), KT_INTS(descending));
 }

@@ -100,6 +100,9 @@ kt_tensor *ir_cumulative(ir_op combiner, kt_tensor *x, int axis);
 kt_tensor *ir_dot(kt_tensor *a, kt_ints a_labels, kt_tensor *b, kt_ints b_labels, int rank);
 enum { IR_MAX_LABELS = 2 * KT_MAX_RANK };
 
+/* The axis of operand `side` that has the label, or -1. */
+int ir_dot_axis(const kt_tensor *dot, size_t side, int64_t label);
+
 /* The i64 positions that sort each line along `axis`. Stable, with NaN above every number. */
 kt_tensor *ir_argsort(kt_tensor *x, int axis, bool descending);
 

@@ -18,20 +18,14 @@ typedef struct {
     kt_dim before[KT_MAX_RANK], after[KT_MAX_RANK];
 } transposed;
 
-static int axis_with_label(const kt_tensor *dot, int side, int64_t label) {
-    FOR_EACH (found, dot->attributes[side])
-        if (*found == label) return (int)(found - dot->attributes[side].items);
-    return -1;
-}
-
 static bool find_operands(transposed *t) {
-    t->data_side = axis_with_label(t->dot, 0, t->first) < 0;
-    t->data_axis = axis_with_label(t->dot, t->data_side, t->first);
+    t->data_side = ir_dot_axis(t->dot, 0, t->first) < 0;
+    t->data_axis = ir_dot_axis(t->dot, t->data_side, t->first);
     for (int i = 0; i < t->count; i++)
         if (t->fold->attributes[2].items[i] != 1 ||
-            axis_with_label(t->dot, t->data_side, t->first + i) != t->data_axis + i ||
-            axis_with_label(t->dot, !t->data_side, t->first + i) >= 0 ||
-            axis_with_label(t->dot, t->data_side, t->first + t->count + i) >= 0)
+            ir_dot_axis(t->dot, t->data_side, t->first + i) != t->data_axis + i ||
+            ir_dot_axis(t->dot, !t->data_side, t->first + i) >= 0 ||
+            ir_dot_axis(t->dot, t->data_side, t->first + t->count + i) >= 0)
             return false;
     return ir_input(t->dot, t->data_side)->type.rank + t->count <= KT_MAX_RANK;
 }
@@ -88,7 +82,7 @@ static kt_tensor *build_direct(const transposed *t) {
     for (int axis = 0; axis < filter->type.rank; axis++)
         filter_labels[axis] = relabel(t, t->dot->attributes[!t->data_side].items[axis]);
     for (int i = 0; i < t->count; i++)
-        taps[i] = axis_with_label(t->dot, !t->data_side, t->first + t->count + i);
+        taps[i] = ir_dot_axis(t->dot, !t->data_side, t->first + t->count + i);
 
     data = ir_pad(data, ir_number_like(data, 0), (kt_ints){rank, t->before},
                   (kt_ints){rank, t->after}, KT_EMPTY);

@@ -2,6 +2,7 @@
  * next to nothing to compute again. Storing too much is safe: fusion undoes it where it can. */
 #include "passes/inlining.h"
 
+#include "ir/build.h"
 #include "passes/kernel.h"
 
 enum {
@@ -64,10 +65,7 @@ static const kt_tensor *guarded_pad(const kt_tensor *dot, size_t side) {
     const kt_tensor *x = ir_input(dot, side);
     if (x->op != OP_windows || ir_input(x, 0)->op != OP_pad) return NULL;
     int64_t last = dot->type.rank - 1, channel = dot->attributes[side].items[x->type.rank - 1];
-    bool is_shared = false;
-    FOR_EACH (label, dot->attributes[!side])
-        is_shared |= *label == last;
-    return channel == last && is_shared ? ir_input(x, 0) : NULL;
+    return channel == last && ir_dot_axis(dot, !side, last) >= 0 ? ir_input(x, 0) : NULL;
 }
 
 static bool rereads(const kt_tensor *user, size_t operand) {

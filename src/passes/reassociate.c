@@ -47,9 +47,7 @@ static kt_tensor *per_channel(kt_tensor *x) {
 }
 
 static int channel_axis(const kt_tensor *dot, size_t side) {
-    FOR_EACH (label, dot->attributes[side])
-        if (*label == dot->type.rank - 1) return (int)(label - dot->attributes[side].items);
-    return -1;
+    return ir_dot_axis(dot, side, dot->type.rank - 1);
 }
 
 static kt_tensor *build_affine(const affine *form) {

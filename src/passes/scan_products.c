@@ -36,27 +36,24 @@ static void count_uses(scan_edit *e) {
 }
 
 static bool has_room_for_time(const kt_tensor *dot) {
-    for (size_t side = 0; side < 2; side++) {
-        if (ir_input(dot, side)->type.rank == KT_MAX_RANK) return false;
-        FOR_EACH (label, dot->attributes[side])
-            if (*label >= IR_MAX_LABELS - 1) return false;
-    }
-    return dot->type.rank < KT_MAX_RANK;
+    return MAX(dot->type.rank, MAX(ir_input(dot, 0)->type.rank, ir_input(dot, 1)->type.rank)) <
+           KT_MAX_RANK;
 }
 
-/* The product at all steps. An operand that `has_time` is a sequence, whose first axis is labelled
- * `time`: 0 to keep it, or an unused label to sum over it. */
+/* The product at all steps. An operand that `has_time` is a sequence, whose first axis either stays
+ * as the result's first or is summed over. */
 static kt_tensor *product_over_time(const kt_tensor *dot, kt_tensor *operands[2],
-                                    const bool has_time[2], int64_t time) {
-    int64_t labels[2][KT_MAX_RANK];
+                                    const bool has_time[2], bool keeps_time) {
+    int64_t labels[2][KT_MAX_RANK], rank = dot->type.rank;
     size_t counts[2] = {0};
     for (size_t side = 0; side < 2; side++) {
-        if (has_time[side]) labels[side][counts[side]++] = time;
+        if (has_time[side]) labels[side][counts[side]++] = keeps_time ? 0 : rank;
         FOR_EACH (label, dot->attributes[side])
-            labels[side][counts[side]++] = *label + (time == 0);
+            labels[side][counts[side]++] =
+                *label < rank ? *label + keeps_time : rank + 1 + ir_dot_axis(dot, 0, *label);
     }
     return ir_dot(operands[0], (kt_ints){counts[0], labels[0]}, operands[1],
-                  (kt_ints){counts[1], labels[1]}, dot->type.rank + (time == 0));
+                  (kt_ints){counts[1], labels[1]}, (int)rank + keeps_time);
 }
 
 /* Before the scan */
@@ -79,7 +76,7 @@ static void project_sequences(scan_edit *e) {
             if (!operands[side] || uses_of(e, operands[!side]) || !is_worth_projecting(dot, side))
                 continue;
             map_put_at(e->r->scratch, &e->sequences, dot,
-                       product_over_time(dot, operands, (bool[]){!side, side}, 0));
+                       product_over_time(dot, operands, (bool[]){!side, side}, true));
             PUSH(e->r->scratch, e->parameters, dot);
             PUSH(e->r->scratch, e->operands, map_get_at(&e->sequences, dot));
         }
@@ -127,8 +124,7 @@ static kt_tensor *total_of(const scan_edit *e, kt_tensor *scan, const kt_tensor 
     kt_tensor *operands[2] = {0};
     for (size_t i = 0; i < term->inputs.count; i++)
         operands[i] = over_all_steps(e, scan, ir_input(term, i));
-    if (term->op == OP_dot)
-        return product_over_time(term, operands, (bool[]){true, true}, IR_MAX_LABELS - 1);
+    if (term->op == OP_dot) return product_over_time(term, operands, (bool[]){true, true}, false);
     int64_t axes[KT_MAX_RANK + 1] = {0};
     for (size_t i = 0; i < term->attributes[1].count; i++)
         axes[1 + i] = 1 + term->attributes[1].items[i];

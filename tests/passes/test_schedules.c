@@ -22,7 +22,8 @@ static void close_graph(void) {
 TestSuite(schedules, .init = open_graph, .fini = close_graph);
 
 static const program *schedule(kt_list inputs, kt_tensor *output, kt_list updates) {
-    kt_function(g, "f", inputs, KT_LIST(output), KT_FUNCTION(.updates = updates, .training = updates.count > 0));
+    kt_function(g, "f", inputs, KT_LIST(output),
+                KT_FUNCTION(.updates = updates, .training = updates.count > 0));
     cr_assert_null(kt_graph_error(g), "%s", kt_graph_error(g));
     ir_function function = ir_specialize(compiled, ir_find_function(g, "f"), NULL, 0);
     const program *p = run_passes(&memory, function, target_find("native"), NULL);
@@ -90,7 +91,8 @@ Test(schedules, a_dense_layer_is_one_kernel_on_weights_packed_once) {
 Test(schedules, views_and_elementwise_ops_share_a_kernel) {
     kt_tensor *x = input("x", KT_SHAPE(6, 40)), *y = input("y", KT_SHAPE(40, 6));
     kt_tensor *sum = kt_add(kt_exp(x), kt_reverse(kt_transpose(y), KT_AXES(0)));
-    const program *p = schedule(KT_LIST(x, y), kt_flatten(kt_multiply(sum, kt_tanh(sum))), KT_NO_TENSORS);
+    const program *p =
+        schedule(KT_LIST(x, y), kt_flatten(kt_multiply(sum, kt_tanh(sum))), KT_NO_TENSORS);
     cr_expect_eq(count(&p->body, kernels), 1);
     cr_expect_eq(p->workspace_bytes, 0);
 }
@@ -99,7 +101,8 @@ Test(schedules, a_batch_norm_folds_into_its_convolution) {
     kt_tensor *x = input("x", KT_SHAPE(1, 12, 12, 16));
     kt_tensor *y = kt_conv2d(x, weights(KT_SHAPE(3, 3, 16, 32)), NULL);
     kt_ints channels = KT_SHAPE(32);
-    y = kt_batch_normalization(y, weights(channels), weights(channels), weights(channels), weights(channels), NULL);
+    y = kt_batch_normalization(y, weights(channels), weights(channels), weights(channels),
+                               weights(channels), NULL);
     const program *p = schedule(KT_LIST(x), kt_relu(y, NULL), KT_NO_TENSORS);
     cr_assert_eq(count(&p->body, kernels), 1);
     cr_expect_eq(step_reads(p, p->body.items[0]).count, 3, "the image, the filter and one shift");
@@ -134,7 +137,8 @@ Test(schedules, a_convnet_trains_image_by_image) {
 
 static void gated_cell(void *user, kt_tensor *x, kt_list states, kt_results *results) {
     kt_tensor *const *w = user;
-    kt_list gates = kt_split(kt_add(kt_dot(x, w[0]), kt_dot(states.items[0], w[1])), 2, KT_AXIS(-1));
+    kt_list gates =
+        kt_split(kt_add(kt_dot(x, w[0]), kt_dot(states.items[0], w[1])), 2, KT_AXIS(-1));
     kt_tensor *state = kt_multiply(kt_sigmoid(gates.items[0]), kt_tanh(gates.items[1]));
     kt_yield(results, KT_LIST(state, state));
 }
@@ -152,18 +156,23 @@ Test(schedules, only_the_recurrent_products_stay_in_a_scan) {
 }
 
 Test(schedules, descent_through_a_gather_leaves_the_other_rows_alone) {
-    kt_tensor *table = weights(KT_SHAPE(100000, 4)), *rows = kt_placeholder(g, "rows", KT_I32, KT_SHAPE(3));
+    kt_tensor *table = weights(KT_SHAPE(100000, 4)),
+              *rows = kt_placeholder(g, "rows", KT_I32, KT_SHAPE(3));
     kt_tensor *loss = kt_sum(kt_square(kt_gather(table, rows)), NULL);
-    const program *p = schedule(KT_LIST(rows), loss, kt_sgd(loss, KT_SGD(.learning_rate = KT_SOME(0.125))));
+    const program *p =
+        schedule(KT_LIST(rows), loss, kt_sgd(loss, KT_OPTIMIZER(.learning_rate = KT_SOME(0.125))));
     cr_expect_lt(p->workspace_bytes, 1024);
     FOR_EACH (s, p->body)
         if ((*s)->kernel) cr_expect_leq(kernel_points((*s)->kernel, false), 12);
 
     kt_module *module = kt_jit(g, NULL);
     float total;
-    cr_assert_eq(kt_call(module, "f", NULL, KT_INPUTS((int32_t[]){2, 0, 2}), KT_OUTPUTS(&total)), KT_OK);
-    const float *after = kt_array_buffer(kt_store_find(kt_graph_store(g), kt_tensor_name(table)))->data;
-    cr_expect(total == 12 && after[0] == 0.75F && after[4] == 1 && after[8] == 0.5F && after[12] == 1);
+    cr_assert_eq(kt_call(module, "f", NULL, KT_INPUTS((int32_t[]){2, 0, 2}), KT_OUTPUTS(&total)),
+                 KT_OK);
+    const float *after =
+        kt_array_buffer(kt_store_find(kt_graph_store(g), kt_tensor_name(table)))->data;
+    cr_expect(total == 12 && after[0] == 0.75F && after[4] == 1 && after[8] == 0.5F &&
+              after[12] == 1);
     kt_module_free(module);
 }
 
@@ -172,7 +181,8 @@ Test(schedules, what_a_composition_requires_of_an_open_size_is_checked) {
     kt_function(g, "f", KT_LIST(x), KT_LIST(kt_argmax(x, NULL)), NULL);
     kt_module *module = kt_jit(g, NULL);
     int64_t position;
-    cr_expect_eq(kt_call(module, "f", KT_SIZES(0), KT_INPUTS((float[]){0}), KT_OUTPUTS(&position)), KT_ERROR_SIZE);
+    cr_expect_eq(kt_call(module, "f", KT_SIZES(0), KT_INPUTS((float[]){0}), KT_OUTPUTS(&position)),
+                 KT_ERROR_SIZE);
     cr_expect_not_null(strstr(kt_module_error(module), "argmax"));
     kt_module_free(module);
     cr_expect_null(kt_jit(g, KT_COMPILE(KT_PINS({"n", 0}))));
