@@ -3,6 +3,7 @@
  * Clocks drift and neighbours come and go, so each round measures the peak, one thread and two
  * threads in turn, and each figure is the best of its rounds. */
 #include "peak.h"
+#include "probes.h"
 #include "trial.h"
 
 #include <math.h>
@@ -16,16 +17,36 @@ static const double batch_seconds = 0.04;
 
 typedef struct {
     long rounds;
-    bool profile;
+    bool profile, sweep, scaling, compile;
 } settings;
 
-/* Warms the module up, and finds how many steps fill a batch. */
-static int64_t steps_per_batch(const trial *t, kt_module *module) {
-    trial_time(t, module, 1);
-    int64_t steps = 1;
-    while (trial_time(t, module, steps) * (double)steps < batch_seconds / 2)
-        steps *= 2;
-    return steps;
+/* One side of a comparison. */
+typedef struct {
+    const trial *trial;
+    kt_module *module;
+    int64_t steps; /* in a batch */
+    double compile_seconds, best;
+} entrant;
+
+/* Compiles, warms the module up, and finds how many steps fill a batch. */
+static entrant enter(const trial *t, int32_t threads) {
+    entrant e = {t, .steps = 1, .best = INFINITY};
+    e.module = trial_compile(t, threads, false, &e.compile_seconds);
+    trial_time(t, e.module, 1);
+    while (trial_time(t, e.module, e.steps) * (double)e.steps < batch_seconds / 2)
+        e.steps *= 2;
+    return e;
+}
+
+/* Times the two in turn, and returns the peak. */
+static double race(entrant pair[static 2], long rounds) {
+    double peak = 0;
+    for (long round = 0; round < rounds; round++) {
+        peak = fmax(peak, measure_peak());
+        for (entrant *e = pair; e < pair + 2; e++)
+            e->best = fmin(e->best, trial_time(e->trial, e->module, e->steps));
+    }
+    return peak;
 }
 
 static void print_heading(void) {
@@ -44,29 +65,16 @@ static void print_speed(const workload *w, double seconds, double peak) {
            100 * speed / peak);
 }
 
-static void report_times(const trial *t, long rounds) {
-    kt_module *modules[2];
-    int64_t steps[2];
-    double compile_seconds[2];
-    for (int i = 0; i < 2; i++) {
-        modules[i] = trial_compile(t, i + 1, false, &compile_seconds[i]);
-        steps[i] = steps_per_batch(t, modules[i]);
-    }
-
-    double peak = 0, best[2] = {INFINITY, INFINITY};
-    for (long round = 0; round < rounds; round++) {
-        peak = fmax(peak, measure_peak());
-        for (int i = 0; i < 2; i++)
-            best[i] = fmin(best[i], trial_time(t, modules[i], steps[i]));
-    }
-
-    printf("%-18s %7.1f", t->workload->name, peak / 1e9);
-    print_speed(t->workload, best[0], peak);
-    print_speed(t->workload, best[1], 2 * peak);
-    printf(" %7.2fx | %7.0f %8.0f\n", best[0] / best[1], compile_seconds[0] * 1e3,
-           (double)kt_module_memory(modules[0]) / 1024);
-    kt_module_free(modules[0]);
-    kt_module_free(modules[1]);
+static void report_times(const workload *w, const trial *t, long rounds) {
+    entrant pair[] = {enter(t, 1), enter(t, 2)};
+    double peak = race(pair, rounds);
+    printf("%-18s %7.1f", w->name, peak / 1e9);
+    print_speed(w, pair[0].best, peak);
+    print_speed(w, pair[1].best, 2 * peak);
+    printf(" %7.2fx | %7.0f %8.0f\n", pair[0].best / pair[1].best, pair[0].compile_seconds * 1e3,
+           (double)kt_module_memory(pair[0].module) / 1024);
+    kt_module_free(pair[0].module);
+    kt_module_free(pair[1].module);
 }
 
 /* The kernels on one thread, in the order of the module. */
@@ -93,28 +101,70 @@ static void report_profile(const trial *t, long rounds) {
 }
 
 static void report(const workload *w, settings chosen) {
-    trial t = trial_new(w);
-    report_times(&t, chosen.rounds);
-    if (chosen.profile) report_profile(&t, chosen.rounds);
+    if (chosen.compile) {
+        printf("%-18s compiles in %6.0f ms\n", w->name, trial_compile_seconds(w) * 1e3);
+    } else {
+        trial *t = trial_new(w, NULL, true);
+        report_times(w, t, chosen.rounds);
+        if (chosen.profile) report_profile(t, chosen.rounds);
+        trial_free(t);
+    }
     fflush(stdout);
-    trial_free(&t);
+}
+
+static void report_growth(const growth *g, long rounds) {
+    trial *small = trial_new(&g->small, NULL, true), *large = trial_new(&g->large, NULL, true);
+    entrant pair[] = {enter(small, 1), enter(large, 1)};
+    race(pair, rounds);
+    printf("%-36s | %9.1f %9.1f %6.1fx | %7.0f %7.0f %6.1fx\n", g->small.name, pair[0].best * 1e6,
+           pair[1].best * 1e6, pair[1].best / pair[0].best, pair[0].compile_seconds * 1e3,
+           pair[1].compile_seconds * 1e3, pair[1].compile_seconds / pair[0].compile_seconds);
+    fflush(stdout);
+    kt_module_free(pair[0].module);
+    kt_module_free(pair[1].module);
+    trial_free(small);
+    trial_free(large);
+}
+
+static void report_scaling(long rounds) {
+    /* LLVM's start would otherwise flatter the first ratio. */
+    trial_compile_seconds(workload_named("infer-tiny"));
+    printf("%-36s | %-27s | %s\n", "", "a step on one thread, us", "compile, ms");
+    printf("%-36s | %9s %9s %7s | %7s %7s %7s\n", "training step", "small", "large", "ratio",
+           "small", "large", "ratio");
+    for (size_t i = 0; growth_at(i); i++)
+        report_growth(growth_at(i), rounds);
 }
 
 static void print_usage(FILE *stream) {
     fprintf(stream,
-            "usage: keratin-bench [--profile] [--rounds=N] [WORKLOAD...]\n"
+            "usage: keratin-bench [OPTION...] [WORKLOAD...]\n"
             "  --profile   also time each kernel, on one thread\n"
             "  --rounds=N  take the best of N batches of steps; the default is %d\n"
+            "  --compile   only compile; with no workload named, train-resnet50 too\n"
+            "  --sweep     run training steps of odd widths in place of the workloads; each\n"
+            "              is a workload itself, such as conv5-97\n"
+            "  --scaling   only show how the times grow with the batch, the steps, the layers\n"
+            "              and the rows of a table\n"
             "The workloads, which all run if none is named:\n",
             DEFAULT_ROUNDS);
     for (size_t i = 0; workload_at(i); i++)
         fprintf(stream, "  %s\n", workload_at(i)->name);
 }
 
+static bool *flag_named(settings *chosen, const char *name) {
+    if (strcmp(name, "--profile") == 0) return &chosen->profile;
+    if (strcmp(name, "--compile") == 0) return &chosen->compile;
+    if (strcmp(name, "--sweep") == 0) return &chosen->sweep;
+    if (strcmp(name, "--scaling") == 0) return &chosen->scaling;
+    return NULL;
+}
+
 static bool read_option(settings *chosen, const char *argument) {
     static const char rounds[] = "--rounds=";
-    if (strcmp(argument, "--profile") == 0) {
-        chosen->profile = true;
+    bool *flag = flag_named(chosen, argument);
+    if (flag) {
+        *flag = true;
         return true;
     }
     if (strncmp(argument, rounds, strlen(rounds)) != 0) return false;
@@ -140,10 +190,18 @@ int main(int argc, char **argv) {
         }
     }
 
-    print_heading();
+    if (chosen.scaling) {
+        report_scaling(chosen.rounds);
+        return EXIT_SUCCESS;
+    }
+    if (!chosen.compile) print_heading();
     for (int i = 1; i < argc; i++)
         if (workload_named(argv[i])) report(workload_named(argv[i]), chosen);
-    for (size_t i = 0; !any_named && workload_at(i); i++)
-        report(workload_at(i), chosen);
+    if (any_named) return EXIT_SUCCESS;
+
+    const workload *(*at)(size_t) = chosen.sweep ? sweep_at : workload_at;
+    for (size_t i = 0; at(i); i++)
+        report(at(i), chosen);
+    if (chosen.compile && !chosen.sweep) report(workload_named("train-resnet50"), chosen);
     return EXIT_SUCCESS;
 }

@@ -2,12 +2,14 @@
 #ifndef BENCH_PEAK_H
 #define BENCH_PEAK_H
 
-double seconds_now(void);
+#include <keratin/base.h>
+
+KT_API double seconds_now(void);
 
 /* The widest instruction set of this core. */
-const char *peak_instruction_set(void);
+KT_API const char *peak_instruction_set(void);
 
 /* Float32 operations a second, over some milliseconds of multiply-adds on registers. */
-double measure_peak(void);
+KT_API double measure_peak(void);
 
 #endif

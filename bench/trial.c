@@ -6,6 +6,13 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+struct trial {
+    const workload *workload;
+    kt_graph *graph;
+    kt_array *inputs[2];
+    kt_array *output;
+};
+
 static _Noreturn void fail(const trial *t, const char *reason) {
     fprintf(stderr, "%s: %s\n", t->workload->name, reason);
     exit(EXIT_FAILURE);
@@ -27,8 +34,8 @@ static kt_array *array_for(const trial *t, const kt_tensor *x) {
     return array;
 }
 
-/* Floats in [-1, 1), or class numbers. */
-static void fill_with_noise(kt_array *array, uint64_t state) {
+/* Floats in [-1, 1), or integers in [0, limit). */
+static void fill_with_noise(kt_array *array, uint64_t state, int64_t limit) {
     const kt_buffer *buffer = kt_array_buffer(array);
     for (size_t i = 0, count = count_of(array); i < count; i++) {
         state = state * 6364136223846793005 + 1442695040888963407;
@@ -36,19 +43,21 @@ static void fill_with_noise(kt_array *array, uint64_t state) {
         if (buffer->dtype == KT_F32)
             ((float *)buffer->data)[i] = (float)bits * 0x1p-23F - 1;
         else
-            ((int32_t *)buffer->data)[i] = bits % WORKLOAD_CLASSES;
+            ((int32_t *)buffer->data)[i] = (int32_t)(bits % limit);
     }
 }
 
-trial trial_new(const workload *w) {
-    trial t = {w, kt_graph_new()};
-    workload_step step = workload_build(w, t.graph);
-    if (kt_graph_error(t.graph)) fail(&t, kt_graph_error(t.graph));
+trial *trial_new(const workload *w, kt_store *store, bool dropout) {
+    trial *t = calloc(1, sizeof *t);
+    if (!t) fail(&(trial){w}, "out of memory");
+    *t = (trial){w, store ? kt_graph_new_with_store(store) : kt_graph_new()};
+    workload_step step = workload_build(w, t->graph, dropout);
+    if (kt_graph_error(t->graph)) fail(t, kt_graph_error(t->graph));
     for (size_t i = 0; i < step.input_count; i++) {
-        t.inputs[i] = array_for(&t, step.inputs[i]);
-        fill_with_noise(t.inputs[i], i);
+        t->inputs[i] = array_for(t, step.inputs[i]);
+        fill_with_noise(t->inputs[i], i, step.index_limit);
     }
-    t.output = array_for(&t, step.output);
+    t->output = array_for(t, step.output);
     return t;
 }
 
@@ -57,6 +66,15 @@ void trial_free(trial *t) {
     kt_array_release(t->inputs[1]);
     kt_array_release(t->output);
     kt_graph_free(t->graph);
+    free(t);
+}
+
+const kt_array *trial_input(const trial *t, size_t index) {
+    return t->inputs[index];
+}
+
+const kt_array *trial_output(const trial *t) {
+    return t->output;
 }
 
 static kt_store *copy_variables(const trial *t) {
@@ -97,4 +115,12 @@ double trial_time(const trial *t, kt_module *module, int64_t steps) {
     for (size_t i = 0, count = count_of(t->output); i < count; i++)
         if (!isfinite(output[i])) fail(t, "the result is not finite");
     return seconds / (double)steps;
+}
+
+double trial_compile_seconds(const workload *w) {
+    trial *t = trial_new(w, NULL, true);
+    double seconds;
+    kt_module_free(trial_compile(t, 1, false, &seconds));
+    trial_free(t);
+    return seconds;
 }

@@ -4,20 +4,25 @@
 
 #include "workloads.h"
 
-typedef struct {
-    const workload *workload;
-    kt_graph *graph;
-    kt_array *inputs[2];
-    kt_array *output;
-} trial;
+typedef struct trial trial;
 
-trial trial_new(const workload *w);
-void trial_free(trial *t);
+/* The variables go in `store`, where any that it has keep their values. It may be NULL. */
+KT_API trial *trial_new(const workload *w, kt_store *store, bool dropout);
+KT_API void trial_free(trial *t);
+
+/* The input 0 or 1, which is NULL if the step has only one. */
+KT_API const kt_array *trial_input(const trial *t, size_t index);
+
+/* What the last step returned. */
+KT_API const kt_array *trial_output(const trial *t);
 
 /* Each module starts from the graph's initial values, in variables of its own. */
-kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *seconds);
+KT_API kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *seconds);
 
 /* The mean seconds of `steps` calls. */
-double trial_time(const trial *t, kt_module *module, int64_t steps);
+KT_API double trial_time(const trial *t, kt_module *module, int64_t steps);
+
+/* How long kt_jit takes on a workload. */
+KT_API double trial_compile_seconds(const workload *w);
 
 #endif

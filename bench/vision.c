@@ -69,13 +69,13 @@ static kt_tensor *square_conv(kt_tensor *x, int64_t filters, int64_t window, int
     return unbiased_conv("conv", x, filters, window, window, SAME(stride));
 }
 
-static kt_tensor *depthwise_conv(kt_tensor *x, int64_t stride) {
+kt_tensor *depthwise_conv(kt_tensor *x, int64_t stride) {
     begin_block(x, "depthwise");
     kt_tensor *kernel = weights(kt_tensor_graph(x), "kernel", KT_SHAPE(3, 3, size_of(x, -1), 1), 9);
     return end_block(kt_depthwise_conv2d(x, kernel, SAME(stride)));
 }
 
-static kt_tensor *classify(kt_tensor *x, int64_t classes) {
+kt_tensor *classify(kt_tensor *x, int64_t classes) {
     return dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1, 2))), classes);
 }
 
@@ -130,24 +130,32 @@ kt_tensor *mobilenet_v2(kt_tensor *x) {
     return classify(relu6(frozen_norm(square_conv(x, 1280, 1, 1))), 1000);
 }
 
+static kt_tensor *norm(kt_tensor *x, update_list *updates) {
+    return updates ? training_norm(x, updates) : frozen_norm(x);
+}
+
 /* Version 1, which strides in the first 1x1 convolution. */
-static kt_tensor *bottleneck(kt_tensor *x, int64_t filters, int64_t stride) {
+static kt_tensor *bottleneck(kt_tensor *x, int64_t filters, int64_t stride, update_list *updates) {
     begin_block(x, "block");
-    kt_tensor *y = relu(frozen_norm(conv("conv", x, filters, 1, SAME(stride))));
-    y = relu(frozen_norm(conv("conv", y, filters, 3, SAME(1))));
-    y = frozen_norm(conv("conv", y, 4 * filters, 1, NULL));
+    kt_tensor *y = relu(norm(conv("conv", x, filters, 1, SAME(stride)), updates));
+    y = relu(norm(conv("conv", y, filters, 3, SAME(1)), updates));
+    y = norm(conv("conv", y, 4 * filters, 1, NULL), updates);
     if (size_of(x, -1) != 4 * filters)
-        x = frozen_norm(conv("shortcut", x, 4 * filters, 1, SAME(stride)));
+        x = norm(conv("shortcut", x, 4 * filters, 1, SAME(stride)), updates);
     return end_block(relu(kt_add(x, y)));
 }
 
-kt_tensor *resnet50(kt_tensor *x) {
+kt_tensor *training_resnet50(kt_tensor *x, update_list *updates) {
     static const int64_t blocks[] = {3, 4, 6, 3};
     x = kt_spatial_2d_padding(x, KT_ZERO_PADDING(.padding = KT_INTS(3, 3, 3, 3)));
-    x = relu(frozen_norm(conv("conv", x, 64, 7, KT_CONV(.strides = KT_INTS(2)))));
+    x = relu(norm(conv("conv", x, 64, 7, KT_CONV(.strides = KT_INTS(2))), updates));
     x = kt_pool2d(kt_spatial_2d_padding(x, NULL), KT_INTS(3, 3), KT_POOL(.strides = KT_INTS(2)));
     for (int stage = 0; stage < 4; stage++)
         for (int64_t block = 0; block < blocks[stage]; block++)
-            x = bottleneck(x, 64 << stage, stage && !block ? 2 : 1);
+            x = bottleneck(x, 64 << stage, stage && !block ? 2 : 1, updates);
     return classify(x, 1000);
+}
+
+kt_tensor *resnet50(kt_tensor *x) {
+    return training_resnet50(x, NULL);
 }

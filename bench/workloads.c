@@ -2,9 +2,12 @@
 
 #include "convnet.h"
 #include "layers.h"
+#include "probes.h"
 #include "vision.h"
 
 #include <string.h>
+
+enum { LOOKUP_BATCH = 256 };
 
 static kt_tensor *tiny(kt_tensor *x) {
     x = kt_tanh(dense("hidden1", x, 64));
@@ -32,10 +35,6 @@ static kt_tensor *transformer(kt_tensor *x) {
     return dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES);
 }
 
-/* KT_SHAPE is an expression, and a table needs an initialiser. */
-#define SHAPE(...) \
-    { KT_ARRAY_OF(const int64_t, __VA_ARGS__) }
-
 static const workload workloads[] = {
     {"matmul-512", WORKLOAD_PRODUCT, NULL, SHAPE(512, 512), 268.4},
     {"train-tiny", WORKLOAD_TRAINING, tiny, SHAPE(32, 32), 1.171},
@@ -51,37 +50,65 @@ static const workload workloads[] = {
     {"infer-resnet50", WORKLOAD_INFERENCE, resnet50, SHAPE(1, 224, 224, 3), 7716},
 };
 
+/* Too slow for every run: it is there for its compile time. */
+static const workload train_resnet50 = {
+    "train-resnet50", WORKLOAD_TRAINING, NULL, SHAPE(8, 224, 224, 3), 183300, training_resnet50};
+
 const workload *workload_at(size_t index) {
     return index < sizeof workloads / sizeof *workloads ? &workloads[index] : NULL;
 }
 
-const workload *workload_named(const char *name) {
-    for (size_t i = 0; workload_at(i); i++)
-        if (strcmp(workloads[i].name, name) == 0) return &workloads[i];
+static const workload *find_among(const workload *(*at)(size_t), const char *name) {
+    for (size_t i = 0; at(i); i++)
+        if (strcmp(at(i)->name, name) == 0) return at(i);
     return NULL;
 }
 
-workload_step workload_build(const workload *w, kt_graph *g) {
+const workload *workload_named(const char *name) {
+    if (strcmp(name, train_resnet50.name) == 0) return &train_resnet50;
+    const workload *w = find_among(workload_at, name);
+    return w ? w : find_among(sweep_at, name);
+}
+
+double workload_megaflops(const workload *w) {
+    return w->megaflops;
+}
+
+static void add_updates(update_list *updates, kt_list more) {
+    for (size_t i = 0; i < more.count; i++)
+        add_update(updates, more.items[i]);
+}
+
+static workload_step build_lookup(const workload *w, kt_graph *g, update_list *updates) {
+    kt_tensor *rows = kt_placeholder(g, "rows", KT_I32, KT_SHAPE(LOOKUP_BATCH));
+    kt_tensor *table = kt_ones(g, "table", KT_F32, w->shape);
+    kt_tensor *loss = kt_mean(kt_square(kt_gather(table, rows)), NULL);
+    add_updates(updates, kt_sgd(loss, NULL));
+    return (workload_step){1, {rows}, loss, size_of(table, 0)};
+}
+
+static workload_step build_step(const workload *w, kt_graph *g, update_list *updates) {
+    if (w->kind == WORKLOAD_LOOKUP) return build_lookup(w, g, updates);
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, w->shape);
-    workload_step step;
-    update_list updates = {0};
+    if (w->kind == WORKLOAD_INFERENCE) return (workload_step){1, {x}, w->model(x)};
     if (w->kind == WORKLOAD_PRODUCT) {
         /* Both operands are inputs, so the time includes any packing. */
         kt_tensor *y = kt_placeholder(g, "y", KT_F32, w->shape);
-        step = (workload_step){2, {x, y}, kt_dot(x, y)};
-    } else if (w->kind == WORKLOAD_TRAINING) {
-        kt_tensor *labels = kt_placeholder(g, "labels", KT_I32, KT_SHAPE(size_of(x, 0)));
-        kt_tensor *logits = w->model ? w->model(x) : w->updating_model(x, &updates);
-        kt_tensor *losses = kt_sparse_categorical_crossentropy(labels, logits, KT_FROM_LOGITS);
-        step = (workload_step){2, {x, labels}, kt_mean(losses, NULL)};
-        kt_list descent = kt_adam(step.output, NULL);
-        for (size_t i = 0; i < descent.count; i++)
-            add_update(&updates, descent.items[i]);
-    } else {
-        step = (workload_step){1, {x}, w->model(x)};
+        return (workload_step){2, {x, y}, kt_dot(x, y)};
     }
+    kt_tensor *labels = kt_placeholder(g, "labels", KT_I32, KT_SHAPE(size_of(x, 0)));
+    kt_tensor *logits = w->model ? w->model(x) : w->updating_model(x, updates);
+    kt_tensor *losses = kt_sparse_categorical_crossentropy(labels, logits, KT_FROM_LOGITS);
+    kt_tensor *loss = kt_mean(losses, NULL);
+    add_updates(updates, kt_adam(loss, NULL));
+    return (workload_step){2, {x, labels}, loss, WORKLOAD_CLASSES};
+}
+
+workload_step workload_build(const workload *w, kt_graph *g, bool dropout) {
+    update_list updates = {0};
+    workload_step step = build_step(w, g, &updates);
     kt_function(g, "step", (kt_list){step.input_count, step.inputs}, KT_LIST(step.output),
                 KT_FUNCTION(.updates = {updates.count, updates.items},
-                            .training = w->kind == WORKLOAD_TRAINING));
+                            .training = dropout && w->kind == WORKLOAD_TRAINING));
     return step;
 }

@@ -11,35 +11,44 @@ enum { WORKLOAD_CLASSES = 10 };
 struct update_list;
 
 typedef enum {
-    WORKLOAD_PRODUCT,  /* step(x, y) -> the product of two square matrices */
-    WORKLOAD_TRAINING, /* step(x, labels) -> the mean cross-entropy, with a step of Adam */
-    WORKLOAD_INFERENCE /* step(x) -> the model's output */
+    WORKLOAD_PRODUCT,   /* step(x, y) -> the product of two square matrices */
+    WORKLOAD_TRAINING,  /* step(x, labels) -> the mean cross-entropy, with a step of Adam */
+    WORKLOAD_INFERENCE, /* step(x) -> the model's output */
+    WORKLOAD_LOOKUP     /* step(rows) -> a loss on those rows of a table, with a step of SGD */
 } workload_kind;
 
 typedef struct {
     const char *name;
     workload_kind kind;
     kt_tensor *(*model)(kt_tensor *x);
-    kt_ints shape;    /* of x */
+    kt_ints shape;    /* of x, or of the table */
     double megaflops; /* twice the multiply-adds of the step's products and convolutions */
     /* In place of `model`, for one that has updates of its own. */
     kt_tensor *(*updating_model)(kt_tensor *x, struct update_list *updates);
 } workload;
+
+/* KT_SHAPE is an expression, and a table needs an initialiser. */
+#define SHAPE(...) \
+    { KT_ARRAY_OF(const int64_t, __VA_ARGS__) }
 
 /* The placeholders and the result of a step. */
 typedef struct {
     size_t input_count;
     kt_tensor *inputs[2];
     kt_tensor *output;
+    int64_t index_limit; /* what the elements of an integer input stay below */
 } workload_step;
 
 /* NULL past the last. */
 KT_API const workload *workload_at(size_t index);
 
-/* NULL for an unknown name. */
+/* Also finds those of the sweep, and "train-resnet50". NULL for an unknown name. */
 KT_API const workload *workload_named(const char *name);
 
+/* For a driver that is not in C. */
+KT_API double workload_megaflops(const workload *w);
+
 /* Builds the model in `g`, and declares the function "step". Any error is left in the graph. */
-KT_API workload_step workload_build(const workload *w, kt_graph *g);
+KT_API workload_step workload_build(const workload *w, kt_graph *g, bool dropout);
 
 #endif
