@@ -25,16 +25,22 @@ install_packages() {
         apt-get install -y -qq --no-install-recommends "${missing[@]}"
 }
 
+# make_venv FOLDER PACKAGE... makes a virtual environment, unless it has those packages already.
+make_venv() {
+    local folder=$1 stamp=$1/keratin-packages python=/usr/bin/python3
+    shift
+    [[ -f $stamp && $(<"$stamp") == "$*" ]] && return
+    install_packages python3-venv
+    echo "Installing into $folder with pip: $*"
+    [[ -x $python ]] || python=python3
+    [[ -x $folder/bin/pip ]] || "$python" -m venv "$folder"
+    "$folder/bin/pip" install --quiet "$@"
+    echo "$*" >"$stamp"
+}
+
 # Makes .venv, for the Python tests and the linters.
 install_python_packages() {
-    local stamp=.venv/keratin-packages python=/usr/bin/python3
-    [[ -f $stamp && $(<"$stamp") == "${python_packages[*]}" ]] && return
-    install_packages python3-venv
-    echo "Installing into .venv with pip: ${python_packages[*]}"
-    [[ -x $python ]] || python=python3
-    "$python" -m venv .venv
-    .venv/bin/pip install --quiet "${python_packages[@]}"
-    echo "${python_packages[*]}" >"$stamp"
+    make_venv .venv "${python_packages[@]}"
 }
 
 # configure FOLDER [OPTION...]. A folder that exists is configured again, to find what is new.

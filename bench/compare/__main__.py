@@ -1,0 +1,125 @@
+"""Times Keratin against its peers, after checking that they compute the same thing."""
+
+import argparse
+import os
+import signal
+import sys
+from importlib.metadata import version
+from pathlib import Path
+
+from compare import chart, tables
+from compare.library import load, pose_problem
+from compare.models import MODELS, ON_ONE_THREAD, is_training
+from compare.race import Disagreement, Outcome, race
+from compare.targets import judge
+from compare.workers import COMPILED_TORCH, ENTRIES, KERATIN, WorkerError
+
+CHECKOUT = Path(__file__).parents[2]
+PEERS = [name for name in ENTRIES if name != KERATIN]
+
+LEGEND = """\
+A time is of one step, in the best of {rounds} interleaved rounds. Keratin is called from C and the
+peers from Python, and all flush denormals. The speed-up is over the fastest peer. The peak is
+{peak:.0f} GFLOP/s a core, with {instructions}. The difference is the largest between Keratin's
+results and a peer's, relative to their size. A first step includes building or tracing the graph,
+and compiling it. Keratin's memory is its workspace, one thread's scratch and its packed weights;
+XLA's is its temporary bytes. Versions: {versions}."""
+
+
+def parse_arguments() -> argparse.Namespace:
+    cores = len(os.sched_getaffinity(0))
+    parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
+    add = parser.add_argument
+    add("workloads", nargs="*", metavar="WORKLOAD", help=f"default: all of {', '.join(MODELS)}")
+    add("--peers", default=",".join(PEERS), metavar="A,B", help="default: %(default)s")
+    add("--no-torch-compile", action="store_true", help="skip the peer that compiles for minutes")
+    add("--rounds", type=int, default=30, metavar="N", help="turns for each; default: %(default)s")
+    add("--threads", type=int, default=min(cores, 2), metavar="N", help="default: %(default)s")
+    add("--markdown", action="store_true", help="print the tables in Markdown")
+    add("--chart", type=Path, metavar="SVG", help="default: docs/performance.svg, in a full run")
+    add("--library", type=Path, required=True, help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+
+    arguments.peers = arguments.peers.split(",")
+    for chosen, known in ((arguments.workloads, [*MODELS]), (arguments.peers, PEERS)):
+        for name in chosen:
+            if name not in known:
+                parser.error(f"'{name}' is none of {', '.join(known)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    if not 1 <= arguments.threads <= cores:
+        parser.error(f"--threads must be from 1 to {cores}, the number of cores")
+    if arguments.chart and not arguments.chart.parent.is_dir():
+        parser.error(f"there is no folder {arguments.chart.parent} for the chart")
+    skipped = COMPILED_TORCH if arguments.no_torch_compile else None
+    arguments.peers = [name for name in PEERS if name in arguments.peers and name != skipped]
+    return arguments
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def run_workload(workload: str, arguments: argparse.Namespace) -> Outcome | None:
+    peers = [it for it in arguments.peers if ENTRIES[it].trains or not is_training(workload)]
+    if not peers:
+        note(f"{workload}: none of the chosen peers runs it")
+        return None
+    threads = 1 if workload in ON_ONE_THREAD else arguments.threads
+    try:
+        outcome = race(pose_problem(arguments.library, workload, threads), peers, arguments.rounds)
+    except (Disagreement, WorkerError) as error:
+        note(f"{workload}: FAILED: {error}")
+        return None
+    note(f"{workload}: {outcome.speedup():.2f}x {ENTRIES[outcome.fastest_peer].title}")
+    return outcome
+
+
+def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
+    library = load(arguments.library)
+    resnet50_seconds = None
+    if not arguments.workloads:
+        workload = library.workload_named(b"train-resnet50")
+        resnet50_seconds = library.trial_compile_seconds(workload)
+
+    render = tables.as_markdown if arguments.markdown else tables.as_text
+    print(render(tables.speed_table(outcomes)), end="\n\n")
+    print(render(tables.cost_table(outcomes)), end="\n\n")
+    print(render(tables.target_table(judge(outcomes, resnet50_seconds))), end="\n\n")
+    packages = dict.fromkeys(name.removesuffix("-compile") for name in arguments.peers)
+    print(
+        LEGEND.format(
+            rounds=arguments.rounds,
+            peak=max(it.peak for it in outcomes) / 1e9,
+            instructions=library.peak_instruction_set().decode(),
+            versions=", ".join(f"{name} {version(name)}" for name in packages),
+        )
+    )
+
+
+def main() -> int:
+    """Fails if a workload could not be timed. A missed target is only reported."""
+    arguments = parse_arguments()
+    # Unwinding ends the workers, which are stopped and would not notice that the driver has gone.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    if policy := os.environ.get("OMP_WAIT_POLICY"):
+        note(f"OMP_WAIT_POLICY is {policy}, which changes the times of Keratin and PyTorch.")
+
+    workloads = [*dict.fromkeys(arguments.workloads or MODELS)]
+    outcomes = [it for workload in workloads if (it := run_workload(workload, arguments))]
+    if not outcomes:
+        return 1
+    report(outcomes, arguments)
+
+    is_full = len(outcomes) == len(MODELS)
+    if path := arguments.chart or (CHECKOUT / "docs/performance.svg" if is_full else None):
+        path.write_text(chart.draw(outcomes))
+        note(f"The chart is in {path}.")
+    return 0 if len(outcomes) == len(workloads) else 1
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

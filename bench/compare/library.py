@@ -1,0 +1,109 @@
+"""libkeratin-workloads, through ctypes: trial.h, peak.h and a little of the runtime."""
+
+import ctypes
+from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from compare.contest import Array, Problem
+from compare.models import MODELS, Builder
+
+KT_F32 = 12
+
+
+class Buffer(ctypes.Structure):
+    """A kt_buffer."""
+
+    _fields_ = (
+        ("dtype", c_int),
+        ("rank", c_int32),
+        ("shape", POINTER(c_int64)),
+        ("data", c_void_p),
+    )
+
+
+# The result, and then the arguments.
+SIGNATURES: dict[str, list[Any]] = {
+    "kt_array_buffer": [POINTER(Buffer), c_void_p],
+    "kt_array_new": [c_void_p, c_int, c_int32, c_void_p, c_void_p],
+    "kt_array_release": [None, c_void_p],
+    "kt_module_memory": [c_size_t, c_void_p],
+    "kt_store_add": [c_int, c_void_p, c_char_p, c_void_p],
+    "kt_store_count": [c_size_t, c_void_p],
+    "kt_store_find": [c_void_p, c_void_p, c_char_p],
+    "kt_store_name": [c_char_p, c_void_p, c_size_t],
+    "kt_store_new": [c_void_p],
+    "kt_store_release": [None, c_void_p],
+    "measure_peak": [c_double],
+    "peak_instruction_set": [c_char_p],
+    "trial_compile": [c_void_p, c_void_p, c_int32, c_bool, c_void_p],
+    "trial_free": [None, c_void_p],
+    "trial_input": [c_void_p, c_void_p, c_size_t],
+    "trial_new": [c_void_p, c_void_p, c_void_p, c_bool],
+    "trial_output": [c_void_p, c_void_p],
+    "trial_time": [c_double, c_void_p, c_void_p, c_int64],
+    "trial_compile_seconds": [c_double, c_void_p],
+    "workload_megaflops": [c_double, c_void_p],
+    "workload_named": [c_void_p, c_char_p],
+}
+
+
+@cache
+def load(path: Path) -> ctypes.CDLL:
+    library = ctypes.CDLL(str(path))
+    for name, (result, *arguments) in SIGNATURES.items():
+        function = getattr(library, name)
+        function.restype, function.argtypes = result, arguments
+    return library
+
+
+def read_array(library: ctypes.CDLL, array: int) -> Array:
+    """Copies a kt_array of float32 or int32."""
+    buffer = library.kt_array_buffer(array).contents
+    copy = np.empty(buffer.shape[: buffer.rank], "f4" if buffer.dtype == KT_F32 else "i4")
+    ctypes.memmove(copy.ctypes.data, buffer.data, copy.nbytes)
+    return copy
+
+
+def new_store(library: ctypes.CDLL, weights: dict[str, Array]) -> int:
+    store: int = library.kt_store_new()
+    for name, value in weights.items():
+        array = library.kt_array_new(KT_F32, value.ndim, value.ctypes.shape, value.ctypes.data)
+        if library.kt_store_add(store, name.encode(), array):
+            raise MemoryError(name)
+        library.kt_array_release(array)
+    return store
+
+
+def roughen(weights: dict[str, Array]) -> None:
+    """Biases and statistics start as zeros and ones, which would hide a mistake in their use."""
+    generator = np.random.default_rng(0)
+    for name, value in weights.items():
+        if value.ndim == 1:
+            # A scale over one makes up for the ReLUs, so the input still matters at the output.
+            low, high = (0.1, 0.4) if name.endswith("/gamma") else (-0.1, 0.1)
+            value += generator.uniform(low, high, value.shape).astype(value.dtype)
+
+
+def pose_problem(path: Path, workload: str, threads: int) -> Problem:
+    """Builds the C model, for its weights and its inputs."""
+    library = load(path)
+    handle, store = library.workload_named(workload.encode()), library.kt_store_new()
+    trial = library.trial_new(handle, store, True)
+    names = [library.kt_store_name(store, i) for i in range(library.kt_store_count(store))]
+    weights = {
+        name.decode(): read_array(library, library.kt_store_find(store, name))
+        for name in names
+        if not name.startswith((b"adam/", b"keratin/"))
+    }
+    inputs = [read_array(library, it) for i in range(2) if (it := library.trial_input(trial, i))]
+    library.trial_free(trial)
+    library.kt_store_release(store)
+
+    roughen(weights)
+    layers = MODELS[workload](Builder({name: value.shape for name, value in weights.items()}))
+    megaflops = library.workload_megaflops(handle)
+    return Problem(workload, path, threads, megaflops, layers, weights, inputs)

@@ -1,0 +1,25 @@
+"""Keratin, whose models and timing loop are in C."""
+
+from compare.contest import Array, Contestant, Problem
+from compare.library import load, new_store, read_array
+
+
+class Keratin(Contestant):
+    def __init__(self, problem: Problem) -> None:
+        self.library = library = load(problem.library)
+        workload = library.workload_named(problem.workload.encode())
+        store = new_store(library, problem.weights)
+        self.trial = library.trial_new(workload, store, problem.has_dropout)
+        library.kt_store_release(store)
+        self.module = library.trial_compile(self.trial, problem.threads, False, None)
+        self.memory_bytes = library.kt_module_memory(self.module)
+
+    def result(self) -> Array:
+        self.run(1)
+        return read_array(self.library, self.library.trial_output(self.trial))
+
+    def run(self, steps: int) -> None:
+        self.seconds_per_step(steps)
+
+    def seconds_per_step(self, steps: int) -> float:
+        return self.library.trial_time(self.trial, self.module, steps)
