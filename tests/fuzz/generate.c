@@ -32,6 +32,7 @@ static void choose_sizes(generator *gen, bool is_large) {
         else
             gen->sizes[i] = ONE_OF(r, 9, 12, 15, 16, 17, 24, 31, 32, 33, 49, 64, 67);
     }
+    gen->has_batch = is_large && chance(r, 60);
     if (is_large && chance(r, 15)) gen->sizes[0] = between(r, 4000, 40000);
     if (chance(r, 30)) gen->sizes[0] = kt_dim_named(gen->g, "n", MAX(gen->sizes[0], 1));
     if (chance(r, 12)) gen->sizes[1] = kt_dim_named(gen->g, "m", MAX(gen->sizes[1], 1));
@@ -89,7 +90,8 @@ static void add_updates(generator *gen) {
         size_t pool = gen->pool.count;
         PUSH(&gen->g->memory, gen->pool, *variable);
         add_steps(gen, below(gen->r, 3));
-        kt_tensor *value = tensor_of_type(gen, (*variable)->type);
+        kt_tensor *value =
+            chance(gen->r, 50) ? successor(gen, *variable) : tensor_of_type(gen, (*variable)->type);
         if (chance(gen->r, 40))
             value = ir_binary(value->type.dtype == KT_BOOL ? OP_max : OP_sub, *variable, value);
         value = ir_assign(value, (*variable)->text);
@@ -115,6 +117,7 @@ static void generate_network(generator *gen) {
     int use = below(gen->r, 10);
     if (use < 4) {
         add_gradients(gen, KT_LIST(loss));
+        if (chance(gen->r, 25)) add_updates(gen);
     } else if (use < 7) {
         add_optimizer(gen, loss);
         if (chance(gen->r, 60)) gen->outputs.count = 0;
@@ -132,7 +135,7 @@ static void generate_primitives(generator *gen) {
 ir_function fuzz_generate(kt_graph *g, uint64_t seed) {
     rng *r = &(rng){random_bits(&(rng){seed})};
     generator gen = {g, r, KT_F32};
-    bool is_network = chance(r, 25), is_large = is_network || chance(r, 15);
+    bool is_network = chance(r, 25), is_large = is_network || chance(r, 25);
     gen.most_elements = is_network ? 1 << 18 : is_large ? 1 << 17 : 1 << 13;
     if (chance(r, is_network ? 10 : 35))
         gen.dtype = between(r, is_network ? KT_F16 : KT_BOOL, KT_F64);

@@ -12,6 +12,7 @@ typedef struct generator {
     kt_dtype dtype;  /* the usual one */
     kt_dim sizes[4]; /* the usual ones, so that tensors often fit together */
     int64_t most_elements;
+    bool has_batch;     /* most tensors start with the first of the sizes */
     int depth;          /* of branches and loops */
     tensor_vector pool; /* what the next step may use */
     tensor_vector sources, outputs, updates;
@@ -41,9 +42,15 @@ kt_tensor *tensor_of_type(generator *gen, ir_type type);
 void add_steps(generator *gen, int count);
 
 /* Steps, from any_tensor's `x`. One that does not apply may fail the graph or return NULL. */
+kt_tensor *step_dot(generator *gen, kt_tensor *x);
+kt_tensor *step_reduce(generator *gen, kt_tensor *x);
 kt_tensor *step_cond(generator *gen, kt_tensor *x);
 kt_tensor *step_scan(generator *gen, kt_tensor *x);
 kt_tensor *step_loop(generator *gen, kt_tensor *x);
+
+/* A next value for a variable or a carry, which tempts the compiler to compute it in place. Falls
+ * back on `x` itself. */
+kt_tensor *successor(generator *gen, kt_tensor *x);
 
 /* Adds layers over a batch, with their outputs, and returns a loss. */
 kt_tensor *add_network(generator *gen);

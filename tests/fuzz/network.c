@@ -158,6 +158,7 @@ static kt_tensor *shortcut(generator *gen, kt_tensor *x) {
 
 /* Any primitives at all, which may mix the rows of the batch. */
 static kt_tensor *stray_ops(generator *gen, kt_tensor *x) {
+    if (chance(gen->r, 50)) return successor(gen, x);
     add_steps(gen, between(gen->r, 1, 2));
     kt_tensor *y = ir_cast(LAST(gen->pool), gen->dtype);
     bool is_batch = y->type.rank >= 2 && y->type.rank <= 4 && dim_is_constant(channels_of(y));
@@ -260,9 +261,25 @@ static kt_tensor *loss_of(generator *gen, kt_tensor *y) {
 
 kt_tensor *add_network(generator *gen) {
     static kt_tensor *(*const layers[])(generator *, kt_tensor *) = {
-        dense,       dense,     flatten,    convolution, convolution, convolution,
-        convolution, pooling,   pooling,    shortcut,    dropout,     normalization,
-        attention,   stray_ops, recurrence, recurrence,  recurrence,  transposed_convolution,
+        dense,
+        dense,
+        flatten,
+        convolution,
+        convolution,
+        convolution,
+        convolution,
+        pooling,
+        pooling,
+        shortcut,
+        dropout,
+        normalization,
+        attention,
+        stray_ops,
+        stray_ops,
+        recurrence,
+        recurrence,
+        recurrence,
+        transposed_convolution,
     };
     kt_tensor *x = first_layer(gen);
     PUSH(&gen->g->memory, gen->pool, x);

@@ -18,7 +18,8 @@ ir_type any_type(generator *gen) {
     ir_type type = {any_dtype(gen)};
     int64_t room = gen->most_elements;
     for (int rank = ONE_OF(gen->r, 0, 1, 2, 2, 2, 2, 3, 3, 3, 4, 5); rank; rank--) {
-        kt_dim size = any_size(gen);
+        bool is_batch = gen->has_batch && !type.rank && chance(gen->r, 90);
+        kt_dim size = is_batch ? gen->sizes[0] : any_size(gen);
         int64_t most = MAX(dim_highest(&gen->g->dims, size), 1);
         if (most > room) continue;
         room /= most;

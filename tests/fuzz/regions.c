@@ -13,8 +13,8 @@ static kt_list random_body(generator *gen, size_t outer, kt_list models) {
     gen->depth--;
     for (size_t i = 0; i < models.count; i++) {
         kt_tensor *model = models.items[i];
-        results[i] = tensor_of_type(gen, model->type);
-        if (chance(gen->r, 50))
+        results[i] = chance(gen->r, 35) ? successor(gen, model) : tensor_of_type(gen, model->type);
+        if (chance(gen->r, 35))
             results[i] = ir_binary(model->type.dtype == KT_BOOL ? OP_bit_xor : OP_add, results[i],
                                    chance(gen->r, 70) ? model : tensor_of_type(gen, model->type));
     }
@@ -58,6 +58,23 @@ kt_tensor *step_cond(generator *gen, kt_tensor *x) {
     return offer_results(gen, ir_cond(condition, branches[0], branches[1]));
 }
 
+/* A carry that only adds up a product or a sum, as a weight's gradient does. */
+static void add_total(generator *gen, scan_builder *scan) {
+    size_t pool = gen->pool.count;
+    kt_list values = joined(gen->g, AS_LIST(scan->elements), AS_LIST(scan->next));
+    if (!values.count || ir_failed(gen->g)) return;
+    FOR_EACH (value, values)
+        PUSH(&gen->g->memory, gen->pool, *value);
+    kt_tensor *x = values.items[below(gen->r, (int64_t)values.count)];
+    kt_tensor *term = (chance(gen->r, 70) ? step_dot : step_reduce)(gen, x);
+    gen->pool.count = pool;
+    if (term && term->type.dtype != KT_BOOL && most_elements_of(term) <= gen->most_elements &&
+        !ir_failed(gen->g))
+        scan_add_next(scan,
+                      ir_binary(OP_add, scan_add_carry(scan, new_input(gen, term->type)), term));
+    kt_graph_clear_error(gen->g);
+}
+
 kt_tensor *step_scan(generator *gen, kt_tensor *x) {
     bool walks_x = x->type.rank && chance(gen->r, 60);
     kt_dim length = walks_x ? x->type.dims[0] : any_size(gen);
@@ -89,6 +106,8 @@ kt_tensor *step_scan(generator *gen, kt_tensor *x) {
         if (chance(gen->r, 30)) scan_add_output(&scan, *value);
     }
     if (chance(gen->r, 60)) scan_add_output(&scan, spare_result(next));
+    while (chance(gen->r, 40))
+        add_total(gen, &scan);
     return offer_results(gen, scan_end(&scan, length, chance(gen->r, 30)));
 }
 

@@ -215,7 +215,7 @@ static kt_tensor *step_scatter(generator *gen, kt_tensor *x) {
 
 /* Reducing */
 
-static kt_tensor *step_reduce(generator *gen, kt_tensor *x) {
+kt_tensor *step_reduce(generator *gen, kt_tensor *x) {
     kt_ints axes = some_axes(gen, x, (int64_t[KT_MAX_RANK]){0});
     bool takes_first_tie = chance(gen->r, 30);
     kt_tensor *y = (takes_first_tie ? ir_reduce_first_tie : ir_reduce)(any_combiner(gen), x, axes);
@@ -234,7 +234,7 @@ static kt_tensor *step_argsort(generator *gen, kt_tensor *x) {
     return ir_argsort(x, any_axis(gen, x), descending);
 }
 
-static kt_tensor *step_dot(generator *gen, kt_tensor *x) {
+kt_tensor *step_dot(generator *gen, kt_tensor *x) {
     enum { SUMMED = KT_MAX_RANK };
     kt_dim sizes[IR_MAX_LABELS];
     int64_t left[KT_MAX_RANK], right[KT_MAX_RANK], order[KT_MAX_RANK];
@@ -268,6 +268,85 @@ static kt_tensor *step_dot(generator *gen, kt_tensor *x) {
     kt_ints own = {x->type.rank, left}, others = {right_rank, right};
     return chance(gen->r, 70) ? ir_dot(x, own, other, others, rank)
                               : ir_dot(other, others, x, own, rank);
+}
+
+/* A transposed convolution, with its operands' axes in any order. */
+static kt_tensor *step_fold_products(generator *gen, kt_tensor *x) {
+    sliding s = any_sliding(gen, x->type.rank);
+    if (chance(gen->r, 60)) s.stride[0] = s.stride[1] = 1;
+    kt_tensor *windows = ir_windows(x, SLIDING(s));
+    if (windows->is_poison || most_elements_of(windows) > 4 * gen->most_elements) return NULL;
+    int rank = windows->type.rank, first_tap = s.axis + (int)s.count,
+        summed = between(gen->r, 1, 5);
+    int64_t labels[2][KT_MAX_RANK];
+    kt_tensor *operands[2];
+    size_t counts[2] = {0};
+    for (int axis = 0; axis <= rank; axis++) {
+        bool is_shared = axis == rank || chance(gen->r, 10);
+        int side = (axis >= first_tap) ^ chance(gen->r, 5);
+        labels[side][counts[side]++] = axis;
+        if (is_shared) labels[!side][counts[!side]++] = axis;
+    }
+    for (int side = 0; side < 2; side++) {
+        if (chance(gen->r, 25)) shuffle(gen, labels[side], (int)counts[side]);
+        ir_type type = {x->type.dtype, (int)counts[side]};
+        for (int axis = 0; axis < type.rank; axis++)
+            type.dims[axis] =
+                labels[side][axis] == rank ? summed : windows->type.dims[labels[side][axis]];
+        operands[side] = tensor_of_type(gen, type);
+    }
+    int a = below(gen->r, 2), b = !a;
+    kt_tensor *products = ir_dot(operands[a], (kt_ints){counts[a], labels[a]}, operands[b],
+                                 (kt_ints){counts[b], labels[b]}, rank);
+    kt_tensor *y = ir_fold(products, ir_shape(x), SLIDING(s));
+    if (chance(gen->r, 40)) return y;
+    int start = below(gen->r, 3), cut = start + below(gen->r, 3);
+    return ir_slice_axis(y, s.axis, start, dim_sub(&gen->g->dims, y->type.dims[s.axis], cut));
+}
+
+/* Keeping the type */
+
+static kt_tensor *step_shift(generator *gen, kt_tensor *x) {
+    int axis = any_axis(gen, x);
+    kt_dim edge[KT_MAX_RANK] = {0};
+    edge[axis] = between(gen->r, 1, 2);
+    kt_ints edges = {x->type.rank, edge};
+    kt_tensor *padded = ir_pad(x, ir_number_like(x, 0), edges, edges, KT_EMPTY);
+    return ir_slice_axis(padded, axis, below(gen->r, 2 * edge[axis] + 1), x->type.dims[axis]);
+}
+
+static kt_tensor *step_scramble(generator *gen, kt_tensor *x) {
+    return ir_reshape(step_transpose(gen, x), ir_shape(x));
+}
+
+static kt_tensor *step_mix(generator *gen, kt_tensor *x) {
+    int axis = any_axis(gen, x), rank = x->type.rank;
+    kt_dim size = x->type.dims[axis];
+    int64_t labels[KT_MAX_RANK];
+    for (int i = 0; i < rank; i++)
+        labels[i] = i == axis ? rank : i;
+    if (most_elements_of(x) * dim_highest(&gen->g->dims, size) >
+        MOST_PRODUCTS_PER_ELEMENT * gen->most_elements)
+        return NULL;
+    kt_tensor *square = tensor_of_type(gen, (ir_type){x->type.dtype, 2, {size, size}});
+    return ir_dot(x, (kt_ints){rank, labels}, square, KT_INTS(rank, axis), rank);
+}
+
+kt_tensor *successor(generator *gen, kt_tensor *x) {
+    static kt_tensor *(*const keepers[])(generator *, kt_tensor *) = {
+        step_scatter,    step_scatter,    step_scatter, step_arithmetic,
+        step_arithmetic, step_cumulative, step_reverse, step_shift,
+        step_scramble,   step_mix,        step_fold,    step_reduce,
+    };
+    for (int count = ONE_OF(gen->r, 1, 1, 2, 3); count && !ir_failed(gen->g); count--) {
+        size_t pool = gen->pool.count;
+        kt_tensor *y = keepers[below(gen->r, COUNT_OF(keepers))](gen, x);
+        gen->pool.count = pool;
+        if (y && !ir_failed(gen->g) && ir_type_equal(&y->type, &x->type))
+            PUSH(&gen->g->memory, gen->pool, x = y);
+        kt_graph_clear_error(gen->g);
+    }
+    return x;
 }
 
 /* Phases, checks and calls */
@@ -307,7 +386,8 @@ static const struct {
     {4, step_concatenate}, {3, step_windows},      {2, step_fold},       {3, step_gather},
     {4, step_scatter},     {8, step_reduce},       {2, step_cumulative}, {1, step_argsort},
     {10, step_dot},        {1, step_by_phase},     {1, step_check},      {1, step_call},
-    {2, step_cond},        {4, step_scan},         {1, step_loop},
+    {2, step_cond},        {4, step_scan},         {1, step_loop},       {2, step_fold_products},
+    {3, successor},
 };
 
 static bool try_step(generator *gen) {
