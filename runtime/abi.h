@@ -6,7 +6,7 @@
 
 #include "keratin/runtime.h"
 
-enum { KT_RT_ABI_VERSION = 1, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
+enum { KT_RT_ABI_VERSION = 2, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 
 /* The random state is two ordinary u64 scalar variables, so that it commits and saves with the
  * rest. */
@@ -37,6 +37,8 @@ typedef struct {
     int64_t workspace_bytes; /* shared by the functions; holds nothing between calls */
     int64_t scratch_bytes;   /* for each worker; a multiple of KT_RT_ALIGNMENT */
     int64_t derived_bytes;   /* packed and folded weights, kept between calls */
+    int64_t best_isa;        /* it has code for each level from `isa` to this one */
+    void (*prepare)(kt_instance *instance); /* builds all stale derived buffers; may be NULL */
 } kt_rt_program;
 
 /* The first member of a kt_instance. Each block and variable is aligned to KT_RT_ALIGNMENT. */
@@ -45,6 +47,7 @@ typedef struct {
     char *scratch; /* worker w has the block at w * scratch_bytes */
     char *derived;
     void **variables; /* their data, in the program's order */
+    int64_t isa;      /* the level that was picked */
 } kt_rt_frame;
 
 /* Returns NULL on failure, with the reason in *options->error. */
@@ -54,7 +57,8 @@ KT_API void kt_rt_close(kt_instance *instance);
 /* The least `memory_bytes` that opens the program on this many threads. */
 KT_API size_t kt_rt_memory_bytes(const kt_rt_program *program, int32_t threads);
 
-/* Starts a call: clears the error and sets the floating-point mode. */
+/* Starts a call: clears the error, takes up published variables and sets the floating-point mode.
+ */
 KT_API void kt_rt_enter(kt_instance *instance);
 
 /* Non-zero if the store has changed since this was last asked for `function`, and the first time.

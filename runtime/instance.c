@@ -4,17 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
-struct kt_instance {
-    kt_rt_frame frame;
-    kt_store *store;
-    uint64_t *stamps; /* for each function, the store version behind its derived buffers */
-    kt_rt_team team;
-    bool flush_denormals;
-    kt_rt_float_mode caller_mode;
-    const char *error;
-    kt_message message; /* where `error` points after a save or a load */
-    void *allocation;   /* NULL in the caller's memory */
-};
+/* Fixed, so that the sizes in an object's header hold for every runtime of its ABI version. */
+enum { INSTANCE_ROOM = 1024 };
+_Static_assert(sizeof(kt_instance) <= INSTANCE_ROOM, "an instance has outgrown its room");
 
 /* An instance and all its blocks are one piece of memory. These are offsets into it. */
 typedef struct {
@@ -31,7 +23,7 @@ static size_t layout_append(instance_layout *layout, int64_t count, int64_t item
 }
 
 static instance_layout layout_of(const kt_rt_program *program, int32_t threads) {
-    instance_layout layout = {.end = sizeof(kt_instance)};
+    instance_layout layout = {.end = INSTANCE_ROOM};
     layout.variables = layout_append(&layout, program->variable_count, sizeof(void *));
     layout.stamps = layout_append(&layout, program->function_count, sizeof(uint64_t));
     layout.workspace = layout_append(&layout, 1, program->workspace_bytes);
@@ -45,6 +37,22 @@ size_t kt_rt_memory_bytes(const kt_rt_program *program, int32_t threads) {
     return layout_of(program, threads).end;
 }
 
+/* The highest level that the options allow; -1 for an unknown name. */
+static int64_t allowed_isa(const kt_open_options *options) {
+    static const char *const names[] = {"sse2", "avx2", "avx512"};
+    int64_t isa = KT_RT_ISA_AVX512;
+    while (options->cpu && isa >= 0 && strcmp(options->cpu, names[isa]) != 0)
+        isa--;
+    return isa;
+}
+
+static int64_t pick_isa(const kt_rt_program *program, const kt_open_options *options) {
+    int64_t isa = program->isa, host = kt_rt_host_isa();
+    while (isa < program->best_isa && isa < host && isa < allowed_isa(options))
+        isa++;
+    return isa;
+}
+
 static const char *open_refusal(const kt_rt_program *program, const kt_open_options *options) {
     if (!program) return "the program is NULL";
     if (program->abi_version != KT_RT_ABI_VERSION)
@@ -52,6 +60,9 @@ static const char *open_refusal(const kt_rt_program *program, const kt_open_opti
     if (program->isa > (int64_t)kt_rt_host_isa())
         return program->isa == KT_RT_ISA_AVX2 ? "the code needs AVX2, which this CPU lacks"
                                               : "the code needs AVX-512, which this CPU lacks";
+    if (allowed_isa(options) < 0) return "the cpu is none of sse2, avx2 and avx512";
+    if (allowed_isa(options) < program->isa)
+        return "there is no code for a level as low as the cpu given";
     if (options->threads < 0 || options->threads > KT_RT_MAX_THREADS)
         return "the thread count is not between 0 and 1024";
     return NULL;
@@ -69,22 +80,26 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
 
     char *base = memory + kt_rt_padding((uintptr_t)memory);
     memset(base, 0, layout.workspace);
+    kt_store *store = options->store ? kt_store_retain(options->store) : kt_store_new();
     *result = (kt_instance *)base;
     **result = (kt_instance){
         .frame.workspace = base + layout.workspace,
         .frame.scratch = base + layout.scratch,
         .frame.derived = base + layout.derived,
         .frame.variables = (void **)(base + layout.variables),
-        .store = options->store ? kt_store_retain(options->store) : kt_store_new(),
+        .frame.isa = pick_isa(program, options),
+        .program = program,
+        .store = store,
+        .first_store = store,
         .stamps = (uint64_t *)(base + layout.stamps),
         .team = team,
         .flush_denormals = options->flush_denormals != 0,
         .allocation = options->memory ? NULL : memory,
     };
-    return (*result)->store ? NULL : kt_rt_out_of_memory;
+    return store ? NULL : kt_rt_out_of_memory;
 }
 
-static const char *variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value) {
+const char *kt_rt_variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value) {
     if (value->dtype != variable->dtype) return "a variable in the store has another dtype";
     bool same_shape = value->rank == variable->rank;
     for (int32_t axis = 0; same_shape && axis < value->rank; axis++)
@@ -107,13 +122,13 @@ static const char *bind_variables(kt_instance *instance, const kt_rt_program *pr
     for (int64_t i = 0; i < program->variable_count; i++) {
         const kt_rt_variable *variable = &program->variables[i];
         const kt_buffer *value = kt_array_buffer(kt_store_find(instance->store, variable->name));
-        const char *error = value ? variable_mismatch(variable, value) : NULL;
+        const char *error = value ? kt_rt_variable_mismatch(variable, value) : NULL;
         if (error) return error;
     }
     for (int64_t i = 0; i < program->variable_count; i++) {
         const kt_rt_variable *variable = &program->variables[i];
         const kt_buffer *value = find_or_add_variable(instance->store, variable);
-        const char *error = value ? variable_mismatch(variable, value) : kt_rt_out_of_memory;
+        const char *error = value ? kt_rt_variable_mismatch(variable, value) : kt_rt_out_of_memory;
         if (error) return error;
         instance->frame.variables[i] = value->data;
     }
@@ -146,7 +161,8 @@ kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *opt
 
 void kt_rt_close(kt_instance *instance) {
     if (!instance) return;
-    kt_store_release(instance->store);
+    kt_rt_close_editions(instance);
+    kt_store_release(instance->first_store);
     free(instance->allocation);
 }
 
@@ -160,6 +176,7 @@ const char *kt_instance_error(const kt_instance *instance) {
 
 kt_status kt_instance_save(kt_instance *instance, const char *path) {
     if (!instance) return KT_ERROR_ARGUMENT;
+    kt_rt_adopt_edition(instance);
     kt_status status = kt_store_save(instance->store, path, &instance->message);
     instance->error = status == KT_OK ? NULL : instance->message.text;
     return status;
@@ -167,12 +184,14 @@ kt_status kt_instance_save(kt_instance *instance, const char *path) {
 
 kt_status kt_instance_load(kt_instance *instance, const char *path) {
     if (!instance) return KT_ERROR_ARGUMENT;
+    kt_rt_adopt_edition(instance);
     kt_status status = kt_store_load(instance->store, path, NULL, &instance->message);
     instance->error = status == KT_OK ? NULL : instance->message.text;
     return status;
 }
 
 void kt_rt_enter(kt_instance *instance) {
+    kt_rt_adopt_edition(instance);
     instance->error = NULL;
     if (!instance->flush_denormals) return;
     instance->caller_mode = kt_rt_get_float_mode();

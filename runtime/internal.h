@@ -2,6 +2,8 @@
 #ifndef KERATIN_RUNTIME_INTERNAL_H
 #define KERATIN_RUNTIME_INTERNAL_H
 
+#include <stdatomic.h>
+
 #include "runtime/abi.h"
 
 /* The bytes from `address` to the next multiple of KT_RT_ALIGNMENT. */
@@ -27,6 +29,32 @@ typedef struct {
 } kt_rt_team;
 kt_rt_team kt_rt_team_for(const kt_open_options *options);
 void kt_rt_team_run(const kt_rt_team *team, kt_task *task, void *context, int64_t count);
+
+/* instance.c */
+struct kt_instance {
+    kt_rt_frame frame;
+    const kt_rt_program *program;
+    kt_store *store;  /* borrowed from `first_store` or from `adopted` */
+    uint64_t *stamps; /* for each function, the store version behind its derived buffers */
+    kt_rt_team team;
+    bool flush_denormals;
+    kt_rt_float_mode caller_mode;
+    const char *error;
+    kt_message message; /* where `error` points after a save or a load */
+    kt_store *first_store;
+    void *allocation; /* NULL in the caller's memory */
+
+    /* The editions of publish.c, each NULL until it is needed. */
+    kt_instance *adopted, *draft;
+    atomic_uintptr_t between;
+};
+
+/* How `value` differs from the variable's type, or NULL. */
+const char *kt_rt_variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value);
+
+/* publish.c */
+void kt_rt_adopt_edition(kt_instance *instance);
+void kt_rt_close_editions(kt_instance *instance);
 
 /* array.c. A cause that callers tell from the others by its address. */
 extern const char kt_rt_out_of_memory[];

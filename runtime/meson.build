@@ -12,10 +12,18 @@ runtime_sources = files(
   'os.c',
   'philox.c',
   'print.c',
+  'publish.c',
   'safetensors.c',
   'store.c',
   'threads.c',
 )
+
+# The compiler carries the runtime's source, to write it beside an object.
+embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_sources,
+  command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
+    meson.project_source_root(), '@INPUT@'],
+  depend_files: files('abi.h', 'internal.h', '../include/keratin/base.h',
+    '../include/keratin/runtime.h'))
 
 runtime_lib = static_library('keratin-rt', runtime_sources,
   include_directories: internal_includes,

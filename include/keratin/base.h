@@ -6,10 +6,12 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef __GNUC__
+#ifndef KT_API
+#if defined(__GNUC__) && !defined(_WIN32)
 #define KT_API __attribute__((visibility("default")))
 #else
 #define KT_API
+#endif
 #endif
 
 #ifdef __cplusplus

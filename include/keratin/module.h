@@ -10,6 +10,8 @@ typedef struct kt_function_options {
     size_t size;
     kt_list updates;  /* from kt_update or an optimizer */
     int64_t training; /* the learning phase, which is fixed for the function */
+    int64_t states;   /* so many of the last outputs are the next values of the last inputs; a call
+                         may give one buffer for both, and leaves it alone if it fails */
 } kt_function_options;
 #define KT_FUNCTION(...) KT_OPTIONS(kt_function_options, __VA_ARGS__)
 
@@ -105,7 +107,7 @@ KT_API kt_status kt_emit_object(kt_graph *graph, const char *path,
                                 const kt_compile_options *options);
 
 /* Calls a function. `sizes` has the open sizes that it uses, in the order of their naming, and may
- * be NULL if there are none. Outputs may not overlap inputs or each other. */
+ * be NULL if there are none. Outputs, but for next states, may overlap nothing. */
 KT_API kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
                          const void *const *inputs, void *const *outputs);
 #define KT_SIZES(...) ((const int64_t[]){__VA_ARGS__})
@@ -117,6 +119,9 @@ KT_API const char *kt_module_error(const kt_module *module);
 
 /* The module's variables, borrowed. */
 KT_API kt_store *kt_module_store(const kt_module *module);
+
+/* kt_instance_publish, for a module. */
+KT_API kt_status kt_module_publish(kt_module *module, const kt_store *variables);
 
 /* The bytes that the module holds for its calls, on one thread, beside the variables. */
 KT_API size_t kt_module_memory(const kt_module *module);

@@ -95,10 +95,17 @@ typedef struct kt_open_options {
     void *memory; /* the instance and its workspace go here, not on the heap */
     size_t memory_bytes;
     const char **error; /* receives the reason if opening fails */
+    const char *cpu;    /* the highest level to use on x86-64: "sse2", "avx2" or "avx512" */
 } kt_open_options;
 #define KT_OPEN(...) KT_OPTIONS(kt_open_options, __VA_ARGS__)
 
-/* The instance's variables, borrowed. */
+/* Hands a copy of `variables` to an instance that another thread may be calling, which takes it up
+ * as its next call begins, without a lock, a copy or an allocation. This thread does the copying
+ * and packs the weights. One thread at a time may publish to an instance, and none may be changing
+ * `variables`, which must have every variable of the instance, in its type. */
+KT_API kt_status kt_instance_publish(kt_instance *instance, const kt_store *variables);
+
+/* The instance's variables, borrowed: after a publication, only until the next call. */
 KT_API kt_store *kt_instance_store(const kt_instance *instance);
 
 /* Why the last call failed, or NULL if it did not. */

@@ -4,6 +4,7 @@
 #include <stddef.h>
 
 #include "codegen/convert.h"
+#include "codegen/data.h"
 #include "codegen/nest.h"
 #include "codegen/sort.h"
 #include "passes/fingerprint.h"
@@ -55,13 +56,38 @@ static cg_value constant_address(flow *f, const buffer *b) {
     return address;
 }
 
+/* A next state stays in the workspace until the call has succeeded, so that the caller may give one
+ * buffer for it and for the present state. */
+static int64_t waiting_place(const program *p, size_t state) {
+    return p->workspace_bytes + state_offset(&p->function, state);
+}
+
+int64_t program_workspace_bytes(const program *p) {
+    return waiting_place(p, p->function.state_count);
+}
+
+static size_t first_next_state(const program *p) {
+    return p->function.body->parameters.count + plain_output_count(&p->function);
+}
+
+static cg_value in_workspace(flow *f, int64_t offset) {
+    return bytes_past(f->cg, pointer_at(f->cg, f->instance, offsetof(kt_rt_frame, workspace)),
+                      offset);
+}
+
+static cg_value argument_address(flow *f, size_t number) {
+    const program *p = f->code->p;
+    if (number < first_next_state(p)) return pointer_at(f->cg, f->arguments, 8 * (int64_t)number);
+    return in_workspace(f, waiting_place(p, number - first_next_state(p)));
+}
+
 static cg_value address_of(flow *f, const buffer *b) {
     codegen *cg = f->cg;
     if (b->storage)
         return cg_address(cg, cg_memory_type(cg, b->dtype), address_of(f, b->storage),
                           cg_index(&f->scope, b->offset));
     switch (b->home) {
-    case HOME_ARGUMENT: return pointer_at(cg, f->arguments, 8 * b->place);
+    case HOME_ARGUMENT: return argument_address(f, b->place);
     case HOME_CONSTANT: return constant_address(f, b);
     case HOME_VARIABLE:
         return pointer_at(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, variables)),
@@ -74,9 +100,7 @@ static cg_value address_of(flow *f, const buffer *b) {
         cg_value all = pointer_at(cg, f->instance, offsetof(kt_rt_frame, scratch));
         return bytes_past(cg, cg_address(cg, cg_int_type(cg, 8), all, own), b->place);
     }
-    default:
-        return bytes_past(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, workspace)),
-                          b->place);
+    default: return in_workspace(f, b->place);
     }
 }
 
@@ -108,8 +132,8 @@ static cg_value fill_slots(flow *f, cg_values values) {
 }
 
 static const char *task_name(flow *f, const char *kind) {
-    return text_format(f->cg->memory, "%s.%s%d", f->code->p->function.name, kind,
-                       f->code->task_count++);
+    return text_format(f->cg->memory, "%s.%s%d.%s", f->code->p->function.name, kind,
+                       f->code->task_count++, f->cg->target->name);
 }
 
 /* Kernels and chains */
@@ -334,18 +358,51 @@ static void check_arguments(flow *f) {
     cg_value all_given = LLVMConstAllOnes(cg_int_type(cg, 1));
     FOR_EACH (b, f->code->p->buffers) {
         if ((*b)->home != HOME_ARGUMENT) continue;
-        cg_value is_given = LLVMBuildIsNotNull(cg->builder, address_of(f, *b), "");
+        cg_value is_given =
+            LLVMBuildIsNotNull(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), "");
         cg_value is_empty = LLVMBuildIsNull(cg->builder, cg_index(&f->scope, (*b)->count), "");
         all_given = cg_binary(cg, LLVMAnd, cg_binary(cg, LLVMOr, is_given, is_empty), all_given);
     }
     fail_unless(f, all_given, KT_ERROR_ARGUMENT, "an input or an output is NULL");
 }
 
-cg_value emit_program(codegen *cg, module_plan *plan, size_t number) {
-    program_code code = {plan, plan->programs.items[number]};
+static void deliver_states(flow *f) {
+    codegen *cg = f->cg;
+    const program *p = f->code->p;
+    FOR_EACH (b, p->buffers) {
+        if ((*b)->home != HOME_ARGUMENT || (size_t)(*b)->place < first_next_state(p)) continue;
+        cg_value size = cg_mul(cg, cg_index(&f->scope, (*b)->count),
+                               cg_i64(cg, (int64_t)kt_dtype_size((*b)->dtype)));
+        LLVMBuildMemCpy(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), 1,
+                        address_of(f, *b), 1, size);
+    }
+}
+
+static cg_value emit_prepare(codegen *cg, program_code *code, size_t number) {
+    const char *name =
+        text_format(cg->memory, "%s.prepare.%s", code->p->function.name, cg->target->name);
+    cg_value prepare = cg_begin_function(cg, name, "vp");
+    flow f;
+    begin_flow(&f, code, cg);
+    f.instance = LLVMGetParam(prepare, 0);
+    f.arguments = LLVMConstNull(cg_pointer_type(cg));
+    cg_value is_stale = cg_call_extern(cg, "kt_rt_is_stale", cg_int_type(cg, 64),
+                                       VALUES(f.instance, cg_i64(cg, (int64_t)number)));
+    cg_branch stale = cg_if(cg, LLVMBuildIsNotNull(cg->builder, is_stale, ""));
+    emit_block(&f, &code->p->prepare);
+    cg_end_if(cg, stale);
+    LLVMBuildRetVoid(cg->builder);
+    return prepare;
+}
+
+program_functions emit_program(codegen *cg, module_plan *plan, size_t level, size_t number) {
+    program_code code = {plan, plan_program(plan, level, number)};
     for (size_t i = 0; i < number; i++)
-        code.derived_offset += plan->programs.items[i]->derived_bytes;
-    const char *name = text_format(cg->memory, "%s.%s", plan->name, code.p->function.name);
+        code.derived_offset += plan_program(plan, level, i)->derived_bytes;
+    cg_value prepare = code.p->prepare.count ? emit_prepare(cg, &code, number) : NULL;
+
+    const char *name =
+        text_format(cg->memory, "%s.entry.%s", code.p->function.name, cg->target->name);
     cg_value entry = cg_begin_function(cg, name, "ippp");
     flow f;
     begin_flow(&f, &code, cg);
@@ -355,16 +412,11 @@ cg_value emit_program(codegen *cg, module_plan *plan, size_t number) {
     cg_call_extern(cg, "kt_rt_enter", NULL, VALUES(f.instance));
     check_sizes(&f, LLVMGetParam(entry, 1));
     check_arguments(&f);
-    if (code.p->prepare.count) {
-        cg_value is_stale = cg_call_extern(cg, "kt_rt_is_stale", cg_int_type(cg, 64),
-                                           VALUES(f.instance, cg_i64(cg, (int64_t)number)));
-        cg_branch stale = cg_if(cg, LLVMBuildIsNotNull(cg->builder, is_stale, ""));
-        emit_block(&f, &code.p->prepare);
-        cg_end_if(cg, stale);
-    }
+    if (prepare) cg_call(cg, prepare, VALUES(f.instance));
     emit_block(&f, &code.p->body);
+    deliver_states(&f);
     LLVMBuildRet(cg->builder,
                  cg_call_extern(cg, "kt_rt_leave", cg_int_type(cg, 32),
                                 VALUES(f.instance, cg_i64(cg, code.p->writes_variables))));
-    return entry;
+    return (program_functions){entry, prepare};
 }

@@ -5,13 +5,15 @@
 #include "codegen/builder.h"
 #include "codegen/module.h"
 
-/* Returns a module_entry for function `number` of the plan. */
-cg_value emit_program(codegen *cg, module_plan *plan, size_t number);
+typedef struct program_functions {
+    cg_value entry; /* a module_entry */
+    cg_value
+        prepare; /* takes an instance, and brings its derived buffers up to date; may be NULL */
+} program_functions;
 
-/* From module.c: the address of a copy of `data` in the module. */
-cg_value module_data(codegen *cg, module_plan *plan, const void *data, int64_t bytes);
+program_functions emit_program(codegen *cg, module_plan *plan, size_t level, size_t number);
 
-/* From module.c: a variable's place in the module's table. */
-int64_t module_variable(codegen *cg, module_plan *plan, const kt_tensor *variable);
+/* What the program needs, with the room where its next states wait for the end of the call. */
+int64_t program_workspace_bytes(const program *p);
 
 #endif

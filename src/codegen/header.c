@@ -1,8 +1,34 @@
-/* The C header of an object. */
+#include "codegen/header.h"
+
 #include <inttypes.h>
 #include <string.h>
 
-#include "codegen/module.h"
+#include "codegen/identifiers.h"
+
+bool check_exported_names(arena *scratch, const char *model, const ir_function *functions,
+                          size_t count, text *error) {
+    static const char *const built_in[] = {"open", "close",   "error", "store",  "save",
+                                           "load", "publish", "data",  "program"};
+    if (identifier_is_reserved(model)) {
+        text_printf(error, "the name '%s' is reserved in C, in C++ or by the runtime", model);
+        return false;
+    }
+    name_set suffixes = {scratch};
+    for (size_t i = 0; i < COUNT_OF(built_in); i++)
+        take_identifier(&suffixes, built_in[i]);
+    for (const ir_function *f = functions; f < functions + count; f++) {
+        if (!f->state_count) continue;
+        take_identifier(&suffixes, text_format(scratch, "%s_state", f->name));
+        take_identifier(&suffixes, text_format(scratch, "%s_reset", f->name));
+    }
+    for (const ir_function *f = functions; f < functions + count; f++) {
+        const char *symbol = text_format(scratch, "%s_%s", model, f->name);
+        if (take_identifier(&suffixes, f->name) && !identifier_is_reserved(symbol)) continue;
+        text_printf(error, "function '%s': the name %s is taken", f->name, symbol);
+        return false;
+    }
+    return true;
+}
 
 static const char *c_type(kt_dtype dtype) {
     static const char *const names[] = {
@@ -21,63 +47,214 @@ static void print_in_comment(text *out, const char *name) {
     }
 }
 
-static void print_contract(text *out, const ir_function *function) {
+typedef struct {
+    text *out;
+    arena *memory;
+    const char *model;
+    name_set macros;
+} header;
+
+/* Starts a definition, and leaves its value to the caller. */
+static void define(header *h, const char *owner, const char *fact) {
+    const char *name = new_macro_name(&h->macros, text_format(h->memory, "%s_%s", owner, fact));
+    text_printf(h->out, "#define %s", name);
+}
+
+/* One function */
+
+typedef enum { SIZE, INPUT, OUTPUT, STATE } parameter_role;
+
+typedef struct {
+    parameter_role role;
+    const char *identifier;
+    const char *name; /* the user's, if there is one */
+    const kt_tensor *tensor;
+    int64_t maximum; /* of a size */
+} parameter;
+
+typedef struct {
+    const char *symbol;
+    VECTOR(parameter) parameters; /* the states come last, and are members of one struct */
+    bool has_states, writes_variables;
+} signature;
+
+static signature signature_of(header *h, const program *p) {
+    const ir_function *function = &p->function;
     const kt_graph *g = function->graph;
-    text_printf(
-        out,
-        "\n/* Returns KT_OK, which is 0, or a kt_status. A call that fails changes no variable.\n");
+    kt_list inputs = function->body->parameters, outputs = function->body->results;
+    signature s = {text_format(h->memory, "%s_%s", h->model, function->name),
+                   .has_states = function->state_count, .writes_variables = p->writes_variables};
     FOR_EACH (named, g->named_sizes) {
         const dim_expr *size = dim_expr_of(&g->dims, *named);
-        text_printf(out, " *   size%td: %s, at most %" PRId64 "\n", named - g->named_sizes.items,
-                    size->name, size->highest);
+        PUSH(h->memory, s.parameters,
+             (parameter){SIZE, .name = size->name, .maximum = size->highest});
     }
-    FOR_EACH (input, function->body->parameters) {
-        text_printf(out, " *   input%td: %s \"", input - function->body->parameters.items,
-                    TYPE_TEXT(*input));
-        print_in_comment(out, (*input)->text);
-        text_printf(out, "\"\n");
-    }
-    FOR_EACH (output, function->body->results)
-        text_printf(out, " *   output%td: %s\n", output - function->body->results.items,
-                    TYPE_TEXT(*output));
-    text_printf(out, " */\n");
+    for (size_t i = 0; i < plain_input_count(function); i++)
+        PUSH(h->memory, s.parameters,
+             (parameter){INPUT, NULL, inputs.items[i]->text, inputs.items[i]});
+    for (size_t i = 0; i < plain_output_count(function); i++)
+        PUSH(h->memory, s.parameters, (parameter){OUTPUT, .tensor = outputs.items[i]});
+    for (size_t i = plain_input_count(function); i < inputs.count; i++)
+        PUSH(h->memory, s.parameters,
+             (parameter){STATE, NULL, inputs.items[i]->text, inputs.items[i]});
+
+    static const char *const fallbacks[] = {"size", "input", "output", "state"};
+    name_set names = {h->memory};
+    take_identifier(&names, "model");
+    if (s.has_states) take_identifier(&names, "state");
+    take_identifier(&names, text_format(h->memory, "%s_state", s.symbol));
+    FOR_EACH (each, s.parameters)
+        each->identifier = new_identifier(&names, each->name, fallbacks[each->role]);
+    return s;
 }
 
-static void print_prototype(text *out, const char *name, const ir_function *function) {
-    const ir_region *body = function->body;
-    text_printf(out, "int %s_%s(%s *model", name, function->name, name);
-    for (size_t i = 0; i < function->graph->named_sizes.count; i++)
-        text_printf(out, ", int64_t size%zu", i);
-    for (size_t i = 0; i < body->parameters.count; i++)
-        text_printf(out, ", const %s *input%zu", c_type(body->parameters.items[i]->type.dtype), i);
-    for (size_t i = 0; i < body->results.count; i++)
-        text_printf(out, ", %s *output%zu", c_type(body->results.items[i]->type.dtype), i);
-    text_printf(out, ");\n");
+static void print_constants(header *h, const signature *s) {
+    FOR_EACH (each, s->parameters) {
+        const char *owner = text_format(h->memory, "%s_%s", s->symbol, each->identifier);
+        define(h, owner, each->tensor ? "count" : "max");
+        text_printf(h->out, " %" PRId64 "\n",
+                    each->tensor ? most_elements(each->tensor) : each->maximum);
+        if (!each->tensor || !each->tensor->type.rank) continue;
+        define(h, owner, "shape");
+        for (int axis = 0; axis < each->tensor->type.rank; axis++)
+            text_printf(h->out, "%s%" PRId64, axis ? ", " : " {",
+                        dim_highest(&each->tensor->graph->dims, each->tensor->type.dims[axis]));
+        text_printf(h->out, "}\n");
+    }
 }
 
-void print_header(text *out, const module_plan *plan) {
-    const char *name = plan->name;
-    text_printf(out,
-                "/* Generated by Keratin, for %s. Link with %s.o and libkeratin-rt.\n"
-                " * Tensors are dense and row-major, and outputs may overlap nothing else. */\n"
-                "#ifndef KERATIN_MODEL_%s_H\n#define KERATIN_MODEL_%s_H\n\n"
-                "#include <keratin/runtime.h>\n\nKT_BEGIN_DECLS\n\n"
-                "/* An instance of the model. One thread at a time may call into it. */\n"
-                "typedef struct %s %s;\n\n",
-                plan->programs.items[0]->target->name, name, name, name, name, name);
-    text_printf(out,
-                "/* `options` may be NULL. Returns NULL on failure. */\n%s *%s_open(const "
-                "kt_open_options *options);\n",
-                name, name);
-    text_printf(out, "void %s_close(%s *model);\n\n", name, name);
+static void describe(header *h, const parameter *each) {
+    if (each->tensor)
+        print_in_comment(h->out, TYPE_TEXT(each->tensor));
+    else
+        text_printf(h->out, "0 to %" PRId64, each->maximum);
+    if (!each->name || strcmp(each->name, each->identifier) == 0) return;
+    text_printf(h->out, ", named \"");
+    print_in_comment(h->out, each->name);
+    text_printf(h->out, "\"");
+}
+
+/* The members are as long as state_offset has them. */
+static void print_state(header *h, const signature *s) {
+    text_printf(h->out,
+                "\n/* What %s carries from call to call. Keep one for each stream. */\n"
+                "typedef struct %s_state {\n",
+                s->symbol, s->symbol);
+    FOR_EACH (each, s->parameters) {
+        if (each->role != STATE) continue;
+        kt_dtype dtype = each->tensor->type.dtype;
+        text_printf(
+            h->out, "    %s %s[%" PRId64 "]; /* ", c_type(dtype), each->identifier,
+            round_up(MAX(most_elements(each->tensor), 1), 8 / (int64_t)kt_dtype_size(dtype)));
+        describe(h, each);
+        text_printf(h->out, " */\n");
+    }
+    text_printf(h->out,
+                "} %s_state;\n\n/* Starts a stream anew, from zeros. */\n"
+                "static inline void %s_reset(%s_state *state) {\n"
+                "    memset(state, 0, sizeof *state);\n}\n",
+                s->symbol, s->symbol, s->symbol);
+}
+
+static void print_contract(header *h, const signature *s) {
+    static const char *const roles[] = {"size", "in", "out"};
+    int width = 0;
+    FOR_EACH (each, s->parameters)
+        if (each->role != STATE) width = MAX(width, (int)strlen(each->identifier));
+    text_printf(h->out, "\n/* %s\n",
+                s->writes_variables ? "Updates the variables." : "Changes no variable.");
+    FOR_EACH (each, s->parameters) {
+        if (each->role == STATE) continue;
+        text_printf(h->out, " *   %-4s  %-*s  ", roles[each->role], width, each->identifier);
+        describe(h, each);
+        text_printf(h->out, "\n");
+    }
+    text_printf(h->out, " */\n");
+}
+
+static void print_prototype(header *h, const signature *s) {
+    text_printf(h->out, "int %s(%s *model", s->symbol, h->model);
+    FOR_EACH (each, s->parameters) {
+        if (each->role == SIZE)
+            text_printf(h->out, ",\n    int64_t %s", each->identifier);
+        else if (each->role != STATE)
+            text_printf(h->out, ",\n    %s%s *%s", each->role == INPUT ? "const " : "",
+                        c_type(each->tensor->type.dtype), each->identifier);
+    }
+    if (s->has_states) text_printf(h->out, ",\n    %s_state *state", s->symbol);
+    text_printf(h->out, ");\n");
+}
+
+/* The whole model */
+
+static void print_memory(header *h, const kt_object_report *facts) {
+    text_printf(h->out,
+                "/* The variables, which are on the heap and which instances may share. */\n");
+    define(h, h->model, "variable_bytes");
     text_printf(
-        out, "/* Why the last call failed, or NULL. */\nconst char *%s_error(const %s *model);\n\n",
-        name, name);
-    text_printf(out, "/* The variables, borrowed. */\nkt_store *%s_store(const %s *model);\n", name,
-                name);
-    FOR_EACH (p, plan->programs) {
-        print_contract(out, &(*p)->function);
-        print_prototype(out, name, &(*p)->function);
+        h->out,
+        " %zu\n\n/* An instance on so many threads: what kt_open_options.memory has to hold. */\n",
+        facts->variable_bytes);
+    define(h, h->model, "memory_bytes");
+    text_printf(h->out, "(threads) (%zu + (size_t)(threads) * %zu)\n\n",
+                facts->instance_bytes - facts->thread_bytes, facts->thread_bytes);
+}
+
+/* Each @ is the model's name. */
+static void print_template(header *h, const char *lines) {
+    for (; *lines; lines++)
+        if (*lines == '@')
+            text_printf(h->out, "%s", h->model);
+        else
+            text_printf(h->out, "%c", *lines);
+}
+
+static const char conventions[] =
+    " * Tensors are dense and row-major, at the alignment of one element, and outputs may overlap\n"
+    " * nothing else. f16 and bf16 are their bits, in a uint16_t. Each _COUNT (of elements) and "
+    "_SHAPE\n"
+    " * has the sizes at their maximum. A function that returns int gives KT_OK, which is 0, or a\n"
+    " * kt_status; if it fails, it changes no variable and no state. */\n"
+    "#ifndef KERATIN_MODEL_@_H\n#define KERATIN_MODEL_@_H\n\n#include <string.h>\n\n";
+
+static const char instance_functions[] =
+    "/* An instance of the model. One thread at a time may call into it. */\n"
+    "typedef struct @ @;\n\n"
+    "/* `options` may be NULL. Returns NULL on failure, with the reason in *options->error. */\n"
+    "@ *@_open(const kt_open_options *options);\n\n"
+    "/* NULL is fine. */\n"
+    "void @_close(@ *model);\n\n"
+    "/* Why the last call failed, or NULL if it did not. */\n"
+    "const char *@_error(const @ *model);\n\n"
+    "/* The variables, borrowed: after a publication, only until the next call. */\n"
+    "kt_store *@_store(const @ *model);\n\n"
+    "/* Writes every variable to a safetensors file, which is replaced whole or not at all. */\n"
+    "int @_save(@ *model, const char *path);\n\n"
+    "/* Reads a safetensors file that holds exactly these variables. */\n"
+    "int @_load(@ *model, const char *path);\n\n"
+    "/* Hands a copy of `variables` to an instance that another thread may be calling. Its next "
+    "call\n"
+    " * takes them up, without a lock. One thread at a time may publish to an instance. */\n"
+    "int @_publish(@ *model, const kt_store *variables);\n";
+
+void print_header(text *out, const module_plan *plan, const kt_object_options *options,
+                  const kt_object_report *facts) {
+    header h = {out, out->memory, plan->name, {out->memory}};
+    text_printf(out, "/* The model %s, compiled by Keratin for %s (%s).\n *\n", h.model,
+                facts->target, facts->cpus);
+    if (options->external_weights)
+        print_template(&h, " * The variables are zeros until @_load has read @.safetensors.\n *\n");
+    print_template(&h, conventions);
+    text_printf(out, "#include %s\n\nKT_BEGIN_DECLS\n\n",
+                options->with_runtime ? "\"keratin_rt.h\"" : "<keratin/runtime.h>");
+    print_memory(&h, facts);
+    print_template(&h, instance_functions);
+    for (size_t i = 0; i < plan->function_count; i++) {
+        signature s = signature_of(&h, plan_program(plan, 0, i));
+        if (s.has_states) print_state(&h, &s);
+        print_contract(&h, &s);
+        print_prototype(&h, &s);
+        print_constants(&h, &s);
     }
     text_printf(out, "\nKT_END_DECLS\n#endif\n");
 }

@@ -1,7 +1,7 @@
 #include "codegen/machine.h"
 
 #include <llvm-c/Analysis.h>
-#include <llvm-c/LLJIT.h>
+#include <llvm-c/Object.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
 #include <pthread.h>
@@ -11,14 +11,18 @@
 
 struct machine {
     codegen cg;
+    const platform *system;
     LLVMTargetMachineRef llvm;
     LLVMMemoryBufferRef output;
 };
 
+#define SET_UP(name)                                                     \
+    (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), \
+     LLVMInitialize##name##TargetMC(), LLVMInitialize##name##AsmPrinter())
+
 static void set_up_llvm(void) {
-    LLVMInitializeNativeTarget();
-    LLVMInitializeNativeAsmPrinter();
-    LLVMInitializeNativeAsmParser();
+    SET_UP(X86);
+    SET_UP(AArch64);
 }
 
 /* Both of these return whether all went well, and dispose of what LLVM gave them. */
@@ -28,7 +32,7 @@ static bool report_message(bool failed, char *message, text *error) {
     return !failed;
 }
 
-static bool report(LLVMErrorRef failure, text *error) {
+bool llvm_succeeded(LLVMErrorRef failure, text *error) {
     if (!failure) return true;
     char *message = LLVMGetErrorMessage(failure);
     text_printf(error, "LLVM: %s", message);
@@ -36,30 +40,28 @@ static bool report(LLVMErrorRef failure, text *error) {
     return false;
 }
 
-machine *machine_open(arena *memory, const target *cpu, text *error) {
+machine *machine_open(arena *memory, const platform *system, const target *cpu, text *error) {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, set_up_llvm);
     machine *m = NEW(memory, machine);
 
-    char *triple = LLVMGetDefaultTargetTriple(), *message = NULL;
-    LLVMTargetRef architecture;
-    bool failed = LLVMGetTargetFromTriple(triple, &architecture, &message);
-    if (report_message(failed, message, error)) {
-        /* The baseline CPU: each function names its own. Code that is not PIC cannot link as PIE.
-         */
-        m->llvm = LLVMCreateTargetMachine(architecture, triple, "", "", LLVMCodeGenLevelLess,
-                                          LLVMRelocPIC, LLVMCodeModelDefault);
-        LLVMContextRef context = LLVMContextCreate();
-        m->cg =
-            (codegen){memory, cpu, context, LLVMModuleCreateWithNameInContext("keratin", context),
+    char *message = NULL;
+    LLVMTargetRef backend;
+    bool failed = LLVMGetTargetFromTriple(system->triple, &backend, &message);
+    if (!report_message(failed, message, error)) return NULL;
+
+    /* The baseline CPU: each function names its own. Code that is not PIC cannot link as PIE. */
+    m->llvm = LLVMCreateTargetMachine(backend, system->triple, "", "", LLVMCodeGenLevelLess,
+                                      LLVMRelocPIC, LLVMCodeModelDefault);
+    m->system = system;
+    LLVMContextRef context = LLVMContextCreate();
+    m->cg = (codegen){memory, cpu, context, LLVMModuleCreateWithNameInContext("keratin", context),
                       LLVMCreateBuilderInContext(context)};
-        LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(m->llvm);
-        LLVMSetModuleDataLayout(m->cg.module, layout);
-        LLVMDisposeTargetData(layout);
-        LLVMSetTarget(m->cg.module, triple);
-    }
-    LLVMDisposeMessage(triple);
-    return failed ? NULL : m;
+    LLVMTargetDataRef layout = LLVMCreateTargetDataLayout(m->llvm);
+    LLVMSetModuleDataLayout(m->cg.module, layout);
+    LLVMDisposeTargetData(layout);
+    LLVMSetTarget(m->cg.module, system->triple);
+    return m;
 }
 
 void machine_close(machine *m) {
@@ -75,7 +77,22 @@ codegen *machine_codegen(machine *m) {
     return &m->cg;
 }
 
+/* Windows cannot walk a stack without unwind tables, nor macOS without frame records. */
+static void follow_platform_rules(machine *m) {
+    enum { ASYNCHRONOUS = 2 };
+    unsigned uwtable = LLVMGetEnumAttributeKindForName("uwtable", strlen("uwtable"));
+    for (cg_value f = LLVMGetFirstFunction(m->cg.module); f; f = LLVMGetNextFunction(f)) {
+        if (LLVMIsDeclaration(f)) continue;
+        if (m->system->format == FORMAT_COFF)
+            LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex,
+                                    LLVMCreateEnumAttribute(m->cg.context, uwtable, ASYNCHRONOUS));
+        if (m->system->format == FORMAT_MACH_O)
+            LLVMAddTargetDependentFunctionAttr(f, "frame-pointer", "non-leaf");
+    }
+}
+
 bool machine_finish(machine *m, text *error) {
+    follow_platform_rules(m);
     char *message = NULL;
     bool failed = LLVMVerifyModule(m->cg.module, LLVMReturnStatusAction, &message);
     if (!report_message(failed, message, error)) return false;
@@ -84,7 +101,7 @@ bool machine_finish(machine *m, text *error) {
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
     LLVMErrorRef failure = LLVMRunPasses(m->cg.module, "mem2reg,early-cse", m->llvm, options);
     LLVMDisposePassBuilderOptions(options);
-    return report(failure, error);
+    return llvm_succeeded(failure, error);
 }
 
 bytes machine_emit(machine *m, machine_output output, text *error) {
@@ -109,41 +126,42 @@ bytes machine_emit(machine *m, machine_output output, text *error) {
     return (bytes){LLVMGetBufferStart(m->output), LLVMGetBufferSize(m->output)};
 }
 
-/* A loaded_code is an LLJIT of its own, so that freeing it leaves nothing behind. */
-static LLVMOrcLLJITRef jit_of(loaded_code *code) {
-    return (LLVMOrcLLJITRef)code;
+bool machine_write_object(machine *m, const char *path, text *error) {
+    char *message = NULL;
+    bool failed =
+        LLVMTargetMachineEmitToFile(m->llvm, m->cg.module, path, LLVMObjectFile, &message);
+    if (failed) text_printf(error, "cannot write '%s': %s", path, message);
+    LLVMDisposeMessage(message);
+    return !failed;
 }
 
-static bool bind(LLVMOrcLLJITRef jit, const symbol_binding *binding, text *error) {
-    LLVMOrcCSymbolMapPair pair = {LLVMOrcLLJITMangleAndIntern(jit, binding->name),
-                                  {binding->address, {LLVMJITSymbolGenericFlagsExported, 0}}};
-    LLVMOrcMaterializationUnitRef unit = LLVMOrcAbsoluteSymbols(&pair, 1);
-    LLVMErrorRef failure = LLVMOrcJITDylibDefine(LLVMOrcLLJITGetMainJITDylib(jit), unit);
-    if (failure) LLVMOrcDisposeMaterializationUnit(unit);
-    return report(failure, error);
-}
-
-loaded_code *code_load(bytes object, const symbol_binding *bindings, size_t count, text *error) {
-    LLVMOrcLLJITRef jit;
-    if (!report(LLVMOrcCreateLLJIT(&jit, NULL), error)) return NULL;
-    bool ok = true;
-    for (size_t i = 0; i < count && ok; i++)
-        ok = bind(jit, &bindings[i], error);
-    if (ok) {
-        LLVMMemoryBufferRef copy =
-            LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data, object.size, "keratin");
-        ok = report(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy), error);
+static const char *find_contents(LLVMBinaryRef binary, const char *name) {
+    const char *contents = NULL;
+    bool has_prefix = LLVMBinaryGetType(binary) == LLVMBinaryTypeMachO64L;
+    LLVMSymbolIteratorRef symbol = LLVMObjectFileCopySymbolIterator(binary);
+    LLVMSectionIteratorRef section = LLVMObjectFileCopySectionIterator(binary);
+    for (; !LLVMObjectFileIsSymbolIteratorAtEnd(binary, symbol); LLVMMoveToNextSymbol(symbol)) {
+        const char *found = LLVMGetSymbolName(symbol);
+        if (!*found || strcmp(found + has_prefix, name) != 0) continue;
+        LLVMMoveToContainingSection(section, symbol);
+        contents = LLVMGetSectionContents(section) +
+                   (LLVMGetSymbolAddress(symbol) - LLVMGetSectionAddress(section));
     }
-    if (!ok) code_free((loaded_code *)jit);
-    return ok ? (loaded_code *)jit : NULL;
+    LLVMDisposeSectionIterator(section);
+    LLVMDisposeSymbolIterator(symbol);
+    return contents;
 }
 
-uintptr_t code_find(loaded_code *code, const char *name, text *error) {
-    LLVMOrcExecutorAddress address = 0;
-    return report(LLVMOrcLLJITLookup(jit_of(code), &address, name), error) ? address : 0;
-}
-
-void code_free(loaded_code *code) {
-    LLVMErrorRef failure = code ? LLVMOrcDisposeLLJIT(jit_of(code)) : NULL;
-    if (failure) LLVMConsumeError(failure);
+int64_t object_file_offset(const char *path, const char *symbol, text *error) {
+    LLVMMemoryBufferRef file;
+    char *message = NULL;
+    bool failed = LLVMCreateMemoryBufferWithContentsOfFile(path, &file, &message);
+    if (!report_message(failed, message, error)) return -1;
+    LLVMBinaryRef binary = LLVMCreateBinary(file, NULL, &message);
+    const char *contents = binary ? find_contents(binary, symbol) : NULL;
+    int64_t offset = contents ? contents - LLVMGetBufferStart(file) : -1;
+    report_message(!contents, message, error);
+    if (binary) LLVMDisposeBinary(binary);
+    LLVMDisposeMemoryBuffer(file);
+    return offset;
 }

@@ -1,4 +1,4 @@
-/* From an LLVM module to the bytes of an object, and from those to code in this process. */
+/* From an LLVM module to the bytes of an object. */
 #ifndef CODEGEN_MACHINE_H
 #define CODEGEN_MACHINE_H
 
@@ -15,7 +15,7 @@ typedef struct bytes {
 /* Each of these appends the reason to `error` when it fails. */
 
 /* The machine lives in `memory`, but must be closed before that is freed. */
-machine *machine_open(arena *memory, const target *cpu, text *error);
+machine *machine_open(arena *memory, const platform *system, const target *cpu, text *error);
 void machine_close(machine *m);
 struct codegen *machine_codegen(machine *m);
 
@@ -26,19 +26,14 @@ bool machine_finish(machine *m, text *error);
 typedef enum { EMIT_LLVM, EMIT_ASSEMBLY, EMIT_OBJECT } machine_output;
 bytes machine_emit(machine *m, machine_output output, text *error);
 
-/* An object, linked into this process. */
-typedef struct loaded_code loaded_code;
+/* Writes the object without holding it in memory. */
+bool machine_write_object(machine *m, const char *path, text *error);
 
-typedef struct symbol_binding {
-    const char *name;
-    uintptr_t address;
-} symbol_binding;
+/* Where a symbol's bytes lie in an object file; -1 if the file does not define it. */
+int64_t object_file_offset(const char *path, const char *symbol, text *error);
 
-/* Symbols without a binding come from the process, as libm's do. */
-loaded_code *code_load(bytes object, const symbol_binding *bindings, size_t count, text *error);
-
-/* 0 on failure. */
-uintptr_t code_find(loaded_code *code, const char *name, text *error);
-void code_free(loaded_code *code);
+/* Takes an LLVMErrorRef, and returns whether it is a success. */
+struct LLVMOpaqueError;
+bool llvm_succeeded(struct LLVMOpaqueError *failure, text *error);
 
 #endif

@@ -26,7 +26,9 @@ typedef struct step_timer {
 
 struct module_plan {
     const char *name;
-    VECTOR(program *) programs;
+    target_range levels;
+    size_t function_count;
+    VECTOR(program *) programs; /* every function for the first level, then for the next */
     kt_store *store;
     bool is_object; /* otherwise the code may hold addresses of this process */
     bool embeds_variables;
@@ -36,20 +38,37 @@ struct module_plan {
     VECTOR(const kt_tensor *) variables;
     map variable_numbers;
     VECTOR(data_piece) data; /* what must lie at NAME_data: constants, and an object's variables */
-    map pieces;
+    map pieces_by_address, pieces_by_contents;
     int64_t data_bytes;
     kt_rt_program sizes;
 };
 
-/* Defines NAME_program, and for each function either NAME_FUNCTION as the header declares it, or
+static inline program *plan_program(const module_plan *plan, size_t level, size_t number) {
+    return plan->programs.items[level * plan->function_count + number];
+}
+
+/* Defines either the functions that the header declares, or NAME_program and for each function
  * NAME.FUNCTION as a module_entry. False, with the reason in `error`, if it cannot. */
 bool emit_module(machine *m, module_plan *plan, text *error);
 
-/* Defines NAME_data as the contents of a file, which the assembler reads when the object is made.
- */
-void emit_data_from_file(machine *m, const module_plan *plan, const char *path);
+/* Defines an object's NAME_data, and returns that name; NULL if there is no data. As an LLVM
+ * constant, data takes over four times its size in memory, so without `with_contents` it is zeros,
+ * for the caller to overwrite in the file. */
+const char *define_data(machine *m, const module_plan *plan, bool with_contents);
 
-/* Appends the C header of an object. */
-void print_header(text *out, const module_plan *plan);
+/* A function's states are its last inputs and its last outputs. */
+static inline size_t plain_input_count(const ir_function *function) {
+    return function->body->parameters.count - function->state_count;
+}
+
+static inline size_t plain_output_count(const ir_function *function) {
+    return function->body->results.count - function->state_count;
+}
+
+/* With the open sizes at their maximum. */
+int64_t most_elements(const kt_tensor *x);
+
+/* Where state `number` lies in the struct that the header declares for a function's states. */
+int64_t state_offset(const ir_function *function, size_t number);
 
 #endif

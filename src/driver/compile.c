@@ -1,10 +1,12 @@
 #include "driver/compile.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "driver/files.h"
 #include "ir/function.h"
+#include "passes/freeze.h"
 #include "passes/passes.h"
 
 /* KERATIN_DUMP */
@@ -33,26 +35,41 @@ static void dump_pass(void *context, const char *pass, const char *listing) {
     dump(d->c, name, (bytes){listing, strlen(listing)}, d->error);
 }
 
-bytes compilation_object(compilation *c, text *error) {
+bool compilation_dump(compilation *c, text *error) {
     if (dump_folder()) {
         dump(c, text_format(c->memory, "%s.ll", c->plan.name),
              machine_emit(c->machine, EMIT_LLVM, error), error);
         dump(c, text_format(c->memory, "%s.s", c->plan.name),
              machine_emit(c->machine, EMIT_ASSEMBLY, error), error);
     }
-    return error->length ? (bytes){0} : machine_emit(c->machine, EMIT_OBJECT, error);
+    return !error->length;
 }
 
-/* Compiling */
+/* Options */
 
-static void check_pins(kt_graph *g, const kt_compile_options *options) {
+static const dim_expr *size_named(kt_graph *g, const char *name, const char *purpose) {
+    FOR_EACH (named, g->named_sizes) {
+        const dim_expr *size = dim_expr_of(&g->dims, *named);
+        if (name && strcmp(size->name, name) == 0) return size;
+    }
+    ir_fail(g, "there is no size named '%s' to %s", name ? name : "", purpose);
+    return NULL;
+}
+
+/* A maximum cannot rise, since the graph was simplified on the strength of the declared one. */
+static void check_sizes(kt_graph *g, const kt_compile_options *options) {
     if (options->pin_count && !options->pins) ir_fail(g, "the pins are NULL");
-    for (size_t i = 0; i < options->pin_count && !ir_failed(g); i++) {
-        const char *name = options->pins[i].name ? options->pins[i].name : "";
-        bool is_known = false;
-        FOR_EACH (size, g->named_sizes)
-            is_known |= strcmp(dim_expr_of(&g->dims, *size)->name, name) == 0;
-        if (!is_known) ir_fail(g, "there is no size named '%s' to pin", name);
+    if (options->maximum_count && !options->maxima) ir_fail(g, "the maxima are NULL");
+    for (size_t i = 0; i < options->pin_count && !ir_failed(g); i++)
+        size_named(g, options->pins[i].name, "pin");
+    for (size_t i = 0; i < options->maximum_count && !ir_failed(g); i++) {
+        kt_pin given = options->maxima[i];
+        const dim_expr *size = size_named(g, given.name, "limit");
+        if (size && (given.value < 1 || given.value > size->highest))
+            ir_fail(g,
+                    "the maximum of size '%s' is %" PRId64
+                    ", but must be from 1 to the declared %" PRId64,
+                    given.name, given.value, size->highest);
     }
 }
 
@@ -62,7 +79,7 @@ bool compilation_begin(compilation *c, kt_graph *graph, const kt_compile_options
         ir_fail(graph, "the options have no size, or set a field that this version does not know");
         return false;
     }
-    check_pins(graph, &c->options);
+    check_sizes(graph, &c->options);
     if (c->options.function) {
         c->functions = ir_find_function(graph, c->options.function);
         c->function_count = 1;
@@ -73,6 +90,8 @@ bool compilation_begin(compilation *c, kt_graph *graph, const kt_compile_options
     return !ir_failed(graph);
 }
 
+/* Compiling */
+
 static void require_maxima(kt_graph *g) {
     FOR_EACH (named, g->named_sizes) {
         const dim_expr *size = dim_expr_of(&g->dims, *named);
@@ -81,39 +100,62 @@ static void require_maxima(kt_graph *g) {
     }
 }
 
-static program *compile_function(compilation *c, size_t number, const target *cpu, text *error) {
-    const ir_function *source = &c->functions[number];
-    kt_graph *g = c->graphs[number] = kt_graph_new_with_store(source->graph->store);
-    if (!g) {
-        text_printf(error, "out of memory");
-        return NULL;
+/* The stages are each function at each level, and then LLVM's. */
+static void begin_stage(compilation *c, const char *stage) {
+    int64_t total = (int64_t)(c->plan.levels.count * c->function_count) + 1;
+    if (c->options.progress)
+        c->options.progress(c->options.progress_user, stage, c->stages_done++, total);
+}
+
+static bool succeeded(const ir_function *function, text *error) {
+    if (ir_failed(function->graph))
+        text_printf(error, "function '%s': %s", function->name, kt_graph_error(function->graph));
+    return !error->length;
+}
+
+/* Each level starts from graphs of its own, so that its code does not depend on the other levels.
+ */
+static ir_function *specialize_functions(compilation *c, text *error) {
+    ir_function *functions = NEW_ARRAY(c->memory, ir_function, c->function_count);
+    for (size_t i = 0; i < c->function_count; i++) {
+        PUSH(c->memory, c->graphs, NULL);
+        kt_graph *g = LAST(c->graphs) = kt_graph_new_with_store(c->plan.store);
+        if (!g) longjmp(*c->memory->escape, 1);
+        functions[i] = ir_specialize_for(g, &c->functions[i], &c->options);
+        require_maxima(g);
+        g->memory.escape = c->memory->escape;
+        if (!succeeded(&functions[i], error)) return NULL;
     }
-    ir_function function = ir_specialize(g, source, c->options.pins, c->options.pin_count);
-    require_maxima(g);
-    g->memory.escape = c->memory->escape;
-    pass_observer observer = {dump_pass, &(pass_dumper){c, source->name, error}};
-    program *p = ir_failed(g)
-                     ? NULL
-                     : run_passes(c->memory, function, cpu, dump_folder() ? &observer : NULL);
-    if (!p) text_printf(error, "function '%s': %s", source->name, kt_graph_error(g));
-    return p;
+    if (c->options.freeze) freeze_variables(c->memory, functions, c->function_count);
+    return functions;
+}
+
+static bool compile_level(compilation *c, const target *cpu, text *error) {
+    ir_function *functions = specialize_functions(c, error);
+    if (!functions) return false;
+    for (const ir_function *f = functions; f < functions + c->function_count; f++) {
+        begin_stage(c, text_format(c->memory, "%s for %s", f->name, cpu->name));
+        const char *label = c->plan.levels.count == 1
+                                ? f->name
+                                : text_format(c->memory, "%s.%s", f->name, cpu->name);
+        pass_observer observer = {dump_pass, &(pass_dumper){c, label, error}};
+        program *p =
+            f->body ? run_passes(c->memory, *f, cpu, dump_folder() ? &observer : NULL) : NULL;
+        if (!succeeded(f, error)) return false;
+        PUSH(c->memory, c->plan.programs, p);
+    }
+    return true;
 }
 
 static void compile(compilation *c, text *error) {
-    const target *cpu = target_find(c->options.cpu);
-    if (!cpu) {
-        text_printf(error, "there is no cpu '%s'; the known ones are ", c->options.cpu);
-        target_list(error);
-        return;
-    }
-    c->graphs = NEW_ARRAY(c->memory, kt_graph *, c->function_count);
-    for (size_t i = 0; i < c->function_count; i++) {
-        program *p = compile_function(c, i, cpu, error);
-        if (error->length) return;
-        PUSH(c->memory, c->plan.programs, p);
-    }
+    c->plan.levels = platform_targets(c->system, c->options.cpu, error);
+    c->plan.function_count = c->function_count;
     c->plan.store = c->functions->graph->store;
-    c->machine = machine_open(c->memory, cpu, error);
+    if (!c->plan.levels.count) return;
+    FOR_EACH (cpu, c->plan.levels)
+        if (!compile_level(c, cpu, error)) return;
+    begin_stage(c, "machine code");
+    c->machine = machine_open(c->memory, c->system, c->plan.levels.items, error);
     if (c->machine && emit_module(c->machine, &c->plan, error)) c->finish(c, error);
 }
 
@@ -136,8 +178,8 @@ bool compilation_run(compilation *c) {
     c->memory = &memory;
     compile_guarded(c, error);
     machine_close(c->machine);
-    for (size_t i = 0; c->graphs && i < c->function_count; i++)
-        kt_graph_free(c->graphs[i]);
+    FOR_EACH (g, c->graphs)
+        kt_graph_free(*g);
     arena_free(&memory);
     c->memory = NULL;
     if (error->length) ir_fail(c->errors, "%s", error->chars);

@@ -10,6 +10,7 @@ typedef struct compilation {
     const ir_function *functions;
     size_t function_count;
     kt_compile_options options;
+    const platform *system;
     module_plan plan; /* the caller sets its name and its kind */
 
     /* Takes the emitted module from here, and appends to `error` if it cannot. */
@@ -19,7 +20,8 @@ typedef struct compilation {
 
     arena *memory;
     machine *machine;
-    kt_graph **graphs; /* one for each function */
+    VECTOR(kt_graph *) graphs; /* one for each function and level */
+    int64_t stages_done;
 } compilation;
 
 /* Reads the caller's options, and picks the functions that they ask for. False after an error. */
@@ -28,8 +30,8 @@ bool compilation_begin(compilation *c, kt_graph *graph, const kt_compile_options
 /* Compiles, calls `finish` and frees everything. False after an error. */
 bool compilation_run(compilation *c);
 
-/* For `finish`: the object's bytes, with NULL data on failure. */
-bytes compilation_object(compilation *c, text *error);
+/* For `finish`: writes the module where KERATIN_DUMP asks for it. False after an error. */
+bool compilation_dump(compilation *c, text *error);
 
 /* Compiles functions that need not be any graph's own, and binds them to their store. */
 kt_module *driver_jit(kt_graph *errors, const ir_function *functions, size_t count,

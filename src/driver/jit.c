@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "codegen/loader.h"
 #include "driver/compile.h"
 #include "driver/profile.h"
 #include "frontend/api.h"
@@ -36,11 +37,14 @@ static char *gather_data(kt_module *m, const module_plan *plan) {
     return data;
 }
 
+static const char *entry_name(const compilation *c, size_t number) {
+    return text_format(c->memory, "%s.%s", c->plan.name, c->functions[number].name);
+}
+
 static bool find_functions(kt_module *m, compilation *c, text *error) {
-    FOR_EACH (p, c->plan.programs) {
-        const ir_function *source = &(*p)->function;
-        uintptr_t entry =
-            code_find(m->code, text_format(c->memory, "%s.%s", c->plan.name, source->name), error);
+    for (size_t i = 0; i < c->function_count; i++) {
+        const ir_function *source = &plan_program(&c->plan, 0, i)->function;
+        uintptr_t entry = code_find(m->code, entry_name(c, i), error);
         if (!entry) return false;
         module_function function = {arena_string(&m->memory, source->name), (module_entry *)entry,
                                     source->graph->named_sizes.count,
@@ -58,7 +62,8 @@ static bool find_functions(kt_module *m, compilation *c, text *error) {
 static void load(compilation *c, text *error) {
     loading *l = c->context;
     kt_module *m = l->module;
-    bytes object = compilation_object(c, error);
+    bytes object =
+        compilation_dump(c, error) ? machine_emit(c->machine, EMIT_OBJECT, error) : (bytes){0};
     if (!object.data) return;
     const symbol_binding bindings[] = {
         {"keratin_data", (uintptr_t)gather_data(m, &c->plan)},
@@ -71,6 +76,8 @@ static void load(compilation *c, text *error) {
     };
     m->code = code_load(object, bindings, COUNT_OF(bindings), error);
     if (!m->code || !find_functions(m, c, error)) return;
+    const char *for_perf = getenv("KERATIN_PERF");
+    if (for_perf && *for_perf) code_tell_perf(m->code, object, entry_name(c, 0));
     const kt_rt_program *descriptor =
         (const kt_rt_program *)code_find(m->code, "keratin_program", error);
     if (!descriptor) return;
@@ -89,6 +96,10 @@ static kt_module *jit(compilation *c) {
                 "the open options have no size, or set a field that this version does not know");
         return NULL;
     }
+    if (c->options.object) {
+        ir_fail(c->errors, "the option `object` is for kt_emit_object");
+        return NULL;
+    }
     kt_module *m = l.module = calloc(1, sizeof *m);
     if (!m) {
         ir_out_of_memory(c->errors);
@@ -100,6 +111,8 @@ static kt_module *jit(compilation *c) {
     m->kernels = (profile){&m->memory, c->options.profile};
     step_timer timer = profile_timer(&m->kernels);
     c->plan = (module_plan){"keratin", .embeds_variables = l.open.store != own, .timer = &timer};
+    c->system = platform_find(NULL, NULL);
+    if (!c->options.cpu) c->options.cpu = "native";
     c->finish = load;
     c->context = &l;
     c->kept = &m->memory;
@@ -153,6 +166,10 @@ const char *kt_module_error(const kt_module *module) {
 
 kt_store *kt_module_store(const kt_module *module) {
     return module ? kt_instance_store(module->instance) : NULL;
+}
+
+kt_status kt_module_publish(kt_module *module, const kt_store *variables) {
+    return kt_instance_publish(module ? module->instance : NULL, variables);
 }
 
 size_t kt_module_memory(const kt_module *module) {

@@ -3,7 +3,10 @@ sources += files(
   'execute.c',
   'files.c',
   'jit.c',
+  'link.c',
   'object.c',
   'profile.c',
   'run.c',
+  'self_test.c',
 )
+sources += embedded_runtime

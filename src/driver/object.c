@@ -1,39 +1,195 @@
-/* Compiling ahead of time, to NAME.o and NAME.h. */
+/* Compiling ahead of time, to NAME.o, NAME.h and the files that may go with them. */
+#include "driver/object.h"
+
 #include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
 
-#include "driver/compile.h"
+#include "codegen/header.h"
 #include "driver/files.h"
 #include "frontend/api.h"
 
-static void write_outputs(compilation *c, text *error) {
-    const char *path = c->context;
-    const char *object_path = text_format(c->memory, "%s.o", path),
-               *header_path = text_format(c->memory, "%s.h", path);
-    text header = {c->memory};
-    print_header(&header, &c->plan);
-    make_folders(c->memory, path);
+/* Code reaches its data by 32-bit offsets. */
+static const int64_t most_data_bytes = ((int64_t)1 << 31) - (64 << 20);
 
-    const char *data_path = text_format(c->memory, "%s.%p.part", object_path, (void *)c);
-    if (!write_file(c->memory, data_path, c->plan.data.items, c->plan.data.count, error)) return;
-    emit_data_from_file(c->machine, &c->plan, data_path);
-    bytes object = compilation_object(c, error);
-    remove(data_path);
-    if (write_bytes(c->memory, object_path, object, error))
-        write_bytes(c->memory, header_path, (bytes){header.chars, header.length}, error);
+static const char *path_with(const emission *e, const char *ending) {
+    return text_format(e->c.memory, "%s%s", e->path, ending);
+}
+
+/* Lists a file in the report if it `is_written`, and returns that. */
+static bool note_file(emission *e, const char *path, bool is_written) {
+    struct stat facts;
+    if (is_written && stat(path, &facts) == 0)
+        PUSH(e->c.kept, e->files, (kt_object_file){arena_string(e->c.kept, path), facts.st_size});
+    return is_written;
+}
+
+static bool write_whole(emission *e, const char *path, bytes contents, text *error) {
+    return note_file(e, path, write_bytes(e->c.memory, path, contents, error));
+}
+
+static bool write_text(emission *e, const char *ending, const text *contents, text *error) {
+    return write_whole(e, path_with(e, ending), (bytes){contents->chars, contents->length}, error);
+}
+
+/* LLVM ends the process if a write fails. So it writes only an object that is too large to hold in
+ * memory, and only once the disk has shown that it has the room. */
+static bool write_draft(const emission *e, const char *draft, text *error) {
+    const compilation *c = &e->c;
+    int64_t ample_code_bytes = 16 << 20;
+    if (c->plan.data_bytes > ample_code_bytes)
+        return reserve_draft(draft, e->code, c->plan.data_bytes + ample_code_bytes, error) &&
+               machine_write_object(c->machine, draft, error);
+    return reserve_draft(draft, e->code, 0, error) &&
+           write_bytes(c->memory, draft, machine_emit(c->machine, EMIT_OBJECT, error), error);
+}
+
+/* LLVM leaves room for the data, which then goes straight from the store into the file. */
+static bool write_object(emission *e, text *error) {
+    compilation *c = &e->c;
+    const char *data = define_data(c->machine, &c->plan, false);
+    const char *draft = draft_path(c->memory, e->code);
+    bool is_made = compilation_dump(c, error) && write_draft(e, draft, error);
+    int64_t offset = is_made && data ? object_file_offset(draft, data, error) : 0;
+    if (is_made && offset >= 0)
+        return note_file(
+            e, e->code,
+            finish_draft(draft, e->code, offset, c->plan.data.items, c->plan.data.count, error));
+    remove(draft);
+    return false;
+}
+
+static bool write_code(emission *e, text *error) {
+    compilation *c = &e->c;
+    if (c->plan.data_bytes > most_data_bytes) {
+        text_printf(error, "an object cannot hold 2 GB of data; ask for external weights");
+        return false;
+    }
+    static const char *const endings[] = {".o", ".ll", ".s"};
+    e->code = path_with(e, endings[e->options.emit]);
+    if (e->options.emit == KT_EMIT_DEFAULT) return write_object(e, error);
+    define_data(c->machine, &c->plan, true);
+    machine_output form = e->options.emit == KT_EMIT_LLVM ? EMIT_LLVM : EMIT_ASSEMBLY;
+    return write_whole(e, e->code, machine_emit(c->machine, form, error), error);
+}
+
+static bool write_header(emission *e, text *error) {
+    text header = {e->c.memory};
+    print_header(&header, &e->c.plan, &e->options, &e->report);
+    return write_text(e, ".h", &header, error);
+}
+
+static bool write_runtime(emission *e, text *error) {
+    arena *memory = e->c.memory;
+    return write_whole(e, text_format(memory, "%skeratin_rt.c", e->folder), runtime_source,
+                       error) &&
+           write_whole(e, text_format(memory, "%skeratin_rt.h", e->folder), runtime_header, error);
+}
+
+/* Just the variables that the object has, since NAME_load refuses any other. */
+static bool write_weights(emission *e, text *error) {
+    const char *path = path_with(e, ".safetensors");
+    kt_message reason = {"out of memory"};
+    kt_store *used = kt_store_new();
+    bool ok = used;
+    FOR_EACH (variable, e->c.plan.variables) {
+        const char *name = (*variable)->text;
+        ok = ok && kt_store_add(used, name, kt_store_find(e->c.plan.store, name)) == KT_OK;
+    }
+    ok = ok && kt_store_save(used, path, &reason) == KT_OK;
+    kt_store_release(used);
+    if (!ok) text_printf(error, "%s", reason.text);
+    return note_file(e, path, ok);
+}
+
+static bool write_library(emission *e, text *error) {
+    const char *path = path_with(e, ".so");
+    return note_file(e, path, link_shared_library(e, path, error));
+}
+
+static bool write_self_test(emission *e, text *error) {
+    text source = {e->c.memory};
+    return print_self_test(&source, e, error) && write_text(e, "_test.c", &source, error);
+}
+
+static kt_object_report describe_module(const emission *e) {
+    const module_plan *plan = &e->c.plan;
+    text cpus = {e->c.kept};
+    FOR_EACH (level, plan->levels)
+        text_printf(&cpus, cpus.length ? ", %s" : "%s", level->name);
+    kt_object_report report = {.target = e->c.system->name,
+                               .cpus = cpus.chars,
+                               .instance_bytes = kt_rt_memory_bytes(&plan->sizes, 1),
+                               .thread_bytes = plan->sizes.scratch_bytes};
+    FOR_EACH (variable, plan->variables)
+        report.variable_bytes += most_elements(*variable) * kt_dtype_size((*variable)->type.dtype);
+    return report;
+}
+
+static void write_outputs(compilation *c, text *error) {
+    emission *e = c->context;
+    const kt_object_options *asked = &e->options;
+    e->folder = text_format(c->memory, "%.*s", (int)(c->plan.name - e->path), e->path);
+    e->report = describe_module(e);
+    make_folders(c->memory, e->path);
+    if (!write_code(e, error) || !write_header(e, error) ||
+        (asked->external_weights && !write_weights(e, error)) ||
+        (asked->with_runtime && !write_runtime(e, error)) ||
+        (asked->shared && !write_library(e, error)) ||
+        (asked->self_test && !write_self_test(e, error)))
+        return;
+
+    e->report.files = e->files.items;
+    e->report.file_count = e->files.count;
+    e->report.link_line = arena_string(c->kept, link_line(e));
+    if (asked->report) *asked->report = arena_copy(c->kept, &e->report, 1, sizeof e->report);
+}
+
+static const char *option_conflict(const emission *e) {
+    const kt_object_options *asked = &e->options;
+    if (e->c.options.open || e->c.options.profile)
+        return "the options `open` and `profile` are for kt_jit";
+    if ((unsigned)asked->emit > KT_EMIT_ASM) return "`emit` is not a kt_emit";
+    if (asked->external_weights && e->c.options.freeze)
+        return "weights cannot be both frozen and external";
+    if (asked->shared && asked->emit) return "a shared library cannot be emitted as text";
+    if (asked->shared && e->c.system->format != FORMAT_ELF)
+        return "a shared library can be linked only for Linux; link the object on its platform";
+    return NULL;
+}
+
+static void check_request(arena *scratch, void *context) {
+    emission *e = context;
+    compilation *c = &e->c;
+    text error = {scratch};
+    if (!kt_rt_read_options(&e->options, sizeof e->options, c->options.object))
+        text_printf(
+            &error,
+            "the object options have no size, or set a field that this version does not know");
+    else if (!text_is_identifier(c->plan.name))
+        text_printf(&error, "the last part of the path '%s' must be a C identifier", e->path);
+    else if (check_exported_names(scratch, c->plan.name, c->functions, c->function_count, &error))
+        c->system = platform_find(e->options.target, &error);
+    if (c->system && option_conflict(e)) text_printf(&error, "%s", option_conflict(e));
+    if (error.length) ir_fail(c->errors, "%s", error.chars);
 }
 
 kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_options *options) {
     API_BEGIN(graph, KT_NO_TENSORS);
-    compilation c;
-    if (call.poison || !compilation_begin(&c, g, options)) return KT_ERROR_GRAPH;
-    const char *name = path && strrchr(path, '/') ? strrchr(path, '/') + 1 : path;
-    if (!text_is_identifier(name)) {
-        ir_fail(g, "the last part of the path '%s' must be a C identifier", path ? path : "");
-        return KT_ERROR_GRAPH;
-    }
-    c.plan = (module_plan){name, .is_object = true, .embeds_variables = true};
-    c.finish = write_outputs;
-    c.context = (void *)path;
-    return compilation_run(&c) ? KT_OK : KT_ERROR_GRAPH;
+    emission e = {.path = path ? path : ""};
+    compilation *c = &e.c;
+    if (call.poison || !compilation_begin(c, g, options)) return KT_ERROR_GRAPH;
+    const char *slash = strrchr(e.path, '/');
+    c->plan = (module_plan){slash ? slash + 1 : e.path, .is_object = true};
+    if (!arena_run(check_request, &e)) ir_out_of_memory(g);
+    if (ir_failed(g)) return KT_ERROR_GRAPH;
+
+    /* The installed runtime serves neither another platform nor a library that stands alone. */
+    if (e.options.shared || !platform_is_host(c->system)) e.options.with_runtime = true;
+    if (!c->options.cpu) c->options.cpu = "all";
+    c->plan.embeds_variables = !e.options.external_weights;
+    c->finish = write_outputs;
+    c->context = &e;
+    c->kept = &g->memory;
+    return compilation_run(c) ? KT_OK : KT_ERROR_GRAPH;
 }

@@ -16,5 +16,6 @@ kt_status kt_function(kt_graph *graph, const char *name, kt_list inputs, kt_list
 
     ir_function function =
         ir_make_function(g, name, inputs, outputs, given.updates, given.training);
+    ir_declare_states(&function, given.states);
     return !ir_failed(g) && PUSH(&g->memory, g->functions, function) ? KT_OK : KT_ERROR_GRAPH;
 }

@@ -19,6 +19,24 @@ ir_function ir_make_function(kt_graph *g, const char *name, kt_list inputs, kt_l
                          training};
 }
 
+void ir_declare_states(ir_function *function, int64_t count) {
+    if (!function->body) return;
+    kt_list inputs = function->body->parameters, outputs = function->body->results;
+    if (count < 0 || (size_t)count > MIN(inputs.count, outputs.count)) {
+        ir_fail(function->graph, "%zu inputs and %zu outputs cannot hold %" PRId64 " states",
+                inputs.count, outputs.count, count);
+        return;
+    }
+    function->state_count = (size_t)count;
+    for (; count; count--) {
+        const kt_tensor *state = inputs.items[inputs.count - count];
+        const kt_tensor *next = outputs.items[outputs.count - count];
+        if (!ir_type_equal(&state->type, &next->type))
+            ir_fail(function->graph, "state '%s' is %s, but its next value is %s", state->text,
+                    TYPE_TEXT(state), TYPE_TEXT(next));
+    }
+}
+
 const ir_function *ir_find_function(const kt_graph *g, const char *name) {
     FOR_EACH (function, g->functions)
         if (!strcmp(function->name, name)) return function;
@@ -27,16 +45,21 @@ const ir_function *ir_find_function(const kt_graph *g, const char *name) {
 
 typedef struct {
     const ir_function *source;
-    const kt_pin *pins;
-    size_t pin_count;
+    const kt_compile_options *options;
     ir_function copy;
 } specializing;
+
+static const kt_pin *find_pin(const kt_pin *pins, size_t count, const char *name) {
+    for (size_t i = 0; pins && i < count; i++)
+        if (strcmp(pins[i].name, name) == 0) return &pins[i];
+    return NULL;
+}
 
 static kt_dim pinned_or_open(void *context, const dim_expr *size) {
     const specializing *s = context;
     kt_graph *g = s->copy.graph;
-    for (const kt_pin *pin = s->pins; pin && pin < s->pins + s->pin_count; pin++) {
-        if (strcmp(pin->name, size->name) != 0) continue;
+    const kt_pin *pin = find_pin(s->options->pins, s->options->pin_count, size->name);
+    if (pin) {
         if (pin->value >= 0 && pin->value <= size->highest) return pin->value;
         ir_fail(g, "size '%s' is %" PRId64 ", but must be from 0 to %" PRId64, size->name,
                 pin->value, size->highest);
@@ -44,7 +67,8 @@ static kt_dim pinned_or_open(void *context, const dim_expr *size) {
     }
     FOR_EACH (open, g->named_sizes)
         if (!strcmp(dim_expr_of(&g->dims, *open)->name, size->name)) return *open;
-    kt_dim open = dim_new_size(&g->dims, size->name, size->highest);
+    const kt_pin *maximum = find_pin(s->options->maxima, s->options->maximum_count, size->name);
+    kt_dim open = dim_new_size(&g->dims, size->name, maximum ? maximum->value : size->highest);
     if (open) PUSH(&g->memory, g->named_sizes, open);
     return open;
 }
@@ -109,7 +133,15 @@ static void specialize(arena *scratch, void *context) {
 
 ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pin *pins,
                           size_t pin_count) {
-    specializing s = {source, pins, pin_count, {source->name, into, .training = source->training}};
+    return ir_specialize_for(into, source, KT_COMPILE(.pins = pins, .pin_count = pin_count));
+}
+
+ir_function ir_specialize_for(kt_graph *into, const ir_function *source,
+                              const kt_compile_options *options) {
+    specializing s = {
+        source,
+        options,
+        {source->name, into, .training = source->training, .state_count = source->state_count}};
     if (!arena_run(specialize, &s)) ir_out_of_memory(into);
     if (ir_failed(into)) s.copy.body = NULL;
     return s.copy;

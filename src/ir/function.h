@@ -10,6 +10,9 @@
 ir_function ir_make_function(kt_graph *g, const char *name, kt_list inputs, kt_list outputs,
                              kt_list updates, bool training);
 
+/* Makes the last `count` inputs states, or fails if the last outputs do not match them. */
+void ir_declare_states(ir_function *function, int64_t count);
+
 const ir_function *ir_find_function(const kt_graph *g, const char *name);
 
 /* Copies a function into `into`, an empty graph over the same store, with the pinned sizes replaced
@@ -18,5 +21,9 @@ const ir_function *ir_find_function(const kt_graph *g, const char *name);
  * scope names from the source's graph. Its body is NULL after an error, which `into` has. */
 ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pin *pins,
                           size_t pin_count);
+
+/* The same, with the pins and the maxima of `options`. */
+ir_function ir_specialize_for(kt_graph *into, const ir_function *source,
+                              const kt_compile_options *options);
 
 #endif

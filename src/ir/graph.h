@@ -46,7 +46,7 @@ struct kt_tensor {
         size_t count;
     } results; /* of a tuple */
     const ir_callee *callee;
- const struct ir_requirement *requirements; /* of the public call that made it */
+    const struct ir_requirement *requirements; /* of the public call that made it */
     bool is_global;   /* belongs to no branch or loop, even if made while tracing one */
     bool has_effects; /* itself, or anywhere in its regions */
     bool is_poison;
@@ -58,14 +58,14 @@ typedef struct ir_requirement {
     kt_dim slack;
     bool exact;
     const char *message;
- const struct ir_requirement *earlier; /* of the same public call */
+    const struct ir_requirement *earlier; /* of the same public call */
 } ir_requirement;
 
 /* The public call in progress, which errors are reported against. */
 typedef struct ir_caller {
     const char *name;
     kt_list arguments;
- const ir_requirement *requirements; /* its own so far, which no shape rule would find again */
+    const ir_requirement *requirements; /* its own so far, which no shape rule would find again */
 } ir_caller;
 
 typedef struct ir_function {
@@ -74,6 +74,7 @@ typedef struct ir_function {
     const ir_region *body;
     kt_list updates; /* as declared; in a specialized function they are just its assign nodes */
     bool training;
+    size_t state_count; /* so many of the last results are the next values of the last parameters */
 } ir_function;
 
 struct kt_graph {

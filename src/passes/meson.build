@@ -5,6 +5,7 @@ sources += files(
   'dependences.c',
   'element.c',
   'fingerprint.c',
+  'freeze.c',
   'fuse.c',
   'hoist.c',
   'inlining.c',

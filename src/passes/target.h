@@ -1,10 +1,14 @@
-/* What the passes and the emitters know about a CPU. */
+/* What the passes and the emitters know about a CPU, and the platforms that objects are made for.
+ */
 #ifndef PASSES_TARGET_H
 #define PASSES_TARGET_H
 
 #include "runtime/abi.h"
 #include "support/text.h"
 
+typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } architecture;
+
+/* One level of an architecture's instruction set. */
 typedef struct target {
     const char *name;
     const char *llvm_cpu;
@@ -17,10 +21,31 @@ typedef struct target {
     int64_t cache_bytes;    /* private to a core */
 } target;
 
-/* NULL and "native" mean the best that this machine runs. Returns NULL for an unknown name. */
-const target *target_find(const char *name);
+/* Consecutive levels, lowest first. */
+typedef struct target_range {
+    const target *items;
+    size_t count;
+} target_range;
 
-/* Appends the known names, and returns all of `out`. */
-const char *target_list(text *out);
+typedef enum { FORMAT_ELF, FORMAT_MACH_O, FORMAT_COFF } object_format;
+
+typedef struct platform {
+    const char *name;
+    const char *triple;
+    const char *aliases; /* separated by spaces */
+    architecture architecture;
+    object_format format;
+    const char *cross_compiler;
+} platform;
+
+/* NULL and "native" mean this machine's. For an unknown name, `error` lists the known ones. */
+const platform *platform_find(const char *name, text *error);
+bool platform_is_host(const platform *system);
+
+/* The levels for "all", "native", or the name of a level or a CPU; none after an error. */
+target_range platform_targets(const platform *system, const char *cpu, text *error);
+
+/* One level of this machine's architecture, or NULL. A NULL name is the best that it runs. */
+const target *target_find(const char *name);
 
 #endif

@@ -19,7 +19,7 @@ static void emit_loop(codegen *cg, emitter *emit, kt_dtype dtype, unsigned lanes
 kernel kernel_compile(const target *cpu, emitter *emit, kt_dtype dtype, unsigned lanes) {
     arena memory = {0};
     text *error = SHORT_TEXT(1024);
-    machine *m = machine_open(&memory, cpu, error);
+    machine *m = machine_open(&memory, platform_find(NULL, error), cpu, error);
     cr_assert(m, "%s", text_string(error));
     emit_loop(machine_codegen(m), emit, dtype, lanes);
     cr_assert(machine_finish(m, error), "%s", text_string(error));

@@ -2,7 +2,7 @@
 #ifndef TESTS_MATHS_KERNEL_H
 #define TESTS_MATHS_KERNEL_H
 
-#include "codegen/machine.h"
+#include "codegen/loader.h"
 #include "codegen/maths.h"
 
 typedef cg_value emitter(codegen *cg, cg_value x, cg_value y);

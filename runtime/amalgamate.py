@@ -1,0 +1,55 @@
+"""Joins the runtime into keratin_rt.h and keratin_rt.c, and writes both as C arrays.
+
+Usage: amalgamate.py OUTPUT ROOT SOURCE...
+"""
+
+import re
+import sys
+from pathlib import Path
+
+HEADER_START = "/* The Keratin runtime's interface, in one file. MIT licence. */\n"
+SOURCE_START = """\
+/* The Keratin runtime, in one file. MIT licence.
+ *
+ * It needs GCC or Clang, and C11. Compile it with -fopenmp for threads, and with -DKT_RT_NO_OS
+ * where there is no POSIX. */
+#if !defined(_POSIX_C_SOURCE) && !defined(__APPLE__)
+#define _POSIX_C_SOURCE 200809L
+#endif
+#include "keratin_rt.h"
+"""
+
+
+def expand(path, root, seen):
+    """The file's text, with each of the project's headers in place of its first #include."""
+    if path in seen:
+        return ""
+    seen.add(path)
+
+    def included(match):
+        folder = root / "include" if match[1].startswith("keratin/") else root
+        return expand(folder / match[1], root, seen)
+
+    return "\n" + re.sub(r'^#include "(.*)"\n', included, path.read_text(), flags=re.M)
+
+
+def as_array(name, text):
+    data = text.encode()
+    rows = (",".join(map(str, data[at : at + 32])) for at in range(0, len(data), 32))
+    elements = ",\n".join(rows)
+    return (
+        f"static const unsigned char {name}_data[] = {{\n{elements}}};\n"
+        f"const bytes {name} = {{(const char *){name}_data, sizeof {name}_data}};\n"
+    )
+
+
+def main(output, root, *sources):
+    seen = set()
+    header = HEADER_START + expand(root / "include/keratin/runtime.h", root, seen)
+    source = SOURCE_START + "".join(expand(path, root, seen) for path in sources)
+    arrays = as_array("runtime_header", header) + as_array("runtime_source", source)
+    output.write_text('#include "driver/object.h"\n' + arrays)
+
+
+if __name__ == "__main__":
+    main(*map(Path, sys.argv[1:]))

@@ -1,0 +1,20 @@
+/* A module's constants and variables, which all its functions and levels share. */
+#ifndef CODEGEN_DATA_H
+#define CODEGEN_DATA_H
+
+#include "codegen/builder.h"
+#include "codegen/module.h"
+
+/* The address of a copy of `data` in the module. */
+cg_value module_data(codegen *cg, module_plan *plan, const void *data, int64_t size);
+
+/* A variable's place in the module's table. */
+int64_t module_variable(codegen *cg, module_plan *plan, const kt_tensor *variable);
+
+/* The array of kt_rt_variable. */
+cg_value emit_variable_table(codegen *cg, module_plan *plan);
+
+/* A constant struct. */
+cg_value constant_record(codegen *cg, cg_values fields);
+
+#endif

@@ -1,0 +1,70 @@
+/* Command lines for the C compiler: the one that a user is to run, and the one for a library. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "driver/object.h"
+
+/* Appends a space, and `flag` with a path, as one word of the shell. */
+static void print_path(text *out, const char *flag, const char *start, const char *rest) {
+    static const char plain[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_./+-";
+    const char *path = text_format(out->memory, "%s%s%s", *start == '-' ? "./" : "", start, rest);
+    const char *quote = path[strspn(path, plain)] ? "'" : "";
+    text_printf(out, " %s%s", flag, quote);
+    for (; *path; path++)
+        text_printf(out, *path == '\'' ? "%c\\''" : "%c", *path);
+    text_printf(out, "%s", quote);
+}
+
+static const char *usual_compiler(const emission *e) {
+    return platform_is_host(e->c.system) ? "cc" : e->c.system->cross_compiler;
+}
+
+const char *link_line(const emission *e) {
+    text line = {e->c.memory};
+    const char *folder = *e->folder ? e->folder : ".";
+    text_printf(&line, "%s main.c", e->options.emit == KT_EMIT_LLVM ? "clang" : usual_compiler(e));
+    print_path(&line, "-I", folder, "");
+    if (e->options.shared) {
+        print_path(&line, "", e->path, ".so");
+        print_path(&line, "-Wl,-rpath,", folder, "");
+        return line.chars;
+    }
+    print_path(&line, "", e->code, "");
+    if (!e->options.with_runtime) {
+        text_printf(&line, " $(pkg-config --cflags --libs keratin-rt)");
+        return line.chars;
+    }
+    print_path(&line, "", e->folder, "keratin_rt.c");
+    if (e->c.system->format == FORMAT_ELF) text_printf(&line, " -lm -fopenmp");
+    return line.chars;
+}
+
+/* Keeps the start of what the command prints. */
+static bool run_command(const char *command, text *output) {
+    FILE *pipe = popen(command, "r");
+    if (!pipe) return false;
+    for (char line[256]; fgets(line, sizeof line, pipe);)
+        text_printf(output, "%s", line);
+    return pclose(pipe) == 0;
+}
+
+/* The runtime inside stays hidden, so that the library exports only the model's names. */
+bool link_shared_library(const emission *e, const char *library, text *error) {
+    const char *compiler = getenv("CC");
+    if (!compiler || !*compiler) compiler = usual_compiler(e);
+    text line = {e->c.memory};
+    text_printf(&line, "%s -shared -fPIC -O2 -fvisibility=hidden -DKT_API= -Wl,-soname,%s.so",
+                compiler, e->c.plan.name);
+    print_path(&line, "-o ", library, "");
+    print_path(&line, "", e->code, "");
+    print_path(&line, "", e->folder, "keratin_rt.c");
+
+    text *output = SHORT_TEXT(600);
+    if (run_command(text_format(e->c.memory, "%s -lm -fopenmp 2>&1", line.chars), SHORT_TEXT(8)) ||
+        run_command(text_format(e->c.memory, "%s -lm 2>&1", line.chars), output))
+        return true;
+    text_printf(error, "'%s' cannot link '%s': %s", compiler, library, text_string(output));
+    return false;
+}
