@@ -26,6 +26,7 @@ typedef struct {
     kt_dim open_rows; /* there are open_rows * rows, and each member's row loop has a multiple */
     int64_t rows;
     double work;
+    double repeats; /* of a scan, or 0 */
 } chain;
 
 typedef struct {
@@ -156,6 +157,12 @@ static bool can_join(chainer *c, const chain *host, const member *m, task_list n
            !any_waits_for(&c->d, needs, host->task);
 }
 
+static void add_member(const program *p, chain *ch, member m) {
+    ch->rows = gcd(ch->rows, constant_factor(p->dims, row_loop(&m)->extent, &ch->open_rows));
+    ch->work += kernel_work(m.step->kernel, p->target->vector_bytes);
+    PUSH(p->memory, ch->members, m);
+}
+
 static void join(chainer *c, chain *host, member m, task_list needs) {
     task *writer = host->task;
     if (row_loop(&m)->reduces) {
@@ -167,10 +174,7 @@ static void join(chainer *c, chain *host, member m, task_list needs) {
         add_dependence(&c->d, *needed, writer);
     record_reads(&c->d, host->task, m.step);
     record_writes(&c->d, writer, m.step);
-    host->rows =
-        gcd(host->rows, constant_factor(c->p->dims, row_loop(&m)->extent, &host->open_rows));
-    host->work += kernel_work(m.step->kernel, c->p->target->vector_bytes);
-    PUSH(c->p->memory, host->members, m);
+    add_member(c->p, host, m);
 }
 
 static int by_work(const void *a, const void *b) {
@@ -226,7 +230,7 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
     FOR_EACH (m, ch->members)
         bytes += traffic_of(p, m).by_rows / 4; /* most of it is read again, and dies soon after */
     int64_t rows = ch->rows * dim_highest(p->dims, ch->open_rows);
-    double parts = MAX(MIN(USUAL_PARTS, work / LEAST_WORK_FOR_THREADS),
+    double parts = MAX(MIN(USUAL_PARTS, work * MAX(ch->repeats, 1) / LEAST_WORK_FOR_THREADS),
                        bytes / ((double)p->target->cache_bytes / 2));
     FOR_EACH (m, ch->members) {
         const kernel *k = m->step->kernel;
@@ -238,7 +242,7 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
             double outputs = (double)dim_highest(p->dims, kernel_points(k, false));
             double columns =
                 (double)dim_highest(p->dims, k->loops.items[kernel_parallel_loops(k) - 1].extent);
-            parts = MIN(parts, outputs / columns / LEAST_ROWS_OF_PRODUCT);
+            parts = MIN(parts, outputs / columns / LEAST_ROWS_OF_PRODUCT * (ch->repeats ? 2 : 1));
         }
     }
     if (parts < 2) return rows;
@@ -300,8 +304,8 @@ static void build_chain(chainer *c, const chain *ch) {
     step *s = ch->task->step = NEW(p->memory, step);
     kt_dim rows = dim_mul(p->dims, ch->open_rows, ch->rows);
     int64_t piece = rows_in_a_part(p, ch);
-    *s = (step){STEP_CHAIN, ch->members.items[0].step->node, .count = 1};
-    if (ch->members.count > 1 && piece < dim_highest(p->dims, rows))
+    *s = (step){STEP_CHAIN, ch->members.items[0].step->node, .count = 1, .is_on_worker = true};
+    if ((ch->members.count > 1 || ch->repeats) && piece < dim_highest(p->dims, rows))
         s->count = dim_ceil_div(p->dims, rows, piece);
     s->symbol = dim_new_index(p->dims, s->count);
     FOR_EACH (m, ch->members) {
@@ -318,9 +322,46 @@ static void count_reads(chainer *c) {
         c->reads[(*read)->id]++;
 }
 
+/* Whole scans */
+
+static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
+    buffer_list varying = step_writes(p, scan);
+    FOR_EACH (s, scan->blocks[0]) {
+        member m = {*s, 0};
+        if (!(*s)->kernel || !can_be_member(p, &m) || row_loop(&m)->reduces) return false;
+        FOR_EACH (b, varying)
+            if (!reads_by_rows(&m, *b)) return false;
+        kt_dim open = ch->open_rows;
+        add_member(p, ch, m);
+        if (ch->members.count > 1 && open != ch->open_rows) return false;
+    }
+    return true;
+}
+
+/* Turns a scan whose rows never meet inside out, into a chain whose every part runs all the steps.
+ */
+static bool chain_whole_scan(chainer *c, step *scan) {
+    chain whole = {&(task){0}};
+    if (scan->blocks[0].count > MOST_MEMBERS || !is_row_by_row(c->p, &whole, scan)) return false;
+    whole.repeats = (double)dim_highest(c->p->dims, scan->count);
+    count_reads(c);
+    build_chain(c, &whole);
+    step *outer = whole.task->step;
+    if (!outer->symbol) return true;
+
+    step *inner = arena_copy(c->p->memory, scan, 1, sizeof *scan);
+    inner->is_on_worker = true;
+    FOR_EACH (output, inner->outputs)
+        PUSH(c->p->memory, outer->outputs, *output);
+    outer->blocks[0] = (block){0};
+    PUSH(c->p->memory, outer->blocks[0], inner);
+    *scan = *outer;
+    return true;
+}
+
 static void chain_block(program *p, block *steps, step *owner) {
-    (void)owner;
     chainer c = {p, {p}};
+    if (owner && owner->kind == STEP_SCAN && chain_whole_scan(&c, owner)) return;
     FOR_EACH (s, *steps)
         place_step(&c, *s);
     if (c.chains.count) count_reads(&c);

@@ -169,6 +169,6 @@ int op_cost(ir_op op);
 double kernel_work(const kernel *k, int vector_bytes);
 
 /* In the same unit: several times what it costs to wake the threads. */
-enum { LEAST_WORK_FOR_THREADS = 24000 };
+enum { LEAST_WORK_FOR_THREADS = 48000 };
 
 #endif

@@ -28,6 +28,7 @@ typedef struct step {
     buffer_list carries; /* as the blocks read them */
     buffer *flag;
     kt_dim symbol, count;
+    bool is_on_worker; /* its blocks run in a task, and so start none */
 } step;
 
 typedef struct program {

@@ -9,7 +9,7 @@ enum {
     MOST_TERMS_IN_A_ROW = 256, /* an f32 sum of this many drifts by a few parts in a million */
     LEAST_ACCUMULATORS = 16,   /* when a sum runs along vectors */
     MOST_PRODUCTS = 8192,
-    LEAST_PRODUCTS = 256, /* with fewer, storing the partial tile shows in the time */
+    LEAST_PRODUCTS = 128, /* with fewer, storing the partial tile shows in the time */
 };
 
 kt_dim piece_extent(dim_pool *dims, kt_dim extent, kt_dim piece, kt_dim part) {

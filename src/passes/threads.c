@@ -21,7 +21,7 @@ static void share_loops(kernel *k) {
 
 static void share_block(program *p, block *steps, step *owner) {
     (void)p;
-    if (owner && owner->kind == STEP_CHAIN) return;
+    if (owner && owner->is_on_worker) return;
     FOR_EACH (s, *steps)
         if ((*s)->kernel && (*s)->kernel->cost >= LEAST_WORK_FOR_THREADS) share_loops((*s)->kernel);
 }

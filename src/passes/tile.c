@@ -137,7 +137,7 @@ static size_t loops_to_panel(const kernel *k, const kernel *pack) {
 /* A chain of the two over the panels, so that each is still in the cache when it is read. */
 static step *chain_by_panels(program *p, kernel *k, kernel *pack, size_t count) {
     step *chain = NEW(p->memory, step);
-    *chain = (step){STEP_CHAIN, k->origin, .count = 1};
+    *chain = (step){STEP_CHAIN, k->origin, .count = 1, .is_on_worker = true};
     for (size_t i = 0; i < count; i++)
         chain->count *= loop_tiles(p->dims, &k->loops.items[i]);
     kt_dim rest = chain->symbol = dim_new_index(p->dims, chain->count);
@@ -187,7 +187,7 @@ static void tile_kernel(program *p, step *s, const invariance *outside, block *o
            !(loops[id] >> k->vector_loop & 1))
         id++;
     kernel *pack = pack_operand(p, k, &k->values.items[id], loops[id]);
-    bool has_threads = !outside->owner || outside->owner->kind != STEP_CHAIN;
+    bool has_threads = !outside->owner || !outside->owner->is_on_worker;
     size_t count = has_threads && !t.packs_once ? loops_to_panel(k, pack) : 0;
     PUSH(p->memory, *out, count ? chain_by_panels(p, k, pack, count) : kernel_step(p, pack));
     if (!count) PUSH(p->memory, *out, s);
