@@ -112,13 +112,14 @@ static void report(const workload *w, settings chosen) {
     fflush(stdout);
 }
 
-static void report_growth(const growth *g, long rounds) {
+static void report_growth(const growth *g, settings chosen) {
     trial *small = trial_new(&g->small, NULL, true), *large = trial_new(&g->large, NULL, true);
     entrant pair[] = {enter(small, 1), enter(large, 1)};
-    race(pair, rounds);
+    race(pair, chosen.rounds);
     printf("%-36s | %9.1f %9.1f %6.1fx | %7.0f %7.0f %6.1fx\n", g->small.name, pair[0].best * 1e6,
            pair[1].best * 1e6, pair[1].best / pair[0].best, pair[0].compile_seconds * 1e3,
            pair[1].compile_seconds * 1e3, pair[1].compile_seconds / pair[0].compile_seconds);
+    if (chosen.profile) report_profile(large, chosen.rounds);
     fflush(stdout);
     kt_module_free(pair[0].module);
     kt_module_free(pair[1].module);
@@ -126,14 +127,14 @@ static void report_growth(const growth *g, long rounds) {
     trial_free(large);
 }
 
-static void report_scaling(long rounds) {
+static void report_scaling(settings chosen) {
     /* LLVM's start would otherwise flatter the first ratio. */
     trial_compile_seconds(workload_named("infer-tiny"));
     printf("%-36s | %-27s | %s\n", "", "a step on one thread, us", "compile, ms");
     printf("%-36s | %9s %9s %7s | %7s %7s %7s\n", "training step", "small", "large", "ratio",
            "small", "large", "ratio");
     for (size_t i = 0; growth_at(i); i++)
-        report_growth(growth_at(i), rounds);
+        report_growth(growth_at(i), chosen);
 }
 
 static void print_usage(FILE *stream) {
@@ -191,7 +192,7 @@ int main(int argc, char **argv) {
     }
 
     if (chosen.scaling) {
-        report_scaling(chosen.rounds);
+        report_scaling(chosen);
         return EXIT_SUCCESS;
     }
     if (!chosen.compile) print_heading();

@@ -26,6 +26,10 @@ and compiling it. Keratin's memory is its workspace, one thread's scratch and it
 XLA's is its temporary bytes. Versions: {versions}."""
 
 
+def peers_for(workload: str, peers: list[str]) -> list[str]:
+    return [name for name in peers if ENTRIES[name].trains or not is_training(workload)]
+
+
 def parse_arguments() -> argparse.Namespace:
     cores = len(os.sched_getaffinity(0))
     parser = argparse.ArgumentParser("scripts/bench", description=__doc__)
@@ -53,6 +57,11 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no folder {arguments.chart.parent} for the chart")
     skipped = COMPILED_TORCH if arguments.no_torch_compile else None
     arguments.peers = [name for name in PEERS if name in arguments.peers and name != skipped]
+    if not arguments.peers:
+        parser.error("no peer is left")
+    for workload in arguments.workloads:
+        if not peers_for(workload, arguments.peers):
+            parser.error(f"none of the chosen peers runs {workload}")
     return arguments
 
 
@@ -61,10 +70,7 @@ def note(message: str) -> None:
 
 
 def run_workload(workload: str, arguments: argparse.Namespace) -> Outcome | None:
-    peers = [it for it in arguments.peers if ENTRIES[it].trains or not is_training(workload)]
-    if not peers:
-        note(f"{workload}: none of the chosen peers runs it")
-        return None
+    peers = peers_for(workload, arguments.peers)
     threads = 1 if workload in ON_ONE_THREAD else arguments.threads
     try:
         outcome = race(pose_problem(arguments.library, workload, threads), peers, arguments.rounds)
@@ -105,7 +111,9 @@ def main() -> int:
     if policy := os.environ.get("OMP_WAIT_POLICY"):
         note(f"OMP_WAIT_POLICY is {policy}, which changes the times of Keratin and PyTorch.")
 
-    workloads = [*dict.fromkeys(arguments.workloads or MODELS)]
+    workloads = [
+        it for it in dict.fromkeys(arguments.workloads or MODELS) if peers_for(it, arguments.peers)
+    ]
     outcomes = [it for workload in workloads if (it := run_workload(workload, arguments))]
     if not outcomes:
         return 1

@@ -13,7 +13,7 @@ from compare.workers import ENTRIES, JAX, KERATIN, Debut, Worker
 TURN_SECONDS = 0.03
 
 # Of the largest magnitude. Adam divides by the gradient's size, which magnifies rounding.
-OUTPUT_TOLERANCE, LOSS_TOLERANCE = 1e-4, 1e-3
+OUTPUT_TOLERANCE, LOSS_TOLERANCE = 1e-4, 5e-4
 
 
 class Disagreement(Exception):

@@ -20,5 +20,5 @@ same_bits = executable('same-bits', 'test_same_bits.c',
 test('same bits', same_bits, env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'samples', timeout: 120)
 
 test('keratin-bench runs', keratin_bench,
-  args: ['--rounds=1', '--profile', 'matmul-512', 'train-tiny', 'infer-dscnn'],
+  args: ['--rounds=1', '--profile', 'matmul-512', 'train-tiny', 'infer-dscnn', 'gru-13'],
   env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'samples', timeout: 120)
