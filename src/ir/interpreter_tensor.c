@@ -315,11 +315,17 @@ static void add_products(const ir_step *s, scalar *totals, const scalar *a, cons
         }
     }
     bool is_float = dtype_is_float(s->node->type.dtype);
+    int last = w.rank ? --w.rank : 0; /* a plain loop is several times as fast as a walk */
+    int64_t to = w.layouts[0].strides[last], left = w.layouts[1].strides[last],
+            right = w.layouts[2].strides[last];
     for (bool more = walk_begin(&w); more; more = walk_next(&w)) {
-        if (is_float)
-            totals[w.at[0]].f += a[w.at[1]].f * b[w.at[2]].f;
-        else
-            totals[w.at[0]].u += a[w.at[1]].u * b[w.at[2]].u;
+        for (int64_t i = 0; i < sizes[last]; i++) {
+            scalar *total = &totals[w.at[0] + i * to];
+            if (is_float)
+                total->f += a[w.at[1] + i * left].f * b[w.at[2] + i * right].f;
+            else
+                total->u += a[w.at[1] + i * left].u * b[w.at[2] + i * right].u;
+        }
     }
 }
 
