@@ -135,7 +135,7 @@ static void generate_primitives(generator *gen) {
 ir_function fuzz_generate(kt_graph *g, uint64_t seed) {
     rng *r = &(rng){random_bits(&(rng){seed})};
     generator gen = {g, r, KT_F32};
-    bool is_network = chance(r, 25), is_large = is_network || chance(r, 25);
+    bool is_network = chance(r, 30), is_large = is_network || chance(r, 25);
     gen.most_elements = is_network ? 1 << 18 : is_large ? 1 << 17 : 1 << 13;
     if (chance(r, is_network ? 10 : 35))
         gen.dtype = between(r, is_network ? KT_F16 : KT_BOOL, KT_F64);

@@ -33,6 +33,11 @@ static kt_tensor *project(generator *gen, kt_tensor *x, kt_dim width) {
 static kt_tensor *activate(generator *gen, kt_tensor *x) {
     if (x->is_poison) return x;
     if (chance(gen->r, 70)) x = ir_binary(OP_add, x, weights(gen, KT_SHAPE(channels_of(x))));
+    while (chance(gen->r, 15)) {
+        ir_op op = ONE_OF(gen->r, OP_mul, OP_mul, OP_sub);
+        x = ir_binary(op, x,
+                      weights(gen, chance(gen->r, 80) ? KT_SHAPE(channels_of(x)) : KT_SCALAR));
+    }
     switch (below(gen->r, 10)) {
     case 0: return kt_tanh(x);
     case 1: return kt_sigmoid(x);
@@ -47,10 +52,16 @@ static kt_tensor *dense(generator *gen, kt_tensor *x) {
     return activate(gen, project(gen, x, affordable_width(gen, most_elements_of(x))));
 }
 
+static kt_tensor *wide_dense(generator *gen, kt_tensor *x) {
+    int width = ONE_OF(gen->r, 128, 192, 256, 300, 384, 512);
+    if (most_elements_of(x) * width > 2 * MOST_PRODUCTS) return NULL;
+    if (chance(gen->r, 60)) return activate(gen, project(gen, x, width));
+    return kt_einsum("bi,oi->bo", x, weights(gen, KT_SHAPE(width, channels_of(x))));
+}
+
 static kt_tensor *flatten(generator *gen, kt_tensor *x) {
     kt_dim rest = dim_product(&gen->g->dims, x->type.dims + 1, x->type.rank - 1);
-    if (x->type.rank > 2 && chance(gen->r, 30))
-        return ir_reduce(ONE_OF(gen->r, OP_add, OP_max), x, KT_AXES(1));
+    if (chance(gen->r, 30)) return ir_reduce(ONE_OF(gen->r, OP_add, OP_max), x, KT_AXES(1));
     return dense(gen, ir_reshape(x, KT_SHAPE(x->type.dims[0], rest)));
 }
 
@@ -90,14 +101,13 @@ static kt_tensor *convolution(generator *gen, kt_tensor *x) {
     geometry s = any_geometry(gen, x);
     kt_dim channels = channels_of(x), groups = ONE_OF(gen->r, 1, 1, 1, 1, 1, 2, 4, 0);
     if (!groups) groups = channels;
-    if (x->type.rank < 3 || groups <= 0 || channels % groups) return NULL;
+    if (groups <= 0 || channels % groups) return NULL;
     int width = affordable_width(gen, most_elements_of(x) * s.taps / groups);
     kt_tensor *kernel = filter(gen, &s, channels / groups, round_up(width, groups));
     return activate(gen, (s.rank == 2 ? kt_conv2d : kt_conv1d)(x, kernel, KT_CONV(GEOMETRY(s))));
 }
 
 static kt_tensor *transposed_convolution(generator *gen, kt_tensor *x) {
-    if (x->type.rank < 3) return NULL;
     geometry s = any_geometry(gen, x);
     ir_type type = x->type;
     for (size_t i = 0; i < s.rank; i++) {
@@ -168,7 +178,6 @@ static kt_tensor *stray_ops(generator *gen, kt_tensor *x) {
 /* Sequences */
 
 static kt_tensor *attention(generator *gen, kt_tensor *x) {
-    if (x->type.rank != 3) return NULL;
     int heads = between(gen->r, 1, 3), width = affordable_width(gen, 8 * most_elements_of(x));
     kt_tensor *parts[3];
     for (int i = 0; i < 3; i++)
@@ -213,7 +222,6 @@ static void cell_step(void *user, kt_tensor *input, kt_list states, kt_results *
 }
 
 static kt_tensor *recurrence(generator *gen, kt_tensor *x) {
-    if (x->type.rank != 3) return NULL;
     cell c = {gen, ONE_OF(gen->r, 1, 1, 3, 4, 4)};
     int64_t rows = most_elements_of(x) / MAX(channels_of(x), 1);
     c.units = affordable_width(gen, rows * (channels_of(x) + 32) * c.gates);
@@ -229,23 +237,24 @@ static kt_tensor *recurrence(generator *gen, kt_tensor *x) {
 
 /* The whole */
 
-static kt_tensor *first_layer(generator *gen) {
+static kt_tensor *first_layer(generator *gen, int rank) {
     rng *r = gen->r;
-    kt_dim batch = chance(r, 60) ? ONE_OF(r, 8, 16, 32, 32, 64, 128) : between(r, 1, 100);
-    ir_type type = {gen->dtype, ONE_OF(r, 2, 3, 3, 4, 4), {batch}};
+    kt_dim batch =
+        chance(r, 50) ? ONE_OF(r, 8, 16, 32, 32, 64, 128) : between(r, 1, chance(r, 50) ? 15 : 100);
+    ir_type type = {gen->dtype, rank, {batch}};
     int64_t room = gen->most_elements / batch / ONE_OF(r, 2, 4, 8, 16);
-    for (int axis = 1; axis < type.rank - 1; axis++) {
+    for (int axis = 1; axis < rank - 1; axis++) {
         type.dims[axis] = between(r, 2, room > 500 ? 20 : 9);
         room /= type.dims[axis];
     }
-    int width = type.rank == 2 ? any_width(gen) * between(r, 1, 6) : any_width(gen);
-    if (type.rank == 4 && chance(r, 40)) width = ONE_OF(r, 1, 3);
-    type.dims[type.rank - 1] = MAX(MIN(width, room), 1);
+    int width = rank == 2 ? any_width(gen) * between(r, 1, 8) : any_width(gen);
+    if (rank == 4 && chance(r, 40)) width = ONE_OF(r, 1, 3);
+    type.dims[rank - 1] = MAX(MIN(width, room), 1);
 
     if (chance(r, 30)) type.dims[0] = kt_dim_named(gen->g, "batch", batch);
-    if (type.rank > 2 && chance(r, 12)) type.dims[1] = kt_dim_named(gen->g, "time", type.dims[1]);
-    if (type.rank == 4 || chance(r, 80)) return new_input(gen, type);
-    kt_tensor *table = weights(gen, KT_SHAPE(between(r, 3, 200), type.dims[type.rank - 1]));
+    if (rank > 2 && chance(r, 12)) type.dims[1] = kt_dim_named(gen->g, "time", type.dims[1]);
+    if (rank == 4 || chance(r, 70)) return new_input(gen, type);
+    kt_tensor *table = weights(gen, KT_SHAPE(between(r, 3, 200), type.dims[rank - 1]));
     type.dtype = KT_I32;
     type.rank--;
     return ir_gather(table, new_input(gen, type), 0);
@@ -260,32 +269,20 @@ static kt_tensor *loss_of(generator *gen, kt_tensor *y) {
 }
 
 kt_tensor *add_network(generator *gen) {
-    static kt_tensor *(*const layers[])(generator *, kt_tensor *) = {
-        dense,
-        dense,
-        flatten,
-        convolution,
-        convolution,
-        convolution,
-        convolution,
-        pooling,
-        pooling,
-        shortcut,
-        dropout,
-        normalization,
-        attention,
-        stray_ops,
-        stray_ops,
-        recurrence,
-        recurrence,
-        recurrence,
-        transposed_convolution,
+    /* By the rank of their input. */
+    static kt_tensor *(*const layers[][12])(generator *, kt_tensor *) = {
+        {dense, dense, dense, wide_dense, wide_dense, wide_dense, normalization, normalization,
+         dropout, shortcut, stray_ops, stray_ops},
+        {recurrence, recurrence, recurrence, recurrence, attention, convolution, pooling, dense,
+         flatten, normalization, shortcut, stray_ops},
+        {convolution, convolution, convolution, convolution, transposed_convolution, pooling,
+         pooling, flatten, normalization, dropout, shortcut, stray_ops},
     };
-    kt_tensor *x = first_layer(gen);
+    kt_tensor *x = first_layer(gen, between(gen->r, 2, 4));
     PUSH(&gen->g->memory, gen->pool, x);
     for (int count = between(gen->r, 1, 5), tries = 40; count && tries; tries--) {
         size_t pool = gen->pool.count, updates = gen->updates.count;
-        kt_tensor *y = layers[below(gen->r, COUNT_OF(layers))](gen, x);
+        kt_tensor *y = layers[x->type.rank - 2][below(gen->r, COUNT_OF(layers[0]))](gen, x);
         if (!y || ir_failed(gen->g) || !most_elements_of(y) ||
             most_elements_of(y) > gen->most_elements) {
             kt_graph_clear_error(gen->g);

@@ -58,6 +58,18 @@ kt_tensor *step_cond(generator *gen, kt_tensor *x) {
     return offer_results(gen, ir_cond(condition, branches[0], branches[1]));
 }
 
+/* A product that no carry takes part in. */
+static void add_projection(generator *gen, kt_tensor *element) {
+    tensor_vector pool = gen->pool;
+    if (ir_failed(gen->g)) return;
+    gen->pool = (tensor_vector){0};
+    kt_tensor *y = step_dot(gen, element);
+    gen->pool = pool;
+    if (y && !ir_failed(gen->g) && most_elements_of(y) <= gen->most_elements)
+        PUSH(&gen->g->memory, gen->pool, y);
+    kt_graph_clear_error(gen->g);
+}
+
 /* A carry that only adds up a product or a sum, as a weight's gradient does. */
 static void add_total(generator *gen, scan_builder *scan) {
     size_t pool = gen->pool.count;
@@ -100,6 +112,7 @@ kt_tensor *step_scan(generator *gen, kt_tensor *x) {
         kt_tensor *carry = scan_add_carry(&scan, *first);
         PUSH(&gen->g->memory, gen->pool, carry);
     }
+    if (scan.elements.count && chance(gen->r, 30)) add_projection(gen, scan.elements.items[0]);
     kt_list next = random_body(gen, outer, AS_LIST(scan.carries));
     FOR_EACH (value, next) {
         scan_add_next(&scan, *value);

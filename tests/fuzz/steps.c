@@ -315,6 +315,24 @@ static kt_tensor *step_shift(generator *gen, kt_tensor *x) {
     return ir_slice_axis(padded, axis, below(gen->r, 2 * edge[axis] + 1), x->type.dims[axis]);
 }
 
+/* As the gradients of two slices are added up. */
+static kt_tensor *step_add_paddings(generator *gen, kt_tensor *x) {
+    int axis = any_axis(gen, x);
+    kt_dim size = x->type.dims[axis], before[KT_MAX_RANK] = {0}, after[KT_MAX_RANK] = {0};
+    kt_tensor *total = NULL;
+    for (int count = between(gen->r, 2, 4); count && dim_is_constant(size); count--) {
+        ir_type part = x->type;
+        part.dims[axis] = below(gen->r, size / 2 + 1);
+        before[axis] = below(gen->r, size - part.dims[axis] + 1);
+        after[axis] = size - part.dims[axis] - before[axis];
+        kt_tensor *padded =
+            ir_pad(tensor_of_type(gen, part), ir_number_like(x, 0), (kt_ints){part.rank, before},
+                   (kt_ints){part.rank, after}, KT_EMPTY);
+        total = total ? ir_binary(OP_add, total, padded) : padded;
+    }
+    return total;
+}
+
 static kt_tensor *step_scramble(generator *gen, kt_tensor *x) {
     return ir_reshape(step_transpose(gen, x), ir_shape(x));
 }
@@ -387,7 +405,7 @@ static const struct {
     {4, step_scatter},     {8, step_reduce},       {2, step_cumulative}, {1, step_argsort},
     {10, step_dot},        {1, step_by_phase},     {1, step_check},      {1, step_call},
     {2, step_cond},        {4, step_scan},         {1, step_loop},       {2, step_fold_products},
-    {3, successor},
+    {3, successor},        {2, step_add_paddings},
 };
 
 static bool try_step(generator *gen) {
