@@ -70,6 +70,18 @@ static void add_projection(generator *gen, kt_tensor *element) {
     kt_graph_clear_error(gen->g);
 }
 
+/* Sums over all axes but the last of each. */
+static kt_tensor *gram_product(generator *gen, kt_tensor *x) {
+    int64_t left[KT_MAX_RANK], right[KT_MAX_RANK];
+    int rank = x->type.rank;
+    for (int axis = 0; axis < rank; axis++) {
+        left[axis] = axis + 1 < rank ? 2 + axis : 0;
+        right[axis] = axis + 1 < rank ? 2 + axis : 1;
+    }
+    kt_tensor *other = successor(gen, x);
+    return ir_dot(x, (kt_ints){rank, left}, other, (kt_ints){rank, right}, rank ? 2 : 0);
+}
+
 /* A carry that only adds up a product or a sum, as a weight's gradient does. */
 static void add_total(generator *gen, scan_builder *scan) {
     size_t pool = gen->pool.count;
@@ -78,7 +90,8 @@ static void add_total(generator *gen, scan_builder *scan) {
     FOR_EACH (value, values)
         PUSH(&gen->g->memory, gen->pool, *value);
     kt_tensor *x = values.items[below(gen->r, (int64_t)values.count)];
-    kt_tensor *term = (chance(gen->r, 70) ? step_dot : step_reduce)(gen, x);
+    int kind = below(gen->r, 4);
+    kt_tensor *term = (kind == 0 ? step_dot : kind == 1 ? step_reduce : gram_product)(gen, x);
     gen->pool.count = pool;
     if (term && term->type.dtype != KT_BOOL && most_elements_of(term) <= gen->most_elements &&
         !ir_failed(gen->g))
