@@ -93,19 +93,11 @@ static void start_accumulators(nest *n) {
 
 /* What the epilogue needs from far away can travel while the products are summed. */
 static void prefetch_for_epilogue(nest *n) {
-    const kernel *k = n->t.k;
-    const bool *is_inner = kernel_inner_values(k);
     tile_restart(&n->t);
-    for (value_id id = 1; id < (value_id)k->values.count; id++) {
-        const buffer *from = kernel_value(k, id)->buffer;
-        if (!from || is_inner[id] ||
-            dim_highest(k->dims, from->count) < n->t.cg->target->cache_bytes / 8)
-            continue;
-        tile_place place = {0};
-        do
-            tile_prefetch(&n->t, id, &place);
-        while (tile_next(&n->t, &place, n->parallel_loops));
-    }
+    tile_place place = {0};
+    do
+        tile_prefetch(&n->t, &place);
+    while (tile_next(&n->t, &place, n->parallel_loops));
 }
 
 static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place place) {
@@ -331,11 +323,11 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
     nest n = {.parallel_loops = kernel_parallel_loops(k), .epilogue_cost = (int)k->stores.count};
     tile_init(&n.t, cg, k);
     n.accumulator_loops = parallel_mask(&n) | (reduces_lanes(&n) ? 1U << k->vector_loop : 0);
-    const bool *is_inner = kernel_inner_values(k);
+
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);
         if (v->kind == VALUE_REDUCE) PUSH(cg->memory, n.reductions, id);
-        if (!is_inner[id] && v->kind != VALUE_CONSTANT) n.epilogue_cost += op_cost(v->op);
+        if (!n.t.is_inner[id] && v->kind != VALUE_CONSTANT) n.epilogue_cost += op_cost(v->op);
     }
     n.accumulators = NEW_ARRAY(cg->memory, cg_value, n.reductions.count * n.t.places);
 

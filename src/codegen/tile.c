@@ -30,9 +30,13 @@ static int step_along(const kernel *k, size_t loop_number) {
 }
 
 void tile_init(tile *t, codegen *cg, const kernel *k) {
-    *t = (tile){
-        cg,         k, {cg, k->dims}, .last_lanes = k->lanes, .loops_of = kernel_dependences(k),
-        .places = 1};
+    *t = (tile){cg,
+                k,
+                {cg, k->dims},
+                .last_lanes = k->lanes,
+                .loops_of = kernel_dependences(k),
+                .is_inner = kernel_inner_values(k),
+                .places = 1};
     for (size_t i = k->loops.count; i--;) {
         t->pitches[i] = t->places;
         t->places *= k->loops.items[i].tile / step_along(k, i);
@@ -208,17 +212,20 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
     return columns[place->along[across] % 4];
 }
 
-void tile_prefetch(tile *t, value_id id, const tile_place *place) {
+void tile_prefetch(tile *t, const tile_place *place) {
     enum { CACHE_LINE = 64, FOR_READING = 0, INTO_EVERY_LEVEL = 3, DATA = 1 };
     codegen *cg = t->cg;
-    const value *load = kernel_value(t->k, id);
-    if (lane_stride(t, &t->walks[id]) != 1 || load->operands[LOAD_SHIFT] ||
-        place->along[t->k->vector_loop] * t->k->lanes * kt_dtype_size(load->dtype) % CACHE_LINE)
-        return;
     LLVMTypeRef pointer = cg_pointer_type(cg);
-    cg_call(cg, cg_declare_intrinsic(cg, "llvm.prefetch", &pointer, 1),
-            VALUES(first_address(t, load->buffer, &t->walks[id], place), cg_i32(cg, FOR_READING),
-                   cg_i32(cg, INTO_EVERY_LEVEL), cg_i32(cg, DATA)));
+    for (size_t id = 1; id < t->k->values.count; id++) {
+        const value *load = &t->k->values.items[id];
+        if (!load->buffer || !load->buffer->is_far || t->is_inner[id] ||
+            load->operands[LOAD_SHIFT] || lane_stride(t, &t->walks[id]) != 1 ||
+            place->along[t->k->vector_loop] * t->k->lanes * kt_dtype_size(load->dtype) % CACHE_LINE)
+            continue;
+        cg_call(cg, cg_declare_intrinsic(cg, "llvm.prefetch", &pointer, 1),
+                VALUES(first_address(t, load->buffer, &t->walks[id], place),
+                       cg_i32(cg, FOR_READING), cg_i32(cg, INTO_EVERY_LEVEL), cg_i32(cg, DATA)));
+    }
 }
 
 /* All values come first, since a store may overwrite what another one's value reads. */

@@ -21,6 +21,7 @@ typedef struct tile {
     cg_value lane_mask;   /* or these, when only the run knows */
 
     const uint32_t *loops_of;
+    const bool *is_inner;
     int pitches[MAX_LOOPS], places; /* for numbering the places of a whole tile */
     cg_value *known;                /* by value, then by place */
     struct walk *walks;             /* by value, then by store */
@@ -42,8 +43,8 @@ void tile_define(tile *t, value_id id, const tile_place *place, cg_value defined
 /* NULL if all lanes are active there. */
 cg_value tile_active_lanes(const tile *t, const tile_place *place);
 
-/* Asks for the memory that a load will read. */
-void tile_prefetch(tile *t, value_id id, const tile_place *place);
+/* Asks for the far memory that the epilogue will read at one place. */
+void tile_prefetch(tile *t, const tile_place *place);
 
 /* Does all of the kernel's stores for one place. */
 void tile_store(tile *t, const tile_place *place);

@@ -2,12 +2,10 @@
 #include <string.h>
 
 #include "frontend/api.h"
-#include "frontend/scopes.h"
 #include "frontend/variables.h"
 #include "keratin/eval.h"
 
-/* A new reference to the value that `x` has now; NULL after an error. */
-static kt_array *value_of(kt_tensor *x) {
+kt_array *variable_present_value(kt_tensor *x) {
     if (kt_is_variable(x)) return kt_array_retain(kt_store_find(x->graph->store, x->text));
     return kt_eval(x);
 }
@@ -19,22 +17,9 @@ static bool check_room(kt_graph *g, const kt_array *value, const void *data, siz
     return !ir_failed(g);
 }
 
-kt_tensor *kt_variable_from(const char *name, kt_tensor *value,
-                            const kt_variable_options *options) {
-    API_BEGIN(NULL, KT_LIST(value));
-    if (call.poison) return call.poison;
-    kt_array *array = value_of(scopes_substitute(value));
-    if (!array) return &g->poison;
-    const kt_buffer *first = kt_array_buffer(array);
-    kt_tensor *variable = kt_variable(g, name, first->dtype, (kt_ints){first->rank, first->shape},
-                                      first->data, options);
-    kt_array_release(array);
-    return variable;
-}
-
 kt_status kt_get_value(kt_tensor *x, void *data, size_t bytes) {
     API_BEGIN(NULL, KT_LIST(x));
-    kt_array *value = call.poison ? NULL : value_of(x);
+    kt_array *value = call.poison ? NULL : variable_present_value(x);
     if (value && check_room(g, value, data, bytes) && bytes)
         memcpy(data, kt_array_buffer(value)->data, bytes);
     kt_array_release(value);

@@ -120,6 +120,21 @@ kt_tensor *kt_variable(kt_graph *graph, const char *name, kt_dtype dtype, kt_int
     return new_variable(g, name, dtype, shape, (initializer){data}, options);
 }
 
+kt_tensor *kt_variable_from(const char *name, kt_tensor *value,
+                            const kt_variable_options *options) {
+    API_BEGIN(NULL, KT_LIST(value));
+    if (call.poison) return call.poison;
+    API_OPTIONS(kt_variable_options, given, options);
+    const char *path = claim_name(g, name);
+    /* A variable that the store has keeps its value, so there is none to compute. */
+    bool binds = !path || kt_store_find(g->store, path);
+    kt_array *first = binds ? NULL : variable_present_value(scopes_substitute(value));
+    kt_tensor *x = declare(g, path, value->type,
+                           (initializer){first ? kt_array_buffer(first)->data : NULL}, given);
+    kt_array_release(first);
+    return x;
+}
+
 kt_tensor *kt_zeros(kt_graph *graph, const char *name, kt_dtype dtype, kt_ints shape) {
     API_SOURCE(graph);
     return new_variable(g, name, dtype, shape, (initializer){0}, NULL);

@@ -24,4 +24,7 @@ bool variable_check_value(const kt_tensor *x, const kt_tensor *value);
 /* Whether an autocast scope converts the variable. */
 bool variable_autocasts(const kt_tensor *variable);
 
+/* A new reference to the value that any tensor has now; NULL after an error. */
+kt_array *variable_present_value(kt_tensor *x);
+
 #endif

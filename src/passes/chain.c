@@ -25,7 +25,7 @@ typedef struct {
     VECTOR(member) members;
     kt_dim open_rows; /* there are open_rows * rows, and each member's row loop has a multiple */
     int64_t rows;
-    double work;
+    double work, shared_bytes;
     double repeats; /* of a scan, or 0 */
 } chain;
 
@@ -150,6 +150,11 @@ static bool keeps_to_its_rows(const chainer *c, const chain *host, const member 
 
 static bool can_join(chainer *c, const chain *host, const member *m, task_list needs) {
     if (host->members.count == MOST_MEMBERS || !can_be_member(c->p, m)) return false;
+    /* Weights that have left the cache by the next part had better be few beside the rows. */
+    traffic t = traffic_of(c->p, m);
+    double cache = (double)c->p->target->cache_bytes;
+    if (host->shared_bytes + t.shared > cache / 2 && t.shared > MAX(t.by_rows / 4, cache / 64))
+        return false;
     kt_dim open;
     int64_t rows = gcd(host->rows, constant_factor(c->p->dims, row_loop(m)->extent, &open));
     bool has_parts = rows * dim_highest(c->p->dims, open) >= MIN(host->rows, 4);
@@ -160,6 +165,7 @@ static bool can_join(chainer *c, const chain *host, const member *m, task_list n
 static void add_member(const program *p, chain *ch, member m) {
     ch->rows = gcd(ch->rows, constant_factor(p->dims, row_loop(&m)->extent, &ch->open_rows));
     ch->work += kernel_work(m.step->kernel, p->target->vector_bytes);
+    ch->shared_bytes += traffic_of(p, &m).shared;
     PUSH(p->memory, ch->members, m);
 }
 
@@ -365,8 +371,12 @@ static void chain_block(program *p, block *steps, step *owner) {
     FOR_EACH (s, *steps)
         place_step(&c, *s);
     if (c.chains.count) count_reads(&c);
-    FOR_EACH (ch, c.chains)
+    bool has_changed = false;
+    FOR_EACH (ch, c.chains) {
         if (*ch) build_chain(&c, *ch);
+        has_changed |= *ch && (*ch)->task->step->symbol;
+    }
+    if (!has_changed) return;
 
     block sorted = sort_steps(&c.d);
     *steps = (block){0};

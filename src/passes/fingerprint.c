@@ -20,7 +20,9 @@ static void add_index(printer *f, kt_dim index) {
 static void add_buffer(printer *f, const buffer *b) {
     FOR_EACH (known, f->buffers)
         if (*known == b) add(f, known - f->buffers.items);
-    if (b) add(f, (int64_t)b->dtype * 2 + (dim_highest(f->k->dims, b->count) > INT32_MAX / 2));
+    if (b)
+        add(f, (int64_t)b->dtype * 4 + b->is_far * 2 +
+                   (dim_highest(f->k->dims, b->count) > INT32_MAX / 2));
 }
 
 kernel_key kernel_fingerprint(const kernel *k, buffer_list buffers, dim_list symbols,

@@ -32,6 +32,7 @@ typedef struct buffer {
     struct buffer *storage; /* it lies inside this one, `offset` elements in */
     kt_dim offset;
     bool overwrites; /* its storage holds an older value, whose readers must go first */
+    bool is_far;     /* likely to have left the cache between its uses */
     bool is_pinned;  /* something relies on where and when it is written */
 } buffer;
 

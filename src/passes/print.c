@@ -96,6 +96,9 @@ void program_print(text *out, const program *p) {
     for (int i = 0; i < 2; i++)
         FOR_EACH (b, used[i])
             is_used[(*b)->id] = is_used[buffer_root(*b)->id] = true;
+    if (p->workspace_bytes)
+        text_printf(out, "workspace of %" PRId64 " bytes, with at most %" PRId64 " live\n",
+                    p->workspace_bytes, p->live_bytes);
     FOR_EACH (b, p->buffers)
         if (is_used[(*b)->id]) print_buffer(out, p, *b);
     if (p->prepare.count) text_printf(out, "prepare %s\n", p->function.name);

@@ -41,6 +41,7 @@ typedef struct program {
     block body;
     bool writes_variables;
     int64_t workspace_bytes, scratch_bytes, derived_bytes;
+    int64_t live_bytes; /* the most of the workspace in use at once, and so the least it could be */
 } program;
 
 buffer *program_buffer(program *p, kt_dtype dtype, kt_dim count);
