@@ -49,6 +49,8 @@ static void disturb(const kt_op_call *call, int64_t i, double error) {
     shift *= s->source->strength;
     if (!isfinite(error))
         y = shift > 0 ? NAN : draw;
+    else if (s->source->is_biased && y != 0 && fabs(y) < error)
+        y = 0; /* another order may cancel exactly, which no draw would hit */
     else if (error > 0 && isinf(y) && shift < 0 && dtype_is_half(dtype))
         y = copysign(format_of(dtype).most, y);
     else if (error > 0)
