@@ -20,6 +20,8 @@ sources += files(
   'reassociate.c',
   'scan_products.c',
   'simplify.c',
+  'simplify_layout.c',
+  'simplify_pieces.c',
   'split.c',
   'target.c',
   'threads.c',

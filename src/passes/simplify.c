@@ -1,25 +1,21 @@
 /* Local rewrites of the tensor IR. None of them changes a value, not even a NaN or a signed zero.
  */
+#include "passes/simplify.h"
+
 #include <math.h>
-#include <stdlib.h>
 #include <string.h>
 
-#include "ir/build.h"
 #include "ir/interpreter.h"
-#include "ir/rewrite.h"
 #include "passes/passes.h"
 
 /* Larger results are cheaper to compute than to keep. */
 enum { MOST_FOLDED_ELEMENTS = 1024 };
-enum { MOST_PIECES = 16 };
 
 typedef struct {
     map known;                /* nodes, by their contents */
     VECTOR(kt_tensor *) made; /* in the open regions */
     map expired;              /* made in a region that has ended, and so out of reach */
 } simplifier;
-
-static kt_tensor *build(ir_rewriter *r, kt_tensor draft);
 
 /* Merging equal nodes */
 
@@ -52,7 +48,7 @@ static fingerprint fingerprint_of(arena *memory, const kt_tensor *node) {
     return key;
 }
 
-static kt_tensor *merged(ir_rewriter *r, kt_tensor *node) {
+kt_tensor *merged(ir_rewriter *r, kt_tensor *node) {
     simplifier *s = r->context;
     if (node->is_poison || node->has_effects || ir_has_trait(node, IR_TUPLE)) return node;
     fingerprint key = fingerprint_of(r->scratch, node);
@@ -63,12 +59,12 @@ static kt_tensor *merged(ir_rewriter *r, kt_tensor *node) {
     return node;
 }
 
-/* Rules. Each sees a checked node over simplified operands, and returns a better one or NULL. */
+/* Rules */
 
-static kt_tensor *retyped(ir_rewriter *r, ir_op op, kt_tensor *x, const ir_type *like) {
+kt_tensor *simplified_view(ir_rewriter *r, ir_op op, kt_tensor *x, const ir_type *like) {
     ir_type type = *like;
     type.dtype = x->type.dtype;
-    return build(r, (kt_tensor){.op = op, .type = type, .inputs = KT_LIST(x)});
+    return simplified(r, (kt_tensor){.op = op, .type = type, .inputs = KT_LIST(x)});
 }
 
 static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
@@ -95,7 +91,7 @@ static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
     return merged(r, ir_constant(r->g, node->type, result));
 }
 
-static bool is_everywhere(const kt_tensor *x, double number) {
+bool is_everywhere(const kt_tensor *x, double number) {
     scalar element;
     if (!ir_is_uniform(x, &element)) return false;
     double found = scalar_to_double(x->type.dtype, element);
@@ -117,7 +113,7 @@ static kt_tensor *drop_identities(ir_rewriter *r, kt_tensor *node) {
     case OP_div: return is_everywhere(b, 1) ? a : NULL;
     case OP_pow:
         if (!is_everywhere(b, 2)) return is_everywhere(b, 1) ? a : NULL;
-        return build(r, (kt_tensor){.op = OP_mul, .inputs = KT_LIST(a, a)});
+        return simplified(r, (kt_tensor){.op = OP_mul, .inputs = KT_LIST(a, a)});
     case OP_select:
         if (is_everywhere(a, 1) || b == ir_input(node, 2)) return b;
         return is_everywhere(a, 0) ? ir_input(node, 2) : NULL;
@@ -146,24 +142,9 @@ static kt_tensor *compute_before_broadcast(ir_rewriter *r, kt_tensor *node) {
         return NULL;
     kt_tensor *operands[3];
     for (size_t i = 0; i < node->inputs.count; i++)
-        operands[i] = retyped(r, OP_broadcast, ir_input(ir_input(node, i), 0), &small);
+        operands[i] = simplified_view(r, OP_broadcast, ir_input(ir_input(node, i), 0), &small);
     kt_tensor draft = {.op = node->op, .type = small, .inputs = {node->inputs.count, operands}};
-    return retyped(r, OP_broadcast, build(r, draft), &node->type);
-}
-
-static kt_tensor *merge_transposes(ir_rewriter *r, kt_tensor *node) {
-    kt_tensor *x = ir_input(node, 0);
-    int64_t order[KT_MAX_RANK];
-    bool moves = false;
-    for (int axis = 0; axis < node->type.rank; axis++) {
-        order[axis] = node->attributes[0].items[axis];
-        if (x->op == OP_transpose) order[axis] = x->attributes[0].items[order[axis]];
-        moves |= order[axis] != axis;
-    }
-    if (x->op != OP_transpose) return moves ? NULL : x;
-    return build(r, (kt_tensor){.op = OP_transpose,
-                                .inputs = x->inputs,
-                                .attributes = {{node->type.rank, order}}});
+    return simplified_view(r, OP_broadcast, simplified(r, draft), &node->type);
 }
 
 static kt_tensor *merge_views(ir_rewriter *r, kt_tensor *node) {
@@ -171,11 +152,11 @@ static kt_tensor *merge_views(ir_rewriter *r, kt_tensor *node) {
     kt_tensor *x = ir_input(node, 0);
     if (node->op == OP_reshape || node->op == OP_broadcast) {
         if (ir_type_equal(&x->type, &node->type)) return x;
-        if (x->op == node->op) return retyped(r, node->op, ir_input(x, 0), &node->type);
+        if (x->op == node->op) return simplified_view(r, node->op, ir_input(x, 0), &node->type);
     }
     if (x->op == OP_broadcast && ir_input(x, 0)->type.rank == 0)
-        return retyped(r, OP_broadcast, ir_input(x, 0), &node->type);
-    return node->op == OP_transpose ? merge_transposes(r, node) : NULL;
+        return simplified_view(r, OP_broadcast, ir_input(x, 0), &node->type);
+    return NULL;
 }
 
 static kt_tensor *drop_trivial_reductions(ir_rewriter *r, kt_tensor *node) {
@@ -183,7 +164,7 @@ static kt_tensor *drop_trivial_reductions(ir_rewriter *r, kt_tensor *node) {
     kt_tensor *x = ir_input(node, 0);
     FOR_EACH (axis, node->attributes[1])
         if (x->type.dims[*axis] != 1) return NULL;
-    return retyped(r, OP_reshape, x, &node->type);
+    return simplified_view(r, OP_reshape, x, &node->type);
 }
 
 static kt_tensor *drop_empty_padding(ir_rewriter *r, kt_tensor *node) {
@@ -192,79 +173,17 @@ static kt_tensor *drop_empty_padding(ir_rewriter *r, kt_tensor *node) {
     return ir_input(node, 0);
 }
 
-/* A stretch of an axis where a tensor is not known to be zero. */
-typedef struct {
-    kt_tensor *values;
-    kt_dim start;
-} piece;
-
-typedef VECTOR(piece) piece_list;
-
-/* Adds the pieces of a zero padding or a concatenation along `axis`; false for anything else. */
-static bool find_pieces(ir_rewriter *r, kt_tensor *x, int axis, piece_list *pieces) {
-    if (x->op == OP_concatenate && ir_attribute(x, 0) == axis) {
-        kt_dim start = 0;
-        FOR_EACH (part, x->inputs) {
-            if (!is_everywhere(*part, 0)) PUSH(r->scratch, *pieces, (piece){*part, start});
-            start = dim_add(&r->g->dims, start, (*part)->type.dims[axis]);
-        }
-        return true;
-    }
-    if (x->op != OP_pad || !is_everywhere(ir_input(x, 1), 0) || x->attributes[2].items[axis])
-        return false;
-    for (int other = 0; other < x->type.rank; other++)
-        if (other != axis && x->type.dims[other] != ir_input(x, 0)->type.dims[other]) return false;
-    return PUSH(r->scratch, *pieces, (piece){ir_input(x, 0), x->attributes[0].items[axis]});
-}
-
-static int by_start(const void *a, const void *b) {
-    kt_dim x = ((const piece *)a)->start, y = ((const piece *)b)->start;
-    return (x > y) - (x < y);
-}
-
-static kt_tensor *zeros_of(ir_rewriter *r, ir_type type, int axis, kt_dim size) {
-    type.dims[axis] = size;
-    return retyped(r, OP_broadcast, merged(r, ir_number(r->g, type.dtype, 0)), &type);
-}
-
-static kt_tensor *join_pieces(ir_rewriter *r, const ir_type *type, int axis, piece_list pieces) {
-    VECTOR(kt_tensor *) parts = {0};
-    kt_dim end = 0;
-    qsort(pieces.items, pieces.count, sizeof(piece), by_start);
-    FOR_EACH (next, pieces) {
-        kt_tensor *part = next->values;
-        kt_dim size = part->type.dims[axis];
-        if (next->start < end || !dim_is_constant(size)) return NULL;
-        if (next->start > end) PUSH(r->scratch, parts, zeros_of(r, *type, axis, next->start - end));
-        if (part->op != OP_add || !is_everywhere(ir_input(part, 1), 0)) /* -0 + 0 is +0 */
-            part = build(r, (kt_tensor){.op = OP_add,
-                                        .inputs = KT_LIST(part, zeros_of(r, *type, axis, size))});
-        PUSH(r->scratch, parts, part);
-        end = next->start + size;
-    }
-    if (end < type->dims[axis])
-        PUSH(r->scratch, parts, zeros_of(r, *type, axis, type->dims[axis] - end));
-    return merged(r, ir_concatenate((kt_list){parts.count, parts.items}, axis));
-}
-
-/* The gradients of the slices of a tensor are padded and added up, which only lays them side by
- * side. */
-static kt_tensor *concatenate_disjoint_terms(ir_rewriter *r, kt_tensor *node) {
-    for (int axis = 0; node->op == OP_add && axis < node->type.rank; axis++) {
-        piece_list pieces = {0};
-        if (dim_is_constant(node->type.dims[axis]) &&
-            find_pieces(r, ir_input(node, 0), axis, &pieces) &&
-            find_pieces(r, ir_input(node, 1), axis, &pieces) && pieces.count > 1 &&
-            pieces.count <= MOST_PIECES)
-            return join_pieces(r, &node->type, axis, pieces);
-    }
-    return NULL;
-}
-
-static kt_tensor *build(ir_rewriter *r, kt_tensor draft) {
-    static kt_tensor *(*const rules[])(ir_rewriter *, kt_tensor *) = {
-        fold_constants,          drop_identities,    compute_before_broadcast,   merge_views,
-        drop_trivial_reductions, drop_empty_padding, concatenate_disjoint_terms,
+kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
+    static simplify_rule *const rules[] = {
+        fold_constants,
+        drop_identities,
+        compute_before_broadcast,
+        merge_views,
+        merge_transposes,
+        sink_transposes,
+        drop_trivial_reductions,
+        drop_empty_padding,
+        concatenate_disjoint_terms,
     };
     kt_tensor *node = ir_add(r->g, draft);
     for (size_t i = 0; i < COUNT_OF(rules) && !node->is_poison; i++) {
@@ -291,7 +210,7 @@ static kt_tensor *simplify_node(ir_rewriter *r, const kt_tensor *old, kt_tensor 
     scalar condition;
     if (old->op == OP_cond && ir_is_uniform(ir_input(&draft, 0), &condition))
         return ir_tuple(r->g, ir_rewrite_inline(r, old->regions[!condition.u], KT_NO_TENSORS));
-    if (!ir_has_trait(old, IR_TUPLE)) return build(r, draft);
+    if (!ir_has_trait(old, IR_TUPLE)) return simplified(r, draft);
     for (int i = 0; i < 2 && old->regions[i]; i++)
         draft.regions[i] = simplify_region(r, old->regions[i]);
     return ir_add(r->g, draft);

@@ -108,6 +108,22 @@ Test(schedules, a_batch_norm_folds_into_its_convolution) {
     cr_expect_eq(step_reads(p, p->body.items[0]).count, 3, "the image, the filter and one shift");
 }
 
+Test(schedules, channels_first_costs_a_transpose_at_the_edges_alone) {
+    kt_set_image_data_format(g, KT_CHANNELS_FIRST);
+    kt_tensor *x = input("x", KT_SHAPE(2, 16, 12, 12)), *y = x;
+    for (int layer = 0; layer < 3; layer++) {
+        kt_tensor *z = kt_conv2d(y, weights(KT_SHAPE(3, 3, 16, 16)), KT_CONV(.padding = KT_SAME));
+        z = kt_relu(kt_bias_add(z, weights(KT_SHAPE(16)), NULL), NULL);
+        y = layer ? kt_add(y, z) : z;
+    }
+    kt_tensor *loss = mean_square(y);
+    const program *p = schedule(KT_LIST(x), loss, kt_sgd(loss, NULL));
+    size_t transposes = 0;
+    FOR_EACH (node, p->function.body->nodes)
+        transposes += (*node)->op == OP_transpose;
+    cr_expect_eq(transposes, 1);
+}
+
 Test(schedules, a_large_softmax_is_one_task_with_no_shared_temporary) {
     kt_tensor *x = input("x", KT_SHAPE(4096, 256));
     const program *p = schedule(KT_LIST(x), kt_softmax(x, NULL), KT_NO_TENSORS);
