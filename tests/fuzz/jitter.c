@@ -85,6 +85,9 @@ static int jitter_elementwise(const kt_op_call *call) {
     for (int64_t i = 0, count = count_of(call->outputs); i < count; i++) {
         double y = element(call->inputs, i);
         bool is_inexact = isfinite(y) && may_round(call, node->op, i);
+        if (node->op == OP_mul && isinf(y) && isfinite(element(call->inputs + 1, i)) &&
+            isfinite(element(call->inputs + 2, i)))
+            is_inexact = true; /* inside a multiply-add it does not overflow */
         disturb(call, i, is_inexact ? rounding * fabs(y) + least : 0);
     }
     return 0;
