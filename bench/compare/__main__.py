@@ -119,7 +119,7 @@ def main() -> int:
         return 1
     report(outcomes, arguments)
 
-    is_full = len(outcomes) == len(MODELS)
+    is_full = len(outcomes) == len(MODELS) and {*arguments.peers, COMPILED_TORCH} == {*PEERS}
     if path := arguments.chart or (CHECKOUT / "docs/performance.svg" if is_full else None):
         path.write_text(chart.draw(outcomes))
         note(f"The chart is in {path}.")

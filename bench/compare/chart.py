@@ -7,7 +7,7 @@ from compare.tables import contestants_in
 from compare.workers import ENTRIES
 
 COLOURS = dict(zip(ENTRIES, ("#d55e00", "#0072b2", "#009e73", "#8fd3bd", "#888888"), strict=True))
-WIDTH, LEFT, PLOT_WIDTH, TOP, BAR, GAP = 760, 140, 520, 84, 8, 14
+WIDTH, LEFT, PLOT_WIDTH, TOP, BAR, GAP = 790, 140, 520, 84, 8, 14
 
 
 def text(x: float, y: float, words: str, anchor: str = "start", weight: str = "normal") -> str:

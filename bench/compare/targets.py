@@ -6,7 +6,7 @@ from statistics import geometric_mean
 
 from compare.models import MODELS, ON_ONE_THREAD, is_training
 from compare.race import Outcome
-from compare.workers import JAX, KERATIN, ONNX_RUNTIME
+from compare.workers import ENTRIES, JAX, KERATIN, ONNX_RUNTIME, TORCH
 
 TRAINING = [name for name in MODELS if is_training(name)]
 VISION = ["infer-dscnn", "infer-mobilenetv2", "infer-resnet50"]
@@ -54,9 +54,11 @@ def judge(outcomes: list[Outcome], resnet50_seconds: float | None) -> Iterator[T
         return [it for it in outcomes if it.workload in workloads and peer in it.seconds]
 
     speedups = {it.workload: it.speedup() for it in among(TRAINING)}
-    yield from each_and_mean(
-        "Training, against the fastest peer", speedups, len(TRAINING), each=1.15, mean=1.6
-    )
+    absent = [ENTRIES[it].title for it in (JAX, TORCH) if speedups and not among(TRAINING, it)]
+    title = "Training, against the fastest peer"
+    if absent:
+        title += f" (without {' and '.join(absent)})"
+    yield from each_and_mean(title, speedups, len(TRAINING), each=1.15, mean=1.6)
 
     speedups = {it.workload: it.speedup(ONNX_RUNTIME) for it in among(VISION, ONNX_RUNTIME)}
     yield from each_and_mean(

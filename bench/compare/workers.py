@@ -24,11 +24,12 @@ class Entry:
     trains: bool = True
 
 
-KERATIN, JAX, ONNX_RUNTIME, COMPILED_TORCH = "keratin", "jax", "onnxruntime", "torch-compile"
+KERATIN, JAX, ONNX_RUNTIME = "keratin", "jax", "onnxruntime"
+TORCH, COMPILED_TORCH = "torch", "torch-compile"
 ENTRIES = {
     KERATIN: Entry("Keratin", "with_keratin", "Keratin"),
     JAX: Entry("JAX", "with_jax", "Jax"),
-    "torch": Entry("PyTorch", "with_torch", "Torch"),
+    TORCH: Entry("PyTorch", "with_torch", "Torch"),
     COMPILED_TORCH: Entry("torch.compile", "with_torch", "CompiledTorch"),
     ONNX_RUNTIME: Entry("ONNX Runtime", "with_onnxruntime", "OnnxRuntime", trains=False),
 }
