@@ -5,8 +5,9 @@
 /* Each level folds its own copy of a constant, and nothing larger than this is folded. */
 enum { MOST_COMPARED_BYTES = 1 << 16 };
 
+/* Longer than 8 bytes, since LLVM gives a shorter name in a COFF file without its terminator. */
 static const char *data_name(codegen *cg, const module_plan *plan) {
-    return text_format(cg->memory, "%s_data", plan->name);
+    return text_format(cg->memory, "data.of.%s", plan->name);
 }
 
 static const data_piece *piece_for(arena *memory, module_plan *plan, const void *data,

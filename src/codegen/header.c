@@ -7,8 +7,8 @@
 
 bool check_exported_names(arena *scratch, const char *model, const ir_function *functions,
                           size_t count, text *error) {
-    static const char *const built_in[] = {"open", "close",   "error", "store",  "save",
-                                           "load", "publish", "data",  "program"};
+    static const char *const built_in[] = {"open", "close", "error",   "store",
+                                           "save", "load",  "publish", "program"};
     if (identifier_is_reserved(model)) {
         text_printf(error, "the name '%s' is reserved in C, in C++ or by the runtime", model);
         return false;

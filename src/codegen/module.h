@@ -37,7 +37,8 @@ struct module_plan {
     /* Set by emit_module. */
     VECTOR(const kt_tensor *) variables;
     map variable_numbers;
-    VECTOR(data_piece) data; /* what must lie at NAME_data: constants, and an object's variables */
+    VECTOR(data_piece)
+    data; /* what must lie at data.of.NAME: constants, and an object's variables */
     map pieces_by_address, pieces_by_contents;
     int64_t data_bytes;
     kt_rt_program sizes;
@@ -51,7 +52,7 @@ static inline program *plan_program(const module_plan *plan, size_t level, size_
  * NAME.FUNCTION as a module_entry. False, with the reason in `error`, if it cannot. */
 bool emit_module(machine *m, module_plan *plan, text *error);
 
-/* Defines an object's NAME_data, and returns that name; NULL if there is no data. As an LLVM
+/* Defines an object's data, and returns its symbol; NULL if there is no data. As an LLVM
  * constant, data takes over four times its size in memory, so without `with_contents` it is zeros,
  * for the caller to overwrite in the file. */
 const char *define_data(machine *m, const module_plan *plan, bool with_contents);

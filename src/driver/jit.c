@@ -66,7 +66,7 @@ static void load(compilation *c, text *error) {
         compilation_dump(c, error) ? machine_emit(c->machine, EMIT_OBJECT, error) : (bytes){0};
     if (!object.data) return;
     const symbol_binding bindings[] = {
-        {"keratin_data", (uintptr_t)gather_data(m, &c->plan)},
+        {"data.of.keratin", (uintptr_t)gather_data(m, &c->plan)},
         RUNTIME_BINDING(kt_rt_enter),
         RUNTIME_BINDING(kt_rt_leave),
         RUNTIME_BINDING(kt_rt_fail),
