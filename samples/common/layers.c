@@ -95,8 +95,9 @@ static kt_tensor *lstm_bias(kt_graph *g, int64_t units) {
     return kt_variable_from("bias", kt_repeat_elements(gates, units, 0), NULL);
 }
 
-kt_rnn_result lstm(const char *name, kt_tensor *x, int64_t units) {
+kt_rnn_result lstm_from(const char *name, kt_tensor *x, kt_tensor *hidden, kt_tensor *memory) {
     kt_graph *g = begin_layer(name, x);
+    int64_t units = size_of(hidden, -1);
     int64_t features = size_of(x, -1);
     int64_t width = GATE_COUNT * units;
     lstm_cell cell;
@@ -104,10 +105,14 @@ kt_rnn_result lstm(const char *name, kt_tensor *x, int64_t units) {
     cell.recurrent_kernel = weights(g, "recurrent_kernel", KT_SHAPE(units, width), width);
     cell.bias = lstm_bias(g, units);
 
-    kt_tensor *zeros = kt_full(g, KT_F32, KT_SHAPE(size_of(x, 0), units), 0);
-    kt_rnn_result result = kt_rnn(lstm_step, &cell, x, KT_LIST(zeros, zeros), NULL);
+    kt_rnn_result result = kt_rnn(lstm_step, &cell, x, KT_LIST(hidden, memory), NULL);
     kt_pop_name_scope(g);
     return result;
+}
+
+kt_rnn_result lstm(const char *name, kt_tensor *x, int64_t units) {
+    kt_tensor *zeros = kt_full(kt_tensor_graph(x), KT_F32, KT_SHAPE(size_of(x, 0), units), 0);
+    return lstm_from(name, x, zeros, zeros);
 }
 
 static kt_tensor *self_attention(const char *name, kt_tensor *x, int64_t heads) {

@@ -28,6 +28,9 @@ kt_tensor *layer_norm(const char *name, kt_tensor *x);
 /* Runs over (batch, time, features) from a state of zeros. */
 kt_rnn_result lstm(const char *name, kt_tensor *x, int64_t units);
 
+/* The same from a given state, each half of which is (batch, units). */
+kt_rnn_result lstm_from(const char *name, kt_tensor *x, kt_tensor *hidden, kt_tensor *memory);
+
 /* Self-attention and then a GELU network on (batch, tokens, width), each pre-norm and residual. */
 kt_tensor *transformer_block(const char *name, kt_tensor *x, int64_t heads, int64_t hidden_units);
 

@@ -22,3 +22,8 @@ test('same bits', same_bits, env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'sample
 test('keratin-bench runs', keratin_bench,
   args: ['--rounds=1', '--profile', 'matmul-512', 'train-tiny', 'infer-dscnn', 'gru-13'],
   env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'samples', timeout: 120)
+
+test('streaming learns', streaming, suite: 'samples', timeout: 120)
+if with_fortran
+  test('fortran steers the arm', steer_arm, suite: 'samples')
+endif
