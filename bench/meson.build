@@ -5,6 +5,6 @@ workloads_lib = shared_library('keratin-workloads',
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2'])
 
-keratin_bench = executable('keratin-bench', 'main.c',
+keratin_bench = executable('keratin-bench', 'deploy.c', 'main.c',
   link_with: workloads_lib,
-  dependencies: [keratin_dep, libm])
+  dependencies: [models_dep, libm])
