@@ -15,8 +15,9 @@ libm = cc.find_library('m', required: false)
 subdir('runtime')
 subdir('src')
 subdir('python')
+subdir('cmake')
 
-zlib = dependency('zlib', required: get_option('samples'))
+zlib = dependency('zlib', required: get_option('samples').disable_auto_if(meson.is_subproject()))
 with_samples = zlib.found()
 if with_samples
   subdir('samples')
