@@ -1,4 +1,4 @@
-criterion = dependency('criterion', required: get_option('tests'))
+criterion = dependency('criterion', required: get_option('tests').disable_auto_if(meson.is_subproject()))
 if not criterion.found()
   subdir_done()
 endif
@@ -7,6 +7,7 @@ subdir('headers')
 subdir('runtime')
 if with_samples
   subdir('samples')
+  subdir('deploy')
 endif
 subdir('eval')
 subdir('maths')

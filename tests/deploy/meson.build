@@ -1,0 +1,31 @@
+deploy_models = declare_dependency(dependencies: models_dep,
+  link_with: static_library('deploy-models', 'models.c', dependencies: models_dep))
+generate_model = executable('generate', 'generate.c', dependencies: deploy_models)
+dense = custom_target('dense', output: ['dense.o', 'dense.h'],
+  command: [generate_model, 'dense', '@OUTDIR@/dense', 'installed'])
+
+# The objects call a runtime of their own here, whose allocations heap.c counts.
+deploy_tests = executable('deploy-tests', dense,
+  'test_hosts.c', 'test_options.c', 'test_streaming.c', '../runtime/heap.c',
+  include_directories: internal_includes,
+  link_whole: runtime_lib,
+  dependencies: [deploy_models, amp_dep, net_dep, keratin_rt_dep, criterion],
+  link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc'])
+passive = {'OMP_WAIT_POLICY': 'passive'}
+test('deploy', deploy_tests, env: passive, timeout: 120)
+
+# The rest measures memory, or links with the plain C compiler, and so cannot have sanitizers.
+if get_option('b_sanitize') != 'none'
+  subdir_done()
+endif
+
+footprint_tests = executable('footprint-tests', 'test_footprint.c',
+  dependencies: [keratin_dep, criterion])
+test('footprint', footprint_tests, suite: 'slow', timeout: 300)
+
+objects_script = find_program('objects.sh')
+foreach case : ['two_models', 'link_lines', 'llvm_text', 'self_test_notices', 'header', 'runtime',
+    'old_cpus', 'aarch64', 'macos', 'windows']
+  test('objects: ' + case, objects_script, args: [generate_model, case], env: passive,
+    suite: 'slow', timeout: 300)
+endforeach

@@ -1,0 +1,97 @@
+#include "models.h"
+
+#include "layers.h"
+
+kt_graph *affine_graph(double scale, double offset) {
+    kt_graph *g = kt_graph_new();
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SCALAR);
+    kt_tensor *w = kt_variable_from("scale", kt_scalar(g, KT_F32, scale), NULL);
+    kt_tensor *y = kt_add(kt_multiply(x, w), kt_scalar(g, KT_F32, offset));
+    kt_function(g, "apply", KT_LIST(x), KT_LIST(y), NULL);
+    return g;
+}
+
+kt_graph *dense_graph(void) {
+    kt_graph *g = kt_graph_new();
+    kt_tensor *x =
+        kt_placeholder(g, "x", KT_F32, KT_SHAPE(kt_dim_named(g, "rows", MAX_ROWS), FEATURES));
+    kt_tensor *y = dense("second", kt_tanh(dense("first", x, 512)), OUTPUTS);
+    kt_tensor *loss = kt_mean(kt_square(y), NULL);
+    kt_function(g, "predict", KT_LIST(x), KT_LIST(y), NULL);
+    kt_function(g, "train", KT_LIST(x), KT_LIST(loss), KT_FUNCTION(.updates = kt_sgd(loss, NULL)));
+    return g;
+}
+
+static void declare_classifier(kt_graph *g, kt_dim batch) {
+    kt_tensor *images = kt_placeholder(g, "images", KT_F32, KT_SHAPE(batch, 10, 10, 3));
+    kt_tensor *labels = kt_placeholder(g, "labels", KT_I32, KT_SHAPE(batch));
+    kt_tensor *x = kt_relu(conv("conv", images, 20, 3, NULL), NULL);
+    x = kt_pool2d(x, KT_INTS(2, 2), KT_POOL(.strides = KT_INTS(2, 2)));
+    kt_tensor *logits = dense("logits", dropout(kt_batch_flatten(x), 0.25), 7);
+    kt_tensor *loss =
+        kt_mean(kt_sparse_categorical_crossentropy(labels, logits, KT_FROM_LOGITS), NULL);
+    kt_function(g, "train", KT_LIST(images, labels), KT_LIST(loss),
+                KT_FUNCTION(.updates = kt_adam(loss, NULL), .training = true));
+    kt_function(g, "predict", KT_LIST(images),
+                KT_LIST(kt_softmax(logits, NULL), kt_argmax(logits, NULL)), NULL);
+}
+
+static void declare_stream(kt_graph *g) {
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(1, kt_dim_named(g, "frames", 32), 2));
+    kt_tensor *hidden = kt_placeholder(g, "hidden", KT_F32, KT_SHAPE(1, 5));
+    kt_tensor *memory = kt_placeholder(g, "memory", KT_F32, KT_SHAPE(1, 5));
+    kt_rnn_result run = lstm_from("lstm", x, hidden, memory);
+    if (kt_graph_error(g)) return;
+    kt_function(g, "stream", KT_LIST(x, hidden, memory),
+                KT_LIST(run.outputs, run.states.items[0], run.states.items[1]),
+                KT_FUNCTION(.states = 2));
+}
+
+/* These are what LLVM is apt to lower to calls of a compiler's support library. */
+static void declare_maths(kt_graph *g, kt_dim batch, const char *name, kt_dtype dtype) {
+    kt_tensor *x = kt_placeholder(g, name, dtype, KT_SHAPE(batch, 3));
+    kt_tensor *wide = kt_multiply(x, kt_scalar_like(x, 16));
+    kt_function(g, name, KT_LIST(x),
+                KT_LIST(kt_add(kt_exp(x), kt_pow(x, kt_sin(x))),
+                        kt_mod(kt_round(wide), kt_scalar_like(x, 3)),
+                        kt_cast(kt_cast(wide, KT_U64), KT_F16), kt_sort(x, NULL)),
+                NULL);
+}
+
+kt_graph *varied_graph(void) {
+    kt_graph *g = kt_graph_new();
+    kt_dim batch = kt_dim_named(g, "batch", 32);
+    declare_classifier(g, batch);
+    declare_stream(g);
+    declare_maths(g, batch, "f16", KT_F16);
+    declare_maths(g, batch, "bf16", KT_BF16);
+    declare_maths(g, batch, "f64", KT_F64);
+    return g;
+}
+
+kt_graph *awkward_graph(void) {
+    static const char *const names[] = {"int",         "class",    "model",
+                                        "state",       "a.b",      "a/b",
+                                        "a_b",         "A_B",      "a_b_2",
+                                        "*/ x /*",     "größe",    "日本語",
+                                        "9lives",      "__x",      "size_t",
+                                        "errno",       "linux",    "output",
+                                        "line\nbreak", "tail\\",   "tri?\?/",
+                                        "%s%n",        "kt_store", "new",
+                                        "int_input",   "awkward",  "awkward_sum_state",
+                                        "\"quoted\"",  "NULL",     "hidden state",
+                                        "hidden-state"};
+    enum { COUNT = sizeof names / sizeof *names };
+    kt_graph *g = kt_graph_new();
+    kt_dim size = kt_dim_named(g, "long", 3);
+    kt_tensor *inputs[COUNT], *sum = kt_scalar(g, KT_F32, 0);
+    for (size_t i = 0; i < COUNT; i++) {
+        inputs[i] = kt_placeholder(g, names[i], KT_F32, KT_SHAPE(size));
+        sum = kt_add(sum, inputs[i]);
+    }
+    kt_function(g, "sum", (kt_list){COUNT, inputs}, KT_LIST(sum, sum, inputs[0], inputs[1]),
+                KT_FUNCTION(.states = 2));
+    kt_function(g, "SUM", (kt_list){COUNT, inputs}, KT_LIST(sum), NULL);
+    kt_function(g, "int", KT_NO_TENSORS, KT_LIST(kt_scalar(g, KT_BOOL, 1)), NULL);
+    return g;
+}

@@ -1,0 +1,21 @@
+/* The graphs that the tests of deployment compile. */
+#ifndef TESTS_DEPLOY_MODELS_H
+#define TESTS_DEPLOY_MODELS_H
+
+#include <keratin/keratin.h>
+
+enum { MAX_ROWS = 64, FEATURES = 48, OUTPUTS = 40 };
+
+/* apply(x) -> x * scale + offset, on scalars. */
+kt_graph *affine_graph(double scale, double offset);
+
+/* predict(rows, x) -> two dense layers; train(rows, x) -> the loss, with a step of SGD. */
+kt_graph *dense_graph(void);
+
+/* Functions that between them use most kinds of kernel and every float type. */
+kt_graph *varied_graph(void);
+
+/* Functions whose tensors and sizes have names that C cannot take as they are. */
+kt_graph *awkward_graph(void);
+
+#endif
