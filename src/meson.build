@@ -7,7 +7,7 @@ llvm = declare_dependency(
     check: true).stdout().split())
 
 sources = []
-foreach folder : ['support', 'ir', 'frontend', 'passes', 'codegen', 'driver']
+foreach folder : ['support', 'ir', 'frontend', 'passes', 'codegen', 'driver', 'ktg', 'io']
   subdir(folder)
 endforeach
 

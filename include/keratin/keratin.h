@@ -11,6 +11,8 @@
 #include "keratin/gradients.h"
 #include "keratin/graph.h"
 #include "keratin/index.h"
+#include "keratin/inspect.h"
+#include "keratin/io.h"
 #include "keratin/layers.h"
 #include "keratin/linalg.h"
 #include "keratin/losses.h"

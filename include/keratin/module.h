@@ -134,6 +134,8 @@ typedef struct kt_kernel_profile {
     double bytes;
     int64_t runs;
     double seconds; /* over all runs and threads */
+    double repeats; /* its runs in one call, counting each branch and each `while` body once; 0 for
+                       a kernel that runs only after the variables change */
 } kt_kernel_profile;
 
 /* Reads one line of the profile; false past the last. Runs and seconds stay 0 unless the module was

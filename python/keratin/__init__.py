@@ -79,6 +79,12 @@ from keratin._elementwise import (
     tanh as tanh,
     where as where,
 )
+from keratin._files import (
+    load_checkpoint as load_checkpoint,
+    load_graph as load_graph,
+    save_checkpoint as save_checkpoint,
+    save_graph as save_graph,
+)
 from keratin._function import Function as Function, emit_object as emit_object, function as function
 from keratin._gradients import (
     gradients as gradients,
@@ -265,6 +271,7 @@ from keratin._variables import (
     update_add as update_add,
     update_sub as update_sub,
     variable as variable,
+    variables as variables,
     zeros as zeros,
     zeros_like as zeros_like,
 )

@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 from keratin import _arrays, _nest, _operands
 from keratin._call import call, graph_of
-from keratin._graph import Error
+from keratin._graph import Error, Graph
 from keratin._library import ffi, lib
 from keratin._tensor import Tensor
 
@@ -19,23 +19,19 @@ class Function:
 
     def __init__(
         self,
+        graph: Graph,
         inputs: Any,
         outputs: Any,
         updates: Sequence[Update],
-        name: str,
-        training: bool | None,
+        training: bool,
     ) -> None:
-        self.inputs, self.outputs = inputs, outputs
-        self._inputs, given = _nest.flatten(inputs), _nest.flatten(outputs)
-        self.graph = graph_of([self._inputs, given, _nest.flatten(updates)])
-        self._outputs = [_operands.as_tensor(self.graph, x) for x in given]
+        self.graph, self.inputs, self.outputs, self.training = graph, inputs, outputs, training
+        self._inputs = _nest.flatten(inputs)
+        self._outputs = [_operands.as_tensor(graph, x) for x in _nest.flatten(outputs)]
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
-        self._placeholders = [x for x in self._inputs if x is not self.graph.phase_tensor]
-        if training is None:
-            training = call("learning_phase", graph=self.graph)
-        self.training = bool(training)
-        self.name = self._declare(re.sub(r"\W|^(?=\d)", "_", name, flags=re.ASCII), self.training)
-        self._names = {self.training: self.name}
+        self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
+        self.name = ""  # as libkeratin has it, in the phase `training`
+        self._name_in_other_phase = ""
 
     def _declare(self, name: str, training: bool) -> str:
         name = self.graph.unique_name(name)
@@ -44,9 +40,11 @@ class Function:
         return name
 
     def _name_in_phase(self, training: bool) -> str:
-        if training not in self._names:
-            self._names[training] = self._declare(self.name, training)
-        return self._names[training]
+        if training == self.training:
+            return self.name
+        if not self._name_in_other_phase:
+            self._name_in_other_phase = self._declare(self.name, training)
+        return self._name_in_other_phase
 
     def __call__(self, inputs: Any = ()) -> Any:
         values = _values_for(self.inputs, inputs)
@@ -101,7 +99,13 @@ def function(
     reads the variables as they were when it began, and changes none if it fails. The learning phase
     is `training`, by default the session's at this moment, unless `learning_phase()` is an input.
     """
-    return Function(inputs, outputs, [*(updates or ())], name or "function", training)
+    updates = [*(updates or ())]
+    graph = graph_of([_nest.flatten(nest) for nest in (inputs, outputs, updates)])
+    training = bool(call("learning_phase", graph=graph) if training is None else training)
+    made = Function(graph, inputs, outputs, updates, training)
+    identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
+    made.name = made._declare(identifier, training)
+    return made
 
 
 def emit_object(

@@ -54,6 +54,11 @@ class Graph:
             lib.kt_graph_clear_error(self.handle)
             raise Error(message) if exception is None else exception
 
+    def reserve_name(self, name: str) -> None:
+        """Takes a name that a file brought, so that `unique_name` passes over it."""
+        with self._lock:
+            self._names.add(name)
+
     def unique_name(self, wanted: str) -> str:
         """For functions and unknown sizes, whose names libkeratin leaves to the caller."""
         with self._lock:

@@ -5,6 +5,7 @@ package_files = [
   '_control.py',
   '_custom.py',
   '_elementwise.py',
+  '_files.py',
   '_function.py',
   '_gradients.py',
   '_graph.py',

@@ -6,6 +6,7 @@
 #include "driver/compile.h"
 #include "driver/profile.h"
 #include "frontend/api.h"
+#include "keratin/inspect.h"
 
 typedef struct {
     const char *name;
@@ -62,6 +63,7 @@ static bool find_functions(kt_module *m, compilation *c, text *error) {
 static void load(compilation *c, text *error) {
     loading *l = c->context;
     kt_module *m = l->module;
+    profile_finish(&m->kernels);
     bytes object =
         compilation_dump(c, error) ? machine_emit(c->machine, EMIT_OBJECT, error) : (bytes){0};
     if (!object.data) return;
@@ -178,6 +180,10 @@ size_t kt_module_memory(const kt_module *module) {
 
 bool kt_module_profile(const kt_module *module, size_t index, kt_kernel_profile *line) {
     return module && line && profile_read(&module->kernels, index, line);
+}
+
+const char *kt_module_dot(const kt_module *module) {
+    return module ? module->kernels.drawing.chars : NULL;
 }
 
 void kt_module_free(kt_module *module) {

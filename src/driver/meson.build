@@ -1,5 +1,6 @@
 sources += files(
   'compile.c',
+  'dot.c',
   'execute.c',
   'files.c',
   'jit.c',

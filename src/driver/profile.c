@@ -3,6 +3,8 @@
 #include <stdatomic.h>
 #include <time.h>
 
+#include "driver/dot.h"
+
 typedef struct profile_line {
     kt_kernel_profile facts;
     _Atomic int64_t runs, nanoseconds;
@@ -49,8 +51,29 @@ static double count_bytes(const program *p, const kernel *k) {
     return total;
 }
 
+static void count_repeats(profile *kernels, const block *steps, double repeats) {
+    const program *p = kernels->current;
+    FOR_EACH (s, *steps) {
+        map_put_at(p->memory, &kernels->repeats, *s,
+                   arena_copy(p->memory, &repeats, 1, sizeof repeats));
+        bool is_counted = (*s)->kind == STEP_SCAN || (*s)->kind == STEP_CHAIN;
+        double trips = is_counted ? (double)dim_highest(p->dims, (*s)->count) : 1;
+        for (int i = 0; i < 2; i++)
+            count_repeats(kernels, &(*s)->blocks[i], repeats * trips);
+    }
+}
+
+static void begin_program(profile *kernels, const program *p) {
+    kernels->current = p;
+    kernels->repeats = (map){0};
+    count_repeats(kernels, &p->prepare, 0);
+    count_repeats(kernels, &p->body, 1);
+    if (kernels->is_timed) dot_print_program(&kernels->drawing, p);
+}
+
 static void *watch(void *context, const program *p, const step *s) {
     profile *kernels = context;
+    if (kernels->current != p) begin_program(kernels, p);
     if (!s->kernel && s->kind != STEP_SORT && s->kind != STEP_CALL) return NULL;
     text description = {kernels->memory};
     step_describe(&description, p, s);
@@ -58,12 +81,22 @@ static void *watch(void *context, const program *p, const step *s) {
     line->facts = (kt_kernel_profile){
         arena_string(kernels->memory, p->function.name), text_string(&description),
         s->kernel ? count_flops(s->kernel) : 0, s->kernel ? count_bytes(p, s->kernel) : 0};
+    const double *repeats = map_get_at(&kernels->repeats, s);
+    line->facts.repeats = repeats ? *repeats : 1;
     PUSH(kernels->memory, kernels->lines, line);
     return kernels->is_timed ? line : NULL;
 }
 
 step_timer profile_timer(profile *kernels) {
+    kernels->drawing.memory = kernels->memory;
     return (step_timer){watch, kernels, now, stop};
+}
+
+void profile_finish(profile *kernels) {
+    if (!kernels->is_timed) return;
+    text whole = {kernels->memory};
+    text_printf(&whole, "digraph kernels {\n%s}\n", text_string(&kernels->drawing));
+    kernels->drawing = whole;
 }
 
 bool profile_read(const profile *kernels, size_t index, kt_kernel_profile *line) {

@@ -3,6 +3,7 @@ sources += files(
   'api.c',
   'control.c',
   'custom.c',
+  'contents.c',
   'contrib.c',
   'convolution.c',
   'ctc.c',

@@ -8,6 +8,7 @@
 #include "frontend/scopes.h"
 #include "frontend/settings.h"
 #include "frontend/state.h"
+#include "keratin/inspect.h"
 
 typedef struct variables {
     VECTOR(kt_tensor *) in_order;
@@ -78,6 +79,17 @@ static void require_stored_type(kt_graph *g, const char *name, const ir_type *ty
                 ir_print_type(SHORT_TEXT(256), g, type));
 }
 
+void variable_adopt(kt_tensor *x, kt_variable_options options) {
+    kt_graph *g = x->graph;
+    variables *all = variables_of(g);
+    tensor_notes *notes = notes_of(x);
+    kt_variable_options *kept = arena_copy(&g->memory, &options, 1, sizeof options);
+    if (ir_failed(g)) return;
+    notes->variable = kept;
+    if (PUSH(&g->memory, all->in_order, x))
+        map_put(&g->memory, &all->by_name, x->text, strlen(x->text), x);
+}
+
 /* `name` is final, and no other variable of the graph has it. */
 static kt_tensor *declare(kt_graph *g, const char *name, ir_type type, initializer initial,
                           kt_variable_options options) {
@@ -87,14 +99,7 @@ static kt_tensor *declare(kt_graph *g, const char *name, ir_type type, initializ
         require_stored_type(g, name, &type);
     else
         add_to_store(x, initial);
-
-    variables *all = variables_of(g);
-    tensor_notes *notes = notes_of(x);
-    kt_variable_options *kept = arena_copy(&g->memory, &options, 1, sizeof options);
-    if (ir_failed(g)) return &g->poison;
-    notes->variable = kept;
-    if (PUSH(&g->memory, all->in_order, x))
-        map_put(&g->memory, &all->by_name, name, strlen(name), x);
+    variable_adopt(x, options);
     return api_result(x);
 }
 
@@ -178,6 +183,12 @@ kt_status kt_set_trainable(kt_tensor *variable, bool trainable) {
     API_BEGIN(NULL, KT_LIST(variable));
     if (!call.poison && variable_check(variable)) options_of(variable)->non_trainable = !trainable;
     return api_status(g);
+}
+
+kt_list kt_variables(kt_graph *graph) {
+    API_BEGIN(graph, KT_NO_TENSORS);
+    const variables *all = call.poison ? NULL : variables_of(g);
+    return all ? (kt_list){all->in_order.count, all->in_order.items} : KT_NO_TENSORS;
 }
 
 kt_list kt_trainable_variables(kt_graph *graph) {

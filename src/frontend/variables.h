@@ -10,6 +10,9 @@
  * else new, with `initial` in every element. It is never autocast. Fails if the type differs. */
 kt_tensor *variable_named(kt_graph *g, const char *name, ir_type type, double initial);
 
+/* Makes `x`, a variable node whose value the store has, one of its graph's variables. */
+void variable_adopt(kt_tensor *x, kt_variable_options options);
+
 /* The variable in its own dtype, or what a stateless scope has in its place. Compute an update from
  * this, and make it with kt_update, so that both kinds of scope are obeyed. */
 kt_tensor *variable_value(kt_tensor *variable);

@@ -1,0 +1,70 @@
+"""Graphs and checkpoints in files."""
+
+import itertools
+import os
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+from keratin._call import TEXT, Frame, call, from_c
+from keratin._function import Function
+from keratin._graph import Error, Graph, current_graph
+from keratin._library import ffi, lib, text_of
+
+Path: TypeAlias = str | os.PathLike[str]
+
+
+def save_graph(path: Path, function: Function | None = None) -> None:
+    """Writes NAME.ktg and NAME.safetensors, for one function or for all those of the session."""
+    graph, name = (function.graph, function.name) if function else (None, None)
+    call("graph_save", path, function=name, graph=graph)
+
+
+def _functions(graph: Graph, start: int) -> Iterator[Any]:
+    info = ffi.new("kt_function_info *")
+    for index in itertools.count(start):
+        if not lib.kt_graph_function(graph.handle, index, info):
+            return
+        yield info[0]
+
+
+def load_graph(path: Path) -> dict[str, Function]:
+    """Adds a saved graph to the session, and returns its functions by name.
+
+    Each takes and returns a list. The session may not have the graph's functions or variables yet;
+    `clear_session` starts one that has none.
+    """
+    graph, loaded = current_graph(), {}
+    with graph.use():
+        older = sum(1 for _ in _functions(graph, 0))
+        call("graph_load", path, graph=graph)
+        for info in _functions(graph, older):
+            name, inputs, outputs, updates, training, _ = from_c(graph, ffi.typeof(info), info)
+            loaded[name] = Function(graph, inputs, outputs, updates, bool(training))
+            loaded[name].name = name
+            graph.reserve_name(name)
+        size = ffi.new("kt_pin *")
+        for index in itertools.count():
+            if not lib.kt_graph_size(graph.handle, ffi.NULL, index, size):
+                break
+            graph.reserve_name(str(text_of(size.name)))
+    return loaded
+
+
+def _on_store(function: Any, path: Path, *options: Any) -> None:
+    graph, message = current_graph(), ffi.new("kt_message *")
+    with graph.use():
+        store = lib.kt_graph_store(graph.handle)
+        if function(store, Frame(graph).to_c(TEXT, path), *options, message) != lib.KT_OK:
+            raise Error(text_of(message.text))
+
+
+def save_checkpoint(path: Path) -> None:
+    """Writes the session's variables, optimizer slots and random state as a safetensors file."""
+    _on_store(lib.kt_store_save, path)
+
+
+def load_checkpoint(path: Path, *, ignore_extra: bool = False, allow_missing: bool = False) -> None:
+    """Sets the session's variables from a safetensors file, or raises and changes none of them."""
+    size = ffi.sizeof("kt_load_options")
+    options = {"size": size, "ignore_extra": ignore_extra, "allow_missing": allow_missing}
+    _on_store(lib.kt_store_load, path, ffi.new("kt_load_options *", options))

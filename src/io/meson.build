@@ -1,0 +1,4 @@
+sources += files(
+  'convert.c',
+  'npy.c',
+)

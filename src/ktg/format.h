@@ -1,0 +1,26 @@
+/* What the writer and the reader of .ktg files agree on. docs/formats.md describes the format. */
+#ifndef KTG_FORMAT_H
+#define KTG_FORMAT_H
+
+#include "ir/graph.h"
+
+#define KTG_SIGNATURE "keratin graph"
+
+enum {
+    KTG_VERSION = 1,
+    KTG_MAX_BYTES = 1 << 28,
+    KTG_MAX_LINES = 2000000,
+    KTG_MAX_VALUES = 2000000,
+    KTG_MAX_ITEMS = 16384, /* in one list */
+    KTG_MAX_FUNCTIONS = 4096,
+    KTG_MAX_FUNCTION_NODES = 20000000, /* over all functions, which may share theirs */
+    KTG_MAX_NAMED_SIZES = 4096,
+    KTG_MAX_SIZE_EXPRESSIONS = 65536,
+    KTG_MAX_REGION_DEPTH = 32,
+    KTG_MAX_SIZE_DEPTH = 256,
+};
+
+/* "net.safetensors" for "net.ktg". Fails, and gives NULL, for a path with another ending. */
+const char *ktg_values_path(arena *memory, kt_graph *g, const char *path);
+
+#endif

@@ -1,0 +1,7 @@
+sources += files(
+  'lexer.c',
+  'literals.c',
+  'load.c',
+  'read.c',
+  'save.c',
+)

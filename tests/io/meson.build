@@ -1,0 +1,12 @@
+io_tests = executable('test-io', 'folder.c', 'model.c', 'test_arrays.c', 'test_checkpoints.c',
+  'test_graphs.c', 'test_text.c',
+  dependencies: test_support_dep)
+
+# A locale with a decimal comma. localedef fails over the other categories, but writes this one.
+localedef = find_program('localedef', required: false)
+if localedef.found()
+  run_command(localedef, '-c', '-i', files('comma.locale'), meson.current_build_dir() / 'comma',
+    check: false)
+endif
+test('io', io_tests, env: {'LOCPATH': meson.current_build_dir(), 'KERATIN_EVAL': 'interpreter'},
+  timeout: 120)
