@@ -29,3 +29,5 @@ keratin_lib = shared_library('keratin',
   install: true)
 keratin_dep = declare_dependency(link_with: keratin_lib, include_directories: public_includes)
 meson.override_dependency('keratin', keratin_dep)
+
+subdir('cli')

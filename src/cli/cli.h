@@ -1,0 +1,128 @@
+/* The keratin command. It uses the public API alone, and any failure ends the process. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include "keratin/keratin.h"
+
+/* options.c */
+
+struct request;
+
+typedef enum { COMPILE = 1 << 0, RUN = 1 << 1, BENCH = 1 << 2, INSPECT = 1 << 3 } command_bit;
+
+typedef struct {
+    const char *name;
+    command_bit bit;
+    const char *operands, *summary;
+    void (*run)(const struct request *r, kt_graph *g);
+} command;
+
+typedef struct {
+    const char **items;
+    size_t count;
+} words;
+
+typedef struct {
+    kt_pin *items;
+    size_t count;
+} pins;
+
+/* The command line. */
+typedef struct request {
+    const char *model;
+    words inputs, outputs, op_libraries;
+    pins pinned, maxima;
+    const char *function, *weights, *save, *target, *cpu;
+    kt_emit emit;
+    int32_t threads;
+    double seconds;
+    bool ignore_extra, allow_missing, freeze;
+    bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
+} request;
+
+/* `arguments` follow the command's name, and end with NULL. */
+request request_parse(const command *c, char **arguments);
+void request_free(request *r);
+void print_command_help(const command *c);
+
+/* common.c */
+
+enum { EXIT_USAGE = 2 };
+
+#define FORMATS __attribute__((format(printf, 1, 2)))
+_Noreturn void fail(const char *format, ...) FORMATS;
+_Noreturn void fail_usage(const char *format, ...) FORMATS;
+
+/* Fails with the graph's error, if it has one. */
+void check_graph(const kt_graph *g);
+
+/* Zeroed. */
+void *allocate(size_t count, size_t size);
+
+/* A new string. */
+char *format_text(const char *format, ...) FORMATS;
+
+bool ends_with(const char *text, const char *ending);
+double seconds_now(void);
+
+/* Such as "1.5 MiB", "12.3 G" and "40.1 us". */
+typedef struct {
+    char text[32];
+} figure;
+figure bytes_figure(double bytes);
+figure count_figure(double count);
+figure time_figure(double seconds);
+
+/* NULL if it is not there. */
+const kt_pin *find_pin(pins list, const char *name);
+
+/* model.c */
+
+kt_graph *load_model(const request *r);
+
+/* Reads function `index` of those that the request is about: one, or all. False past the last. */
+bool selected_function(const request *r, const kt_graph *g, size_t index, kt_function_info *info);
+
+/* Fails unless the request is about exactly one. */
+kt_function_info only_function(const request *r, const kt_graph *g);
+
+/* A size of the function that neither the model nor --dim bounds, or NULL. */
+const char *unbounded_size(const request *r, kt_graph *g, const char *function);
+void require_bounded_sizes(const request *r, kt_graph *g);
+
+/* What every command that compiles takes from the request. */
+kt_compile_options compile_options_of(const request *r);
+
+/* Fails if writing `path` would replace the model's own safetensors file. */
+void protect_model_values(const request *r, const char *path);
+
+/* call.c */
+
+/* A function with its arguments, ready to be compiled and called. */
+typedef struct {
+    kt_function_info function;
+    pins sizes;        /* each that it uses, with its value */
+    pins pinned;       /* those that are not left open */
+    int64_t *open;     /* the values of the others */
+    kt_array **arrays; /* the inputs, then the outputs */
+    void **data;
+} call;
+
+/* Reads the request's input files. With `invents`, it makes up the inputs that have none, and takes
+ * the sizes that nothing gives at their maximum. */
+call call_prepare(const request *r, kt_graph *g, kt_function_info function, bool invents);
+kt_module *call_compile(const call *c, const request *r, kt_graph *g, bool profile);
+void call_run(const call *c, kt_module *module);
+void call_free(call *c);
+
+/* inputs.c. Fills `inputs` from the files, in the function's dtypes; those without one stay NULL.
+ */
+void read_inputs(words files, const kt_function_info *function, kt_array **inputs);
+
+/* One file each. */
+void compile_command(const request *r, kt_graph *g);
+void run_command(const request *r, kt_graph *g);
+void bench_command(const request *r, kt_graph *g);
+void inspect_command(const request *r, kt_graph *g);
+
+#endif

@@ -1,0 +1,58 @@
+/* keratin compile */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "cli.h"
+
+typedef struct {
+    double start;
+    bool in_place; /* a terminal shows one line, which each stage replaces */
+    bool is_verbose;
+} progress;
+
+static const char erase_line[] = "\r\033[K";
+
+/* A log hears only of a compilation that is taking a while. */
+static void show_progress(void *user, const char *stage, int64_t done, int64_t total) {
+    const progress *p = user;
+    if (p->in_place || p->is_verbose || seconds_now() - p->start >= 1)
+        fprintf(stderr, "%s[%" PRId64 "/%" PRId64 "] %s%s", p->in_place ? erase_line : "", done + 1,
+                total, stage, p->in_place ? "" : "\n");
+}
+
+static void print_report(const kt_object_report *report, double seconds) {
+    printf("Compiled for %s (%s) in %s\n", report->target, report->cpus, time_figure(seconds).text);
+    printf("Files\n");
+    for (size_t i = 0; i < report->file_count; i++)
+        printf("  %10s  %s\n", bytes_figure((double)report->files[i].bytes).text,
+               report->files[i].path);
+    printf("Memory\n");
+    printf("  %10s  variables\n", bytes_figure((double)report->variable_bytes).text);
+    printf("  %10s  each instance\n", bytes_figure((double)report->instance_bytes).text);
+    printf("  %10s  each further thread\n", bytes_figure((double)report->thread_bytes).text);
+    printf("Link\n  %s\n", report->link_line);
+}
+
+void compile_command(const request *r, kt_graph *g) {
+    const char *path = r->outputs.items[0];
+    char *weights = format_text("%s.safetensors", path);
+    if (r->external_weights) protect_model_values(r, weights);
+    free(weights);
+    require_bounded_sizes(r, g);
+
+    const kt_object_report *report = NULL;
+    progress p = {seconds_now(), !r->quiet && !r->verbose && isatty(STDERR_FILENO), r->verbose};
+    kt_compile_options options = compile_options_of(r);
+    options.progress = r->quiet ? NULL : show_progress;
+    options.progress_user = &p;
+    options.object =
+        KT_OBJECT(.target = r->target, .emit = r->emit, .with_runtime = r->with_runtime,
+                  .external_weights = r->external_weights, .shared = r->shared,
+                  .self_test = r->self_test, .report = &report);
+    kt_emit_object(g, path, &options);
+    if (p.in_place) fputs(erase_line, stderr);
+    check_graph(g);
+    if (!r->quiet && report) print_report(report, seconds_now() - p.start);
+}

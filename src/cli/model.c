@@ -1,0 +1,122 @@
+/* Loading the model, and checking the request against it. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "cli.h"
+
+/* Without a slash, the loader would search the system's folders and not this one. */
+static void load_op_library(kt_graph *g, const char *file) {
+    char *path = format_text("%s%s", strchr(file, '/') ? "" : "./", file);
+    kt_load_op_library(g, path);
+    free(path);
+    check_graph(g);
+}
+
+static void append_name(char **list, const char *name) {
+    char *longer = format_text("%s%s%s", *list ? *list : "", *list ? ", " : "", name);
+    free(*list);
+    *list = longer;
+}
+
+static void check_dim(kt_graph *g, kt_pin given) {
+    kt_pin size;
+    char *known = NULL;
+    for (size_t i = 0; kt_graph_size(g, NULL, i, &size); i++) {
+        append_name(&known, size.name);
+        if (strcmp(size.name, given.name) != 0) continue;
+        if (size.value && given.value > size.value)
+            fail("--dim: the model was built for '%s' up to %" PRId64 ", not %" PRId64, size.name,
+                 size.value, given.value);
+        free(known);
+        return;
+    }
+    fail("--dim: the model has no size '%s'; it has %s", given.name, known ? known : "none");
+}
+
+static void check_function(const request *r, const kt_graph *g) {
+    kt_function_info info;
+    if (!r->function || selected_function(r, g, 0, &info)) return;
+    char *known = NULL;
+    for (size_t i = 0; kt_graph_function(g, i, &info); i++)
+        append_name(&known, info.name);
+    fail("the model has no function '%s'; it has %s", r->function, known ? known : "none");
+}
+
+kt_graph *load_model(const request *r) {
+    kt_graph *g = kt_graph_new();
+    for (size_t i = 0; i < r->op_libraries.count; i++)
+        load_op_library(g, r->op_libraries.items[i]);
+    kt_graph_load(g, r->model);
+    check_graph(g);
+
+    kt_message error;
+    const kt_load_options *options =
+        KT_LOAD(.ignore_extra = r->ignore_extra, .allow_missing = r->allow_missing);
+    if (r->weights && kt_store_load(kt_graph_store(g), r->weights, options, &error) != KT_OK)
+        fail("%s", error.text);
+    check_function(r, g);
+    for (size_t i = 0; i < r->pinned.count; i++)
+        check_dim(g, r->pinned.items[i]);
+    for (size_t i = 0; i < r->maxima.count; i++)
+        check_dim(g, r->maxima.items[i]);
+    return g;
+}
+
+bool selected_function(const request *r, const kt_graph *g, size_t index, kt_function_info *info) {
+    if (!r->function) return kt_graph_function(g, index, info);
+    for (size_t i = 0; !index && kt_graph_function(g, i, info); i++)
+        if (strcmp(info->name, r->function) == 0) return true;
+    return false;
+}
+
+kt_function_info only_function(const request *r, const kt_graph *g) {
+    kt_function_info info, other;
+    if (!selected_function(r, g, 0, &info)) fail("the model has no function");
+    if (!selected_function(r, g, 1, &other)) return info;
+    char *known = NULL;
+    for (size_t i = 0; kt_graph_function(g, i, &other); i++)
+        append_name(&known, other.name);
+    fail_usage("choose a function with --function: %s", known);
+}
+
+const char *unbounded_size(const request *r, kt_graph *g, const char *function) {
+    kt_pin size;
+    for (size_t i = 0; kt_graph_size(g, function, i, &size); i++)
+        if (!size.value && !find_pin(r->pinned, size.name) && !find_pin(r->maxima, size.name))
+            return size.name;
+    check_graph(g);
+    return NULL;
+}
+
+void require_bounded_sizes(const request *r, kt_graph *g) {
+    kt_function_info function;
+    for (size_t i = 0; selected_function(r, g, i, &function); i++) {
+        const char *name = unbounded_size(r, g, function.name);
+        if (name)
+            fail("size '%s' has no maximum; give --dim %s=N or --dim %s=..N", name, name, name);
+    }
+}
+
+kt_compile_options compile_options_of(const request *r) {
+    return (kt_compile_options){
+        .size = sizeof(kt_compile_options),
+        .function = r->function,
+        .pins = r->pinned.items,
+        .pin_count = r->pinned.count,
+        .maxima = r->maxima.items,
+        .maximum_count = r->maxima.count,
+        .cpu = r->cpu,
+        .freeze = r->freeze,
+    };
+}
+
+void protect_model_values(const request *r, const char *path) {
+    char *own = format_text("%.*s.safetensors", (int)(strlen(r->model) - strlen(".ktg")), r->model);
+    struct stat a, b;
+    if (stat(own, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino)
+        fail("'%s' holds the values of '%s'; write to another name or folder", path, r->model);
+    free(own);
+}

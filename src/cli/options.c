@@ -1,0 +1,210 @@
+/* The one table of options, which parsing and --help both read. */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "cli.h"
+
+typedef enum { FLAG, TEXT, LIST, DIM, EMIT, THREADS, SECONDS } option_kind;
+
+typedef struct {
+    const char *name;
+    char letter;
+    const char *value; /* as the help calls it */
+    unsigned commands;
+    option_kind kind;
+    size_t field;
+    const char *help;
+} option;
+
+enum { ALL = COMPILE | RUN | BENCH | INSPECT, MOST_THREADS = 1024 };
+#define FIELD(name) offsetof(request, name)
+
+static const option options[] = {
+    {"output", 'o', "FOLDER/NAME", COMPILE, LIST, FIELD(outputs),
+     "where to write; NAME starts every exported name"},
+    {"output", 'o', "FILE", RUN, LIST, FIELD(outputs),
+     "one .safetensors, or a .npy for each output (default: print)"},
+    {"function", 'f', "NAME", ALL, TEXT, FIELD(function), "take this function alone"},
+    {"dim", 0, "NAME=[..]N", ALL, DIM, 0, "pin a size to N, or with .. leave it open up to N"},
+    {"target", 0, "TARGET", COMPILE, TEXT, FIELD(target),
+     "the system to compile for, such as aarch64-linux"},
+    {"cpu", 0, "CPU", ALL, TEXT, FIELD(cpu), "native, a level such as avx2, or a CPU's name"},
+    {"with-runtime", 0, NULL, COMPILE, FLAG, FIELD(with_runtime),
+     "also write keratin_rt.c and keratin_rt.h"},
+    {"external-weights", 0, NULL, COMPILE, FLAG, FIELD(external_weights),
+     "put the variables in NAME.safetensors"},
+    {"freeze", 0, NULL, ALL, FLAG, FIELD(freeze),
+     "make constants of the variables that stay as is"},
+    {"shared", 0, NULL, COMPILE, FLAG, FIELD(shared), "also link a shared library"},
+    {"emit", 0, "llvm|asm", COMPILE, EMIT, 0, "write NAME.ll or NAME.s in place of NAME.o"},
+    {"self-test", 0, NULL, COMPILE, FLAG, FIELD(self_test),
+     "also write a C program that checks the object"},
+    {"save", 0, "FILE", RUN, TEXT, FIELD(save), "write a checkpoint after the call"},
+    {"threads", 0, "N", RUN | BENCH, THREADS, 0, "the number of threads (default: one a core)"},
+    {"seconds", 0, "S", BENCH, SECONDS, 0, "how long to time each function (default: 1)"},
+    {"dot", 0, NULL, INSPECT, FLAG, FIELD(dot), "draw the fused kernels for Graphviz instead"},
+    {"weights", 0, "FILE", ALL, TEXT, FIELD(weights), "load this checkpoint into the variables"},
+    {"ignore-extra", 0, NULL, ALL, FLAG, FIELD(ignore_extra),
+     "the checkpoint may have tensors that the model lacks"},
+    {"allow-missing", 0, NULL, ALL, FLAG, FIELD(allow_missing),
+     "the checkpoint may lack some of the variables"},
+    {"op-library", 0, "FILE", ALL, LIST, FIELD(op_libraries),
+     "register the custom ops of a shared object"},
+    {"quiet", 'q', NULL, COMPILE, FLAG, FIELD(quiet), "print errors only"},
+    {"verbose", 'v', NULL, COMPILE, FLAG, FIELD(verbose), "print every stage of the compilation"},
+    {"help", 'h', NULL, ALL, FLAG, FIELD(help), "print this"},
+    {NULL},
+};
+
+void print_command_help(const command *c) {
+    printf("Usage: keratin %s %s [OPTION...]\n\n%s.\n\nOptions:\n", c->name, c->operands,
+           c->summary);
+    for (const option *o = options; o->name; o++) {
+        if (!(o->commands & c->bit)) continue;
+        int width = o->letter ? printf("  -%c, ", o->letter) : printf("      ");
+        width += printf("--%s %s", o->name, o->value ? o->value : "");
+        printf("%*s%s\n", 28 - width, "", o->help);
+    }
+}
+
+/* Values */
+
+/* -1 unless all of `text` is digits. */
+static int64_t whole_number(const char *text) {
+    if (!*text || text[strspn(text, "0123456789")]) return -1;
+    errno = 0;
+    int64_t number = strtoll(text, NULL, 10);
+    return errno ? -1 : number;
+}
+
+static void add_dim(request *r, const char *value) {
+    const char *equals = strchr(value, '=');
+    bool is_open = equals && strncmp(equals, "=..", 3) == 0;
+    int64_t number = equals ? whole_number(equals + (is_open ? 3 : 1)) : -1;
+    if (equals == value || number < (is_open ? 1 : 0))
+        fail_usage("--dim takes NAME=N, or NAME=..N with N from 1, not '%s'", value);
+    char *name = format_text("%.*s", (int)(equals - value), value);
+    if (find_pin(r->pinned, name) || find_pin(r->maxima, name))
+        fail_usage("--dim gives '%s' twice", name);
+    pins *list = is_open ? &r->maxima : &r->pinned;
+    list->items[list->count++] = (kt_pin){name, number};
+}
+
+static kt_emit emit_kind(const char *value) {
+    if (strcmp(value, "llvm") == 0) return KT_EMIT_LLVM;
+    if (strcmp(value, "asm") == 0) return KT_EMIT_ASM;
+    fail_usage("--emit takes llvm or asm, not '%s'", value);
+}
+
+static int32_t thread_count(const char *value) {
+    int64_t count = whole_number(value);
+    if (count < 1 || count > MOST_THREADS)
+        fail_usage("--threads takes a number from 1 to %d, not '%s'", MOST_THREADS, value);
+    return (int32_t)count;
+}
+
+static double duration(const char *value) {
+    enum { A_DAY = 86400 };
+    char *end;
+    double seconds = strtod(value, &end);
+    if (*end || !(seconds > 0 && seconds <= A_DAY))
+        fail_usage("--seconds takes a number above 0 and up to %d, not '%s'", A_DAY, value);
+    return seconds;
+}
+
+static void append(words *list, const char *word) {
+    list->items[list->count++] = word;
+}
+
+static void apply(request *r, const option *o, const char *value) {
+    void *field = (char *)r + o->field;
+    if (o->kind == TEXT && *(const char **)field) fail_usage("--%s is given twice", o->name);
+    switch (o->kind) {
+    case FLAG: *(bool *)field = true; break;
+    case TEXT: *(const char **)field = value; break;
+    case LIST: append(field, value); break;
+    case DIM: add_dim(r, value); break;
+    case EMIT: r->emit = emit_kind(value); break;
+    case THREADS: r->threads = thread_count(value); break;
+    case SECONDS: r->seconds = duration(value); break;
+    }
+}
+
+/* Parsing */
+
+/* Takes --name, --name=value, -n and -nvalue. `attached` receives the value, or NULL. */
+static const option *find_option(const command *c, const char *word, const char **attached) {
+    bool is_long = word[1] == '-';
+    size_t length = is_long ? strcspn(word, "=") : 2;
+    *attached = word[length] ? word + length + is_long : NULL;
+    for (const option *o = options; o->name; o++) {
+        bool matches =
+            is_long ? strlen(o->name) == length - 2 && !strncmp(o->name, word + 2, length - 2)
+                    : o->letter == word[1];
+        if (matches && o->commands & c->bit) return o;
+    }
+    fail_usage("%s has no option '%.*s'", c->name, (int)length, word);
+}
+
+/* Returns the last argument that it used. */
+static char **parse_option(request *r, const command *c, char **argument) {
+    const char *value;
+    const option *o = find_option(c, *argument, &value);
+    if (value && !o->value) fail_usage("--%s takes no value", o->name);
+    if (!value && o->value) value = *++argument;
+    if (!value && o->value) fail_usage("--%s needs a value: %s", o->name, o->value);
+    apply(r, o, value);
+    return argument;
+}
+
+static void check_request(const request *r, const command *c) {
+    if (!r->model) fail_usage("%s needs a model, NAME.ktg", c->name);
+    if (r->inputs.count && !(c->bit & (RUN | BENCH)))
+        fail_usage("%s takes one model, but '%s' follows it", c->name, r->inputs.items[0]);
+    if (c->bit == COMPILE && r->outputs.count != 1) fail_usage("compile needs one -o FOLDER/NAME");
+    if ((r->ignore_extra || r->allow_missing) && !r->weights)
+        fail_usage("--ignore-extra and --allow-missing go with --weights");
+}
+
+request request_parse(const command *c, char **arguments) {
+    size_t count = 0;
+    while (arguments[count])
+        count++;
+    request r = {
+        .inputs.items = allocate(count, sizeof(char *)),
+        .outputs.items = allocate(count, sizeof(char *)),
+        .op_libraries.items = allocate(count, sizeof(char *)),
+        .pinned.items = allocate(count, sizeof(kt_pin)),
+        .maxima.items = allocate(count, sizeof(kt_pin)),
+        .seconds = 1,
+    };
+    bool takes_options = true;
+    for (char **argument = arguments; *argument; argument++) {
+        if (takes_options && strcmp(*argument, "--") == 0)
+            takes_options = false;
+        else if (takes_options && (*argument)[0] == '-' && (*argument)[1])
+            argument = parse_option(&r, c, argument);
+        else if (r.model)
+            append(&r.inputs, *argument);
+        else
+            r.model = *argument;
+    }
+    if (!r.help) check_request(&r, c);
+    return r;
+}
+
+static void free_pins(pins list) {
+    for (size_t i = 0; i < list.count; i++)
+        free((char *)list.items[i].name);
+    free(list.items);
+}
+
+void request_free(request *r) {
+    free(r->inputs.items);
+    free(r->outputs.items);
+    free(r->op_libraries.items);
+    free_pins(r->pinned);
+    free_pins(r->maxima);
+}
