@@ -1,6 +1,7 @@
 #include "codegen/access.h"
 
 #include <llvm-c/Target.h>
+#include <stdlib.h>
 
 enum { WIDEST_VECTOR_BYTES = 128, MOST_LANES = 16 };
 
@@ -60,6 +61,14 @@ void cg_store_lanes(codegen *cg, access to, cg_value stored) {
     else
         cg_store(cg, is_partial ? cg_shuffle(cg, stored, NULL, to.active, 0, 1) : stored,
                  to.address);
+}
+
+cg_value cg_load_strided(codegen *cg, access from, int stride) {
+    int reach = ((int)from.active - 1) * stride, lowest = MIN(reach, 0);
+    cg_value address = cg_address(cg, from.element, from.address, cg_i64(cg, lowest));
+    cg_value span = cg_load(cg, LLVMVectorType(from.element, abs(reach) + 1), address);
+    return cg_shuffle(cg, cg_shuffle(cg, span, NULL, from.active, -lowest, stride), NULL,
+                      from.lanes, 0, 1);
 }
 
 /* Within each group of four lanes, takes `pattern`, where 4 to 7 mean the lanes of `b`. */

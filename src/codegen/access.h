@@ -19,6 +19,9 @@ void cg_store_lanes(codegen *cg, access to, cg_value stored);
 /* A flag for each lane: whether it is active and passes the guard. */
 cg_value cg_lane_mask(codegen *cg, unsigned lanes, unsigned active, cg_value guard);
 
+/* Reads all that lies between the active lanes at once, and picks them out. */
+cg_value cg_load_strided(codegen *cg, access from, int stride);
+
 /* Reads four neighbouring elements at each of `lanes` addresses that lie `stride` elements apart,
  * and gives a vector for each of the four. */
 void cg_load_transposed(codegen *cg, access from, cg_value stride, cg_value columns[4]);

@@ -39,7 +39,7 @@ void tile_init(tile *t, codegen *cg, const kernel *k) {
                 .places = 1};
     for (size_t i = k->loops.count; i--;) {
         t->pitches[i] = t->places;
-        t->places *= k->loops.items[i].tile / step_along(k, i);
+        t->places *= (int)ceil_div(k->loops.items[i].tile, step_along(k, i));
     }
     t->known = NEW_ARRAY(cg->memory, cg_value, k->values.count * t->places);
     t->walks = NEW_ARRAY(cg->memory, walk, k->values.count + k->stores.count);
@@ -196,6 +196,13 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
     const value *load = kernel_value(t->k, id);
     walk *w = &t->walks[id];
     int across = transposing_loop(t, load, w);
+    kt_dim stride = lane_stride(t, w);
+    if (across < 0 && is_short_stride(stride) && !t->lane_mask && !load->operands[LOAD_GUARD] &&
+        !load->operands[LOAD_SHIFT] && active_lanes(t, place) > 1) {
+        access from = {cg_memory_type(t->cg, load->dtype), first_address(t, load->buffer, w, place),
+                       t->k->lanes, active_lanes(t, place)};
+        return cg_from_memory(t->cg, load->dtype, cg_load_strided(t->cg, from, (int)stride));
+    }
     if (across < 0) {
         access from = access_at(t, load->buffer, w, place, load->operands[LOAD_SHIFT],
                                 load->operands[LOAD_GUARD]);
@@ -206,7 +213,7 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
     access from = {cg_memory_type(t->cg, load->dtype), first_address(t, load->buffer, w, &quad),
                    t->k->lanes, active_lanes(t, place)};
     cg_value columns[4];
-    cg_load_transposed(t->cg, from, cg_index(&t->scope, lane_stride(t, w)), columns);
+    cg_load_transposed(t->cg, from, cg_index(&t->scope, stride), columns);
     for (int i = 0; i < 4; i++, quad.along[across]++)
         tile_define(t, id, &quad, columns[i] = cg_from_memory(t->cg, load->dtype, columns[i]));
     return columns[place->along[across] % 4];

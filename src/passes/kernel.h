@@ -163,6 +163,11 @@ kt_dim kernel_flat_index(const kernel *k);
 /* Whether its one reduction is a sum of products, whose factors are each read many times. */
 bool kernel_is_contraction(const kernel *k);
 
+/* Lanes this close together load as whole vectors and a shuffle, not one by one. */
+static inline bool is_short_stride(kt_dim stride) {
+    return stride == -1 || stride == 2 || stride == 3;
+}
+
 /* About how many instructions an op takes. */
 int op_cost(ir_op op);
 

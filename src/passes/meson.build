@@ -13,6 +13,7 @@ sources += files(
   'loops.c',
   'lower.c',
   'memory.c',
+  'pack.c',
   'passes.c',
   'print.c',
   'program.c',

@@ -36,6 +36,11 @@ static void survey(reassociation *a, const ir_region *region) {
     }
 }
 
+/* Halves have no rounding to spare. */
+static bool is_wide_float(const kt_tensor *x) {
+    return x->type.dtype == KT_F32 || x->type.dtype == KT_F64;
+}
+
 /* Folding */
 
 /* The values of a tensor that varies only along its last axis, if it is seen to be one. */
@@ -78,9 +83,7 @@ static affine *extend(ir_rewriter *r, const affine *before, ir_op op, kt_tensor 
 /* Each step of the chain is rebuilt whole, and all but the last end up unused. */
 static kt_tensor *fold_into_weights(ir_rewriter *r, const kt_tensor *old, kt_tensor *kept) {
     reassociation *a = r->context;
-    if (!a->is_inference || (old->type.dtype != KT_F32 && old->type.dtype != KT_F64) ||
-        !old->type.rank)
-        return NULL;
+    if (!a->is_inference || !is_wide_float(old) || !old->type.rank) return NULL;
     for (size_t side = 0; side < 2 && old->op == OP_dot; side++)
         if (a->is_fixed[ir_input(old, side)->id] && channel_axis(old, side) >= 0)
             map_put_at(r->scratch, &a->forms, old,
@@ -105,7 +108,7 @@ static kt_tensor *fold_into_weights(ir_rewriter *r, const kt_tensor *old, kt_ten
 
 static bool scatters_into_zeros(const kt_tensor *x) {
     scalar element;
-    return x->op == OP_scatter && ir_attribute(x, 0) == OP_add && dtype_is_float(x->type.dtype) &&
+    return x->op == OP_scatter && ir_attribute(x, 0) == OP_add && is_wide_float(x) &&
            ir_is_uniform(ir_input(x, 0), &element) && element.f == 0;
 }
 

@@ -9,6 +9,7 @@ enum {
     MOST_TERMS_IN_A_ROW = 256, /* an f32 sum of this many drifts by a few parts in a million */
     LEAST_ACCUMULATORS = 16,   /* when a sum runs along vectors */
     MOST_PRODUCTS = 8192,
+    LEAST_SWEEPS = 2,
     LEAST_PRODUCTS = 128, /* with fewer, storing the partial tile shows in the time */
 };
 
@@ -63,7 +64,8 @@ static int64_t products_in_a_part(const program *p, const kernel *k, int64_t ter
             operand_bytes += (double)buffer_bytes(p, k->values.items[id].buffer);
     double parts =
         MIN(operand_bytes / ((double)p->target->cache_bytes / 4), operand_bytes / 2 / output_bytes);
-    if (parts < 4 || terms < 4 * (int64_t)LEAST_PRODUCTS) return MOST_PRODUCTS;
+    bool sweeps_once = operand_bytes * LEAST_SWEEPS > output_bytes * (double)terms;
+    if (parts < 4 || sweeps_once || terms < 4 * (int64_t)LEAST_PRODUCTS) return MOST_PRODUCTS;
     return MIN(MAX((int64_t)((double)terms / parts), LEAST_PRODUCTS), MOST_PRODUCTS);
 }
 

@@ -1,4 +1,4 @@
-/* The cost model that chooses a kernel's register tile. */
+/* Choosing a kernel's register tile, and arranging its loops and operands to suit. */
 #ifndef PASSES_TILE_H
 #define PASSES_TILE_H
 
@@ -14,5 +14,12 @@ typedef struct tiling {
 } tiling;
 
 tiling choose_tiling(const program *p, const kernel *k, const invariance *outside);
+
+/* Rewrites the kernel over tiles of its loops; a tile of 1 leaves a loop as it is. */
+void apply_tiles(kernel *k, const int *tiles);
+void move_vector_loop(kernel *k, int to);
+
+/* Appends a tiled kernel's step to `out`, with the kernels that pack its operands. */
+void pack_operands(program *p, step *s, const tiling *t, const invariance *outside, block *out);
 
 #endif

@@ -8,6 +8,7 @@ enum {
     BUSY_ACCUMULATORS = 8, /* the latency of an FMA times the units that do them */
     MOST_VECTORS = 8,
     MOST_MAPPED = 4,
+    MOST_TRANSPOSED = 16,
     MOST_TAPS = 7,
     LEAST_REUSE_TO_TRANSPOSE = 4,
     LEAST_REUSE_TO_COPY = 48,
@@ -27,8 +28,10 @@ typedef struct {
     uint32_t loops;
     double ops, loads; /* for each vector */
     bool is_inner;
-    int slide_loop,
-        slide; /* a step of that loop moves it as far as `slide` steps of the last one */
+    /* If not 0, a step of `row_loop` moves a load as far as this many steps of the last loop. */
+    int slide;
+    bool is_transposed; /* a load that lies along `row_loop`, not along the lanes */
+    int row_loop;
 } work;
 
 typedef struct {
@@ -110,7 +113,7 @@ static double access_cost(const model *m, kt_dim index, value_id shift) {
 static void add_work(model *m, work item) {
     FOR_EACH (known, m->works) {
         if (known->loops != item.loops || known->is_inner != item.is_inner || known->slide ||
-            item.slide)
+            item.slide || known->is_transposed || item.is_transposed)
             continue;
         known->ops += item.ops;
         known->loads += item.loads;
@@ -139,10 +142,29 @@ static void find_slide(model *m, const value *load, work *item) {
             continue;
         for (int slide = 1; slide < m->extents[last]; slide++) {
             if (stride != dim_mul(m->k->dims, tap, slide)) continue;
-            item->slide_loop = i;
+            item->row_loop = i;
             item->slide = slide;
             m->trial.tiles[last] = (int)m->extents[last];
         }
+    }
+}
+
+/* A strided load may still do without a gather. */
+static void find_shuffle(const model *m, const value *load, work *item) {
+    kt_dim stride;
+    if (item->loads == 1 || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
+        !dim_stride(m->k->dims, load->index, loop_at(m, m->trial.vector_loop)->symbol, &stride))
+        return;
+    if (is_short_stride(stride)) {
+        item->loads = 2 * fabs((double)stride);
+        return;
+    }
+    for (int i = 0; i < (int)kernel_parallel_loops(m->k) && !m->reductions && m->trial.lanes >= 4;
+         i++) {
+        if (!dim_stride(m->k->dims, load->index, loop_at(m, i)->symbol, &stride) || stride != 1)
+            continue;
+        item->is_transposed = true;
+        item->row_loop = i;
     }
 }
 
@@ -161,10 +183,11 @@ static void list_work(model *m) {
                 m->trial.packed = v->buffer;
                 m->trial.packs_once = is_free_to_pack(m, id);
                 if (!m->trial.packs_once)
-                    m->packing = points_of(m, item.loops) / m->trial.lanes * (item.loads / 4 + 2);
+                    m->packing = points_of(m, item.loops) / m->trial.lanes * (item.loads / 2 + 2);
                 item.loads = 1;
             } else {
                 find_slide(m, v, &item);
+                find_shuffle(m, v, &item);
             }
             if (v->operands[LOAD_GUARD]) item.ops = scalar_cost;
         } else if (v->kind == VALUE_REDUCE) {
@@ -188,7 +211,7 @@ static double copies_of(const model *m, const work *item, const int *counts, uin
     for (size_t i = 0; i < m->k->loops.count; i++)
         copies *= (item->loops & walked) >> i & 1 ? counts[i] : 1;
     if (!item->slide) return copies;
-    int rows = counts[item->slide_loop], taps = counts[m->k->loops.count - 1];
+    int rows = counts[item->row_loop], taps = counts[m->k->loops.count - 1];
     return copies / (rows * taps) * ((rows - 1) * item->slide + taps);
 }
 
@@ -202,7 +225,10 @@ static double tile_cost(const model *m, const int *counts, bool inner, double *i
         if (item->is_inner != inner) continue;
         double copies = copies_of(m, item, counts, walked);
         ops += copies * item->ops;
-        loads += copies * item->loads;
+        /* Four rows load together, and more use up each cache line while it is at hand. */
+        int rows = counts[item->row_loop];
+        bool has_fours = item->is_transposed && rows % 4 == 0;
+        loads += copies * (has_fours ? m->trial.lanes * (0.25 + 2.0 / rows) : item->loads);
     }
     *instructions += ops + loads;
     double cost = MAX(ops, loads);
@@ -242,6 +268,9 @@ static bool fits_in_registers(const model *m) {
         if (!loop_at(m, i)->reduces || i == vector_loop) elements *= counts[i];
     }
     if (elements == 1) return true;
+    FOR_EACH (item, m->works)
+        if (item->is_transposed && elements == counts[item->row_loop])
+            return elements <= MOST_TRANSPOSED;
     if (!m->reductions) return elements <= MOST_MAPPED;
     int registers = m->p->target->vector_registers;
     if (!kernel_is_contraction(m->k))
