@@ -48,14 +48,18 @@ static void checkpoint_describe(checkpoint_load *load, const char *before, const
     if (at < room) snprintf(load->cause + at, room - at, "]");
 }
 
+/* A graph that drew its first weights has these two, and its object only if its functions draw. */
+static bool checkpoint_is_generator(const char *name) {
+    return strcmp(name, KT_RT_RANDOM_SEED) == 0 || strcmp(name, KT_RT_RANDOM_CALLS) == 0;
+}
+
 static const char *checkpoint_match(checkpoint_load *load, const char *name,
                                     const kt_buffer *type) {
     const kt_buffer *variable = kt_array_buffer(kt_store_find(load->store, name));
-    bool is_constant = strncmp(name, KT_RT_CONSTANT_PREFIX, strlen(KT_RT_CONSTANT_PREFIX)) == 0;
-    if (!variable)
-        return load->options.ignore_extra || load->options.add_extra || is_constant
-                   ? NULL
-                   : "the file has it, but there is no such variable";
+    bool may_be_extra = load->options.ignore_extra || load->options.add_extra ||
+                        checkpoint_is_generator(name) ||
+                        strncmp(name, KT_RT_CONSTANT_PREFIX, strlen(KT_RT_CONSTANT_PREFIX)) == 0;
+    if (!variable) return may_be_extra ? NULL : "the file has it, but there is no such variable";
     if (variable->dtype == type->dtype && variable->rank == type->rank &&
         memcmp(variable->shape, type->shape, (size_t)type->rank * sizeof *type->shape) == 0)
         return NULL;
@@ -94,8 +98,11 @@ static const char *checkpoint_stage_all(checkpoint_load *load) {
         const char *cause = checkpoint_stage(load, &load->index.tensors[i]);
         if (cause) return cause;
     }
+    bool has_generator = kt_store_find(load->staged, KT_RT_RANDOM_SEED) ||
+                         kt_store_find(load->staged, KT_RT_RANDOM_CALLS);
     for (size_t i = 0; !load->options.allow_missing && i < kt_store_count(load->store); i++) {
         load->index.culprit = kt_store_name(load->store, i);
+        if (!has_generator && checkpoint_is_generator(load->index.culprit)) continue;
         if (!kt_store_find(load->staged, load->index.culprit)) return "the file lacks it";
     }
     load->index.culprit = NULL;

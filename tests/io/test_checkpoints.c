@@ -113,6 +113,23 @@ Test(checkpoints, options_allow_extra_and_missing_tensors) {
     kt_store_release(store);
 }
 
+Test(checkpoints, the_random_generator_may_be_on_one_side_only_but_not_by_half) {
+    kt_store *plain = pair(1, 2), *drawing = pair(3, 4);
+    kt_message error;
+    add(drawing, KT_RT_RANDOM_SEED, KT_U64, KT_SCALAR, NULL);
+    kt_store_save(drawing, "half", NULL);
+    add(drawing, KT_RT_RANDOM_CALLS, KT_U64, KT_SCALAR, NULL);
+    kt_store_save(drawing, "drawing", NULL);
+    kt_store_save(plain, "plain", NULL);
+    cr_expect_eq(kt_store_load(plain, "drawing", NULL, NULL), KT_OK);
+    cr_expect_eq(kt_store_load(drawing, "plain", NULL, NULL), KT_OK);
+    cr_expect(first_float(plain, "a") == 3 && first_float(drawing, "a") == 1);
+    cr_expect_eq(kt_store_load(drawing, "half", NULL, &error), KT_ERROR_FILE);
+    expect_text(error.text, KT_RT_RANDOM_CALLS "': the file lacks it");
+    kt_store_release(plain);
+    kt_store_release(drawing);
+}
+
 Test(checkpoints, reads_json_as_other_writers_spell_it) {
     write_safetensors(
         "{ \"__metadata__\" : {\"k\": \"}\\\"\"},\n"
