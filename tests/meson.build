@@ -12,7 +12,11 @@ endif
 subdir('eval')
 subdir('maths')
 subdir('unit')
+python_is_ready = false
 subdir('python')
+if python_is_ready
+  subdir('cli')
+endif
 subdir('api')
 subdir('errors')
 subdir('nn')

@@ -65,7 +65,7 @@ char *format_text(const char *format, ...) FORMATS;
 bool ends_with(const char *text, const char *ending);
 double seconds_now(void);
 
-/* Such as "1.5 MiB", "12.3 G" and "40.1 us". */
+/* Such as "1.5 MiB", "12.3G" and "40.1 us". */
 typedef struct {
     char text[32];
 } figure;

@@ -78,7 +78,7 @@ figure bytes_figure(double bytes) {
 }
 
 figure count_figure(double count) {
-    return scaled(count, 1000, (const char *[]){"", " k", " M", " G", " T", NULL});
+    return scaled(count, 1000, (const char *[]){"", "k", "M", "G", "T", NULL});
 }
 
 figure time_figure(double seconds) {

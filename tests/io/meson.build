@@ -1,5 +1,6 @@
 io_tests = executable('test-io', 'folder.c', 'model.c', 'test_arrays.c', 'test_checkpoints.c',
-  'test_graphs.c', 'test_text.c',
+  'test_graphs.c', 'test_random_graphs.c', 'test_text.c',
+  link_with: fuzz_lib,
   dependencies: test_support_dep)
 
 # A locale with a decimal comma. localedef fails over the other categories, but writes this one.

@@ -31,3 +31,4 @@ foreach name, arguments : python_tests
       timeout: 600)
   endforeach
 endforeach
+python_is_ready = true
