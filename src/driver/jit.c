@@ -91,6 +91,13 @@ static void load(compilation *c, text *error) {
     if (!m->instance) text_printf(error, "%s", reason);
 }
 
+/* Otherwise the code has to bring the first values of those that are missing. */
+static bool has_all_of(const kt_store *other, const kt_store *own) {
+    for (size_t i = 0; other != own && i < kt_store_count(own); i++)
+        if (!kt_store_find(other, kt_store_name(own, i))) return false;
+    return true;
+}
+
 static kt_module *jit(compilation *c) {
     loading l;
     if (!kt_rt_read_options(&l.open, sizeof l.open, c->options.open)) {
@@ -112,7 +119,8 @@ static kt_module *jit(compilation *c) {
     if (!l.open.store) l.open.store = own;
     m->kernels = (profile){&m->memory, c->options.profile};
     step_timer timer = profile_timer(&m->kernels);
-    c->plan = (module_plan){"keratin", .embeds_variables = l.open.store != own, .timer = &timer};
+    c->plan = (module_plan){"keratin", .embeds_variables = !has_all_of(l.open.store, own),
+                            .timer = &timer};
     c->system = platform_find(NULL, NULL);
     if (!c->options.cpu) c->options.cpu = "native";
     c->finish = load;

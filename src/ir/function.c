@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/prune.h"
 #include "ir/rewrite.h"
 
 ir_function ir_make_function(kt_graph *g, const char *name, kt_list inputs, kt_list outputs,
@@ -106,6 +107,12 @@ static void require_single_updates(arena *scratch, kt_graph *g, const ir_region 
     }
 }
 
+static bool has_regions(const ir_region *body) {
+    FOR_EACH (node, body->nodes)
+        if ((*node)->regions[0]) return true;
+    return false;
+}
+
 static void specialize(arena *scratch, void *context) {
     specializing *s = context;
     kt_graph *g = s->copy.graph;
@@ -123,6 +130,7 @@ static void specialize(arena *scratch, void *context) {
 
     ir_rewriter r = {scratch, g, specialize_node, pinned_or_open, s, .drops_unused_effects = true};
     const ir_region *rooted = ir_rewrite_body(&r, &old);
+    if (rooted && has_regions(rooted)) rooted = ir_prune(scratch, g, rooted, false);
     if (!rooted) return;
     ir_region body = *rooted;
     body.results.count = output_count;

@@ -9,6 +9,7 @@ sources += files(
   'interpreter_elementwise.c',
   'interpreter_tensor.c',
   'print.c',
+  'prune.c',
   'region.c',
   'rewrite.c',
   'shape.c',

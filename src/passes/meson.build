@@ -17,7 +17,6 @@ sources += files(
   'passes.c',
   'print.c',
   'program.c',
-  'prune.c',
   'reassociate.c',
   'scan_products.c',
   'simplify.c',

@@ -1,19 +1,20 @@
 #include "passes/passes.h"
 
 #include "ir/print.h"
+#include "ir/prune.h"
 #include "ir/verify.h"
+
+static const ir_region *prune_results(arena *scratch, const ir_function *function) {
+    return ir_prune(scratch, function->graph, function->body, true);
+}
 
 static const struct {
     const char *name;
     const ir_region *(*run)(arena *, const ir_function *);
 } tensor_passes[] = {
-    {"simplify", simplify},
-    {"prune", prune_results},
-    {"convolutions", choose_convolutions},
-    {"reassociate", reassociate},
-    {"scans", hoist_scan_products},
-    {"simplify", simplify},
-    {"prune", prune_results},
+    {"simplify", simplify},       {"convolutions", choose_convolutions},
+    {"reassociate", reassociate}, {"scans", hoist_scan_products},
+    {"simplify", simplify},       {"prune", prune_results},
 };
 
 static const struct {

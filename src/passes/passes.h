@@ -20,9 +20,6 @@ program *run_passes(arena *memory, ir_function function, const target *cpu,
 /* Folds constants, merges equal nodes, and rewrites what has a cheaper form. */
 const ir_region *simplify(arena *scratch, const ir_function *function);
 
-/* Drops the results and carries of branches and loops that nothing reads. */
-const ir_region *prune_results(arena *scratch, const ir_function *function);
-
 /* Computes a convolution's input gradient as a convolution, where that is cheaper. */
 const ir_region *choose_convolutions(arena *scratch, const ir_function *function);
 

@@ -171,6 +171,21 @@ Test(schedules, only_the_recurrent_products_stay_in_a_scan) {
     }
 }
 
+static void dropping_cell(void *user, kt_tensor *x, kt_list states, kt_results *results) {
+    kt_tensor *kept =
+        kt_in_train_phase(kt_dropout(states.items[0], 0.5, NULL), states.items[0], NULL);
+    kt_tensor *state = kt_tanh(kt_add(x, kt_dot(kept, user)));
+    kt_yield(results, KT_LIST(state, state));
+}
+
+Test(schedules, the_residuals_of_a_gradient_bring_no_dropout_into_inference) {
+    kt_tensor *x = input("x", KT_SHAPE(4, 10, 8)), *first = input("state", KT_SHAPE(4, 8));
+    kt_tensor *last =
+        kt_rnn(dropping_cell, weights(KT_SHAPE(8, 8)), x, KT_LIST(first), NULL).last_output;
+    cr_assert_gt(kt_sgd(mean_square(last), NULL).count, 0);
+    cr_expect_not(schedule(KT_LIST(x, first), last, KT_NO_TENSORS)->writes_variables);
+}
+
 Test(schedules, descent_through_a_gather_leaves_the_other_rows_alone) {
     kt_tensor *table = weights(KT_SHAPE(100000, 4)),
               *rows = kt_placeholder(g, "rows", KT_I32, KT_SHAPE(3));

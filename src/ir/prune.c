@@ -1,8 +1,9 @@
 /* Differentiation gives loops and branches every result that some gradient might want. This keeps
  * the ones that the function reads. */
+#include "ir/prune.h"
+
 #include "ir/build.h"
 #include "ir/rewrite.h"
-#include "passes/passes.h"
 
 typedef struct {
     arena *scratch;
@@ -33,7 +34,14 @@ static void mark_result(liveness *l, const kt_tensor *tuple, size_t index) {
     if (index < carry_count(tuple)) mark(l, tuple->regions[0]->parameters.items[1 + index]);
 }
 
+static void mark_effects(liveness *l, const ir_region *region) {
+    FOR_EACH (node, region->nodes)
+        if ((*node)->has_effects) mark(l, *node);
+}
+
 static void mark_needs(liveness *l, const kt_tensor *node) {
+    for (int i = 0; i < 2 && node->regions[i]; i++)
+        mark_effects(l, node->regions[i]);
     const kt_tensor *scan = l->scan_of[node->id];
     for (size_t i = 0; scan && i < scan->operand_count; i++) {
         if (scan->regions[0]->parameters.items[1 + i] != node) continue;
@@ -52,7 +60,7 @@ static void mark_needs(liveness *l, const kt_tensor *node) {
 static void start_region(liveness *l, const ir_region *region) {
     FOR_EACH (item, region->nodes) {
         const kt_tensor *node = *item;
-        if (node->has_effects) mark(l, node);
+
         if (is_prunable(node))
             l->reads[node->id] = NEW_ARRAY(l->scratch, bool, node->results.count);
         if (node->op == OP_scan)
@@ -103,16 +111,17 @@ static kt_tensor *prune_node(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
                    (kt_list){operands.count, operands.items}, first, ir_attribute(old, 2));
 }
 
-const ir_region *prune_results(arena *scratch, const ir_function *function) {
-    size_t count = function->graph->node_count;
+const ir_region *ir_prune(arena *scratch, kt_graph *g, const ir_region *body, bool keeps_effects) {
+    size_t count = g->node_count;
     liveness l = {scratch, NEW_ARRAY(scratch, bool, count), NEW_ARRAY(scratch, bool *, count),
                   .scan_of = NEW_ARRAY(scratch, const kt_tensor *, count)};
-    start_region(&l, function->body);
-    FOR_EACH (result, function->body->results)
+    start_region(&l, body);
+    if (keeps_effects) mark_effects(&l, body);
+    FOR_EACH (result, body->results)
         mark(&l, *result);
     while (l.work.count)
         mark_needs(&l, POP(l.work));
 
-    ir_rewriter r = {scratch, function->graph, prune_node, .context = &l};
-    return ir_rewrite_body(&r, function->body);
+    ir_rewriter r = {scratch, g, prune_node, .context = &l};
+    return ir_rewrite_body(&r, body);
 }
