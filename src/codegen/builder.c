@@ -246,6 +246,17 @@ static LLVMTypeRef type_for_letter(codegen *cg, char letter) {
     return letter == 'p' ? cg_pointer_type(cg) : cg_int_type(cg, letter == 'i' ? 32 : 64);
 }
 
+static void add_attribute(codegen *cg, cg_value function, const char *name) {
+    unsigned kind = LLVMGetEnumAttributeKindForName(name, strlen(name));
+    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                            LLVMCreateEnumAttribute(cg->context, kind, 0));
+}
+
+void cg_compile_quickly(codegen *cg, cg_value function) {
+    add_attribute(cg, function, "noinline");
+    add_attribute(cg, function, "optnone");
+}
+
 cg_value cg_begin_function(codegen *cg, const char *name, const char *signature) {
     size_t count = strlen(signature) - 1;
     LLVMTypeRef *parameters = NEW_ARRAY(cg->memory, LLVMTypeRef, count);
@@ -255,9 +266,7 @@ cg_value cg_begin_function(codegen *cg, const char *name, const char *signature)
     cg_value function = LLVMAddFunction(cg->module, name, type);
     LLVMSetLinkage(function, LLVMInternalLinkage);
 
-    unsigned nounwind = LLVMGetEnumAttributeKindForName("nounwind", strlen("nounwind"));
-    LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
-                            LLVMCreateEnumAttribute(cg->context, nounwind, 0));
+    add_attribute(cg, function, "nounwind");
     LLVMAddTargetDependentFunctionAttr(function, "target-cpu", cg->target->llvm_cpu);
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", "512");
     LLVMPositionBuilderAtEnd(cg->builder, LLVMAppendBasicBlockInContext(cg->context, function, ""));

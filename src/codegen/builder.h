@@ -115,6 +115,9 @@ cg_value cg_read(codegen *cg, cg_value local);
  * each parameter: v void, p pointer, i i32, l i64. */
 cg_value cg_begin_function(codegen *cg, const char *name, const char *signature);
 
+/* Leaves a function unoptimized. */
+void cg_compile_quickly(codegen *cg, cg_value function);
+
 LLVMBasicBlockRef cg_new_block(codegen *cg);
 
 /* Ends the current block, unless it has returned, with a jump to `target`, and goes on in `next`.

@@ -179,11 +179,23 @@ static void repeat_block(flow *f, const step *s, cg_value begin, cg_value end) {
     f->scope.bindings.count = outer_bindings;
 }
 
+/* A long list of calls is slow to optimize, and gains nothing unless a loop of its own repeats it.
+ */
+static void choose_effort(codegen *cg, cg_value function, const block *steps) {
+    enum { MANY_STEPS = 24 };
+    FOR_EACH (s, *steps)
+        if ((*s)->kind == STEP_SCAN || (*s)->kind == STEP_LOOP || (*s)->kind == STEP_SORT ||
+            (*s)->kind == STEP_COND)
+            return;
+    if (steps->count >= MANY_STEPS) cg_compile_quickly(cg, function);
+}
+
 static void run_chain(flow *f, const step *s) {
     codegen *cg = f->cg;
     LLVMBasicBlockRef here = LLVMGetInsertBlock(cg->builder);
     cg_value task = cg_begin_function(cg, task_name(f, "chain"), "vplll"),
              slots = LLVMGetParam(task, 0);
+    choose_effort(cg, task, &s->blocks[0]);
     flow inner;
     begin_flow(&inner, f->code, cg);
     inner.instance = pointer_at(cg, slots, 0);
@@ -382,6 +394,7 @@ static cg_value emit_prepare(codegen *cg, program_code *code, size_t number) {
     const char *name =
         text_format(cg->memory, "%s.prepare.%s", code->p->function.name, cg->target->name);
     cg_value prepare = cg_begin_function(cg, name, "vp");
+    choose_effort(cg, prepare, &code->p->prepare);
     flow f;
     begin_flow(&f, code, cg);
     f.instance = LLVMGetParam(prepare, 0);
@@ -404,6 +417,7 @@ program_functions emit_program(codegen *cg, module_plan *plan, size_t level, siz
     const char *name =
         text_format(cg->memory, "%s.entry.%s", code.p->function.name, cg->target->name);
     cg_value entry = cg_begin_function(cg, name, "ippp");
+    choose_effort(cg, entry, &code.p->body);
     flow f;
     begin_flow(&f, &code, cg);
     f.instance = LLVMGetParam(entry, 0);
