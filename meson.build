@@ -29,4 +29,6 @@ install_subdir('include/keratin', install_dir: get_option('includedir'))
 pkgconfig = import('pkgconfig')
 pkgconfig.generate(name: 'keratin', libraries: ['-L${libdir}', '-lkeratin'],
   description: 'A tensor compiler for the Keras backend API')
-pkgconfig.generate(runtime_lib, description: 'What objects from Keratin need at run time')
+pkgconfig.generate(name: 'keratin-rt',
+  libraries: ['-L${libdir}', '-lkeratin-rt', '-lm', '-pthread', openmp.found() ? '-fopenmp' : []],
+  description: 'What objects from Keratin need at run time')

@@ -31,6 +31,7 @@ runtime_lib = static_library('keratin-rt', runtime_sources,
   gnu_symbol_visibility: 'hidden',
   pic: true,
   install: true)
+# Only the link needs -fopenmp, which would otherwise wake the pragmas in a user's own code.
 keratin_rt_dep = declare_dependency(link_with: runtime_lib, include_directories: public_includes,
-  dependencies: runtime_deps)
+  dependencies: [libm, dependency('threads'), openmp.partial_dependency(link_args: true, links: true)])
 meson.override_dependency('keratin-rt', keratin_rt_dep)

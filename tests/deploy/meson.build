@@ -26,6 +26,12 @@ test('footprint', footprint_tests, suite: 'slow', timeout: 300)
 objects_script = find_program('objects.sh')
 foreach case : ['two_models', 'link_lines', 'llvm_text', 'self_test_notices', 'header', 'runtime',
     'old_cpus', 'aarch64', 'macos', 'windows']
-  test('objects: ' + case, objects_script, args: [generate_model, case], env: passive,
+  test('objects ' + case, objects_script, args: [generate_model, case], env: passive,
     suite: 'slow', timeout: 300)
+endforeach
+
+install_script = find_program('install.sh')
+foreach case : ['with_pkg_config', 'with_cmake', 'as_subproject']
+  test('install ' + case, install_script, args: [meson.global_build_root(), case],
+    suite: 'slow', timeout: 600)
 endforeach

@@ -1,0 +1,49 @@
+#!/usr/bin/env bash
+# Usage: install.sh BUILD CASE
+# Builds the project in consumer/ outside the checkout, in each way that Keratin can be found.
+build=$(realpath "$1")
+source "$(dirname "$0")/common.sh"
+
+cp "$here"/consumer/* .
+mv main.c.in main.c
+
+# Installs under the scratch folder, and leaves $prefix there.
+install_keratin() {
+    meson install -C "$build" --no-rebuild --quiet --destdir "$scratch/root"
+    prefix=$(dirname "$(find "$scratch/root" -type d -name bin)")
+    export PKG_CONFIG_SYSROOT_DIR=$scratch/root PATH=$prefix/bin:$PATH
+    PKG_CONFIG_PATH=$(find "$scratch/root" -type d -name pkgconfig)
+    export PKG_CONFIG_PATH
+}
+
+with_pkg_config() {
+    need pkg-config
+    install_keratin
+    cc save.c $(pkg-config --cflags --libs keratin) -o save
+    LD_LIBRARY_PATH=$(dirname "$PKG_CONFIG_PATH") ./save line.ktg
+    keratin compile line.ktg -o out/line --dim n=..8
+    cc main.c -Iout out/line.o $(pkg-config --cflags --libs keratin-rt)
+    ./a.out
+    readelf -d a.out | grep NEEDED | all_match 'lib(c|m|g?omp)\.so'
+}
+
+with_cmake() {
+    need cmake
+    install_keratin
+    for more in "" WITH_RUNTIME; do
+        cmake -B "cmake$more" -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DMORE=$more
+        cmake --build "cmake$more"
+        "cmake$more/main"
+    done
+}
+
+as_subproject() {
+    mkdir subprojects
+    ln -s "$here/../.." subprojects/keratin
+    meson setup out --force-fallback-for=keratin -Dbuildtype=plain
+    ninja -C out main
+    out/main
+}
+
+set -x
+"$2"
