@@ -24,19 +24,22 @@ class Function:
         outputs: Any,
         updates: Sequence[Update],
         training: bool,
+        states: int = 0,
     ) -> None:
         self.graph, self.inputs, self.outputs, self.training = graph, inputs, outputs, training
         self._inputs = _nest.flatten(inputs)
         self._outputs = [_operands.as_tensor(graph, x) for x in _nest.flatten(outputs)]
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
+        self._states = states
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
 
     def _declare(self, name: str, training: bool) -> str:
         name = self.graph.unique_name(name)
         signature = (name, self._placeholders, self._outputs)
-        call("function", *signature, updates=self._updates, training=training, graph=self.graph)
+        options = {"updates": self._updates, "training": training, "states": self._states}
+        call("function", *signature, **options, graph=self.graph)
         return name
 
     def _name_in_phase(self, training: bool) -> str:
@@ -92,17 +95,19 @@ def function(
     name: str | None = None,
     *,
     training: bool | None = None,
+    states: int = 0,
 ) -> Function:
     """A function from a nest of placeholders to a nest of tensors.
 
     An update is a tensor from `update` or an optimizer, or a (variable, new value) pair. A call
     reads the variables as they were when it began, and changes none if it fails. The learning phase
     is `training`, by default the session's at this moment, unless `learning_phase()` is an input.
+    In an object file, the last `states` outputs are carried over to the last `states` inputs.
     """
     updates = [*(updates or ())]
     graph = graph_of([_nest.flatten(nest) for nest in (inputs, outputs, updates)])
     training = bool(call("learning_phase", graph=graph) if training is None else training)
-    made = Function(graph, inputs, outputs, updates, training)
+    made = Function(graph, inputs, outputs, updates, training, states)
     identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
     made.name = made._declare(identifier, training)
     return made
@@ -113,12 +118,28 @@ def emit_object(
     function: Function | None = None,
     *,
     sizes: Mapping[str, int] | None = None,
+    maxima: Mapping[str, int] | None = None,
     cpu: str | None = None,
+    freeze: bool = False,
+    **object_options: Any,
 ) -> None:
     """Writes PATH.o and PATH.h for one function, or for all those of the session.
 
-    The variables start from their present values. `sizes` pins sizes from `named_size`.
+    The variables start from their present values. `sizes` pins sizes from `named_size`, and
+    `maxima` limits them. The other options are the fields of kt_object_options, such as `target`.
     """
-    pins = [*(sizes or {}).items()]
+    pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
     graph, name = (function.graph, function.name) if function else (None, None)
-    call("emit_object", path, function=name, pins=pins, pin_count=len(pins), cpu=cpu, graph=graph)
+    call(
+        "emit_object",
+        path,
+        function=name,
+        pins=pins,
+        pin_count=len(pins),
+        maxima=limits,
+        maximum_count=len(limits),
+        cpu=cpu,
+        freeze=freeze,
+        object=[object_options],
+        graph=graph,
+    )

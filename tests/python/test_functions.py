@@ -170,11 +170,21 @@ def test_optimizers_apply_constraints_and_refuse_unknown_options():
         K.set_learning_rate("nobody", 1)
 
 
+def test_an_object_file_for_another_target(tmp_path):
+    x, total = K.placeholder((K.named_size("frames"),), name="x"), K.placeholder((), name="total")
+    count = K.function([x, total], [total + K.sum(x)], name="count", states=1)
+    K.emit_object(tmp_path / "net", count, maxima={"frames": 5}, target="arm64-macos", emit="asm")
+    header = (tmp_path / "net.h").read_text()
+    assert "#define NET_COUNT_FRAMES_MAX 5" in header
+    assert "net_count_reset" in header
+    assert "_net_count:" in (tmp_path / "net.s").read_text()
+
+
 def test_an_object_file(tmp_path):
     x = K.placeholder((K.named_size("batch", 8), K.named_size("width")), name="x")
     predict = K.function([x], [x * K.variable(2)], name="predict")
     K.emit_object(tmp_path / "net", predict, sizes={"width": 3})
-    assert "batch, at most 8" in (tmp_path / "net.h").read_text()
+    assert "#define NET_PREDICT_BATCH_MAX 8" in (tmp_path / "net.h").read_text()
     assert "T net_predict" in subprocess.check_output(["nm", tmp_path / "net.o"], text=True)
     with pytest.raises(K.Error, match="width"):
         K.emit_object(tmp_path / "net", predict)
