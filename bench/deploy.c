@@ -2,11 +2,11 @@
 
 #include "convnet.h"
 #include "layers.h"
-#include "peak.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 /* No tensor of these models has more elements. */
 enum { ROOM = 1 << 18 };
@@ -25,16 +25,23 @@ static kt_module *compiled(kt_graph *g, const kt_compile_options *options) {
     exit(EXIT_FAILURE);
 }
 
+/* Unlike the time on the wall, this leaves out what other programs take. */
+static double cpu_seconds(void) {
+    struct timespec time;
+    clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
+}
+
 static double time_calls(const contender *c) {
     static float output[ROOM];
-    double start = seconds_now(), spent = 0;
+    double start = cpu_seconds(), spent = 0;
     int64_t calls = 0;
     for (; spent < 0.02; calls++) {
         if (kt_call(c->module, "step", &c->size, KT_INPUTS(c->input), KT_OUTPUTS(output))) {
             fprintf(stderr, "%s\n", kt_module_error(c->module));
             exit(EXIT_FAILURE);
         }
-        spent = seconds_now() - start;
+        spent = cpu_seconds() - start;
     }
     return spent / (double)calls;
 }
@@ -117,7 +124,8 @@ static void decay(void *feedback, kt_tensor *input, kt_list states, kt_results *
     kt_yield(results, KT_LIST(state, state));
 }
 
-/* The state shrinks to 0.8 at each frame, so after an impulse it is denormal from frame 400 on. */
+/* The state shrinks to 0.8 at each frame, so after an impulse it is denormal from frame 400 on,
+ * and rounding keeps it from ever reaching zero. */
 static void report_denormals(int32_t threads, bool flushes, long rounds) {
     static float impulse[ROOM];
     for (int voice = 0; voice < VOICES; voice++)
@@ -125,7 +133,7 @@ static void report_denormals(int32_t threads, bool flushes, long rounds) {
     kt_graph *g = kt_graph_new();
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(VOICES, FRAMES, 1));
     kt_tensor *feedback =
-        kt_variable_from("feedback", kt_full(g, KT_F32, KT_SHAPE(UNITS, UNITS), 0.8 / UNITS), NULL);
+        kt_multiply(kt_eye(g, "feedback", KT_F32, UNITS), kt_scalar(g, KT_F32, 0.8));
     kt_tensor *start = kt_full(g, KT_F32, KT_SHAPE(VOICES, UNITS), 0);
     kt_tensor *y = kt_rnn(decay, feedback, x, KT_LIST(start), NULL).last_output;
     kt_function(g, "step", KT_LIST(x), KT_LIST(y), NULL);
@@ -150,10 +158,10 @@ void report_deployment(long rounds) {
         {"LSTM, 128 steps", recurrent, 3, 1, {16, 128, 28}},
         {"transformer, 64 tokens", attention, 3, 1, {16, 64, 64}},
     };
-    printf(
-        "Microseconds on one thread. The goals: open / pinned at most 1.15, and a quarter of the\n"
-        "maximum at most 0.40 of the whole.\n\n%-33s %9s %9s %9s %-13s %s\n",
-        "the size that is open", "pinned", "open", "quarter", "  open", "quarter");
+    printf("CPU microseconds on one thread. The goals: open / pinned at most 1.15, and a quarter "
+           "of the\n"
+           "maximum at most 0.40 of the whole.\n\n%-33s %9s %9s %9s %-13s %s\n",
+           "the size that is open", "pinned", "open", "quarter", "  open", "quarter");
     for (size_t i = 0; i < 2 * sizeof models / sizeof *models; i++)
         report_sizes(&models[i / 2], i % 2, rounds);
 
