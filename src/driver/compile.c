@@ -60,9 +60,9 @@ static const dim_expr *size_named(kt_graph *g, const char *name, const char *pur
 static void check_sizes(kt_graph *g, const kt_compile_options *options) {
     if (options->pin_count && !options->pins) ir_fail(g, "the pins are NULL");
     if (options->maximum_count && !options->maxima) ir_fail(g, "the maxima are NULL");
-    for (size_t i = 0; i < options->pin_count && !ir_failed(g); i++)
+    for (size_t i = 0; options->pins && i < options->pin_count; i++)
         size_named(g, options->pins[i].name, "pin");
-    for (size_t i = 0; i < options->maximum_count && !ir_failed(g); i++) {
+    for (size_t i = 0; options->maxima && i < options->maximum_count; i++) {
         kt_pin given = options->maxima[i];
         const dim_expr *size = size_named(g, given.name, "limit");
         if (size && (given.value < 1 || given.value > size->highest))

@@ -20,8 +20,8 @@ static const char *const cpus[TARGET_COUNT] = {
     [AVX2] = "x86-64-v3 haswell broadwell skylake alderlake raptorlake znver1 znver2 znver3",
     [AVX512] = "x86-64-v4 skylake-avx512 cascadelake icelake-server sapphirerapids znver4 znver5",
     [AVX512_SHAPES] = "",
-    [NEON] = "armv8-a cortex-a53 cortex-a55 cortex-a72 cortex-a76 cortex-a78 neoverse-n1 "
-             "neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3 apple-m4",
+    [NEON] = ("armv8-a cortex-a53 cortex-a55 cortex-a72 cortex-a76 cortex-a78 neoverse-n1 "
+              "neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3 apple-m4"),
 };
 
 /* The first row of each architecture is the platform that Keratin itself runs on there. */
