@@ -96,7 +96,7 @@ static cg_value lane_numbers(const tile *t, unsigned bits) {
 
 /* The index at a place: that of its first lane, unless the lanes have no stride. */
 static cg_value index_at(tile *t, const walk *w, const tile_place *place) {
-    cg_value begins[MAX_LOOPS];
+    cg_value begins[MAX_LOOPS] = {0};
     for (size_t i = 0; i < t->k->loops.count; i++) {
         kt_dim inner = t->k->loops.items[i].inner;
         cg_value at = begins[i] = cg_index(&t->scope, inner);

@@ -348,7 +348,7 @@ static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
  */
 static bool chain_whole_scan(chainer *c, step *scan) {
     chain whole = {&(task){0}};
-    if (scan->blocks[0].count > MOST_MEMBERS || !is_row_by_row(c->p, &whole, scan)) return false;
+    if (scan->blocks[0].count > MOST_MEMBERS || !is_row_by_row(c->p, &whole, scan) || !whole.members.count) return false;
     whole.repeats = (double)dim_highest(c->p->dims, scan->count);
     count_reads(c);
     build_chain(c, &whole);

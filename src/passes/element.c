@@ -265,7 +265,7 @@ static value_id unrolled(kernel_draft *d, const kt_tensor *node, const position 
                          const reduction *r, int64_t count) {
     value_id total = NO_VALUE;
     for (int64_t flat = 0; flat < count; flat++) {
-        kt_dim point[IR_MAX_LABELS];
+        kt_dim point[IR_MAX_LABELS] = {0};
         for (int64_t i = (int64_t)r->rank - 1, rest = flat; i >= 0; rest /= r->extents[i--])
             point[i] = rest % r->extents[i];
         value_id term = r->term(d, node, where, point);
@@ -282,7 +282,7 @@ static value_id combine_terms(kernel_draft *d, const kt_tensor *node, const posi
     if (count == 0) return kernel_constant(d->k, dtype, ir_neutral(r->combiner, dtype));
     if (count == 1 || d->l->placements[node->id] == UNROLLED)
         return cast(d, dtype, unrolled(d, node, where, r, count));
-    kt_dim point[IR_MAX_LABELS];
+    kt_dim point[IR_MAX_LABELS] = {0};
     for (size_t i = 0; i < r->rank; i++)
         point[i] = kernel_add_loop(d->k, r->extents[i], true);
     return cast(d, dtype, kernel_reduce(d->k, r->combiner, r->term(d, node, where, point)));

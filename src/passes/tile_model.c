@@ -262,7 +262,7 @@ static int vectors_along(const model *m, size_t number) {
 }
 
 static bool fits_in_registers(const model *m) {
-    int counts[MAX_LOOPS], elements = 1, vector_loop = m->trial.vector_loop;
+    int counts[MAX_LOOPS] = {0}, elements = 1, vector_loop = m->trial.vector_loop;
     for (int i = 0; i < (int)m->k->loops.count; i++) {
         counts[i] = vectors_along(m, i);
         if (!loop_at(m, i)->reduces || i == vector_loop) elements *= counts[i];
@@ -285,7 +285,7 @@ static bool fits_in_registers(const model *m) {
 
 static bool consider(model *m) {
     if (!fits_in_registers(m)) return false;
-    int counts[MAX_LOOPS];
+    int counts[MAX_LOOPS] = {0};
     double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
     if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
     /* Rows that lie far apart use the cache and the prefetcher badly. */
