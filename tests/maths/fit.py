@@ -12,9 +12,7 @@ erf, erfc = np.vectorize(math.erf), np.vectorize(math.erfc)
 
 
 def nodes(low, high, count=2000):
-    return (low + high) / 2 + (high - low) / 2 * np.cos(
-        np.pi * (np.arange(count) + 0.5) / count
-    )
+    return (low + high) / 2 + (high - low) / 2 * np.cos(np.pi * (np.arange(count) + 0.5) / count)
 
 
 def ulp(y):
