@@ -7,60 +7,56 @@
 #include "keratin/custom.h"
 #include "keratin/variables.h"
 
-static kt_tensor *is_positive(kt_tensor *x) {
-    return ir_binary(OP_less, ir_number_like(x, 0), x);
-}
-
 /* A tie goes to the first operand, so the gradient at 0 is 0. */
 static kt_tensor *rectified(kt_tensor *x) {
     return ir_binary(OP_max, ir_number_like(x, 0), x);
 }
 
-static kt_tensor *relu_above_threshold(kt_tensor *x, const kt_relu_options *o) {
+static kt_tensor *relu_above_threshold(kt_tensor *x, const kt_relu_options *given) {
     kt_tensor *y;
-    if (o->threshold == 0) {
+    if (given->threshold == 0) {
         y = rectified(x);
     } else {
-        kt_tensor *is_cut = ir_binary(OP_less_equal, x, kt_scalar_like(x, o->threshold));
-        y = ir_select(is_cut, ir_number_like(x, 0), x);
+        kt_tensor *is_cut = ir_binary(OP_less_equal, x, kt_scalar_like(x, given->threshold));
+        y = except_where(is_cut, x);
     }
-    if (!o->max_value.is_set) return y;
+    if (!given->max_value.is_set) return y;
 
-    kt_tensor *limit = kt_scalar_like(x, fmax(o->max_value.value, 0));
+    kt_tensor *limit = kt_scalar_like(x, fmax(given->max_value.value, 0));
     /* Keras's relu6 has no gradient on its limit; any other limit passes it. */
-    if (o->threshold == 0 && o->max_value.value == 6) return ir_binary(OP_min, limit, y);
-    return ir_binary(OP_min, o->threshold < 0 ? at_least(y, 0) : y, limit);
+    if (given->threshold == 0 && given->max_value.value == 6) return ir_binary(OP_min, limit, y);
+    return ir_binary(OP_min, given->threshold < 0 ? at_least(y, 0) : y, limit);
 }
 
 kt_tensor *kt_relu(kt_tensor *x, const kt_relu_options *options) {
     API_OP(x);
-    API_OPTIONS(kt_relu_options, o, options);
+    API_OPTIONS(kt_relu_options, given, options);
     if (x->type.dtype == KT_BOOL) return ir_fail(g, "needs numbers, not bool");
-    if (o.alpha == 0) return relu_above_threshold(x, &o);
+    if (given.alpha == 0) return relu_above_threshold(x, &given);
 
     kt_tensor *wide = formula_float(x), *y;
-    if (o.threshold == 0 && !o.max_value.is_set) {
-        y = ir_select(is_positive(wide), wide, times(wide, o.alpha));
+    if (given.threshold == 0 && !given.max_value.is_set) {
+        y = ir_select(is_positive(wide), wide, times(wide, given.alpha));
     } else {
-        kt_tensor *shortfall = rectified(subtract(ir_number_like(wide, o.threshold), wide));
-        y = subtract(relu_above_threshold(wide, &o), times(shortfall, o.alpha));
+        kt_tensor *shortfall = rectified(subtract(ir_number_like(wide, given.threshold), wide));
+        y = subtract(relu_above_threshold(wide, &given), times(shortfall, given.alpha));
     }
     return ir_cast(y, x->type.dtype);
 }
 
 kt_tensor *kt_elu(kt_tensor *x, const kt_elu_options *options) {
     API_OP(x);
-    API_OPTIONS(kt_elu_options, o, options);
+    API_OPTIONS(kt_elu_options, given, options);
     kt_tensor *wide = formula_float(x);
     /* An overflow on the side that is not selected would still make the gradient NaN. */
-    kt_tensor *below = times(ir_unary(OP_expm1, at_most(wide, 0)), value_or(o.alpha, 1));
+    kt_tensor *below = times(ir_unary(OP_expm1, at_most(wide, 0)), value_or(given.alpha, 1));
     return ir_cast(ir_select(is_positive(wide), wide, below), x->type.dtype);
 }
 
 static axis_set softmax_axes(const kt_tensor *x, const kt_softmax_options *options) {
     kt_graph *g = x->graph;
-    API_OPTIONS(kt_softmax_options, o, options);
-    return formula_axes(x, o.axis.items ? o.axis : KT_AXES(-1));
+    API_OPTIONS(kt_softmax_options, given, options);
+    return formula_axes(x, given.axis.items ? given.axis : KT_AXES(-1));
 }
 
 /* Needs the result alone, where the chain rule would also keep the exponentials and their sum. */
@@ -131,9 +127,9 @@ kt_tensor *kt_silu(kt_tensor *x) {
 
 kt_tensor *kt_gelu(kt_tensor *x, const kt_gelu_options *options) {
     API_OP(x);
-    API_OPTIONS(kt_gelu_options, o, options);
+    API_OPTIONS(kt_gelu_options, given, options);
     kt_tensor *wide = formula_float(x), *share;
-    if (o.approximate) {
+    if (given.approximate) {
         /* (1 + tanh(z)) / 2 is logistic(2z), which is cheaper and does not cancel. */
         const double slope = 2 * sqrt(2 / PI);
         kt_tensor *factor = plus(times(square(wide), 0.044715 * slope), slope);

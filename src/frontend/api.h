@@ -62,11 +62,6 @@ bool api_check(kt_graph *g, kt_list tensors);
 /* Checks and reads a tensor that may be NULL, and stays so. Gives the poison after an error. */
 kt_tensor *api_optional(kt_graph *g, kt_tensor *x);
 
-/* A builder that would change nothing returns its operand, which must not hide an error. */
-static inline kt_tensor *api_result(kt_tensor *x) {
-    return ir_failed(x->graph) ? &x->graph->poison : x;
-}
-
 /* Whether a caller's list can be read, and has one value for each axis at most. Fails if not. */
 bool api_check_ints(kt_graph *g, kt_ints list, const char *what);
 

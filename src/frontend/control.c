@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "frontend/api.h"
+#include "frontend/formula.h"
 #include "frontend/scan.h"
 
 void kt_yield(kt_results *results, kt_list tensors) {
@@ -29,10 +29,6 @@ kt_list callback_leave(callback_frame *frame) {
     return ir_failed(g) ? KT_NO_TENSORS : AS_LIST(frame->results.tensors);
 }
 
-kt_tensor *truth_of(kt_tensor *x) {
-    return x->type.dtype == KT_BOOL ? x : ir_binary(OP_not_equal, x, ir_number_like(x, 0));
-}
-
 kt_tensor *select_leading(kt_tensor *condition, kt_tensor *if_true, kt_tensor *if_false) {
     int rank = MAX(if_true->type.rank, if_false->type.rank);
     ir_type aligned = condition->type;
@@ -41,7 +37,7 @@ kt_tensor *select_leading(kt_tensor *condition, kt_tensor *if_true, kt_tensor *i
                        TYPE_TEXT(condition), TYPE_TEXT(if_true), TYPE_TEXT(if_false));
     while (aligned.rank && aligned.rank < rank)
         aligned.dims[aligned.rank++] = 1;
-    condition = ir_reshape(truth_of(condition), (kt_ints){aligned.rank, aligned.dims});
+    condition = ir_reshape(truth(condition), (kt_ints){aligned.rank, aligned.dims});
     return ir_select(condition, if_true, if_false);
 }
 
@@ -71,7 +67,7 @@ kt_list kt_cond(kt_tensor *condition, kt_branch *if_true, kt_branch *if_false, v
     if (call.poison) return KT_NO_TENSORS;
     if (!if_true || !if_false) return tuple_results(ir_fail(g, "a branch is NULL"));
     if (condition->type.rank) ir_fail(g, "the condition must be a scalar");
-    kt_tensor *flag = truth_of(condition);
+    kt_tensor *flag = truth(condition);
     const ir_region *first = trace_branch(g, if_true, user);
     return tuple_results(ir_cond(flag, first, trace_branch(g, if_false, user)));
 }
@@ -113,7 +109,7 @@ kt_tensor *kt_switch(kt_tensor *condition, kt_expression *then_expression,
 
     const ir_region *first = close_branch(g, then_id, KT_LIST(a));
     const ir_region *second = close_branch(g, else_id, KT_LIST(b));
-    return ir_result(ir_cond(truth_of(condition), first, second), 0);
+    return ir_result(ir_cond(truth(condition), first, second), 0);
 }
 
 /* Scans */
@@ -166,7 +162,7 @@ static kt_tensor *trace_condition(const while_loop *loop, kt_tensor *iteration, 
     if (!api_check(g, KT_LIST(holds))) return &g->poison;
     if (holds->type.rank)
         return ir_fail(g, "the condition must be a scalar, not %s", TYPE_TEXT(holds));
-    return truth_of(holds);
+    return truth(holds);
 }
 
 /* The next carries; empty after an error. */

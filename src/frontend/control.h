@@ -25,9 +25,6 @@ bool callback_enter(callback_frame *frame, kt_graph *g, kt_tensor *iteration);
 /* What the callback yielded; empty if the graph has failed. */
 kt_list callback_leave(callback_frame *frame);
 
-/* True where `x` is not zero. */
-kt_tensor *truth_of(kt_tensor *x);
-
 /* Selects by a condition that lines up with the leading axes of the values. */
 kt_tensor *select_leading(kt_tensor *condition, kt_tensor *if_true, kt_tensor *if_false);
 

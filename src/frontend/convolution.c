@@ -115,12 +115,12 @@ static bool check_operands(kt_tensor *x, kt_tensor *kernel, int n) {
 
 /* The rest take and give channels last. */
 
-static kt_tensor *convolve(kt_tensor *x, kt_tensor *kernel, const kt_conv_options *o) {
+static kt_tensor *convolve(kt_tensor *x, kt_tensor *kernel, const kt_conv_options *given) {
     kt_graph *g = x->graph;
     if (ir_failed(g)) return &g->poison;
     size_t n = x->type.rank - 2;
     const kt_dim *kernel_sizes = kernel->type.dims;
-    sliding plan = sliding_plan(g, spatial_sizes(x), (kt_ints){n, kernel_sizes}, o);
+    sliding plan = sliding_plan(g, spatial_sizes(x), (kt_ints){n, kernel_sizes}, given);
     contraction c = plan_contraction(kernel, count_groups(g, x->type.dims[n + 1], kernel_sizes[n]));
 
     x = split_channels(x, 1 + n, &c, &c.windows);
@@ -130,12 +130,12 @@ static kt_tensor *convolve(kt_tensor *x, kt_tensor *kernel, const kt_conv_option
 }
 
 static kt_tensor *convolve_transposed(kt_tensor *x, kt_tensor *kernel, kt_ints spatial,
-                                      kt_dim channels, const kt_conv_options *o) {
+                                      kt_dim channels, const kt_conv_options *given) {
     kt_graph *g = x->graph;
     if (ir_failed(g)) return &g->poison;
     size_t n = spatial.count;
     const kt_dim *kernel_sizes = kernel->type.dims;
-    sliding plan = sliding_plan(g, spatial, (kt_ints){n, kernel_sizes}, o);
+    sliding plan = sliding_plan(g, spatial, (kt_ints){n, kernel_sizes}, given);
     ir_require_equal(g, x->type.dims[n + 1], kernel_sizes[n + 1],
                      "the channels of the input and of the kernel");
     contraction c = plan_contraction(kernel, count_groups(g, channels, kernel_sizes[n]));
@@ -146,7 +146,8 @@ static kt_tensor *convolve_transposed(kt_tensor *x, kt_tensor *kernel, kt_ints s
 }
 
 /* A group for each channel. */
-static kt_tensor *convolve_depthwise(kt_tensor *x, kt_tensor *kernel, const kt_conv_options *o) {
+static kt_tensor *convolve_depthwise(kt_tensor *x, kt_tensor *kernel,
+                                     const kt_conv_options *given) {
     kt_graph *g = x->graph;
     if (ir_failed(g)) return &g->poison;
     ir_type type = kernel->type;
@@ -156,24 +157,24 @@ static kt_tensor *convolve_depthwise(kt_tensor *x, kt_tensor *kernel, const kt_c
     x = merge_channels(x, type.rank - 1, *channels);
     *multiplier = dim_mul(&g->dims, *channels, *multiplier);
     *channels = 1;
-    return convolve(x, ir_reshape(kernel, (kt_ints){type.rank, type.dims}), o);
+    return convolve(x, ir_reshape(kernel, (kt_ints){type.rank, type.dims}), given);
 }
 
 static kt_tensor *conv(kt_tensor *x, kt_tensor *kernel, int n, const kt_conv_options *options) {
     kt_graph *g = x->graph;
-    API_OPTIONS(kt_conv_options, o, options);
+    API_OPTIONS(kt_conv_options, given, options);
     if (!check_operands(x, kernel, n)) return &g->poison;
-    kt_tensor *y = convolve(to_channels_last(x, o.data_format), kernel, &o);
-    return from_channels_last(y, o.data_format);
+    kt_tensor *y = convolve(to_channels_last(x, given.data_format), kernel, &given);
+    return from_channels_last(y, given.data_format);
 }
 
 /* `pointwise` may be NULL. */
 static kt_tensor *separable(kt_tensor *x, kt_tensor *depthwise, kt_tensor *pointwise, int n,
                             const kt_conv_options *options) {
     kt_graph *g = x->graph;
-    API_OPTIONS(kt_conv_options, o, options);
+    API_OPTIONS(kt_conv_options, given, options);
     if (!check_operands(x, depthwise, n)) return &g->poison;
-    kt_tensor *y = convolve_depthwise(to_channels_last(x, o.data_format), depthwise, &o);
+    kt_tensor *y = convolve_depthwise(to_channels_last(x, given.data_format), depthwise, &given);
     if (pointwise) {
         if (!check_operands(x, pointwise, n)) return &g->poison;
         for (int axis = 0; axis < n; axis++)
@@ -183,13 +184,13 @@ static kt_tensor *separable(kt_tensor *x, kt_tensor *depthwise, kt_tensor *point
                          "the channels between the two kernels");
         y = convolve(y, pointwise, &(kt_conv_options){.padding = KT_SAME});
     }
-    return from_channels_last(y, o.data_format);
+    return from_channels_last(y, given.data_format);
 }
 
 static kt_tensor *transposed(kt_tensor *x, kt_tensor *kernel, kt_ints output_shape, int n,
                              const kt_conv_options *options) {
     kt_graph *g = x->graph;
-    API_OPTIONS(kt_conv_options, o, options);
+    API_OPTIONS(kt_conv_options, given, options);
     if (!check_operands(x, kernel, n) || !ir_check_sizes(g, output_shape)) return &g->poison;
     if (!output_shape.items || output_shape.count != (size_t)n + 2)
         return ir_fail(g, "output_shape needs %d sizes", n + 2);
@@ -198,11 +199,11 @@ static kt_tensor *transposed(kt_tensor *x, kt_tensor *kernel, kt_ints output_sha
     for (int axis = 1; axis < n + 2; axis++)
         ir_require_at_least(g, shape[axis], 0, "a size of output_shape");
 
-    bool channels_first = settings_data_format(g, o.data_format) == KT_CHANNELS_FIRST;
+    bool channels_first = settings_data_format(g, given.data_format) == KT_CHANNELS_FIRST;
     kt_ints spatial = {n, shape + 1 + channels_first};
-    kt_tensor *y = convolve_transposed(to_channels_last(x, o.data_format), kernel, spatial,
-                                       shape[channels_first ? 1 : n + 1], &o);
-    return from_channels_last(y, o.data_format);
+    kt_tensor *y = convolve_transposed(to_channels_last(x, given.data_format), kernel, spatial,
+                                       shape[channels_first ? 1 : n + 1], &given);
+    return from_channels_last(y, given.data_format);
 }
 
 kt_tensor *kt_conv1d(kt_tensor *x, kt_tensor *kernel, const kt_conv_options *options) {

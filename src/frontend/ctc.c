@@ -144,7 +144,7 @@ static predictions read_predictions(kt_tensor *y_pred, kt_tensor *input_length, 
 static kt_tensor *alignment_states(kt_tensor *y_true, kt_tensor *lengths, const predictions *in) {
     kt_graph *g = y_true->graph;
     kt_tensor *is_label = ir_binary(OP_less, positions(y_true, 1), lengths);
-    kt_tensor *labels = where_else(is_label, y_true, 0);
+    kt_tensor *labels = only_where(is_label, y_true);
     kt_dim label_count = dim_sub(&g->dims, in->log_p->type.dims[2], 1);
     labels = ir_cast(formula_checked_index(labels, label_count, "a label is out of range"), KT_I64);
     return ir_pad(labels, in->blank, KT_INTS(0, 1), KT_INTS(0, 1), KT_INTS(0, 1));
@@ -337,18 +337,19 @@ kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
     API_BEGIN(NULL, KT_LIST(y_pred, input_length));
     if (call.poison) return (kt_ctc_decoded){.scores = call.poison};
     API_READ(y_pred, input_length);
-    API_OPTIONS(kt_ctc_decode_options, o, options);
-    int64_t width = o.beam_width ? o.beam_width : DEFAULT_BEAM_WIDTH;
-    int64_t path_count = o.top_paths ? o.top_paths : 1;
-    if (o.beam_search && (path_count < 1 || path_count > width || width > INT16_MAX))
+    API_OPTIONS(kt_ctc_decode_options, given, options);
+    int64_t width = given.beam_width ? given.beam_width : DEFAULT_BEAM_WIDTH;
+    int64_t path_count = given.top_paths ? given.top_paths : 1;
+    if (given.beam_search && (path_count < 1 || path_count > width || width > INT16_MAX))
         ir_fail(g, "needs 1 <= top_paths <= beam_width < 2^15, not %" PRId64 " and %" PRId64,
                 path_count, width);
     predictions in =
-        read_predictions(ir_unary(OP_stop_gradient, y_pred), input_length, o.beam_search);
+        read_predictions(ir_unary(OP_stop_gradient, y_pred), input_length, given.beam_search);
     if (ir_failed(g)) return (kt_ctc_decoded){.scores = &g->poison};
 
-    kt_ctc_decoded decoded =
-        o.beam_search ? search_beam(&in, width, path_count, o.keep_repeated) : decode_greedily(&in);
+    kt_ctc_decoded decoded = given.beam_search
+                                 ? search_beam(&in, width, path_count, given.keep_repeated)
+                                 : decode_greedily(&in);
     decoded.scores = ir_cast(decoded.scores, y_pred->type.dtype);
     return ir_failed(g) ? (kt_ctc_decoded){.scores = &g->poison} : decoded;
 }

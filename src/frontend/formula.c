@@ -45,12 +45,17 @@ axis_set formula_axes(const kt_tensor *x, kt_ints axes) {
     return set;
 }
 
-kt_tensor *formula_reduce(ir_op combiner, kt_tensor *x, axis_set axes) {
-    int64_t listed[KT_MAX_RANK];
+kt_ints formula_list_axes(axis_set axes, int64_t storage[KT_MAX_RANK]) {
     size_t count = 0;
-    for (int axis = 0; axis < x->type.rank; axis++)
-        if (axes >> axis & 1) listed[count++] = axis;
-    return ir_keep_axes(ir_reduce(combiner, x, (kt_ints){count, listed}), (kt_ints){count, listed});
+    for (int axis = 0; axis < KT_MAX_RANK; axis++)
+        if (axes >> axis & 1) storage[count++] = axis;
+    return (kt_ints){count, storage};
+}
+
+kt_tensor *formula_reduce(ir_op combiner, kt_tensor *x, axis_set axes) {
+    int64_t storage[KT_MAX_RANK];
+    kt_ints listed = formula_list_axes(axes, storage);
+    return ir_keep_axes(ir_reduce(combiner, x, listed), listed);
 }
 
 kt_tensor *formula_squeeze(kt_tensor *x, axis_set axes) {
@@ -102,9 +107,9 @@ kt_tensor *formula_log_softmax(kt_tensor *x, axis_set axes) {
 
 /* max(x, 0) + log1p(exp(-|x|)). One test picks the side of both, so the slope at 0 is 1/2. */
 kt_tensor *formula_softplus(kt_tensor *x, kt_tensor *weight) {
-    kt_tensor *is_positive = ir_binary(OP_less, ir_number_like(x, 0), x);
-    kt_tensor *small = ir_unary(OP_exp, ir_select(is_positive, ir_unary(OP_neg, x), x));
-    kt_tensor *large = where_else(is_positive, x, 0);
+    kt_tensor *above = is_positive(x);
+    kt_tensor *small = ir_unary(OP_exp, ir_select(above, ir_unary(OP_neg, x), x));
+    kt_tensor *large = only_where(above, x);
     if (weight) large = subtract(large, multiply(x, weight));
     return add(large, ir_unary(OP_log1p, small));
 }

@@ -56,9 +56,31 @@ static inline kt_tensor *clamp(kt_tensor *x, double lowest, double highest) {
     return at_most(at_least(x, lowest), highest);
 }
 
+static inline kt_tensor *equals(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_equal, a, b);
+}
+
+static inline kt_tensor *is_positive(kt_tensor *x) {
+    return ir_binary(OP_less, ir_number_like(x, 0), x);
+}
+
+/* True where x is not zero. */
+static inline kt_tensor *truth(kt_tensor *x) {
+    return ir_cast(x, KT_BOOL);
+}
+
 /* x where the condition holds, and a number elsewhere. */
 static inline kt_tensor *where_else(kt_tensor *condition, kt_tensor *x, double otherwise) {
     return ir_select(condition, x, ir_number_like(x, otherwise));
+}
+
+/* x or zero. A product with a mask would let an infinity through as NaN. */
+static inline kt_tensor *only_where(kt_tensor *condition, kt_tensor *x) {
+    return where_else(condition, x, 0);
+}
+
+static inline kt_tensor *except_where(kt_tensor *condition, kt_tensor *x) {
+    return ir_select(condition, ir_number_like(x, 0), x);
 }
 
 static inline double value_or(kt_optional option, double otherwise) {
@@ -95,6 +117,9 @@ static inline axis_set all_axes(const kt_tensor *x) {
 
 /* Fails if an axis is missing or named twice. Negative ones count from the end. */
 axis_set formula_axes(const kt_tensor *x, kt_ints axes);
+
+/* The axes in rising order, kept in `storage`. */
+kt_ints formula_list_axes(axis_set axes, int64_t storage[KT_MAX_RANK]);
 
 /* Reductions. They leave a size of 1 for each axis, so that the result broadcasts to x. */
 

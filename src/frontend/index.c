@@ -200,7 +200,7 @@ kt_tensor *kt_dynamic_slice(kt_tensor *x, kt_list starts, kt_ints size) {
     block at = locate_block(x, starts, size);
     for (int axis = 0; axis < x->type.rank; axis++)
         if (at.positions[axis]) x = ir_gather(x, at.positions[axis], axis);
-    return api_result(x);
+    return ir_unless_failed(x);
 }
 
 /* Cuts out the block's extent on `axis`, updates the later axes in that, and writes it back. */
@@ -217,7 +217,7 @@ kt_tensor *kt_dynamic_update_slice(kt_tensor *x, kt_list starts, kt_tensor *upda
     if (update->type.dtype != x->type.dtype || update->type.rank != x->type.rank)
         return ir_fail(g, "the update must have the dtype and the rank of the tensor");
     block at = locate_block(x, starts, ir_shape(update));
-    return api_result(write_block(x, &at, update, 0));
+    return ir_unless_failed(write_block(x, &at, update, 0));
 }
 
 /* Classes and order */
@@ -254,7 +254,7 @@ kt_top_k_result kt_top_k(kt_tensor *x, kt_dim k) {
         ir_require_at_least(g, x->type.dims[axis], k, "the last size");
     kt_tensor *indices = ir_slice_axis(ir_argsort(x, axis, true), axis, 0, k);
     kt_tensor *values = pick_along(x, indices, axis);
-    return (kt_top_k_result){values, api_result(indices)};
+    return (kt_top_k_result){values, indices};
 }
 
 kt_tensor *kt_in_top_k(kt_tensor *predictions, kt_tensor *targets, int64_t k) {

@@ -26,12 +26,13 @@ static void require_same_shape(const kt_tensor *target, const ir_type *expected)
 kt_tensor *kt_binary_crossentropy(kt_tensor *target, kt_tensor *output,
                                   const kt_crossentropy_options *options) {
     API_OP(target, output);
-    API_OPTIONS(kt_crossentropy_options, o, options);
-    if (o.axis.is_set || o.ignore_class.is_set) return ir_fail(g, "takes no axis or ignore_class");
+    API_OPTIONS(kt_crossentropy_options, given, options);
+    if (given.axis.is_set || given.ignore_class.is_set)
+        return ir_fail(g, "takes no axis or ignore_class");
 
     kt_tensor *t = formula_float_like(target, output), *loss;
-    if (o.from_logits || output->op == OP_logistic) {
-        kt_tensor *logits = formula_float(o.from_logits ? output : ir_input(output, 0));
+    if (given.from_logits || output->op == OP_logistic) {
+        kt_tensor *logits = formula_float(given.from_logits ? output : ir_input(output, 0));
         loss = formula_softplus(logits, t);
     } else {
         kt_tensor *p = clamp_probability(formula_float(output));
@@ -46,13 +47,13 @@ kt_tensor *kt_binary_crossentropy(kt_tensor *target, kt_tensor *output,
 kt_tensor *kt_categorical_crossentropy(kt_tensor *target, kt_tensor *output,
                                        const kt_crossentropy_options *options) {
     API_OP(target, output);
-    API_OPTIONS(kt_crossentropy_options, o, options);
-    if (o.ignore_class.is_set) return ir_fail(g, "takes no ignore_class");
-    int axis = api_optional_axis(g, o.axis, -1, output->type.rank);
+    API_OPTIONS(kt_crossentropy_options, given, options);
+    if (given.ignore_class.is_set) return ir_fail(g, "takes no ignore_class");
+    int axis = api_optional_axis(g, given.axis, -1, output->type.rank);
     axis_set classes = 1U << axis;
     require_same_shape(target, &output->type);
 
-    kt_tensor *logits = logits_of(output, axis, o.from_logits), *log_p;
+    kt_tensor *logits = logits_of(output, axis, given.from_logits), *log_p;
     if (logits) {
         log_p = formula_log_softmax(formula_float(logits), classes);
     } else {
@@ -84,26 +85,26 @@ static kt_tensor *pick(kt_tensor *x, kt_tensor *labels, int axis) {
     ir_type type = x->type;
     type.dtype = labels->type.dtype;
     kt_tensor *is_label = ir_binary(OP_equal, ir_iota(x->graph, type, axis), labels);
-    return formula_reduce(OP_add, where_else(is_label, x, 0), 1U << axis);
+    return formula_reduce(OP_add, only_where(is_label, x), 1U << axis);
 }
 
 kt_tensor *kt_sparse_categorical_crossentropy(kt_tensor *target, kt_tensor *output,
                                               const kt_crossentropy_options *options) {
     API_OP(target, output);
-    API_OPTIONS(kt_crossentropy_options, o, options);
-    int axis = api_optional_axis(g, o.axis, -1, output->type.rank);
+    API_OPTIONS(kt_crossentropy_options, given, options);
+    int axis = api_optional_axis(g, given.axis, -1, output->type.rank);
     axis_set classes = 1U << axis;
     if (ir_failed(g)) return &g->poison;
 
     kt_tensor *labels = aligned_labels(target, output, axis), *counts = NULL;
-    if (o.ignore_class.is_set) {
+    if (given.ignore_class.is_set) {
         counts = ir_binary(OP_not_equal, ir_cast(labels, KT_F64),
-                           ir_number(g, KT_F64, o.ignore_class.value));
-        labels = where_else(counts, labels, 0);
+                           ir_number(g, KT_F64, given.ignore_class.value));
+        labels = only_where(counts, labels);
     }
     labels = formula_checked_index(labels, output->type.dims[axis], "a label is out of range");
 
-    kt_tensor *logits = logits_of(output, axis, o.from_logits), *weights, *log_weight;
+    kt_tensor *logits = logits_of(output, axis, given.from_logits), *weights, *log_weight;
     if (logits) {
         kt_tensor *shifted = formula_shift_logits(formula_float(logits), classes);
         weights = ir_unary(OP_exp, shifted);
@@ -114,16 +115,16 @@ kt_tensor *kt_sparse_categorical_crossentropy(kt_tensor *target, kt_tensor *outp
     }
     kt_tensor *loss =
         subtract(ir_unary(OP_log, formula_reduce(OP_add, weights, classes)), log_weight);
-    if (counts) loss = where_else(counts, loss, 0);
+    if (counts) loss = only_where(counts, loss);
     return ir_cast(formula_squeeze(loss, classes), output->type.dtype);
 }
 
 kt_tensor *kt_l2_normalize(kt_tensor *x, const kt_l2_normalize_options *options) {
     API_OP(x);
-    API_OPTIONS(kt_l2_normalize_options, o, options);
-    axis_set axes = o.axis.items ? formula_axes(x, o.axis) : all_axes(x);
+    API_OPTIONS(kt_l2_normalize_options, given, options);
+    axis_set axes = given.axis.items ? formula_axes(x, given.axis) : all_axes(x);
     kt_tensor *wide = formula_float(x);
     kt_tensor *squares = formula_reduce(OP_add, square(wide), axes);
-    kt_tensor *scale = inverse_root(at_least(squares, value_or(o.epsilon, 1e-12)));
+    kt_tensor *scale = inverse_root(at_least(squares, value_or(given.epsilon, 1e-12)));
     return ir_cast(multiply(wide, scale), x->type.dtype);
 }

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "frontend/api.h"
+#include "frontend/formula.h"
 #include "frontend/settings.h"
 #include "frontend/state.h"
 
@@ -27,10 +27,6 @@ static kt_tensor *with_number(ir_op op, kt_tensor *x, double number) {
 
 static kt_tensor *is_negative(kt_tensor *x) {
     return with_number(OP_less, x, 0);
-}
-
-static kt_tensor *truth(kt_tensor *x) {
-    return ir_cast(x, KT_BOOL);
 }
 
 /* Integers are whole already. */
@@ -95,7 +91,7 @@ BINARY(right_shift, ir_binary(OP_shift_right, x, y))
 
 kt_tensor *kt_cast(kt_tensor *x, kt_dtype dtype) {
     API_OP(x);
-    return api_result(ir_cast(x, settings_dtype(g, dtype)));
+    return ir_cast(x, settings_dtype(g, dtype));
 }
 
 kt_tensor *kt_where(kt_tensor *condition, kt_tensor *x, kt_tensor *y) {
@@ -129,13 +125,12 @@ kt_tensor *kt_mod(kt_tensor *x, kt_tensor *y) {
 
 kt_tensor *kt_sqrt(kt_tensor *x) {
     API_OP(x);
-    return ir_unary(OP_sqrt, with_number(OP_max, x, 0));
+    return ir_unary(OP_sqrt, at_least(x, 0));
 }
 
 kt_tensor *kt_rsqrt(kt_tensor *x) {
     API_OP(x);
-    kt_tensor *root = ir_unary(OP_sqrt, x);
-    return ir_binary(OP_div, ir_number_like(x, 1), root);
+    return inverse_root(x);
 }
 
 /* The exponent if it is a number worth multiplying out, and otherwise 0. A constant made in any
@@ -157,10 +152,7 @@ kt_tensor *kt_pow(kt_tensor *x, kt_tensor *a) {
     API_OP(x, a);
     kt_dtype dtype = x->type.dtype;
     int power = a->type.dtype == dtype && dtype != KT_BOOL ? expanded_power(a) : 0;
-    if (power) {
-        kt_tensor *base = dtype_is_half(dtype) ? ir_cast(x, KT_F32) : x;
-        return ir_cast(multiplied_out(base, power), dtype);
-    }
+    if (power) return ir_cast(multiplied_out(ir_cast(x, working_dtype(dtype)), power), dtype);
     if (dtype_is_signed(a->type.dtype))
         a = ir_check(a, ir_unary(OP_bit_not, is_negative(a)), "an integer has a negative power");
     return ir_binary(OP_pow, x, a);

@@ -20,12 +20,12 @@ static kt_tensor *lay_along(kt_tensor *parameter, const kt_tensor *x, axis_set a
 
 kt_tensor *kt_bias_add(kt_tensor *x, kt_tensor *bias, const kt_format_options *options) {
     API_OP(x, bias);
-    API_OPTIONS(kt_format_options, o, options);
+    API_OPTIONS(kt_format_options, given, options);
     int rank = x->type.rank, bias_rank = bias->type.rank;
     if (rank < 2 || (bias_rank != 1 && bias_rank != rank - 1))
         return ir_fail(g, "needs an input of rank 2 or more, and a bias of rank 1 or of one less");
 
-    bool channels_first = settings_data_format(g, o.data_format) == KT_CHANNELS_FIRST;
+    bool channels_first = settings_data_format(g, given.data_format) == KT_CHANNELS_FIRST;
     ir_require_equal(g, x->type.dims[channels_first ? 1 : rank - 1], bias->type.dims[bias_rank - 1],
                      "the channels of the input and of the bias");
     if (channels_first) {
@@ -60,9 +60,10 @@ static kt_tensor *parameter_for(const kt_tensor *x, kt_tensor *parameter) {
 kt_tensor *kt_batch_normalization(kt_tensor *x, kt_tensor *mean, kt_tensor *var, kt_tensor *beta,
                                   kt_tensor *gamma, const kt_batch_normalization_options *options) {
     API_OP(x, mean, var);
-    API_OPTIONS(kt_batch_normalization_options, o, options);
-    bool along_axis_1 =
-        o.axis.is_set && api_optional_axis(g, o.axis, -1, x->type.rank) == 1 && x->type.rank == 4;
+    API_OPTIONS(kt_batch_normalization_options, given, options);
+    bool along_axis_1 = given.axis.is_set &&
+                        api_optional_axis(g, given.axis, -1, x->type.rank) == 1 &&
+                        x->type.rank == 4;
     beta = api_optional(g, beta);
     gamma = api_optional(g, gamma);
     kt_tensor **parameters[] = {&mean, &var, &beta, &gamma};
@@ -70,7 +71,8 @@ kt_tensor *kt_batch_normalization(kt_tensor *x, kt_tensor *mean, kt_tensor *var,
         kt_tensor *p = parameter_for(x, *parameters[i]);
         *parameters[i] = along_axis_1 && p && p->type.rank == 1 ? lay_along(p, x, 1U << 1) : p;
     }
-    return ir_cast(normalize(formula_float(x), mean, var, gamma, beta, o.epsilon), x->type.dtype);
+    return ir_cast(normalize(formula_float(x), mean, var, gamma, beta, given.epsilon),
+                   x->type.dtype);
 }
 
 kt_normalized_batch kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
@@ -79,7 +81,7 @@ kt_normalized_batch kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamm
     API_BEGIN(NULL, KT_LIST(x));
     if (call.poison) return (kt_normalized_batch){call.poison, call.poison, call.poison};
     API_READ(x);
-    API_OPTIONS(kt_normalize_batch_options, o, options);
+    API_OPTIONS(kt_normalize_batch_options, given, options);
     axis_set axes = formula_axes(x, reduction_axes);
     gamma = lay_along(parameter_for(x, api_optional(g, gamma)), x, ~axes);
     beta = lay_along(parameter_for(x, api_optional(g, beta)), x, ~axes);
@@ -87,7 +89,8 @@ kt_normalized_batch kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamm
     kt_tensor *wide = formula_float(x), *mean = formula_mean(wide, axes);
     kt_tensor *variance = formula_variance(wide, mean, axes);
     kt_normalized_batch result;
-    result.output = ir_cast(normalize(wide, mean, variance, gamma, beta, o.epsilon), x->type.dtype);
+    result.output =
+        ir_cast(normalize(wide, mean, variance, gamma, beta, given.epsilon), x->type.dtype);
     result.mean = ir_cast(formula_squeeze(mean, axes), x->type.dtype);
     result.variance = ir_cast(formula_squeeze(variance, axes), x->type.dtype);
     return result;
@@ -96,13 +99,13 @@ kt_normalized_batch kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamm
 kt_tensor *kt_layer_normalization(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
                                   const kt_layer_normalization_options *options) {
     API_OP(x);
-    API_OPTIONS(kt_layer_normalization_options, o, options);
-    axis_set axes = formula_axes(x, o.axis.items ? o.axis : KT_AXES(-1));
+    API_OPTIONS(kt_layer_normalization_options, given, options);
+    axis_set axes = formula_axes(x, given.axis.items ? given.axis : KT_AXES(-1));
     gamma = lay_along(parameter_for(x, api_optional(g, gamma)), x, axes);
     beta = lay_along(parameter_for(x, api_optional(g, beta)), x, axes);
 
-    kt_tensor *wide = formula_float(x), *mean = o.rms_scaling ? NULL : formula_mean(wide, axes);
+    kt_tensor *wide = formula_float(x), *mean = given.rms_scaling ? NULL : formula_mean(wide, axes);
     kt_tensor *spread =
         mean ? formula_variance(wide, mean, axes) : formula_mean(square(wide), axes);
-    return ir_cast(normalize(wide, mean, spread, gamma, beta, o.epsilon), x->type.dtype);
+    return ir_cast(normalize(wide, mean, spread, gamma, beta, given.epsilon), x->type.dtype);
 }

@@ -30,7 +30,7 @@ typedef struct {
 typedef struct {
     kt_graph *g;
     algorithm algorithm;
-    kt_optimizer_options o; /* with its defaults filled in */
+    kt_optimizer_options options; /* with its defaults filled in */
     VECTOR(parameter) parameters;
     kt_tensor *rate, *step_size; /* the second has Adam's corrections of bias */
     VECTOR(kt_tensor *) updates;
@@ -43,19 +43,19 @@ static void require_range(kt_graph *g, const char *name, double value, double li
         ir_fail(g, "%s must be in [0, %g), not %g", name, limit, value);
 }
 
-static void reject_foreign_options(kt_graph *g, algorithm kind, const kt_optimizer_options *o) {
+static void reject_foreign_options(kt_graph *g, algorithm kind, const kt_optimizer_options *given) {
     const struct {
         const char *name;
         bool is_set, applies;
     } fields[] = {
-        {"momentum", o->momentum != 0, kind == SGD || kind == RMSPROP},
-        {"nesterov", o->nesterov, kind == SGD},
-        {"rho", o->rho.is_set, kind == RMSPROP},
-        {"centered", o->centered, kind == RMSPROP},
-        {"beta_1", o->beta_1.is_set, kind == ADAM || kind == ADAMW},
-        {"beta_2", o->beta_2.is_set, kind == ADAM || kind == ADAMW},
-        {"amsgrad", o->amsgrad, kind == ADAM || kind == ADAMW},
-        {"epsilon", o->epsilon.is_set, kind != SGD},
+        {"momentum", given->momentum != 0, kind == SGD || kind == RMSPROP},
+        {"nesterov", given->nesterov, kind == SGD},
+        {"rho", given->rho.is_set, kind == RMSPROP},
+        {"centered", given->centered, kind == RMSPROP},
+        {"beta_1", given->beta_1.is_set, kind == ADAM || kind == ADAMW},
+        {"beta_2", given->beta_2.is_set, kind == ADAM || kind == ADAMW},
+        {"amsgrad", given->amsgrad, kind == ADAM || kind == ADAMW},
+        {"epsilon", given->epsilon.is_set, kind != SGD},
     };
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (fields[i].is_set && !fields[i].applies) ir_fail(g, "takes no %s", fields[i].name);
@@ -68,22 +68,23 @@ static void fill_in(kt_graph *g, const char *name, kt_optional *option, double o
 }
 
 static optimizer new_optimizer(kt_graph *g, algorithm kind, const kt_optimizer_options *options) {
-    API_OPTIONS(kt_optimizer_options, o, options);
-    reject_foreign_options(g, kind, &o);
-    if (o.learning_rate_tensor && o.learning_rate.is_set)
+    API_OPTIONS(kt_optimizer_options, given, options);
+    reject_foreign_options(g, kind, &given);
+    if (given.learning_rate_tensor && given.learning_rate.is_set)
         ir_fail(g, "takes learning_rate or learning_rate_tensor, not both");
-    if ((o.clipvalue != 0) + (o.clipnorm != 0) + (o.global_clipnorm != 0) > 1)
+    if ((given.clipvalue != 0) + (given.clipnorm != 0) + (given.global_clipnorm != 0) > 1)
         ir_fail(g, "takes at most one of clipvalue, clipnorm and global_clipnorm");
-    require_range(g, "the clipping limit", o.clipvalue + o.clipnorm + o.global_clipnorm, INFINITY);
-    if (!(o.momentum >= 0 && o.momentum <= 1))
-        ir_fail(g, "momentum must be in [0, 1], not %g", o.momentum);
-    fill_in(g, "learning_rate", &o.learning_rate, defaults[kind].learning_rate, INFINITY);
-    fill_in(g, "weight_decay", &o.weight_decay, defaults[kind].weight_decay, INFINITY);
-    fill_in(g, "rho", &o.rho, 0.9, 1);
-    fill_in(g, "beta_1", &o.beta_1, 0.9, 1);
-    fill_in(g, "beta_2", &o.beta_2, 0.999, 1);
-    fill_in(g, "epsilon", &o.epsilon, 1e-7, INFINITY);
-    return (optimizer){g, kind, o};
+    require_range(g, "the clipping limit", given.clipvalue + given.clipnorm + given.global_clipnorm,
+                  INFINITY);
+    if (!(given.momentum >= 0 && given.momentum <= 1))
+        ir_fail(g, "momentum must be in [0, 1], not %g", given.momentum);
+    fill_in(g, "learning_rate", &given.learning_rate, defaults[kind].learning_rate, INFINITY);
+    fill_in(g, "weight_decay", &given.weight_decay, defaults[kind].weight_decay, INFINITY);
+    fill_in(g, "rho", &given.rho, 0.9, 1);
+    fill_in(g, "beta_1", &given.beta_1, 0.9, 1);
+    fill_in(g, "beta_2", &given.beta_2, 0.999, 1);
+    fill_in(g, "epsilon", &given.epsilon, 1e-7, INFINITY);
+    return (optimizer){g, kind, given};
 }
 
 /* State */
@@ -92,7 +93,7 @@ static void take_name(optimizer *self) {
     kt_graph *g = self->g;
     frontend *state = frontend_of(g);
     if (!state) return;
-    const char *name = self->o.name, *stem = defaults[self->algorithm].name;
+    const char *name = self->options.name, *stem = defaults[self->algorithm].name;
     if (!name) {
         name = stem;
         for (int suffix = 1; map_get(&state->optimizer_names, name, strlen(name)); suffix++)
@@ -102,7 +103,7 @@ static void take_name(optimizer *self) {
         map_put(&g->memory, &state->optimizer_names, name, strlen(name), g);
     else
         ir_fail(g, "the name is empty");
-    self->o.name = name;
+    self->options.name = name;
 }
 
 static kt_tensor *iterations_of(kt_graph *g, const char *name) {
@@ -113,7 +114,7 @@ static kt_tensor *iterations_of(kt_graph *g, const char *name) {
 /* The slots of a half are f32, since its own type would lose the squares of small gradients. */
 static kt_tensor *slot_of(optimizer *self, const parameter *p, const char *slot) {
     const char *name =
-        text_format(&self->g->memory, "%s/%s/%s", self->o.name, p->variable->text, slot);
+        text_format(&self->g->memory, "%s/%s/%s", self->options.name, p->variable->text, slot);
     ir_type type = p->variable->type;
     type.dtype = working_dtype(type.dtype);
     return variable_named(self->g, name, type, 0);
@@ -134,15 +135,15 @@ static kt_tensor *average(optimizer *self, kt_tensor *slot, kt_tensor *sample, d
 
 static kt_tensor *current_rate(optimizer *self) {
     kt_graph *g = self->g;
-    kt_tensor *given = self->o.learning_rate_tensor;
-    if (!given) {
-        const char *name = text_format(&g->memory, LEARNING_RATE_NAME, self->o.name);
+    kt_tensor *rate = self->options.learning_rate_tensor;
+    if (!rate) {
+        const char *name = text_format(&g->memory, LEARNING_RATE_NAME, self->options.name);
         return variable_value(
-            variable_named(g, name, (ir_type){.dtype = KT_F64}, self->o.learning_rate.value));
+            variable_named(g, name, (ir_type){.dtype = KT_F64}, self->options.learning_rate.value));
     }
-    if (!api_check(g, KT_LIST(given)) || !formula_require_rank(given, 0, "the learning rate"))
+    if (!api_check(g, KT_LIST(rate)) || !formula_require_rank(rate, 0, "the learning rate"))
         return &g->poison;
-    return ir_cast(formula_float(kt_is_variable(given) ? variable_value(given) : given), KT_F64);
+    return ir_cast(formula_float(kt_is_variable(rate) ? variable_value(rate) : rate), KT_F64);
 }
 
 /* Clipping */
@@ -167,23 +168,24 @@ static void clip_joint_norm(parameter *parameters, size_t count, double limit) {
 }
 
 static void clip_gradients(optimizer *self) {
-    const kt_optimizer_options *o = &self->o;
-    if (o->global_clipnorm > 0)
-        clip_joint_norm(self->parameters.items, self->parameters.count, o->global_clipnorm);
+    const kt_optimizer_options *given = &self->options;
+    if (given->global_clipnorm > 0)
+        clip_joint_norm(self->parameters.items, self->parameters.count, given->global_clipnorm);
     FOR_EACH (p, self->parameters) {
-        if (o->clipnorm > 0) clip_joint_norm(p, 1, o->clipnorm);
-        if (o->clipvalue > 0) p->gradient = clamp(p->gradient, -o->clipvalue, o->clipvalue);
+        if (given->clipnorm > 0) clip_joint_norm(p, 1, given->clipnorm);
+        if (given->clipvalue > 0)
+            p->gradient = clamp(p->gradient, -given->clipvalue, given->clipvalue);
     }
 }
 
 /* Algorithms. Each updates its slots, and returns what to subtract from the variable. */
 
 static kt_tensor *with_momentum(optimizer *self, const parameter *p, kt_tensor *step) {
-    if (self->o.momentum == 0) return step;
+    if (self->options.momentum == 0) return step;
     kt_tensor *slot = slot_of(self, p, "momentum");
     kt_tensor *momentum =
-        update(self, slot, add(times(variable_value(slot), self->o.momentum), step));
-    return self->o.nesterov ? add(times(momentum, self->o.momentum), step) : momentum;
+        update(self, slot, add(times(variable_value(slot), self->options.momentum), step));
+    return self->options.nesterov ? add(times(momentum, self->options.momentum), step) : momentum;
 }
 
 static kt_tensor *sgd_step(optimizer *self, const parameter *p) {
@@ -191,34 +193,36 @@ static kt_tensor *sgd_step(optimizer *self, const parameter *p) {
 }
 
 static kt_tensor *rmsprop_step(optimizer *self, const parameter *p) {
-    double rho = self->o.rho.value;
+    double rho = self->options.rho.value;
     kt_tensor *slot = slot_of(self, p, "velocity");
     kt_tensor *spread = average(self, slot, square(p->gradient), rho);
-    if (self->o.centered) {
+    if (self->options.centered) {
         kt_tensor *mean = average(self, slot_of(self, p, "average_gradient"), p->gradient, rho);
         spread = at_least(subtract(spread, square(mean)), 0); /* rounding can make it negative */
     }
-    kt_tensor *root = ir_unary(OP_sqrt, plus(spread, self->o.epsilon.value));
+    kt_tensor *root = ir_unary(OP_sqrt, plus(spread, self->options.epsilon.value));
     return with_momentum(self, p, divide(scaled(p->gradient, self->rate), root));
 }
 
 static kt_tensor *adam_step(optimizer *self, const parameter *p) {
     kt_tensor *momentum =
-        average(self, slot_of(self, p, "momentum"), p->gradient, self->o.beta_1.value);
+        average(self, slot_of(self, p, "momentum"), p->gradient, self->options.beta_1.value);
     kt_tensor *slot = slot_of(self, p, "velocity");
-    kt_tensor *velocity = average(self, slot, square(p->gradient), self->o.beta_2.value);
-    if (self->o.amsgrad) {
+    kt_tensor *velocity = average(self, slot, square(p->gradient), self->options.beta_2.value);
+    if (self->options.amsgrad) {
         slot = slot_of(self, p, "velocity_hat");
         velocity = update(self, slot, ir_binary(OP_max, variable_value(slot), velocity));
     }
-    kt_tensor *root = plus(ir_unary(OP_sqrt, velocity), self->o.epsilon.value);
+    kt_tensor *root = plus(ir_unary(OP_sqrt, velocity), self->options.epsilon.value);
     return divide(scaled(momentum, self->step_size), root);
 }
 
 static kt_tensor *adam_step_size(const optimizer *self, kt_tensor *steps) {
     kt_tensor *t = ir_cast(steps, KT_F64);
-    kt_tensor *bias_1 = one_minus(ir_binary(OP_pow, ir_number_like(t, self->o.beta_1.value), t));
-    kt_tensor *bias_2 = one_minus(ir_binary(OP_pow, ir_number_like(t, self->o.beta_2.value), t));
+    kt_tensor *bias_1 =
+        one_minus(ir_binary(OP_pow, ir_number_like(t, self->options.beta_1.value), t));
+    kt_tensor *bias_2 =
+        one_minus(ir_binary(OP_pow, ir_number_like(t, self->options.beta_2.value), t));
     return divide(multiply(self->rate, ir_unary(OP_sqrt, bias_2)), bias_1);
 }
 
@@ -229,8 +233,8 @@ static void update_parameter(optimizer *self, const parameter *p) {
                       : self->algorithm == RMSPROP ? rmsprop_step(self, p)
                                                    : adam_step(self, p);
     kt_tensor *w = formula_float(variable_value(p->variable));
-    if (self->o.weight_decay.value > 0)
-        w = subtract(w, scaled(w, times(self->rate, self->o.weight_decay.value)));
+    if (self->options.weight_decay.value > 0)
+        w = subtract(w, scaled(w, times(self->rate, self->options.weight_decay.value)));
     w = ir_cast(subtract(w, step), p->variable->type.dtype);
     update(self, p->variable, variable_constrain(p->variable, w));
 }
@@ -261,7 +265,7 @@ static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) 
     if (!ir_failed(g)) take_name(self);
     if (ir_failed(g)) return KT_NO_TENSORS;
 
-    kt_tensor *iterations = iterations_of(g, self->o.name);
+    kt_tensor *iterations = iterations_of(g, self->options.name);
     kt_tensor *steps = plus(variable_value(iterations), 1);
     self->rate = current_rate(self);
     if (self->algorithm >= ADAM) self->step_size = adam_step_size(self, steps);
@@ -275,7 +279,7 @@ static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) 
 static kt_list minimize(algorithm kind, kt_tensor *loss, const kt_optimizer_options *options) {
     kt_graph *g = loss->graph;
     optimizer self = new_optimizer(g, kind, options);
-    kt_list variables = self.o.variables;
+    kt_list variables = self.options.variables;
     if (!variables.items && !variables.count) variables = kt_trainable_variables(g);
     if (!api_check(g, variables)) return KT_NO_TENSORS;
     return take_step(&self, kt_gradients(loss, variables), variables);
@@ -284,7 +288,7 @@ static kt_list minimize(algorithm kind, kt_tensor *loss, const kt_optimizer_opti
 static kt_list apply(kt_graph *g, algorithm kind, kt_list gradients, kt_list variables,
                      const kt_optimizer_options *options) {
     optimizer self = new_optimizer(g, kind, options);
-    if (self.o.variables.items) return refuse(g, "takes no variables among its options");
+    if (self.options.variables.items) return refuse(g, "takes no variables among its options");
     if (!gradients.items) return refuse(g, "there are no gradients");
     if (gradients.count != variables.count)
         ir_fail(g, "there are %zu gradients for %zu variables", gradients.count, variables.count);

@@ -43,7 +43,7 @@ kt_tensor *kt_pad(kt_tensor *x, kt_ints before, kt_ints after, const kt_pad_opti
 
     if (given.mode == KT_PAD_DEFAULT || given.mode == KT_PAD_CONSTANT) {
         kt_tensor *fill = given.value ? api_optional(g, given.value) : ir_number_like(x, 0);
-        return api_result(ir_pad(x, fill, before, after, KT_EMPTY));
+        return ir_pad(x, fill, before, after, KT_EMPTY);
     }
     if (given.value) return ir_fail(g, "only constant padding takes a value");
     for (int axis = 0; axis < rank; axis++)

@@ -3,23 +3,8 @@
 
 #include <inttypes.h>
 
-#include "frontend/api.h"
+#include "frontend/formula.h"
 #include "keratin/prim.h"
-
-static bool has_items(kt_graph *g, kt_ints list, const char *what) {
-    if (list.count && !list.items) ir_fail(g, "%s is NULL", what);
-    if (list.count > KT_MAX_RANK)
-        ir_fail(g, "%s has %zu values, above the limit of %d", what, list.count, KT_MAX_RANK);
-    return !ir_failed(g);
-}
-
-/* The axes counted from the front, in `storage`; none after an error. */
-static kt_ints read_axes(const kt_tensor *x, kt_ints axes, int64_t storage[KT_MAX_RANK]) {
-    if (!has_items(x->graph, axes, "the list of axes")) axes.count = 0;
-    for (size_t i = 0; i < axes.count; i++)
-        storage[i] = api_axis(x->graph, axes.items[i], x->type.rank);
-    return (kt_ints){axes.count, storage};
-}
 
 static ir_op read_combiner(kt_graph *g, kt_combiner combiner, bool may_replace) {
     switch (combiner) {
@@ -34,11 +19,6 @@ static ir_op read_combiner(kt_graph *g, kt_combiner combiner, bool may_replace) 
     }
     ir_fail(g, "%d is not a combiner", combiner);
     return OP_add;
-}
-
-/* A builder that would change nothing returns its operand, which must not hide an error. */
-static kt_tensor *unless_failed(kt_graph *g, kt_tensor *result) {
-    return ir_failed(g) ? &g->poison : result;
 }
 
 /* Sources */
@@ -98,30 +78,30 @@ kt_tensor *kt_prim_philox(kt_tensor *index, kt_tensor *stream, kt_tensor *key) {
 
 kt_tensor *kt_prim_reshape(kt_tensor *x, kt_ints shape) {
     API_OP(x);
-    return unless_failed(g, ir_reshape(x, shape));
+    return ir_reshape(x, shape);
 }
 
 kt_tensor *kt_prim_broadcast(kt_tensor *x, kt_ints shape) {
     API_OP(x);
-    return unless_failed(g, ir_broadcast(x, shape));
+    return ir_broadcast(x, shape);
 }
 
 kt_tensor *kt_prim_transpose(kt_tensor *x, kt_ints order) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
-    return unless_failed(g, ir_transpose(x, read_axes(x, order, storage)));
+    return ir_transpose(x, api_axes(g, order, x->type.rank, storage));
 }
 
 kt_tensor *kt_prim_reverse(kt_tensor *x, kt_ints axes) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
-    return unless_failed(g, ir_reverse(x, read_axes(x, axes, storage)));
+    return ir_reverse(x, api_axes(g, axes, x->type.rank, storage));
 }
 
 kt_tensor *kt_prim_slice(kt_tensor *x, kt_ints start, kt_ints shape, kt_ints step) {
     API_OP(x);
-    if (!has_items(g, start, "the start") || !has_items(g, shape, "the shape") ||
-        !has_items(g, step, "the step"))
+    if (!api_check_ints(g, start, "the start") || !api_check_ints(g, shape, "the shape") ||
+        !api_check_ints(g, step, "the step"))
         return &g->poison;
     return ir_slice(x, start, shape, step);
 }
@@ -131,8 +111,9 @@ kt_tensor *kt_prim_pad(kt_tensor *x, kt_tensor *fill, kt_ints before, kt_ints af
     API_OP(x, fill);
     if (fill->type.rank || fill->type.dtype != x->type.dtype)
         return ir_fail(g, "the fill must be a scalar of the operand's dtype");
-    if (!has_items(g, before, "the padding before") || !has_items(g, after, "the padding after") ||
-        !has_items(g, between, "the padding between"))
+    if (!api_check_ints(g, before, "the padding before") ||
+        !api_check_ints(g, after, "the padding after") ||
+        !api_check_ints(g, between, "the padding between"))
         return &g->poison;
     return ir_pad(x, fill, before, after, between);
 }
@@ -151,8 +132,8 @@ static bool read_window(kt_graph *g, kt_ints window, kt_ints *stride, kt_ints *d
     if (!window.count) ir_fail(g, "the window has no axes");
     if (!stride->count) *stride = (kt_ints){window.count, ones};
     if (!dilation->count) *dilation = (kt_ints){window.count, ones};
-    return has_items(g, window, "the window") && has_items(g, *stride, "the stride") &&
-           has_items(g, *dilation, "the dilation");
+    return api_check_ints(g, window, "the window") && api_check_ints(g, *stride, "the stride") &&
+           api_check_ints(g, *dilation, "the dilation");
 }
 
 kt_tensor *kt_prim_windows(kt_tensor *x, int64_t axis, kt_ints window, kt_ints stride,
@@ -165,7 +146,7 @@ kt_tensor *kt_prim_windows(kt_tensor *x, int64_t axis, kt_ints window, kt_ints s
 kt_tensor *kt_prim_fold(kt_tensor *x, kt_ints shape, int64_t axis, kt_ints window, kt_ints stride,
                         kt_ints dilation) {
     API_OP(x);
-    if (!has_items(g, shape, "the shape") || !read_window(g, window, &stride, &dilation))
+    if (!api_check_ints(g, shape, "the shape") || !read_window(g, window, &stride, &dilation))
         return &g->poison;
     return ir_fold(x, shape, api_axis(g, axis, (int)shape.count), window, stride, dilation);
 }
@@ -184,24 +165,11 @@ kt_tensor *kt_prim_scatter(kt_tensor *x, kt_tensor *indices, kt_tensor *updates,
 
 /* Reducing */
 
-static kt_ints read_rising_axes(const kt_tensor *x, kt_ints axes, int64_t storage[KT_MAX_RANK]) {
-    axes = read_axes(x, axes, storage);
-    unsigned set = 0;
-    FOR_EACH (axis, axes) {
-        if (set >> *axis & 1) ir_fail(x->graph, "axis %" PRId64 " is named twice", *axis);
-        set |= 1U << *axis;
-    }
-    axes.count = 0;
-    for (int axis = 0; axis < x->type.rank; axis++)
-        if (set >> axis & 1) storage[axes.count++] = axis;
-    return axes;
-}
-
 kt_tensor *kt_prim_reduce(kt_tensor *x, kt_ints axes, kt_combiner combiner) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
     ir_op op = read_combiner(g, combiner, false);
-    return unless_failed(g, ir_reduce(op, x, read_rising_axes(x, axes, storage)));
+    return ir_reduce(op, x, formula_list_axes(formula_axes(x, axes), storage));
 }
 
 kt_tensor *kt_prim_reduce_first_tie(kt_tensor *x, kt_ints axes, kt_combiner combiner) {
@@ -209,7 +177,7 @@ kt_tensor *kt_prim_reduce_first_tie(kt_tensor *x, kt_ints axes, kt_combiner comb
     int64_t storage[KT_MAX_RANK];
     ir_op op = read_combiner(g, combiner, false);
     if (op != OP_max && op != OP_min) return ir_fail(g, "only a maximum or a minimum has ties");
-    return unless_failed(g, ir_reduce_first_tie(op, x, read_rising_axes(x, axes, storage)));
+    return ir_reduce_first_tie(op, x, formula_list_axes(formula_axes(x, axes), storage));
 }
 
 kt_tensor *kt_prim_cumulative(kt_tensor *x, int64_t axis, kt_combiner combiner) {
@@ -223,8 +191,8 @@ kt_tensor *kt_prim_dot(kt_tensor *a, kt_ints a_labels, kt_tensor *b, kt_ints b_l
     API_OP(a, b);
     if (rank < 0 || rank > KT_MAX_RANK)
         return ir_fail(g, "the rank must be from 0 to %d, not %" PRId64, KT_MAX_RANK, rank);
-    if (!has_items(g, a_labels, "the first list of labels") ||
-        !has_items(g, b_labels, "the second list of labels"))
+    if (!api_check_ints(g, a_labels, "the first list of labels") ||
+        !api_check_ints(g, b_labels, "the second list of labels"))
         return &g->poison;
     return ir_dot(a, a_labels, b, b_labels, (int)rank);
 }

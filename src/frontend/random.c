@@ -225,47 +225,49 @@ static kt_tensor *truncated_normal(source from, kt_ints shape, kt_dtype dtype, d
 
 static kt_tensor *draw_uniform(kt_graph *g, kt_tensor *key, kt_ints shape,
                                const kt_uniform_options *options) {
-    API_OPTIONS(kt_uniform_options, o, options);
-    kt_dtype dtype = settings_dtype(g, o.dtype);
-    return uniform(source_of(g, key, o.seed), shape, dtype, o.minval, value_or(o.maxval, 1));
+    API_OPTIONS(kt_uniform_options, given, options);
+    kt_dtype dtype = settings_dtype(g, given.dtype);
+    return uniform(source_of(g, key, given.seed), shape, dtype, given.minval,
+                   value_or(given.maxval, 1));
 }
 
 static kt_tensor *draw_normal(kt_graph *g, kt_tensor *key, kt_ints shape, distribution *kind,
                               const kt_normal_options *options) {
-    API_OPTIONS(kt_normal_options, o, options);
-    kt_dtype dtype = settings_dtype(g, o.dtype);
-    return kind(source_of(g, key, o.seed), shape, dtype, o.mean, value_or(o.stddev, 1));
+    API_OPTIONS(kt_normal_options, given, options);
+    kt_dtype dtype = settings_dtype(g, given.dtype);
+    return kind(source_of(g, key, given.seed), shape, dtype, given.mean, value_or(given.stddev, 1));
 }
 
 static kt_tensor *draw_binomial(kt_graph *g, kt_tensor *key, kt_ints shape,
                                 const kt_binomial_options *options) {
-    API_OPTIONS(kt_binomial_options, o, options);
-    if (!(o.p >= 0 && o.p <= 1)) return ir_fail(g, "p must be in [0, 1], not %g", o.p);
-    kt_dtype dtype = settings_dtype(g, o.dtype);
-    return ir_cast(trial(random_bits(source_of(g, key, o.seed), shape), o.p), dtype);
+    API_OPTIONS(kt_binomial_options, given, options);
+    if (!(given.p >= 0 && given.p <= 1)) return ir_fail(g, "p must be in [0, 1], not %g", given.p);
+    kt_dtype dtype = settings_dtype(g, given.dtype);
+    return ir_cast(trial(random_bits(source_of(g, key, given.seed), shape), given.p), dtype);
 }
 
 static kt_tensor *drop(kt_graph *g, kt_tensor *key, kt_tensor *x, double level,
                        const kt_dropout_options *options) {
-    API_OPTIONS(kt_dropout_options, o, options);
+    API_OPTIONS(kt_dropout_options, given, options);
     if (!(level >= 0 && level < 1)) return ir_fail(g, "the level must be in [0, 1), not %g", level);
-    ir_type noise = o.noise_shape.items ? ir_type_of(g, KT_U64, o.noise_shape) : x->type;
+    ir_type noise = given.noise_shape.items ? ir_type_of(g, KT_U64, given.noise_shape) : x->type;
     int skipped = x->type.rank - noise.rank;
     if (skipped < 0) return ir_fail(g, "the noise shape has more axes than the input");
     for (int axis = 0; axis < noise.rank; axis++)
         if (noise.dims[axis] == -1) noise.dims[axis] = x->type.dims[skipped + axis];
 
     kt_tensor *kept = ir_cast(times(formula_float(x), 1 / (1 - level)), x->type.dtype);
-    kt_tensor *bits = random_bits(source_of(g, key, o.seed), (kt_ints){noise.rank, noise.dims});
+    kt_tensor *bits = random_bits(source_of(g, key, given.seed), (kt_ints){noise.rank, noise.dims});
     kt_tensor *is_dropped = ir_broadcast(trial(bits, level), ir_shape(x));
-    return api_result(level == 0 ? x : ir_select(is_dropped, ir_number_like(x, 0), kept));
+    return level == 0 ? ir_unless_failed(x) : except_where(is_dropped, kept);
 }
 
 static kt_tensor *draw_variable(kt_graph *g, const char *name, kt_ints shape, distribution *kind,
                                 double a, double b, const kt_random_variable_options *options) {
-    API_OPTIONS(kt_random_variable_options, o, options);
-    kt_dtype dtype = settings_dtype(g, o.dtype);
-    return kt_variable_from(name, kind(initial_source(g, o.seed), shape, dtype, a, b), o.variable);
+    API_OPTIONS(kt_random_variable_options, given, options);
+    kt_dtype dtype = settings_dtype(g, given.dtype);
+    return kt_variable_from(name, kind(initial_source(g, given.seed), shape, dtype, a, b),
+                            given.variable);
 }
 
 kt_tensor *kt_random_uniform(kt_graph *graph, kt_ints shape, const kt_uniform_options *options) {

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "frontend/api.h"
+#include "frontend/formula.h"
 #include "frontend/prim.h"
 
 /* Computes a reduction over `axes`, which are in rising order. */
@@ -13,16 +13,10 @@ static kt_tensor *reduce(reducer *compute, kt_tensor *x, const kt_reduce_options
     kt_graph *g = x->graph;
     API_OPTIONS(kt_reduce_options, given, options);
     int64_t storage[KT_MAX_RANK];
-    kt_ints named = api_axes(g, given.axis, x->type.rank, storage);
-    unsigned chosen = given.axis.items ? 0 : ~0U;
-    FOR_EACH (axis, named)
-        chosen |= 1U << *axis;
-
-    kt_ints axes = {0, storage};
-    for (int axis = 0; axis < x->type.rank; axis++)
-        if (chosen >> axis & 1) storage[axes.count++] = axis;
+    kt_ints axes =
+        formula_list_axes(given.axis.items ? formula_axes(x, given.axis) : all_axes(x), storage);
     kt_tensor *reduced = compute(x, axes);
-    return api_result(given.keepdims ? ir_keep_axes(reduced, axes) : reduced);
+    return given.keepdims ? ir_keep_axes(reduced, axes) : reduced;
 }
 
 static kt_tensor *sum_of(kt_tensor *x, kt_ints axes) {
@@ -42,11 +36,11 @@ static kt_tensor *max_of(kt_tensor *x, kt_ints axes) {
 }
 
 static kt_tensor *any_of(kt_tensor *x, kt_ints axes) {
-    return max_of(ir_cast(x, KT_BOOL), axes);
+    return max_of(truth(x), axes);
 }
 
 static kt_tensor *all_of(kt_tensor *x, kt_ints axes) {
-    return min_of(ir_cast(x, KT_BOOL), axes);
+    return min_of(truth(x), axes);
 }
 
 /* Statistics. Each is computed in a wide type, since the sum of a narrow one overflows long before
@@ -59,7 +53,7 @@ static kt_dtype statistic_dtype(const kt_tensor *x) {
 static kt_tensor *widened(kt_tensor *x) {
     kt_dtype dtype = statistic_dtype(x);
     if (dtype_is_integer(dtype)) return ir_cast(x, dtype_is_signed(dtype) ? KT_I64 : KT_U64);
-    return ir_cast(x, dtype_is_half(dtype) ? KT_F32 : dtype);
+    return ir_cast(x, working_dtype(dtype));
 }
 
 static kt_tensor *average(kt_tensor *x, kt_ints axes) {
@@ -75,8 +69,7 @@ static kt_tensor *average(kt_tensor *x, kt_ints axes) {
 static kt_tensor *wide_variance(kt_tensor *x, kt_ints axes) {
     if (dtype_is_integer(x->type.dtype)) return ir_fail(x->graph, "integers must be cast first");
     x = widened(x);
-    kt_tensor *deviation = ir_binary(OP_sub, x, ir_keep_axes(average(x, axes), axes));
-    return average(ir_binary(OP_mul, deviation, deviation), axes);
+    return average(square(subtract(x, ir_keep_axes(average(x, axes), axes))), axes);
 }
 
 static kt_tensor *mean_of(kt_tensor *x, kt_ints axes) {
@@ -98,7 +91,7 @@ static kt_tensor *logsumexp_of(kt_tensor *x, kt_ints axes) {
     kt_tensor *top = ir_unary(OP_stop_gradient, max_of(wide, axes));
     kt_tensor *magnitude = ir_unary(OP_abs, top);
     kt_tensor *is_finite = ir_binary(OP_less, magnitude, ir_number_like(top, INFINITY));
-    kt_tensor *shift = ir_select(is_finite, top, ir_number_like(top, 0));
+    kt_tensor *shift = only_where(is_finite, top);
     kt_tensor *terms = ir_unary(OP_exp, ir_binary(OP_sub, wide, ir_keep_axes(shift, axes)));
     return ir_cast(ir_binary(OP_add, ir_unary(OP_log, sum_of(terms, axes)), shift), x->type.dtype);
 }

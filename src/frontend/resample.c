@@ -32,18 +32,19 @@ static kt_tensor *average_windows(const sliding *plan, kt_tensor *x, bool count_
 
 static kt_tensor *pool(kt_tensor *x, kt_ints pool_size, int n, const kt_pool_options *options) {
     kt_graph *g = x->graph;
-    API_OPTIONS(kt_pool_options, o, options);
-    if ((unsigned)o.pool_mode > KT_POOL_AVG) ir_fail(g, "%d is not a pool mode", o.pool_mode);
+    API_OPTIONS(kt_pool_options, given, options);
+    if ((unsigned)given.pool_mode > KT_POOL_AVG)
+        ir_fail(g, "%d is not a pool mode", given.pool_mode);
     if (!formula_require_rank(x, n + 2, "the input")) return &g->poison;
 
-    x = to_channels_last(x, o.data_format);
+    x = to_channels_last(x, given.data_format);
     sliding plan =
         sliding_plan(g, spatial_sizes(x), pool_size,
-                     KT_CONV(.strides = o.strides, .dilation_rate = o.dilation_rate,
-                             .padding = o.padding, .explicit_padding = o.explicit_padding));
-    kt_tensor *y = o.pool_mode == KT_POOL_AVG ? average_windows(&plan, x, o.count_padding)
-                                              : reduce_windows(OP_max, &plan, x);
-    return from_channels_last(y, o.data_format);
+                     KT_CONV(.strides = given.strides, .dilation_rate = given.dilation_rate,
+                             .padding = given.padding, .explicit_padding = given.explicit_padding));
+    kt_tensor *y = given.pool_mode == KT_POOL_AVG ? average_windows(&plan, x, given.count_padding)
+                                                  : reduce_windows(OP_max, &plan, x);
+    return from_channels_last(y, given.data_format);
 }
 
 kt_tensor *kt_pool1d(kt_tensor *x, kt_ints pool_size, const kt_pool_options *options) {
@@ -107,11 +108,11 @@ static kt_tensor *enlarge(kt_tensor *x, kt_ints factors, kt_data_format format, 
 kt_tensor *kt_resize_images(kt_tensor *x, int64_t height_factor, int64_t width_factor,
                             kt_data_format data_format, const kt_resize_options *options) {
     API_OP(x);
-    API_OPTIONS(kt_resize_options, o, options);
+    API_OPTIONS(kt_resize_options, given, options);
     kt_ints factors = KT_INTS(height_factor, width_factor);
-    if ((unsigned)o.interpolation > KT_BILINEAR)
-        return ir_fail(g, "%d is not an interpolation", o.interpolation);
-    if (o.interpolation != KT_BILINEAR) return enlarge(x, factors, data_format, repeat_along);
+    if ((unsigned)given.interpolation > KT_BILINEAR)
+        return ir_fail(g, "%d is not an interpolation", given.interpolation);
+    if (given.interpolation != KT_BILINEAR) return enlarge(x, factors, data_format, repeat_along);
 
     kt_dtype dtype = dtype_is_float(x->type.dtype) ? x->type.dtype : KT_F32;
     kt_tensor *wide = ir_cast(x, working_dtype(dtype));

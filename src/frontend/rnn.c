@@ -1,6 +1,6 @@
 /* Keras's rnn, as one scan along time. */
-#include "frontend/api.h"
 #include "frontend/control.h"
+#include "frontend/formula.h"
 #include "frontend/scan.h"
 
 static kt_tensor *swap_first_axes(kt_tensor *x) {
@@ -24,7 +24,7 @@ static kt_tensor *unmasked_steps(kt_tensor *mask, const kt_rnn_options *options)
     if (type->rank != 2 && (type->rank != 3 || type->dims[2] != 1))
         return ir_fail(mask->graph, "the mask must be (batch, time) or (batch, time, 1), not %s",
                        TYPE_TEXT(mask));
-    return relaid(ir_reshape(truth_of(mask), (kt_ints){2, type->dims}), options);
+    return relaid(ir_reshape(truth(mask), (kt_ints){2, type->dims}), options);
 }
 
 static kt_tensor *steps_within(kt_tensor *lengths, kt_ints shape) {

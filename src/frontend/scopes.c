@@ -66,7 +66,7 @@ kt_status kt_pop_device_scope(kt_graph *graph) {
 static kt_tensor *map_variable(stateless_scope *scope, kt_tensor *variable, kt_tensor *value) {
     if (value->op == OP_variable) value = ir_unary(OP_identity, value);
     if (!value->is_poison) map_put_at(&variable->graph->memory, &scope->values, variable, value);
-    return api_result(value);
+    return ir_unless_failed(value);
 }
 
 kt_status kt_push_stateless_scope(kt_graph *graph, kt_list variables, kt_list values) {
@@ -118,7 +118,7 @@ kt_tensor *scopes_collect(kt_tensor *variable, kt_tensor *value) {
     if (!value->is_poison && !map_get_at(&scope->is_updated, variable) &&
         PUSH(&g->memory, scope->updated, variable))
         map_put_at(&g->memory, &scope->is_updated, variable, variable);
-    return api_result(value);
+    return ir_unless_failed(value);
 }
 
 /* Autocast scopes */

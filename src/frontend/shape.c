@@ -55,7 +55,7 @@ kt_tensor *kt_reshape(kt_tensor *x, kt_ints shape) {
         if (known == 0) ir_fail(g, "a size of -1 beside a size of 0 could be anything");
         type.dims[wildcard] = dim_div(&g->dims, ir_element_count(g, &x->type), known);
     }
-    return api_result(ir_reshape(x, (kt_ints){type.rank, type.dims}));
+    return ir_reshape(x, (kt_ints){type.rank, type.dims});
 }
 
 kt_tensor *kt_flatten(kt_tensor *x) {
@@ -94,18 +94,18 @@ kt_tensor *kt_transpose(kt_tensor *x) {
 kt_tensor *kt_permute_dimensions(kt_tensor *x, kt_ints pattern) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
-    return api_result(ir_transpose(x, api_axes(g, pattern, x->type.rank, storage)));
+    return ir_transpose(x, api_axes(g, pattern, x->type.rank, storage));
 }
 
 kt_tensor *kt_reverse(kt_tensor *x, kt_ints axes) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
-    return api_result(ir_reverse(x, api_axes(g, axes, x->type.rank, storage)));
+    return ir_reverse(x, api_axes(g, axes, x->type.rank, storage));
 }
 
 kt_tensor *kt_broadcast_to(kt_tensor *x, kt_ints shape) {
     API_OP(x);
-    return api_result(ir_broadcast(x, shape));
+    return ir_broadcast(x, shape);
 }
 
 /* Joining */
@@ -202,7 +202,7 @@ kt_list kt_unstack(kt_tensor *x, const kt_axis_options *options) {
 
 /* Lengthens `axis` by merging it with a new axis of copies, which goes at `axis` or right after. */
 static kt_tensor *repeat_axis(kt_tensor *x, int axis, int copies_at, kt_dim count) {
-    if (count == 1) return api_result(x);
+    if (count == 1) return ir_unless_failed(x);
     kt_tensor *copies = copies_along(x, copies_at, count);
     kt_dim merged =
         dim_product(&x->graph->dims, copies->type.dims + axis, copies->is_poison ? 0 : 2);

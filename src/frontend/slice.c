@@ -16,7 +16,7 @@ kt_tensor *kt_slice(kt_tensor *x, kt_ints start, kt_ints size) {
         kt_dim rest = dim_sub(&g->dims, x->type.dims[axis], start.items[axis]);
         shape[axis] = size.items[axis] == -1 ? rest : size.items[axis];
     }
-    return api_result(ir_slice(x, start, (kt_ints){rank, shape}, KT_EMPTY));
+    return ir_slice(x, start, (kt_ints){rank, shape}, KT_EMPTY);
 }
 
 /* Python's subscripts, as a reverse, then a slice, then a reshape that adds and removes axes. */
@@ -129,5 +129,5 @@ kt_tensor *kt_strided_slice(kt_tensor *x, kt_subscripts subscripts) {
 
     x = ir_reverse(x, (kt_ints){s.reversed_count, s.reversed});
     x = ir_slice(x, (kt_ints){rank, s.start}, (kt_ints){rank, s.size}, (kt_ints){rank, s.step});
-    return api_result(ir_reshape(x, (kt_ints){s.result.rank, s.result.dims}));
+    return ir_reshape(x, (kt_ints){s.result.rank, s.result.dims});
 }

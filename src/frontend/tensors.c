@@ -31,7 +31,7 @@ kt_tensor *kt_scalar(kt_graph *graph, kt_dtype dtype, double value) {
     kt_tensor *number = exact_number(g, settings_dtype(g, dtype), value);
     tensor_notes *notes = number->is_poison ? NULL : notes_of(number);
     if (notes) notes->is_number = true;
-    return api_result(number);
+    return ir_unless_failed(number);
 }
 
 kt_tensor *kt_scalar_like(kt_tensor *x, double value) {
@@ -41,7 +41,7 @@ kt_tensor *kt_scalar_like(kt_tensor *x, double value) {
 
 kt_tensor *kt_full(kt_graph *graph, kt_dtype dtype, kt_ints shape, double value) {
     API_SOURCE(graph);
-    return api_result(ir_broadcast(exact_number(g, settings_dtype(g, dtype), value), shape));
+    return ir_broadcast(exact_number(g, settings_dtype(g, dtype), value), shape);
 }
 
 kt_tensor *kt_zeros_like(kt_tensor *x, kt_dtype dtype) {

@@ -100,7 +100,7 @@ static kt_tensor *declare(kt_graph *g, const char *name, ir_type type, initializ
     else
         add_to_store(x, initial);
     variable_adopt(x, options);
-    return api_result(x);
+    return ir_unless_failed(x);
 }
 
 /* A generated name passes over those in the store: only a name that was asked for binds. */
@@ -162,7 +162,7 @@ kt_tensor *variable_named(kt_graph *g, const char *name, ir_type type, double in
     kt_tensor *known = map_get(&all->by_name, name, strlen(name));
     if (known) {
         require_stored_type(g, name, &type);
-        return api_result(known);
+        return ir_unless_failed(known);
     }
     names_reserve(g, NAME_VARIABLE, name);
     return declare(g, name, type, (initializer){NULL, initial, 1},

@@ -96,7 +96,7 @@ kt_tensor *ir_select(kt_tensor *condition, kt_tensor *if_true, kt_tensor *if_fal
 }
 
 static kt_tensor *convert(ir_op op, kt_tensor *x, kt_dtype dtype) {
-    if (x->type.dtype == dtype) return x;
+    if (x->type.dtype == dtype) return ir_unless_failed(x);
     return ir_add(x->graph, (kt_tensor){.op = op, .type.dtype = dtype, .inputs = KT_LIST(x)});
 }
 
@@ -110,7 +110,7 @@ kt_tensor *ir_bitcast(kt_tensor *x, kt_dtype dtype) {
 
 static kt_tensor *with_shape(ir_op op, kt_tensor *x, kt_ints shape) {
     ir_type type = ir_type_of(x->graph, x->type.dtype, shape);
-    if (ir_type_equal(&type, &x->type)) return x;
+    if (ir_type_equal(&type, &x->type)) return ir_unless_failed(x);
     return ir_add(x->graph, (kt_tensor){.op = op, .type = type, .inputs = KT_LIST(x)});
 }
 
@@ -131,17 +131,18 @@ kt_tensor *ir_transpose(kt_tensor *x, kt_ints order) {
     bool moves = order.count != (size_t)x->type.rank;
     for (size_t i = 0; i < order.count; i++)
         moves |= order.items[i] != (int64_t)i;
-    return moves ? APPLY(transpose, x, order) : x;
+    return moves ? APPLY(transpose, x, order) : ir_unless_failed(x);
 }
 
 kt_tensor *ir_reverse(kt_tensor *x, kt_ints axes) {
-    return axes.count ? APPLY(reverse, x, axes) : x;
+    return axes.count ? APPLY(reverse, x, axes) : ir_unless_failed(x);
 }
 
 kt_tensor *ir_slice(kt_tensor *x, kt_ints start, kt_ints shape, kt_ints step) {
     kt_ints none = {x->type.rank, zeros}, unit = {x->type.rank, ones};
     if (!step.count) step = unit;
-    if (same_ints(start, none) && same_ints(step, unit) && same_ints(shape, ir_shape(x))) return x;
+    if (same_ints(start, none) && same_ints(step, unit) && same_ints(shape, ir_shape(x)))
+        return ir_unless_failed(x);
     return ir_add(x->graph, (kt_tensor){.op = OP_slice,
                                         .type = ir_type_of(x->graph, x->type.dtype, shape),
                                         .inputs = KT_LIST(x),
@@ -160,7 +161,8 @@ kt_tensor *ir_slice_axis(kt_tensor *x, int axis, kt_dim start, kt_dim size) {
 kt_tensor *ir_pad(kt_tensor *x, kt_tensor *fill, kt_ints before, kt_ints after, kt_ints between) {
     kt_ints none = {x->type.rank, zeros};
     if (!between.count) between = none;
-    if (same_ints(before, none) && same_ints(after, none) && same_ints(between, none)) return x;
+    if (same_ints(before, none) && same_ints(after, none) && same_ints(between, none))
+        return ir_unless_failed(x);
     return ir_add(x->graph, (kt_tensor){.op = OP_pad,
                                         .inputs = KT_LIST(x, fill),
                                         .attributes = {before, after, between}});
@@ -205,11 +207,13 @@ scalar ir_neutral(ir_op combiner, kt_dtype dtype) {
 }
 
 kt_tensor *ir_reduce(ir_op combiner, kt_tensor *x, kt_ints axes) {
-    return axes.count ? APPLY(reduce, x, KT_INTS(combiner), axes, KT_INTS(false)) : x;
+    return axes.count ? APPLY(reduce, x, KT_INTS(combiner), axes, KT_INTS(false))
+                      : ir_unless_failed(x);
 }
 
 kt_tensor *ir_reduce_first_tie(ir_op combiner, kt_tensor *x, kt_ints axes) {
-    return axes.count ? APPLY(reduce, x, KT_INTS(combiner), axes, KT_INTS(true)) : x;
+    return axes.count ? APPLY(reduce, x, KT_INTS(combiner), axes, KT_INTS(true))
+                      : ir_unless_failed(x);
 }
 
 kt_tensor *ir_keep_axes(kt_tensor *reduced, kt_ints axes) {

@@ -7,6 +7,11 @@
 
 #include "ir/graph.h"
 
+/* What a builder returns in place of an operand that it would not change. */
+static inline kt_tensor *ir_unless_failed(kt_tensor *x) {
+    return ir_failed(x->graph) ? &x->graph->poison : x;
+}
+
 /* Sources */
 
 /* An input of a region. A named one is a placeholder, and so global. */

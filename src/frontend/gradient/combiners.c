@@ -10,7 +10,7 @@ static kt_dtype counting_dtype(const kt_tensor *x) {
 }
 
 static kt_tensor *share_of(kt_tensor *dy, kt_tensor *count) {
-    return ir_cast(over(ir_cast(dy, count->type.dtype), count), dy->type.dtype);
+    return ir_cast(divide(ir_cast(dy, count->type.dtype), count), dy->type.dtype);
 }
 
 /* The row-major position of each element in a tensor of `shape`. */
@@ -62,7 +62,7 @@ static kt_tensor *product_of_others(kt_tensor *x, kt_ints axes) {
 
     kt_tensor *lines = ir_reshape(moved, KT_SHAPE(reduced, kept));
     kt_tensor *after = ir_reverse(product_before(ir_reverse(lines, KT_AXES(0)), 0), KT_AXES(0));
-    kt_tensor *others = ir_reshape(times(product_before(lines, 0), after), ir_shape(moved));
+    kt_tensor *others = ir_reshape(multiply(product_before(lines, 0), after), ir_shape(moved));
     return ir_transpose(others, (kt_ints){rank, order.back});
 }
 
@@ -98,7 +98,7 @@ void gradient_reduce(sweep *s, kt_tensor *y, kt_tensor *dy) {
     if (combiner == OP_add) {
         GIVE(s, x, ir_keep_axes(dy, axes));
     } else if (combiner == OP_mul) {
-        GIVE(s, x, times(ir_keep_axes(dy, axes), product_of_others(x, axes)));
+        GIVE(s, x, multiply(ir_keep_axes(dy, axes), product_of_others(x, axes)));
     } else {
         kt_tensor *extreme = ir_keep_axes(y, axes);
         kt_tensor *loses =
@@ -119,7 +119,7 @@ static kt_tensor *sum_from_end(kt_tensor *dy, kt_tensor *link, int axis,
 
     scan_builder scan = scan_begin(g);
     kt_tensor *term = scan_add_sequence(&scan, terms);
-    kt_tensor *sum = plus(term, scan_add_carry(&scan, ir_full(g, term->type, 0)));
+    kt_tensor *sum = add(term, scan_add_carry(&scan, ir_full(g, term->type, 0)));
     scan_add_next(&scan, follow(scan_add_sequence(&scan, links), sum));
     scan_add_output(&scan, sum);
     return ir_transpose(ir_result(scan_end(&scan, dy->type.dims[axis], true), 1), back);
@@ -133,7 +133,7 @@ void gradient_cumulative(sweep *s, kt_tensor *y, kt_tensor *dy) {
     if (combiner == OP_add) {
         GIVE(s, x, ir_reverse(ir_cumulative(OP_add, ir_reverse(dy, along), axis), along));
     } else if (combiner == OP_mul) {
-        GIVE(s, x, times(shifted(y, axis, 1), sum_from_end(dy, x, axis, times)));
+        GIVE(s, x, multiply(shifted(y, axis, 1), sum_from_end(dy, x, axis, multiply)));
     } else {
         kt_tensor *sets_record = ir_binary(OP_not_equal, y, shifted(y, axis, NAN));
         GIVE(s, x, only_where(sets_record, sum_from_end(dy, sets_record, axis, except_where)));
@@ -174,7 +174,7 @@ static kt_tensor *other_factors(const kt_tensor *y) {
     kt_tensor *none = ir_broadcast(ir_number_like(own_zeros, 0), ir_shape(x));
     kt_tensor *all_zeros = at_targets(y, scatter_as(y, OP_add, none, own_zeros));
     kt_tensor *product = at_targets(y, scatter_as(y, OP_mul, x, nonzero));
-    return only_where(equals(all_zeros, own_zeros), over(product, nonzero));
+    return only_where(equals(all_zeros, own_zeros), divide(product, nonzero));
 }
 
 static void share_among_extremes(sweep *s, kt_tensor *y, kt_tensor *dy) {
@@ -200,7 +200,7 @@ void gradient_scatter(sweep *s, kt_tensor *y, kt_tensor *dy) {
         break;
     case OP_mul:
         GIVE(s, x, scatter_as(y, OP_mul, dy, updates));
-        GIVE(s, updates, times(at_targets(y, dy), other_factors(y)));
+        GIVE(s, updates, multiply(at_targets(y, dy), other_factors(y)));
         break;
     default: share_among_extremes(s, y, dy);
     }

@@ -108,7 +108,7 @@ static void choose_results(backward_scan *b, const sweep *s, kt_tensor *scan) {
         const ir_type *type = value_type((*reached)->of);
         feed total = {ir_full(s->g, *type, 0), draft_input(b->draft, type)};
         PUSH(s->scratch, b->carries, total);
-        add_result(b, plus(total.input, (*reached)->sum), (*reached)->of);
+        add_result(b, add(total.input, (*reached)->sum), (*reached)->of);
     }
     for (size_t i = carries; i < scan->operand_count; i++) {
         kt_tensor *step = sweep_sum(body, value_of(parameter_for(scan, i)));

@@ -2,7 +2,6 @@
  * layer usually keeps the output alive anyway. */
 #include "frontend/gradient/rules.h"
 
-#include "frontend/api.h"
 #include "frontend/state.h"
 
 #define NOT_DIFFERENTIABLE NULL
@@ -37,7 +36,6 @@
         (void)dy;                                                        \
         GIVE(s, x, term);                                                \
     }
-#define NUMBER(value) ir_number_like(y, value)
 #define WINDOW_OF(y) \
     (int)ir_attribute(y, 0), (y)->attributes[1], (y)->attributes[2], (y)->attributes[3]
 
@@ -46,19 +44,18 @@ static const double two_over_root_pi = 1.1283791670955126;
 RULE(identity, dy)
 RULE(cast, ir_cast(dy, x->type.dtype))
 RULE(neg, ir_unary(OP_neg, dy))
-RULE(abs, times(dy, ir_unary(OP_sign, x)))
-RULE(sign, NUMBER(0))
-RULE(sqrt, over(dy, plus(y, y)))
-RULE(exp, times(dy, y))
-RULE(expm1, times(dy, plus(y, NUMBER(1))))
-RULE(log, over(dy, x))
-RULE(log1p, over(dy, plus(x, NUMBER(1))))
-RULE(tanh, times(dy, minus(NUMBER(1), times(y, y))))
-RULE(logistic, times(dy, times(y, minus(NUMBER(1), y))))
-RULE(erf,
-     times(times(dy, NUMBER(two_over_root_pi)), ir_unary(OP_exp, ir_unary(OP_neg, times(x, x)))))
-RULE(sin, times(dy, ir_unary(OP_cos, x)))
-RULE(cos, ir_unary(OP_neg, times(dy, ir_unary(OP_sin, x))))
+RULE(abs, multiply(dy, ir_unary(OP_sign, x)))
+RULE(sign, ir_number_like(y, 0))
+RULE(sqrt, divide(dy, add(y, y)))
+RULE(exp, multiply(dy, y))
+RULE(expm1, multiply(dy, plus(y, 1)))
+RULE(log, divide(dy, x))
+RULE(log1p, divide(dy, plus(x, 1)))
+RULE(tanh, multiply(dy, one_minus(square(y))))
+RULE(logistic, multiply(dy, multiply(y, one_minus(y))))
+RULE(erf, multiply(times(dy, two_over_root_pi), ir_unary(OP_exp, ir_unary(OP_neg, square(x)))))
+RULE(sin, multiply(dy, ir_unary(OP_cos, x)))
+RULE(cos, ir_unary(OP_neg, multiply(dy, ir_unary(OP_sin, x))))
 RULE(reshape, ir_reshape(dy, ir_shape(x)))
 RULE(reverse, ir_reverse(dy, y->attributes[0]))
 RULE(windows, ir_fold(dy, ir_shape(x), WINDOW_OF(y)))
@@ -85,20 +82,20 @@ static void gradient_sub(sweep *s, kt_tensor *y, kt_tensor *dy) {
 
 static void gradient_mul(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1);
-    GIVE(s, a, times(dy, b));
-    GIVE(s, b, times(dy, a));
+    GIVE(s, a, multiply(dy, b));
+    GIVE(s, b, multiply(dy, a));
 }
 
 static void gradient_div(sweep *s, kt_tensor *y, kt_tensor *dy) {
-    kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1), *scaled = over(dy, b);
+    kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1), *scaled = divide(dy, b);
     GIVE(s, a, scaled);
-    GIVE(s, b, ir_unary(OP_neg, times(scaled, y)));
+    GIVE(s, b, ir_unary(OP_neg, multiply(scaled, y)));
 }
 
 static void gradient_rem(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1);
     GIVE(s, a, dy);
-    GIVE(s, b, times(dy, ir_unary(OP_round, over(minus(y, a), b))));
+    GIVE(s, b, multiply(dy, ir_unary(OP_round, divide(subtract(y, a), b))));
 }
 
 /* b * a^(b - 1), except that a^0 is flat even at zero. */
@@ -107,19 +104,18 @@ static kt_tensor *slope_by_base(kt_tensor *a, kt_tensor *b) {
     scalar known;
     if (!ir_is_uniform(b, &known) || known.f == 0)
         a = ir_select(ir_binary(OP_bit_and, equals(a, zero), equals(b, zero)), one, a);
-    return times(b, ir_binary(OP_pow, a, minus(b, one)));
+    return multiply(b, ir_binary(OP_pow, a, subtract(b, one)));
 }
 
 /* log(a), or zero where there is no logarithm. */
 static kt_tensor *log_of_positive(kt_tensor *a) {
-    kt_tensor *is_positive = ir_binary(OP_less, ir_number_like(a, 0), a);
-    return ir_unary(OP_log, ir_select(is_positive, a, ir_number_like(a, 1)));
+    return ir_unary(OP_log, where_else(is_positive(a), a, 1));
 }
 
 static void gradient_pow(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1);
-    GIVE(s, a, times(dy, slope_by_base(a, b)));
-    GIVE(s, b, times(dy, times(y, log_of_positive(a))));
+    GIVE(s, a, multiply(dy, slope_by_base(a, b)));
+    GIVE(s, b, multiply(dy, multiply(y, log_of_positive(a))));
 }
 
 static void gradient_max(sweep *s, kt_tensor *y, kt_tensor *dy) {
@@ -174,7 +170,7 @@ static void gradient_slice(sweep *s, kt_tensor *y, kt_tensor *dy) {
         after[axis] = dim_sub(dims, x->type.dims[axis], end);
     }
     kt_ints ends = {start.count, after}, gaps = {start.count, between};
-    GIVE(s, x, ir_pad(dy, NUMBER(0), start, ends, gaps));
+    GIVE(s, x, ir_pad(dy, ir_number_like(y, 0), start, ends, gaps));
 }
 
 /* True where a pad has its fill. */

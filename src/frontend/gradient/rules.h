@@ -2,6 +2,7 @@
 #ifndef FRONTEND_GRADIENT_RULES_H
 #define FRONTEND_GRADIENT_RULES_H
 
+#include "frontend/formula.h"
 #include "frontend/gradient/sweep.h"
 #include "keratin/custom.h"
 
@@ -30,36 +31,5 @@ gradient_rule gradient_cond, gradient_scan, gradient_loop;            /* regions
     do {                                                                                      \
         if (is_on_path((s)->paths, value_of(operand))) sweep_add(s, value_of(operand), term); \
     } while (0)
-
-/* Shorthand, so that rules read as formulas. */
-
-static inline kt_tensor *plus(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_add, a, b);
-}
-
-static inline kt_tensor *minus(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_sub, a, b);
-}
-
-static inline kt_tensor *times(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_mul, a, b);
-}
-
-static inline kt_tensor *over(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_div, a, b);
-}
-
-static inline kt_tensor *equals(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_equal, a, b);
-}
-
-/* `x` or zero. A product with a mask would let an infinity through as NaN. */
-static inline kt_tensor *only_where(kt_tensor *condition, kt_tensor *x) {
-    return ir_select(condition, x, ir_number_like(x, 0));
-}
-
-static inline kt_tensor *except_where(kt_tensor *condition, kt_tensor *x) {
-    return ir_select(condition, ir_number_like(x, 0), x);
-}
 
 #endif
