@@ -58,7 +58,7 @@ static kt_tensor *frozen_norm(kt_tensor *x) {
 static kt_tensor *training_norm(kt_tensor *x, update_list *updates) {
     begin_block(x, "norm");
     norm_variables v = make_norm_variables(x);
-    kt_normalized_batch batch =
+    kt_normalize_batch_result batch =
         kt_normalize_batch_in_training(x, v.gamma, v.beta, KT_AXES(0, 1, 2), NULL);
     add_update(updates, kt_moving_average_update(v.moving_mean, batch.mean, 0.99));
     add_update(updates, kt_moving_average_update(v.moving_variance, batch.variance, 0.99));

@@ -101,5 +101,20 @@ typedef struct kt_rnn_result {
 KT_API kt_rnn_result kt_rnn(kt_rnn_step *step_function, void *user, kt_tensor *inputs,
                             kt_list initial_states, const kt_rnn_options *options);
 
+/* Builds one step of a kt_multi_rnn. It yields one or more outputs, then the new states. */
+typedef void kt_multi_rnn_step(void *user, kt_list inputs, kt_list states, kt_results *results);
+
+typedef struct kt_multi_rnn_result {
+    kt_list last_outputs;
+    kt_list outputs;
+    kt_list states;
+} kt_multi_rnn_result;
+
+/* As kt_rnn, with any number of inputs and outputs, as Keras's nests flatten to. The inputs have
+ * the same steps. The lists are empty after an error. Gradient: yes. */
+KT_API kt_multi_rnn_result kt_multi_rnn(kt_multi_rnn_step *step_function, void *user,
+                                        kt_list inputs, kt_list initial_states,
+                                        const kt_rnn_options *options);
+
 KT_END_DECLS
 #endif

@@ -26,17 +26,17 @@ typedef struct kt_ctc_decode_options {
 } kt_ctc_decode_options;
 #define KT_CTC_DECODE(...) KT_OPTIONS(kt_ctc_decode_options, __VA_ARGS__)
 
-typedef struct kt_ctc_decoded {
+typedef struct kt_ctc_decode_result {
     kt_list paths;     /* the best first; each is i64 [batch, time], padded with -1 */
     kt_tensor *scores; /* [batch, paths] */
-} kt_ctc_decoded;
+} kt_ctc_decode_result;
 
 /* The likeliest labels. A greedy score is the negated log probability of one alignment. A beam's is
  * the log probability of the label, after rescaling, or -infinity if there are too few labels.
  * As in Keras 2, a beam search then merges equal neighbours, even across a blank; set keep_repeated
  * for the label that the score belongs to. Gradient: none. */
-KT_API kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
-                                    const kt_ctc_decode_options *options);
+KT_API kt_ctc_decode_result kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
+                                          const kt_ctc_decode_options *options);
 
 KT_END_DECLS
 #endif

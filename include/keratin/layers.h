@@ -136,15 +136,15 @@ typedef struct kt_normalize_batch_options {
 #define KT_NORMALIZE_BATCH(...) KT_OPTIONS(kt_normalize_batch_options, __VA_ARGS__)
 
 /* The statistics lack the reduced axes. */
-typedef struct kt_normalized_batch {
+typedef struct kt_normalize_batch_result {
     kt_tensor *output;
     kt_tensor *mean;
     kt_tensor *variance;
-} kt_normalized_batch;
+} kt_normalize_batch_result;
 
 /* Normalises x by its own statistics. gamma and beta have the sizes that are not reduced, or are
  * NULL. Unlike Keras 2, the variance divides by n at every rank. Gradient: yes. */
-KT_API kt_normalized_batch
+KT_API kt_normalize_batch_result
 kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
                                kt_ints reduction_axes, const kt_normalize_batch_options *options);
 

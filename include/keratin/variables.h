@@ -43,7 +43,7 @@ typedef struct kt_arange_options {
 KT_API kt_tensor *kt_arange(kt_graph *graph, double start, const kt_arange_options *options);
 
 /* Maps the value that an optimizer proposes for a variable to the one that it gets. */
-typedef kt_tensor *kt_constraint(kt_tensor *value, void *user);
+typedef kt_tensor *kt_constraint(void *user, kt_tensor *value);
 
 typedef struct kt_variable_options {
     size_t size;

@@ -133,8 +133,8 @@ def foldr(
 
 
 def rnn(
-    step_function: Callable[[Tensor, tuple[Any, ...]], tuple[Tensor, Sequence[Any]]],
-    inputs: TensorLike,
+    step_function: Callable[[Any, tuple[Any, ...]], tuple[Any, Sequence[Any]]],
+    inputs: Any,
     initial_states: Sequence[Any],
     go_backwards: bool = False,
     mask: TensorLike | None = None,
@@ -144,23 +144,27 @@ def rnn(
     time_major: bool = False,
     zero_output_for_mask: bool = False,
     return_all_outputs: bool = True,
-) -> tuple[Tensor, Tensor, list[Any]]:
+) -> tuple[Any, Any, list[Any]]:
     """Runs `output, states = step_function(x, states + constants)` along the time axis.
 
-    Returns the last output, all the outputs and the last states. As in Keras 2, an integer
-    `input_length` is ignored, and a tensor of lengths acts as a mask.
+    Returns the last output, all the outputs and the last states. Inputs, outputs and states may be
+    nests. As in Keras 2, an integer `input_length` is ignored, and a tensor of lengths is a mask.
     """
     states_like, constants_like = [*initial_states], [*(constants or ())]
+    first_states, output_like = _nest.flatten(states_like), None
 
-    def step(x: Tensor, given: list[Tensor]) -> list[Any]:
-        output, states = step_function(x, _nest.pack((*states_like, *constants_like), given))
-        return [output, *_nest.flatten(states)]
+    def step(elements: list[Tensor], given: list[Tensor]) -> list[Any]:
+        nonlocal output_like
+        arguments = _nest.pack((*states_like, *constants_like), given)
+        output_like, states = step_function(_nest.pack(inputs, elements), arguments)
+        old = given[: len(first_states)]
+        return _nest.flatten(output_like) + _next_carries("rnn", states, old)
 
-    last_output, outputs, states = call(
-        "rnn",
+    last_outputs, outputs, states = call(
+        "multi_rnn",
         step,
-        inputs,
-        _nest.flatten(states_like),
+        _nest.flatten(inputs),
+        first_states,
         go_backwards=go_backwards,
         mask=mask,
         constants=_nest.flatten(constants_like),
@@ -170,4 +174,8 @@ def rnn(
         zero_output_for_mask=zero_output_for_mask,
         last_output_only=not return_all_outputs,
     )
-    return last_output, outputs, _nest.pack(states_like, states)
+    return (
+        _nest.pack(output_like, last_outputs),
+        _nest.pack(output_like, outputs),
+        _nest.pack(states_like, states),
+    )

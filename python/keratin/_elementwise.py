@@ -1,6 +1,10 @@
 """Elementwise ops and activations."""
 
-from keratin._call import op
+import numpy as np
+
+from keratin import _operands
+from keratin._call import call, op
+from keratin._graph import Error, current_graph
 from keratin._tensor import DType, Ints, Tensor, TensorLike
 
 
@@ -97,8 +101,6 @@ def cast(x: TensorLike, dtype: DType) -> Tensor: ...
 @op
 def clip(x: TensorLike, min_value: TensorLike | None, max_value: TensorLike | None) -> Tensor: ...
 @op
-def where(condition: TensorLike, x: TensorLike, y: TensorLike) -> Tensor: ...
-@op
 def softplus(x: TensorLike) -> Tensor: ...
 @op
 def softsign(x: TensorLike) -> Tensor: ...
@@ -122,3 +124,21 @@ def gelu(x: TensorLike, approximate: bool = False) -> Tensor: ...
 def softmax(x: TensorLike, axis: Ints = -1) -> Tensor: ...
 @op
 def log_softmax(x: TensorLike, axis: Ints = -1) -> Tensor: ...
+
+
+def where(
+    condition: TensorLike, x: TensorLike | None = None, y: TensorLike | None = None
+) -> Tensor:
+    """`x` where the condition holds, and `y` elsewhere.
+
+    With neither, the int64 coordinates of the true elements. No size may depend on a call's data,
+    so the condition is computed now, and the result is a constant.
+    """
+    if x is not None and y is not None:
+        return call("where", condition, x, y)
+    if x is not None or y is not None:
+        raise Error("where: give both x and y, or neither")
+    condition = _operands.as_tensor(current_graph(), condition)
+    if call("is_keras_tensor", condition):
+        raise Error("where: without x and y, the condition may not depend on a placeholder")
+    return _operands.constant(condition.graph, np.argwhere(condition.numpy()), "int64")

@@ -12,6 +12,8 @@ def gradients(
     loss: Tensor | Sequence[Tensor], variables: Tensor | Iterable[Tensor]
 ) -> list[Tensor | None]:
     """The gradient of the sum of `loss` by each tensor, or None where there is no path."""
+    if loss is None:
+        raise TypeError("gradients: the loss is None")
     wrt = [variables] if isinstance(variables, Tensor) else variables
     return call("gradients", loss, wrt) if isinstance(loss, Tensor) else vjp(loss, (), [*wrt])
 

@@ -1,5 +1,7 @@
 """libkeratin, through cffi's ABI mode, which releases the GIL during every call."""
 
+import ctypes
+import sys
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -10,6 +12,23 @@ from keratin._api import DECLARATIONS
 CData: TypeAlias = Any
 CType: TypeAlias = Any
 
+
+def _load_newest_cxx_library() -> None:
+    """A process gets the first libstdc++ that it loads, and LLVM would bring in the system's.
+
+    The packages of a conda environment, such as torch, need that environment's newer one.
+    """
+
+    def newest(folder: str, pattern: str) -> int:
+        versions = [path.suffix[1:] for path in Path(folder).glob(f"{pattern}/libstdc++.so.6.0.*")]
+        return max((int(version) for version in versions if version.isdigit()), default=0)
+
+    own = newest(sys.base_prefix, "lib")
+    if own and own > max(newest("/usr", "lib*"), newest("/usr/lib", "*-linux-gnu")):
+        ctypes.CDLL(f"{sys.base_prefix}/lib/libstdc++.so.6.0.{own}")
+
+
+_load_newest_cxx_library()
 ffi: Any = cffi.FFI()
 ffi.cdef(DECLARATIONS)
 lib: Any = ffi.dlopen(str(Path(__file__).with_name("libkeratin.so")))

@@ -45,8 +45,13 @@ def ctc_decode(
     greedy: bool = True,
     beam_width: int = 100,
     top_paths: int = 1,
+    *,
+    keep_repeated: bool = False,
 ) -> tuple[list[Tensor], Tensor]:
-    """The likeliest labels, best first and padded with -1, and their scores."""
+    """The likeliest labels, best first and padded with -1, and their scores.
+
+    A beam search merges equal neighbours even across a blank, unless `keep_repeated` is true.
+    """
     if greedy:
         return call("ctc_decode", y_pred, input_length)
     if beam_width < 1 or top_paths < 1:  # in C, 0 would mean the default
@@ -58,4 +63,5 @@ def ctc_decode(
         beam_search=True,
         beam_width=beam_width,
         top_paths=top_paths,
+        keep_repeated=keep_repeated,
     )

@@ -25,7 +25,8 @@ _INDEPENDENT = frozenset(
         "ok",
         "sequences",
         "starts",
-        "targets y_true",
+        "targets",
+        "y_true",
     ]
 )
 _EXACT_IN_A_DOUBLE = 2**53
@@ -57,6 +58,8 @@ def _precedence(value: Any) -> int:
 def as_tensor(graph: Graph, value: Any, like: _tensor.Tensor | None = None) -> _tensor.Tensor:
     if isinstance(value, _tensor.Tensor):
         return value
+    if isinstance(value, list | tuple) and any(isinstance(x, _tensor.Tensor) for x in value):
+        return _call.call("stack", value)
     array = np.asarray(value)
     if array.dtype.kind not in "biuf" and array.dtype.name != "bfloat16":
         raise TypeError(f"{value!r} cannot become a tensor")

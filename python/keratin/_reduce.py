@@ -1,13 +1,14 @@
 """Reductions and products."""
 
+import math
+import operator
+
 from keratin._call import call, op
-from keratin._tensor import Ints, Tensor, TensorLike
+from keratin._tensor import Ints, Shape, Size, Tensor, TensorLike
 
 
 @op
 def sum(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor: ...
-@op
-def prod(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor: ...
 @op
 def min(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor: ...
 @op
@@ -25,10 +26,6 @@ def all(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tens
 @op
 def logsumexp(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor: ...
 @op
-def cumsum(x: TensorLike, axis: int = 0) -> Tensor: ...
-@op
-def cumprod(x: TensorLike, axis: int = 0) -> Tensor: ...
-@op
 def dot(x: TensorLike, y: TensorLike) -> Tensor: ...
 @op
 def matmul(x: TensorLike, y: TensorLike) -> Tensor: ...
@@ -36,6 +33,23 @@ def matmul(x: TensorLike, y: TensorLike) -> Tensor: ...
 def batch_dot(x: TensorLike, y: TensorLike, axes: Ints | None = None) -> Tensor: ...
 @op
 def einsum(equation: str, x: TensorLike, y: TensorLike) -> Tensor: ...
+
+
+def prod(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor:
+    """The product of the elements. That of a `Shape` is a `Size`, and so may stand in a shape."""
+    if isinstance(x, Shape) and axis in (None, 0, -1) and not keepdims:
+        return math.prod(x, start=Size(x.graph, 1))
+    return call("prod", x, axis=axis, keepdims=keepdims)
+
+
+def cumsum(x: TensorLike, axis: int = 0) -> Tensor:
+    """The inclusive running sum along one axis, which may not be None."""
+    return call("cumsum", x, axis=operator.index(axis))
+
+
+def cumprod(x: TensorLike, axis: int = 0) -> Tensor:
+    """The inclusive running product along one axis, which may not be None."""
+    return call("cumprod", x, axis=operator.index(axis))
 
 
 def argmax(x: TensorLike, axis: int | None = -1) -> Tensor:

@@ -1,6 +1,7 @@
 """Changing shapes, and picking elements."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 
 from keratin._call import call, op
 from keratin._tensor import Dim, Ints, Shape, ShapeLike, Size, Tensor, TensorLike, Tensors
@@ -24,8 +25,6 @@ def squeeze(x: TensorLike, axis: int) -> Tensor: ...
 def permute_dimensions(x: TensorLike, pattern: Sequence[int]) -> Tensor: ...
 @op
 def reverse(x: TensorLike, axes: Ints) -> Tensor: ...
-@op
-def concatenate(tensors: Tensors, axis: int = -1) -> Tensor: ...
 @op
 def unstack(x: TensorLike, axis: int = 0) -> list[Tensor]: ...
 @op
@@ -86,14 +85,27 @@ def top_k(x: TensorLike, k: Dim) -> tuple[Tensor, Tensor]: ...
 def in_top_k(predictions: TensorLike, targets: TensorLike, k: int) -> Tensor: ...
 
 
+def _as_shape(joined: Tensor, elements: Iterable[object]) -> Tensor:
+    """A vector whose elements are all sizes and integers is a `Shape`."""
+    if joined.dtype != "int32" or joined.ndim != 1:
+        return joined
+    dims = []
+    for element in elements:
+        if not isinstance(element, Size | int):
+            return joined
+        dims.append(element.dim_in(joined.graph) if isinstance(element, Size) else element)
+    return Shape(joined, tuple(dims))
+
+
 def stack(x: Tensors, axis: int = 0) -> Tensor:
     """Joins tensors of one shape along a new axis. Sizes and integers join into a `Shape`."""
-    stacked = call("stack", x, axis=axis)
-    dims = [part.dim_in(stacked.graph) if isinstance(part, Size) else part for part in x]
-    sizes = tuple(dim for dim in dims if isinstance(dim, int))
-    return (
-        Shape(stacked, sizes) if len(sizes) == len(dims) and stacked.dtype == "int32" else stacked
-    )
+    return _as_shape(call("stack", x, axis=axis), x)
+
+
+def concatenate(tensors: Tensors, axis: int = -1) -> Tensor:
+    """Joins tensors along an axis. Shapes and lists of integers join into a `Shape`."""
+    parts = (part if isinstance(part, Shape | list | tuple) else [part] for part in tensors)
+    return _as_shape(call("concatenate", tensors, axis=axis), chain.from_iterable(parts))
 
 
 def split(x: TensorLike, parts: int | Sequence[Dim], axis: int = 0) -> list[Tensor]:

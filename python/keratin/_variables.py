@@ -110,12 +110,23 @@ def identity(x: TensorLike, name: str | None = None) -> Tensor:
     return call("identity", x)
 
 
+def _range_of_sizes(start: Any, stop: Any, step: Any) -> Tensor:
+    if not isinstance(step, int | np.integer) or step == 0:
+        raise Error(f"arange: between sizes, the step is an integer other than 0, not {step!r}")
+    count = ((stop - start if step > 0 else start - stop) + (abs(step) - 1)) // abs(step)
+    return call("prim_iota", "int32", [count], 0) * step + start
+
+
 def arange(
-    start: float | Tensor, stop: float | None = None, step: float = 1, dtype: DType = "int32"
+    start: float | Tensor,
+    stop: float | Tensor | None = None,
+    step: float = 1,
+    dtype: DType = "int32",
 ) -> Tensor:
-    """start, start + step, ... short of stop. A lone argument is the stop, and may be a Size."""
-    if isinstance(start, Size) and stop is None and step == 1:
-        return call("prim_iota", standardize_dtype(dtype), [start], 0)
+    """start, start + step, ... short of stop. A lone argument is the stop. Both may be Sizes."""
+    if isinstance(start, Size) or isinstance(stop, Size):
+        first, last = (0, start) if stop is None else (start, stop)
+        return call("cast", _range_of_sizes(first, last, step), standardize_dtype(dtype))
     has_float = any(isinstance(number, float | np.floating) for number in (start, stop, step))
     if has_float and standardize_dtype(dtype) == "int32":
         dtype = None
@@ -195,9 +206,9 @@ def get_value(x: Any) -> Any:
     return value[()]
 
 
-def set_value(x: Tensor, value: ArrayLike) -> None:
+def set_value(x: Tensor, value: TensorLike) -> None:
     """Overwrites a variable now. Every function sees the new value."""
-    array = _arrays.dense(value, x.dtype)
+    array = _arrays.dense(get_value(value), x.dtype)
     if array.shape != x.shape:
         raise Error(f"set_value: the variable has shape {x.shape}, and the value {array.shape}")
     call("set_value", x, array, array.nbytes)

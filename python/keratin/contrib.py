@@ -14,12 +14,15 @@ def extract_image_patches(
     padding: str = "same",
     data_format: str = "channels_last",
 ) -> Tensor: ...
-@op
-def moments(
-    x: TensorLike, axes: Ints, shift: float | None = None, keep_dims: bool = False
-) -> tuple[Tensor, Tensor]: ...
 @binding("contrib_clip")
 def clip(x: TensorLike, min_value: TensorLike | None, max_value: TensorLike | None) -> Tensor: ...
+
+
+def moments(
+    x: TensorLike, axes: Ints, shift: TensorLike | None = None, keep_dims: bool = False
+) -> tuple[Tensor, Tensor]:
+    """The mean and the variance, which divides by n. `shift` has no effect."""
+    return call("moments", x, axes, keep_dims=keep_dims)
 
 
 def depth_to_space(input: TensorLike, scale: int, data_format: str | None = None) -> Tensor:

@@ -11,7 +11,7 @@ void kt_yield(kt_results *results, kt_list tensors) {
     if (call.poison) return;
     if (!results) ir_fail(g, "the results are NULL");
     for (size_t i = 0; results && i < tensors.count; i++)
-        PUSH(&g->memory, results->tensors, tensors.items[i]);
+        PUSH(&g->memory, results->tensors, api_read(tensors.items[i]));
 }
 
 bool callback_enter(callback_frame *frame, kt_graph *g, kt_tensor *iteration) {
@@ -65,6 +65,7 @@ static const ir_region *trace_branch(kt_graph *g, kt_branch *branch, void *user)
 kt_list kt_cond(kt_tensor *condition, kt_branch *if_true, kt_branch *if_false, void *user) {
     API_BEGIN(NULL, KT_LIST(condition));
     if (call.poison) return KT_NO_TENSORS;
+    API_READ(condition);
     if (!if_true || !if_false) return tuple_results(ir_fail(g, "a branch is NULL"));
     if (condition->type.rank) ir_fail(g, "the condition must be a scalar");
     kt_tensor *flag = truth(condition);
@@ -78,7 +79,7 @@ static kt_tensor *trace_expression(kt_graph *g, kt_expression *expression, void 
     kt_tensor *value = expression(user);
     callback_leave(&frame);
     if (!value) return ir_fail(g, "an expression returned NULL");
-    return api_check(g, KT_LIST(value)) ? value : &g->poison;
+    return api_check(g, KT_LIST(value)) ? api_read(value) : &g->poison;
 }
 
 /* No shape depends on data, so only a constant can choose between two shapes. NULL otherwise. */
@@ -123,6 +124,8 @@ kt_list kt_scan(kt_graph *graph, kt_scan_body *body, void *user, kt_list carries
     if (!ir_check_sizes(g, KT_INTS(given.length))) return KT_NO_TENSORS;
     if (!given.length && sequences.count) given.length = sequences.items[0]->type.dims[0];
 
+    carries = api_read_list(g, carries);
+    sequences = api_read_list(g, sequences);
     scan_builder scan = scan_begin(g);
     FOR_EACH (initial, carries)
         scan_add_carry(&scan, *initial);
@@ -162,7 +165,7 @@ static kt_tensor *trace_condition(const while_loop *loop, kt_tensor *iteration, 
     if (!api_check(g, KT_LIST(holds))) return &g->poison;
     if (holds->type.rank)
         return ir_fail(g, "the condition must be a scalar, not %s", TYPE_TEXT(holds));
-    return truth(holds);
+    return truth(api_read(holds));
 }
 
 /* The next carries; empty after an error. */
@@ -246,14 +249,15 @@ kt_list kt_while_loop(kt_loop_condition *condition, kt_loop_body *body, void *us
     if (call.poison) return poison_list(g, carries.count);
     API_OPTIONS(kt_while_loop_options, given, options);
     if (!condition || !body) ir_fail(g, "the condition or the body is NULL");
-    double limit = given.max_iterations.is_set ? given.max_iterations.value : 0;
+    double limit = value_or(given.max_iterations, 0);
     if (!(limit >= 0 && limit < 0x1p53 && limit == floor(limit)))
         ir_fail(g, "max_iterations must be a whole number from 0 to 2^53 - 1, not %g", limit);
     if (!condition || !body || ir_failed(g)) return poison_list(g, carries.count);
 
     while_loop loop = {g, condition, body, user};
+    kt_list initial = api_read_list(g, carries);
     kt_list last =
-        tuple_results(given.max_iterations.is_set ? build_bounded(&loop, carries, (int64_t)limit)
-                                                  : build_unbounded(&loop, carries));
+        tuple_results(given.max_iterations.is_set ? build_bounded(&loop, initial, (int64_t)limit)
+                                                  : build_unbounded(&loop, initial));
     return last.count ? (kt_list){carries.count, last.items} : poison_list(g, carries.count);
 }

@@ -154,6 +154,8 @@ static kt_tensor *convolve_depthwise(kt_tensor *x, kt_tensor *kernel,
     kt_dim *channels = &type.dims[type.rank - 2], *multiplier = channels + 1;
     ir_require_equal(g, x->type.dims[type.rank - 1], *channels,
                      "the channels of the input and of the kernel");
+    if (!dim_is_constant(*channels)) *channels = x->type.dims[type.rank - 1];
+    if (!dim_is_constant(*channels)) return ir_fail(g, "the number of channels must be known");
     x = merge_channels(x, type.rank - 1, *channels);
     *multiplier = dim_mul(&g->dims, *channels, *multiplier);
     *channels = 1;

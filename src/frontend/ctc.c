@@ -202,12 +202,12 @@ static kt_tensor *collapsed(kt_tensor *labels, kt_tensor *filler) {
                      ir_binary(OP_bit_and, is_new, ir_binary(OP_not_equal, labels, filler)));
 }
 
-static kt_ctc_decoded decode_greedily(const predictions *in) {
+static kt_ctc_decode_result decode_greedily(const predictions *in) {
     kt_graph *g = in->log_p->graph;
     kt_tensor *best = ir_transpose(prim_arg_extreme(OP_max, in->log_p, 2), KT_AXES(1, 0));
     kt_tensor *total = ir_reduce(OP_add, ir_reduce(OP_max, in->log_p, KT_AXES(2)), KT_AXES(0));
     kt_list paths = ir_keep_list(g, KT_LIST(collapsed(best, in->blank)));
-    return (kt_ctc_decoded){paths, with_axis(ir_unary(OP_neg, total), 1)};
+    return (kt_ctc_decode_result){paths, with_axis(ir_unary(OP_neg, total), 1)};
 }
 
 /* A beam is the likeliest prefixes so far, best first, as these [batch, width] tensors. A prefix is
@@ -303,8 +303,8 @@ static kt_tensor *trace_back(kt_tensor *sources, kt_tensor *added_labels, int64_
     return ir_result(scan_over_time(operands, 1, parameters, results, true), 1);
 }
 
-static kt_ctc_decoded search_beam(const predictions *in, int64_t width, int64_t path_count,
-                                  bool keep_repeated) {
+static kt_ctc_decode_result search_beam(const predictions *in, int64_t width, int64_t path_count,
+                                        bool keep_repeated) {
     kt_graph *g = in->log_p->graph;
     kt_tensor *first[BEAM_PARTS + 1] = {[BEAM_PARTS] = in->log_p}, *next[STEP_RESULTS];
     start_beam(first, in, width);
@@ -329,13 +329,14 @@ static kt_ctc_decoded search_beam(const predictions *in, int64_t width, int64_t 
         if (!keep_repeated) path = collapsed(path, index_of(g, -1));
         PUSH(&g->memory, paths, path);
     }
-    return (kt_ctc_decoded){{paths.count, paths.items}, where_else(exists, scores, -INFINITY)};
+    return (kt_ctc_decode_result){{paths.count, paths.items},
+                                  where_else(exists, scores, -INFINITY)};
 }
 
-kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
-                             const kt_ctc_decode_options *options) {
+kt_ctc_decode_result kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
+                                   const kt_ctc_decode_options *options) {
     API_BEGIN(NULL, KT_LIST(y_pred, input_length));
-    if (call.poison) return (kt_ctc_decoded){.scores = call.poison};
+    if (call.poison) return (kt_ctc_decode_result){.scores = call.poison};
     API_READ(y_pred, input_length);
     API_OPTIONS(kt_ctc_decode_options, given, options);
     int64_t width = given.beam_width ? given.beam_width : DEFAULT_BEAM_WIDTH;
@@ -345,11 +346,11 @@ kt_ctc_decoded kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
                 path_count, width);
     predictions in =
         read_predictions(ir_unary(OP_stop_gradient, y_pred), input_length, given.beam_search);
-    if (ir_failed(g)) return (kt_ctc_decoded){.scores = &g->poison};
+    if (ir_failed(g)) return (kt_ctc_decode_result){.scores = &g->poison};
 
-    kt_ctc_decoded decoded = given.beam_search
-                                 ? search_beam(&in, width, path_count, given.keep_repeated)
-                                 : decode_greedily(&in);
+    kt_ctc_decode_result decoded = given.beam_search
+                                       ? search_beam(&in, width, path_count, given.keep_repeated)
+                                       : decode_greedily(&in);
     decoded.scores = ir_cast(decoded.scores, y_pred->type.dtype);
-    return ir_failed(g) ? (kt_ctc_decoded){.scores = &g->poison} : decoded;
+    return ir_failed(g) ? (kt_ctc_decode_result){.scores = &g->poison} : decoded;
 }

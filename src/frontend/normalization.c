@@ -75,11 +75,11 @@ kt_tensor *kt_batch_normalization(kt_tensor *x, kt_tensor *mean, kt_tensor *var,
                    x->type.dtype);
 }
 
-kt_normalized_batch kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
-                                                   kt_ints reduction_axes,
-                                                   const kt_normalize_batch_options *options) {
+kt_normalize_batch_result
+kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
+                               kt_ints reduction_axes, const kt_normalize_batch_options *options) {
     API_BEGIN(NULL, KT_LIST(x));
-    if (call.poison) return (kt_normalized_batch){call.poison, call.poison, call.poison};
+    if (call.poison) return (kt_normalize_batch_result){call.poison, call.poison, call.poison};
     API_READ(x);
     API_OPTIONS(kt_normalize_batch_options, given, options);
     axis_set axes = formula_axes(x, reduction_axes);
@@ -88,7 +88,7 @@ kt_normalized_batch kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamm
 
     kt_tensor *wide = formula_float(x), *mean = formula_mean(wide, axes);
     kt_tensor *variance = formula_variance(wide, mean, axes);
-    kt_normalized_batch result;
+    kt_normalize_batch_result result;
     result.output =
         ir_cast(normalize(wide, mean, variance, gamma, beta, given.epsilon), x->type.dtype);
     result.mean = ir_cast(formula_squeeze(mean, axes), x->type.dtype);

@@ -173,6 +173,7 @@ typedef kt_tensor *distribution(source from, kt_ints shape, kt_dtype dtype, doub
 
 static kt_tensor *uniform(source from, kt_ints shape, kt_dtype dtype, double low, double high) {
     kt_tensor *bits = random_bits(from, shape);
+    if (dtype == KT_BOOL) return ir_fail(bits->graph, "needs numbers, not bool");
     if (!dtype_is_float(dtype)) return uniform_integers(bits, dtype, low, high);
     double first = rounded(dtype, low), limit = rounded(dtype, high);
     if (low > high || !isfinite(rounded(working_dtype(dtype), limit - first)))

@@ -42,47 +42,51 @@ static kt_tensor *kept_steps(const kt_tensor *sequence, const kt_rnn_options *op
     kt_ints shape = {2, sequence->type.dims};
     kt_tensor *kept = NULL;
     if (options->mask && api_check(g, KT_LIST(options->mask))) {
-        kept = unmasked_steps(options->mask, options);
+        kept = unmasked_steps(api_read(options->mask), options);
         ir_require_equal(g, kept->type.dims[0], shape.items[0], "the steps of the mask and inputs");
         kept = ir_broadcast(kept, shape);
     }
     if (options->input_length && api_check(g, KT_LIST(options->input_length))) {
-        kt_tensor *within = steps_within(options->input_length, shape);
+        kt_tensor *within = steps_within(api_read(options->input_length), shape);
         kept = kept ? ir_binary(OP_bit_and, kept, within) : within;
     }
     return kept;
 }
 
-/* The output and then the new states; empty after an error. */
-static kt_list trace_step(const scan_builder *scan, kt_rnn_step *step, void *user,
-                          kt_list constants) {
+/* Ends the body's work on the states, and returns the step's outputs: none after an error. `kept`
+ * is the step's row of the mask, or NULL. */
+static kt_list trace_step(scan_builder *scan, kt_multi_rnn_step *step, void *user, kt_list inputs,
+                          kt_list constants, kt_tensor *kept) {
     kt_graph *g = scan->g;
     kt_list states = AS_LIST(scan->carries), arguments = joined(g, states, constants);
     callback_frame frame;
     if (!callback_enter(&frame, g, scan->index)) return KT_NO_TENSORS;
-    step(user, scan->elements.items[0], arguments, &frame.results);
+    step(user, inputs, arguments, &frame.results);
     kt_list results = callback_leave(&frame);
-    if (results.count != 1 + states.count)
+    if (results.count <= states.count) {
         ir_fail(g, "the step yields %zu tensors, not an output and %zu states", results.count,
                 states.count);
-    for (size_t i = 0; i < states.count && !ir_failed(g); i++)
-        require_like(g, results.items[1 + i], states.items[i], "a new state and the old one");
-    return ir_failed(g) ? KT_NO_TENSORS : results;
+        return KT_NO_TENSORS;
+    }
+    kt_list outputs = {results.count - states.count, results.items};
+    for (size_t i = 0; i < states.count; i++) {
+        kt_tensor *state = results.items[outputs.count + i], *old = states.items[i];
+        if (!require_like(g, state, old, "a new state and the old one")) return KT_NO_TENSORS;
+        scan_add_next(scan, kept ? select_leading(kept, state, old) : state);
+    }
+    return outputs;
 }
 
-/* Ends the body with the step's results. `kept` is the step's row of the mask, or NULL. Returns the
- * carry that holds the latest output: a state if one is that output, or else one added for it. */
-static size_t finish_body(scan_builder *scan, kt_list results, kt_tensor *kept, kt_dim length,
-                          const kt_rnn_options *options) {
+/* Returns the carry that holds the output's latest value: one that does so anyway, if there is
+ * sure to be a step, or else one added for it. */
+static size_t add_output(scan_builder *scan, kt_tensor *output, kt_tensor *kept, kt_dim length,
+                         const kt_rnn_options *options) {
     kt_graph *g = scan->g;
-    kt_tensor *output = results.items[0];
-    size_t states = results.count - 1, latest = states;
-    for (size_t i = 0; i < states; i++) {
-        kt_tensor *state = results.items[1 + i], *old = scan->carries.items[i];
-        scan_add_next(scan, kept ? select_leading(kept, state, old) : state);
-        if (state == output && !kept && dim_lowest(&g->dims, length) > 0) latest = i;
-    }
-    if (latest == states) {
+    size_t latest = scan->next.count;
+    if (!kept && dim_lowest(&g->dims, length) > 0)
+        for (size_t i = 0; i < scan->next.count; i++)
+            if (scan->next.items[i] == output) latest = i;
+    if (latest == scan->next.count) {
         kt_tensor *before = scan_add_carry(scan, ir_full(g, output->type, 0));
         if (options->zero_output_for_mask) before = ir_number_like(output, 0);
         if (kept) output = select_leading(kept, output, before);
@@ -92,40 +96,78 @@ static size_t finish_body(scan_builder *scan, kt_list results, kt_tensor *kept, 
     return latest;
 }
 
-static kt_tensor *as_one_step(kt_tensor *x) {
-    kt_dim shape[1 + KT_MAX_RANK] = {1};
-    for (int axis = 0; axis < x->type.rank; axis++)
-        shape[1 + axis] = x->type.dims[axis];
-    return ir_reshape(x, (kt_ints){1 + x->type.rank, shape});
+kt_multi_rnn_result kt_multi_rnn(kt_multi_rnn_step *step_function, void *user, kt_list inputs,
+                                 kt_list initial_states, const kt_rnn_options *options) {
+    const kt_multi_rnn_result failure = {0};
+    API_BEGIN(first_graph(inputs, initial_states), inputs);
+    if (call.poison) return failure;
+    API_OPTIONS(kt_rnn_options, given, options);
+    if (!step_function) ir_fail(g, "the step function is NULL");
+    if (!inputs.count) ir_fail(g, "there are no inputs");
+    FOR_EACH (x, inputs)
+        if ((*x)->type.rank < 2) ir_fail(g, "the inputs need a batch axis and a time axis");
+    if (!step_function || !api_check(g, initial_states) || !api_check(g, given.constants))
+        return failure;
+
+    kt_list states = api_read_list(g, initial_states);
+    tensor_vector sequences = {0};
+    FOR_EACH (x, inputs)
+        PUSH(&g->memory, sequences, in_step_order(relaid(api_read(*x), &given), &given));
+    if (!sequences.count) return failure;
+    kt_tensor *kept = kept_steps(sequences.items[0], &given);
+    if (kept) kept = in_step_order(kept, &given);
+    kt_dim length = sequences.items[0]->type.dims[0];
+
+    scan_builder scan = scan_begin(g);
+    FOR_EACH (state, states)
+        scan_add_carry(&scan, *state);
+    FOR_EACH (x, sequences) {
+        ir_require_equal(g, length, (*x)->type.dims[0], "the steps of the inputs");
+        scan_add_sequence(&scan, *x);
+    }
+    if (kept) kept = scan_add_sequence(&scan, kept);
+    kt_list elements = {inputs.count, scan.elements.items};
+    kt_list outputs = trace_step(&scan, step_function, user, elements, given.constants, kept);
+    size_t *latest = NEW_ARRAY(&g->memory, size_t, outputs.count);
+    if (ir_failed(g)) return failure;
+    for (size_t i = 0; i < outputs.count; i++)
+        latest[i] = add_output(&scan, outputs.items[i], kept, length, &given);
+    kt_list results = tuple_results(scan_end(&scan, length, false));
+    if (!results.count) return failure;
+
+    tensor_vector last = {0}, all = {0};
+    for (size_t i = 0; i < outputs.count; i++) {
+        kt_tensor *value = results.items[latest[i]];
+        kt_tensor *steps = given.last_output_only ? ir_keep_axes(value, KT_AXES(0))
+                                                  : results.items[scan.carries.count + i];
+        PUSH(&g->memory, last, value);
+        PUSH(&g->memory, all, relaid(steps, &given));
+    }
+    if (ir_failed(g)) return failure;
+    return (kt_multi_rnn_result){AS_LIST(last), AS_LIST(all), {states.count, results.items}};
+}
+
+typedef struct {
+    kt_rnn_step *step;
+    void *user;
+} single_step;
+
+static void step_on_first(void *user, kt_list inputs, kt_list states, kt_results *results) {
+    const single_step *single = user;
+    single->step(single->user, inputs.items[0], states, results);
 }
 
 kt_rnn_result kt_rnn(kt_rnn_step *step_function, void *user, kt_tensor *inputs,
                      kt_list initial_states, const kt_rnn_options *options) {
     API_BEGIN(first_graph(KT_LIST(inputs), initial_states), KT_LIST(inputs));
+    kt_multi_rnn_result all =
+        kt_multi_rnn(step_function ? step_on_first : NULL, &(single_step){step_function, user},
+                     KT_LIST(inputs), initial_states, options);
+    if (all.outputs.count == 1)
+        return (kt_rnn_result){all.last_outputs.items[0], all.outputs.items[0], all.states};
+    if (all.outputs.count)
+        ir_fail(g, "the step yields %zu tensors, not an output and %zu states",
+                all.outputs.count + all.states.count, all.states.count);
     kt_tensor *poison = g ? &g->poison : call.poison;
-    kt_rnn_result failure = {poison, poison, poison_list(g, initial_states.count)};
-    if (call.poison) return failure;
-    API_OPTIONS(kt_rnn_options, given, options);
-    if (!step_function) ir_fail(g, "the step function is NULL");
-    if (inputs->type.rank < 2) ir_fail(g, "the inputs need a batch axis and a time axis");
-    if (!api_check(g, initial_states) || !api_check(g, given.constants)) return failure;
-
-    kt_tensor *sequence = relaid(inputs, &given), *kept = kept_steps(sequence, &given);
-    kt_dim length = sequence->type.dims[0];
-    scan_builder scan = scan_begin(g);
-    FOR_EACH (state, initial_states)
-        scan_add_carry(&scan, *state);
-    scan_add_sequence(&scan, in_step_order(sequence, &given));
-    if (kept) kept = scan_add_sequence(&scan, in_step_order(kept, &given));
-
-    kt_list step = trace_step(&scan, step_function, user, given.constants);
-    if (!step.count) return failure;
-    size_t latest = finish_body(&scan, step, kept, length, &given);
-    kt_list results = tuple_results(scan_end(&scan, length, false));
-    if (!results.count) return failure;
-
-    kt_tensor *last = results.items[latest];
-    kt_tensor *outputs = relaid(given.last_output_only ? as_one_step(last) : LAST(results), &given);
-    if (ir_failed(g)) return failure;
-    return (kt_rnn_result){last, outputs, {initial_states.count, results.items}};
+    return (kt_rnn_result){poison, poison, poison_list(g, initial_states.count)};
 }

@@ -218,7 +218,7 @@ kt_tensor *variable_constrain(kt_tensor *variable, kt_tensor *value) {
     const kt_variable_options *options = options_of(variable);
     if (!options || !options->constraint || ir_failed(g)) return value;
     ir_caller caller = api_suspend(g);
-    kt_tensor *constrained = options->constraint(value, options->constraint_user);
+    kt_tensor *constrained = options->constraint(options->constraint_user, value);
     api_resume(g, caller);
     if (!constrained) return ir_fail(g, "the constraint of '%s' returned NULL", variable->text);
     return api_optional(g, constrained);

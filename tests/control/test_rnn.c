@@ -124,3 +124,22 @@ Test(rnn, errors) {
     kt_rnn(accumulate, NULL, x, KT_LIST(state), KT_RNN(.input_length = state));
     expect_error(g, "input_length must be integers");
 }
+
+static void sum_and_product(void *user, kt_list inputs, kt_list states, kt_results *results) {
+    (void)user;
+    kt_tensor *sum = kt_add(states.items[0], inputs.items[0]);
+    kt_yield(results, KT_LIST(kt_multiply(sum, inputs.items[1]), sum, sum));
+}
+
+Test(rnn, several_inputs_and_outputs) {
+    kt_list inputs =
+        KT_LIST(two_rows(VALUES(1, 2, 3, 4, 5, 6)), two_rows(VALUES(1, 0, 2, 0, 1, 3)));
+    kt_multi_rnn_result result =
+        kt_multi_rnn(sum_and_product, NULL, inputs, KT_LIST(VECTOR_OF(10, 20)), NULL);
+    cr_assert_eq(result.outputs.count, 2);
+    expect_values(result.outputs.items[0], VALUES(11, 0, 32, 0, 29, 105));
+    expect_values(result.outputs.items[1], VALUES(11, 13, 16, 24, 29, 35));
+    expect_values(result.last_outputs.items[0], VALUES(32, 105));
+    expect_values(result.last_outputs.items[1], VALUES(16, 35));
+    expect_values(result.states.items[0], VALUES(16, 35));
+}

@@ -143,7 +143,7 @@ static kt_tensor *normalization(generator *gen, kt_tensor *x) {
     if (chance(gen->r, 40))
         return kt_batch_normalization(x, mean, ir_unary(OP_exp, scale), shift, scale, NULL);
     kt_ints axes = {x->type.rank - 1, (const int64_t[]){0, 1, 2}};
-    kt_normalized_batch y = kt_normalize_batch_in_training(x, scale, shift, axes, NULL);
+    kt_normalize_batch_result y = kt_normalize_batch_in_training(x, scale, shift, axes, NULL);
     kt_tensor *update = kt_moving_average_update(mean, y.mean, 0.75);
     if (!ir_failed(gen->g)) PUSH(&gen->g->memory, gen->updates, update);
     return y.output;

@@ -74,7 +74,7 @@ Test(ctc, cost_differentiates_twice) {
 Test(ctc, a_wide_beam_ranks_every_label) {
     enum { PATHS = 12 }; /* the shortest row has only 9 labels */
     kt_tensor *p = probabilities();
-    kt_ctc_decoded decoded = kt_ctc_decode(
+    kt_ctc_decode_result decoded = kt_ctc_decode(
         p, lengths(), KT_CTC_DECODE(.beam_search = 1, .top_paths = PATHS, .keep_repeated = 1));
     test_values scores = test_eval(decoded.scores),
                 paths = test_eval(kt_stack(decoded.paths, NULL));
@@ -94,10 +94,10 @@ Test(ctc, a_wide_beam_ranks_every_label) {
 
 Test(ctc, a_narrow_beam_loses_the_alignments_that_it_prunes) {
     kt_tensor *p = test_constant(g, KT_F64, KT_SHAPE(1, 2, 2), VALUES(0.4, 0.6, 0.4, 0.6));
-    kt_ctc_decoded narrow = kt_ctc_decode(p, F32(2), KT_CTC_DECODE(1, .beam_width = 1));
+    kt_ctc_decode_result narrow = kt_ctc_decode(p, F32(2), KT_CTC_DECODE(1, .beam_width = 1));
     expect_values(narrow.scores, VALUES(log(0.36)));
     expect_values(narrow.paths.items[0], VALUES(-1, -1));
-    kt_ctc_decoded wide = kt_ctc_decode(p, F32(2), KT_CTC_DECODE(1, .beam_width = 2));
+    kt_ctc_decode_result wide = kt_ctc_decode(p, F32(2), KT_CTC_DECODE(1, .beam_width = 2));
     expect_values(wide.scores, VALUES(log(0.64)));
     expect_values(wide.paths.items[0], VALUES(0, -1));
 }
@@ -106,7 +106,7 @@ Test(ctc, neighbours_that_a_blank_separates) {
     kt_tensor *p =
         kt_one_hot(test_constant(g, KT_I32, KT_SHAPE(1, 6), VALUES(0, 2, 0, 0, 1, 0)), 3);
     for (int beam_search = 0; beam_search < 2; beam_search++) {
-        kt_ctc_decoded decoded =
+        kt_ctc_decode_result decoded =
             kt_ctc_decode(p, F32(5), KT_CTC_DECODE(beam_search, .keep_repeated = 1));
         expect_type(decoded.paths.items[0], KT_I64, KT_SHAPE(1, 6));
         expect_values(decoded.paths.items[0], VALUES(0, 0, 1, -1, -1, -1));

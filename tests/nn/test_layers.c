@@ -12,7 +12,7 @@ Test(layers, full_bias_is_transposed_for_channels_first) {
 
 Test(layers, batch_variance_divides_by_n_at_rank_4) {
     kt_tensor *values = F32(1, 3, 5, 7), *x = kt_reshape(values, KT_SHAPE(1, 2, 2, 1));
-    kt_normalized_batch batch =
+    kt_normalize_batch_result batch =
         kt_normalize_batch_in_training(x, NULL, NULL, KT_AXES(0, 1, 2), NULL);
     expect_type(batch.mean, KT_F32, KT_SHAPE(1));
     expect_values(batch.variance, VALUES(5));
@@ -41,7 +41,8 @@ Test(layers, layer_normalization_scales_and_shifts) {
 static kt_tensor *every_normalization(kt_list in, void *context) {
     (void)context;
     kt_tensor *x = in.items[0], *a = in.items[1], *b = in.items[2];
-    kt_normalized_batch batch = kt_normalize_batch_in_training(x, a, b, KT_AXES(0, 2, 3), NULL);
+    kt_normalize_batch_result batch =
+        kt_normalize_batch_in_training(x, a, b, KT_AXES(0, 2, 3), NULL);
     kt_tensor *y = kt_batch_normalization(x, a, kt_exp(b), b, batch.variance,
                                           KT_BATCH_NORMALIZATION(.axis = KT_SOME(1)));
     return kt_stack(KT_LIST(batch.output, y, kt_layer_normalization(x, a, b, NULL)), NULL);

@@ -147,7 +147,7 @@ Test(optimizers, one_name_shares_a_schedule) {
     cr_expect_eq(stored("w"), -(0 + 1 + 2 + 3));
 }
 
-static kt_tensor *non_negative(kt_tensor *value, void *user) {
+static kt_tensor *non_negative(void *user, kt_tensor *value) {
     (void)user;
     return kt_relu(value, NULL);
 }

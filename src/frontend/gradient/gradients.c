@@ -84,7 +84,8 @@ static void stack_rows(arena *scratch, void *context) {
 }
 
 kt_tensor *kt_jacobian(kt_tensor *y, kt_tensor *x) {
-    API_OP(y, x);
+    API_BEGIN(NULL, KT_LIST(y, x));
+    if (call.poison) return call.poison;
     if (y->type.rank + x->type.rank > KT_MAX_RANK || x->type.rank == KT_MAX_RANK)
         return ir_fail(g, "the rank would be above the limit of %d", KT_MAX_RANK);
     ir_type type = ir_type_of(g, x->type.dtype, ir_shape(y));
