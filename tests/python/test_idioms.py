@@ -77,6 +77,12 @@ def test_where_of_a_condition_alone():
         K.where([True], 1.0)
 
 
+def test_a_discarded_root_of_zero_has_no_gradient():
+    x = K.constant([0, 4])
+    assert_array_equal(K.eval(K.gradients(K.where(x > 0, K.sqrt(x), 0), x)[0]), [0, 0.25])
+    assert_array_equal(K.eval(K.gradients(K.sqrt(x), x)[0]), [np.inf, 0.25])
+
+
 def test_arithmetic_on_shapes():
     x = K.placeholder((None, None, 2))
     shape = K.shape(x)

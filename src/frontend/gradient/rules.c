@@ -41,12 +41,19 @@
 
 static const double two_over_root_pi = 1.1283791670955126;
 
+/* As in TensorFlow, a cotangent of zero stays zero where the slope is infinite, so that a root
+ * which a select or a mask discards does no harm. */
+static kt_tensor *through_root(kt_tensor *dy, kt_tensor *root) {
+    kt_tensor *is_defined = ir_binary(OP_bit_or, truth(root), truth(dy));
+    return divide(dy, where_else(is_defined, add(root, root), 1));
+}
+
 RULE(identity, dy)
 RULE(cast, ir_cast(dy, x->type.dtype))
 RULE(neg, ir_unary(OP_neg, dy))
 RULE(abs, multiply(dy, ir_unary(OP_sign, x)))
 RULE(sign, ir_number_like(y, 0))
-RULE(sqrt, divide(dy, add(y, y)))
+RULE(sqrt, through_root(dy, y))
 RULE(exp, multiply(dy, y))
 RULE(expm1, multiply(dy, plus(y, 1)))
 RULE(log, divide(dy, x))
