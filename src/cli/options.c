@@ -155,7 +155,7 @@ static char **parse_option(request *r, const command *c, char **argument) {
     if (value && !o->value) fail_usage("--%s takes no value", o->name);
     if (!value && o->value) value = *++argument;
     if (!value && o->value) fail_usage("--%s needs a value: %s", o->name, o->value);
-    apply(r, o, value);
+    apply(r, o, value ? value : "");
     return argument;
 }
 

@@ -27,7 +27,7 @@ static const dim_expr *size_used_by(kt_graph *g, const char *name, size_t index)
     kt_graph *copy = kt_graph_new_with_store(g->store);
     if (!copy || !ir_specialize(copy, function, NULL, 0).body)
         ir_fail(g, "%s", copy ? kt_graph_error(copy) : "out of memory");
-    const dim_expr *used = ir_failed(g) ? NULL : size_at(copy, index), *own = NULL;
+    const dim_expr *used = !copy || ir_failed(g) ? NULL : size_at(copy, index), *own = NULL;
     for (size_t i = 0; used && size_at(g, i) && !own; i++)
         if (strcmp(size_at(g, i)->name, used->name) == 0) own = size_at(g, i);
     kt_graph_free(copy);

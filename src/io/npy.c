@@ -118,7 +118,7 @@ static void reverse_bytes(char *element, size_t width) {
 /* Walks the rows of `to`, keeping the matching place in column-major `from`. */
 static void copy_transposed(const kt_buffer *to, const char *from) {
     size_t width = kt_dtype_size(to->dtype), bytes = kt_buffer_bytes(to), offset = 0;
-    size_t strides[KT_MAX_RANK];
+    size_t strides[KT_MAX_RANK] = {0};
     int64_t index[KT_MAX_RANK] = {0};
     for (int32_t axis = 0; axis < to->rank; axis++)
         strides[axis] = axis ? strides[axis - 1] * (size_t)to->shape[axis - 1] : width;
