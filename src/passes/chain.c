@@ -11,6 +11,7 @@
 enum {
     USUAL_PARTS = 16,           /* enough for the threads of a small machine */
     LEAST_ROWS_OF_PRODUCT = 16, /* or its weights are read for too little work */
+    LEAST_ROWS = 4,
     MOST_MEMBERS = 256,
 };
 
@@ -23,8 +24,7 @@ typedef struct {
 typedef struct {
     task *task;
     VECTOR(member) members;
-    kt_dim open_rows; /* there are open_rows * rows, and each member's row loop has a multiple */
-    int64_t rows;
+    kt_dim rows; /* each member's row loop has a multiple of this; 0 until there is one */
     double work, shared_bytes;
     double repeats; /* of a scan, or 0 */
 } chain;
@@ -48,6 +48,15 @@ static int64_t constant_factor(dim_pool *dims, kt_dim extent, kt_dim *open) {
     int64_t factor = !expr ? extent : expr->terms.count == 1 ? expr->terms.items[0].coefficient : 1;
     *open = dim_div(dims, extent, factor);
     return factor;
+}
+
+/* A common divisor of the chain's rows and the member's: the greatest, but for odd open sizes. */
+static kt_dim common_rows(dim_pool *dims, const chain *ch, const member *m) {
+    if (!ch->rows) return row_loop(m)->extent;
+    kt_dim a, b;
+    int64_t factor =
+        gcd(constant_factor(dims, ch->rows, &a), constant_factor(dims, row_loop(m)->extent, &b));
+    return dim_mul(dims, factor, dim_mod(dims, b, a) == 0 ? a : dim_mod(dims, a, b) == 0 ? b : 1);
 }
 
 /* An access that is in bounds at the first and the last row stays within its own row at each. */
@@ -155,15 +164,13 @@ static bool can_join(chainer *c, const chain *host, const member *m, task_list n
     double cache = (double)c->p->target->cache_bytes;
     if (host->shared_bytes + t.shared > cache / 2 && t.shared > MAX(t.by_rows / 4, cache / 64))
         return false;
-    kt_dim open;
-    int64_t rows = gcd(host->rows, constant_factor(c->p->dims, row_loop(m)->extent, &open));
-    bool has_parts = rows * dim_highest(c->p->dims, open) >= MIN(host->rows, 4);
-    return open == host->open_rows && has_parts && keeps_to_its_rows(c, host, m) &&
-           !any_waits_for(&c->d, needs, host->task);
+    int64_t rows = dim_highest(c->p->dims, common_rows(c->p->dims, host, m));
+    return rows >= MIN(dim_highest(c->p->dims, host->rows), LEAST_ROWS) &&
+           keeps_to_its_rows(c, host, m) && !any_waits_for(&c->d, needs, host->task);
 }
 
 static void add_member(const program *p, chain *ch, member m) {
-    ch->rows = gcd(ch->rows, constant_factor(p->dims, row_loop(&m)->extent, &ch->open_rows));
+    ch->rows = common_rows(p->dims, ch, &m);
     ch->work += kernel_work(m.step->kernel, p->target->vector_bytes);
     ch->shared_bytes += traffic_of(p, &m).shared;
     PUSH(p->memory, ch->members, m);
@@ -235,7 +242,7 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
     double work = ch->work, bytes = 0;
     FOR_EACH (m, ch->members)
         bytes += traffic_of(p, m).by_rows / 4; /* most of it is read again, and dies soon after */
-    int64_t rows = ch->rows * dim_highest(p->dims, ch->open_rows);
+    int64_t rows = dim_highest(p->dims, ch->rows);
     double parts = MAX(MIN(USUAL_PARTS, work * MAX(ch->repeats, 1) / LEAST_WORK_FOR_THREADS),
                        bytes / ((double)p->target->cache_bytes / 2));
     FOR_EACH (m, ch->members) {
@@ -262,7 +269,7 @@ static void confine(program *p, const chain *ch, const member *m, const step *ta
                     int64_t piece) {
     dim_pool *dims = p->dims;
     kernel *k = m->step->kernel;
-    kt_dim rows = dim_mul(dims, ch->open_rows, ch->rows), part = task_step->symbol;
+    kt_dim rows = ch->rows, part = task_step->symbol;
     kt_dim per_row = dim_div(dims, row_loop(m)->extent, rows);
     kt_dim extent = dim_mul(dims, piece_extent(dims, rows, piece, part), per_row),
            within = dim_new_index(dims, extent);
@@ -289,8 +296,7 @@ static void shrink_buffers(chainer *c, step *s, const chain *ch, int64_t piece) 
             PUSH(c->p->memory, s->outputs, b);
         } else if (!map_get_at(&is_private, b)) {
             map_put_at(c->p->memory, &is_private, b, b);
-            b->count = dim_mul(
-                dims, dim_div(dims, b->count, dim_mul(dims, ch->open_rows, ch->rows)), piece);
+            b->count = dim_mul(dims, dim_div(dims, b->count, ch->rows), piece);
         }
     }
     substitution first_part = {1, {s->symbol}, {0}};
@@ -308,7 +314,7 @@ static void shrink_buffers(chainer *c, step *s, const chain *ch, int64_t piece) 
 static void build_chain(chainer *c, const chain *ch) {
     program *p = c->p;
     step *s = ch->task->step = NEW(p->memory, step);
-    kt_dim rows = dim_mul(p->dims, ch->open_rows, ch->rows);
+    kt_dim rows = ch->rows;
     int64_t piece = rows_in_a_part(p, ch);
     *s = (step){STEP_CHAIN, ch->members.items[0].step->node, .count = 1, .is_on_worker = true};
     if ((ch->members.count > 1 || ch->repeats) && piece < dim_highest(p->dims, rows))
@@ -337,9 +343,7 @@ static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
         if (!(*s)->kernel || !can_be_member(p, &m) || row_loop(&m)->reduces) return false;
         FOR_EACH (b, varying)
             if (!reads_by_rows(&m, *b)) return false;
-        kt_dim open = ch->open_rows;
         add_member(p, ch, m);
-        if (ch->members.count > 1 && open != ch->open_rows) return false;
     }
     return true;
 }
@@ -348,7 +352,9 @@ static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
  */
 static bool chain_whole_scan(chainer *c, step *scan) {
     chain whole = {&(task){0}};
-    if (scan->blocks[0].count > MOST_MEMBERS || !is_row_by_row(c->p, &whole, scan) || !whole.members.count) return false;
+    if (scan->blocks[0].count > MOST_MEMBERS || !is_row_by_row(c->p, &whole, scan) ||
+        !whole.members.count)
+        return false;
     whole.repeats = (double)dim_highest(c->p->dims, scan->count);
     count_reads(c);
     build_chain(c, &whole);

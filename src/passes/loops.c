@@ -66,7 +66,7 @@ static bool walk_as_one(const kernel *k, const loop *outer, const loop *inner) {
     return true;
 }
 
-static void merge_loops(kernel *k) {
+void merge_loops(kernel *k) {
     for (size_t at = k->loops.count; at-- > 1;) {
         loop *outer = &k->loops.items[at - 1], *inner = outer + 1;
         if (!walk_as_one(k, outer, inner)) continue;

@@ -42,6 +42,7 @@ void fuse_kernels(program *p);
 
 /* Splits loops to be rid of divisions, and merges those that walk memory as one. */
 void normalize_loops(program *p);
+void merge_loops(kernel *k); /* for a kernel that a later pass makes */
 
 /* Orders the steps so that variables and carries are overwritten in place wherever that is safe. */
 void order_commits(program *p);

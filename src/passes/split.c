@@ -39,6 +39,7 @@ kernel *split_off_total(program *p, kernel *k, const substitution *confined, kt_
         totals[id] = summed ? kernel_reduce(total, v->op, partial) : partial;
     }
     kernel_copy_body(total, &whole, NULL, totals);
+    merge_loops(total);
     kernel_rewrite(k, confined);
     return total;
 }
