@@ -38,8 +38,8 @@ def load_graph(path: Path) -> dict[str, Function]:
         older = sum(1 for _ in _functions(graph, 0))
         call("graph_load", path, graph=graph)
         for info in _functions(graph, older):
-            name, inputs, outputs, updates, training, _ = from_c(graph, ffi.typeof(info), info)
-            loaded[name] = Function(graph, inputs, outputs, updates, bool(training))
+            name, inputs, outputs, updates, training, states = from_c(graph, ffi.typeof(info), info)
+            loaded[name] = Function(graph, inputs, outputs, updates, bool(training), states)
             loaded[name].name = name
             graph.reserve_name(name)
         size = ffi.new("kt_pin *")
