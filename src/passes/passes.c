@@ -34,6 +34,17 @@ static const struct {
     {"memory", plan_memory},
 };
 
+/* No machine holds such a tensor, and the passes count bytes and offsets without further checks. */
+static void refuse_huge(kt_graph *g, kt_list nodes) {
+    const int64_t most_elements = (int64_t)1 << 46;
+    FOR_EACH (node, nodes) {
+        if (dim_highest(&g->dims, ir_element_count(g, &(*node)->type)) > most_elements)
+            ir_fail(g, "%s can have more than 2^46 elements", TYPE_TEXT(*node));
+        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
+            refuse_huge(g, (*node)->regions[i]->nodes);
+    }
+}
+
 static void show_function(const pass_observer *observer, const char *pass, const program *p) {
     text listing = {p->memory};
     ir_print_function(&listing, &p->function);
@@ -51,6 +62,9 @@ program *run_passes(arena *memory, ir_function function, const target *cpu,
     kt_graph *g = function.graph;
     program *p = NEW(memory, program);
     *p = (program){memory, cpu, function, &g->dims};
+    refuse_huge(g, function.body->parameters);
+    refuse_huge(g, function.body->nodes);
+    if (ir_failed(g)) return NULL;
     if (observer) show_function(observer, "input", p);
 
     for (size_t i = 0; i < COUNT_OF(tensor_passes); i++) {

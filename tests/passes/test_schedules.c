@@ -219,3 +219,11 @@ Test(schedules, what_a_composition_requires_of_an_open_size_is_checked) {
     cr_expect_null(kt_jit(g, KT_COMPILE(KT_PINS({"n", 0}))));
     expect_error(g, "must be at least 1");
 }
+
+Test(schedules, a_tensor_that_no_machine_holds_is_refused) {
+    kt_dim n = kt_dim_named(g, "n", 1 << 30);
+    kt_tensor *x = input("x", KT_SHAPE(n, n));
+    kt_function(g, "f", KT_LIST(x), KT_LIST(kt_exp(x)), NULL);
+    cr_expect_null(kt_jit(g, NULL));
+    expect_error(g, "f32[n,n] can have more than 2^46 elements");
+}
