@@ -113,6 +113,7 @@ def identity(x: TensorLike, name: str | None = None) -> Tensor:
 def _range_of_sizes(start: Any, stop: Any, step: Any) -> Tensor:
     if not isinstance(step, int | np.integer) or step == 0:
         raise Error(f"arange: between sizes, the step is an integer other than 0, not {step!r}")
+    step = int(step)
     count = ((stop - start if step > 0 else start - stop) + (abs(step) - 1)) // abs(step)
     return call("prim_iota", "int32", [count], 0) * step + start
 

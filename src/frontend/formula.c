@@ -25,7 +25,7 @@ bool formula_require_rank(const kt_tensor *x, int rank, const char *what) {
 
 kt_tensor *formula_checked_index(kt_tensor *x, kt_dim count, const char *message) {
     kt_graph *g = x->graph;
-    kt_dtype narrow = dim_highest(&g->dims, count) <= INT32_MAX ? KT_I32 : KT_I64;
+    kt_dtype narrow = position_dtype(g, count);
     /* The test is in a dtype that holds both sides, and keeps a NaN for it to reject. */
     kt_dtype wide = dtype_is_float(x->type.dtype) ? KT_F64
                     : x->type.dtype == narrow     ? narrow

@@ -94,6 +94,12 @@ static inline kt_dtype working_dtype(kt_dtype dtype) {
     return dtype_is_half(dtype) ? KT_F32 : dtype;
 }
 
+/* The narrower of i32 and i64 that holds `count`, so that positions fill a vector as elements do.
+ */
+static inline kt_dtype position_dtype(const kt_graph *g, kt_dim count) {
+    return dim_highest(&g->dims, count) <= INT32_MAX ? KT_I32 : KT_I64;
+}
+
 /* x in its working dtype. Fails unless it is a float. */
 kt_tensor *formula_float(kt_tensor *x);
 

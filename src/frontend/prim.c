@@ -209,8 +209,7 @@ kt_tensor *prim_arg_extreme(ir_op combiner, kt_tensor *x, int axis) {
     if (dtype_is_float(x->type.dtype))
         wins = ir_binary(OP_bit_or, wins, ir_binary(OP_not_equal, x, x));
 
-    /* Narrow positions fill a vector as the elements do. */
-    positions.dtype = dim_highest(&g->dims, positions.dims[axis]) <= INT32_MAX ? KT_I32 : KT_I64;
+    positions.dtype = position_dtype(g, positions.dims[axis]);
     kt_tensor *none = ir_scalar(g, positions.dtype, ir_neutral(OP_min, positions.dtype));
     kt_tensor *candidates = ir_select(wins, ir_iota(g, positions, axis), none);
     return ir_cast(ir_reduce(OP_min, candidates, axes), KT_I64);

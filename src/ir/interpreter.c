@@ -289,16 +289,19 @@ static kt_status run_on_carries(const ir_step *s, const ir_region *region, void 
 kt_status interpret_loop(const ir_step *s) {
     size_t carries = s->node->operand_count;
     void **next = new_tuple(s->node->results.items, carries);
-    kt_status status = next ? KT_OK : KT_ERROR_MEMORY;
+    void **test = new_tuple(&(ir_type){.dtype = KT_BOOL}, 1);
+    kt_status status = next && test ? KT_OK : KT_ERROR_MEMORY;
 
     set_carries(s, carries, s->operands);
     while (status == KT_OK) {
-        uint8_t goes_on = false;
-        status = run_on_carries(s, s->node->regions[0], (void *[]){&goes_on});
-        if (status != KT_OK || !goes_on) break;
+        uint8_t *goes_on = test[0];
+        *goes_on = false;
+        status = run_on_carries(s, s->node->regions[0], test);
+        if (status != KT_OK || !*goes_on) break;
         status = run_on_carries(s, s->node->regions[1], next);
         if (status == KT_OK) set_carries(s, carries, (const void *const *)next);
     }
+    free(test);
     free(next);
     return status;
 }

@@ -29,8 +29,8 @@ static void mark(liveness *l, const kt_tensor *node) {
 
 static void mark_result(liveness *l, const kt_tensor *tuple, size_t index) {
     l->reads[tuple->id][index] = true;
-    for (int i = 0; i < 2 && tuple->regions[i]; i++)
-        mark(l, tuple->regions[i]->results.items[index]);
+    mark(l, tuple->regions[0]->results.items[index]);
+    if (tuple->op == OP_cond) mark(l, tuple->regions[1]->results.items[index]);
     if (index < carry_count(tuple)) mark(l, tuple->regions[0]->parameters.items[1 + index]);
 }
 
@@ -52,7 +52,7 @@ static void mark_needs(liveness *l, const kt_tensor *node) {
         mark_result(l, ir_input(node, 0), ir_attribute(node, 0));
     for (size_t i = 0; i < node->operand_count && node->op != OP_scan; i++)
         mark(l, ir_input(node, i));
-    for (int i = 0; i < 2 && node->op == OP_loop; i++)
+    for (int i = 0; node->op == OP_loop && i < 2 && node->regions[i]; i++)
         FOR_EACH (result, node->regions[i]->results)
             mark(l, *result);
 }

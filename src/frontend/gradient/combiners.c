@@ -4,11 +4,6 @@
 #include "frontend/gradient/rules.h"
 #include "frontend/scan.h"
 
-/* Counts of ties would not be exact in a half. */
-static kt_dtype counting_dtype(const kt_tensor *x) {
-    return dtype_is_half(x->type.dtype) ? KT_F32 : x->type.dtype;
-}
-
 static kt_tensor *share_of(kt_tensor *dy, kt_tensor *count) {
     return ir_cast(divide(ir_cast(dy, count->type.dtype), count), dy->type.dtype);
 }
@@ -67,7 +62,7 @@ static kt_tensor *product_of_others(kt_tensor *x, kt_ints axes) {
 }
 
 static kt_tensor *to_all_ties(kt_tensor *loses, kt_tensor *dy, kt_ints axes) {
-    kt_tensor *wins = ir_cast(ir_unary(OP_bit_not, loses), counting_dtype(dy));
+    kt_tensor *wins = ir_cast(ir_unary(OP_bit_not, loses), working_dtype(dy->type.dtype));
     kt_tensor *share = share_of(dy, ir_reduce(OP_add, wins, axes));
     return except_where(loses, ir_keep_axes(share, axes));
 }
@@ -180,7 +175,7 @@ static kt_tensor *other_factors(const kt_tensor *y) {
 static void share_among_extremes(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *x = ir_input(y, 0), *updates = ir_input(y, 2);
     kt_tensor *x_wins = equals(x, y), *update_wins = equals(updates, at_targets(y, y));
-    kt_dtype dtype = counting_dtype(y);
+    kt_dtype dtype = working_dtype(y->type.dtype);
     kt_tensor *count = scatter_as(y, OP_add, ir_cast(x_wins, dtype), ir_cast(update_wins, dtype));
     kt_tensor *share = share_of(dy, count);
     GIVE(s, x, only_where(x_wins, share));
