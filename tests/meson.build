@@ -2,6 +2,10 @@ criterion = dependency('criterion', required: get_option('tests').disable_auto_i
 if not criterion.found()
   subdir_done()
 endif
+if not meson.is_subproject()
+  # Tests run side by side and with more threads than cores, where a spinning thread starves the rest.
+  add_test_setup('passive', env: {'OMP_WAIT_POLICY': 'passive'}, is_default: true)
+endif
 subdir('support')
 subdir('headers')
 subdir('runtime')

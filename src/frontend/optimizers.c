@@ -256,7 +256,7 @@ static kt_list refuse(kt_graph *g, const char *reason) {
 
 static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) {
     kt_graph *g = self->g;
-    for (size_t i = 0; i < variables.count && !ir_failed(g); i++) {
+    for (size_t i = 0; variables.items && i < variables.count && !ir_failed(g); i++) {
         if (!kt_is_variable(variables.items[i]))
             ir_fail(g, "tensor %zu, %s, is not a variable", i + 1, TYPE_TEXT(variables.items[i]));
         add_parameter(self, variables.items[i], gradients.items[i]);

@@ -61,11 +61,13 @@ void kt_graph_fail(kt_graph *graph, const char *message) {
 }
 
 static bool is_sure(const kt_graph *g, const ir_requirement *needed) {
-    return dim_lowest(&g->dims, needed->slack) >= 0 && (!needed->exact || dim_highest(&g->dims, needed->slack) == 0);
+    return dim_lowest(&g->dims, needed->slack) >= 0 &&
+           (!needed->exact || dim_highest(&g->dims, needed->slack) == 0);
 }
 
 static bool is_impossible(const kt_graph *g, const ir_requirement *needed) {
-    return dim_highest(&g->dims, needed->slack) < 0 || (needed->exact && dim_lowest(&g->dims, needed->slack) > 0);
+    return dim_highest(&g->dims, needed->slack) < 0 ||
+           (needed->exact && dim_lowest(&g->dims, needed->slack) > 0);
 }
 
 static bool remember(kt_graph *g, ir_requirement needed) {

@@ -139,6 +139,14 @@ static void specialize(arena *scratch, void *context) {
     s->copy.body = arena_copy(&g->memory, &body, 1, sizeof body);
 }
 
+/* A requirement's message was written while its sizes were open, and so has only their names. */
+static void name_pins(kt_graph *g, const kt_compile_options *options) {
+    text message = {.chars = g->error, .length = strlen(g->error), .capacity = sizeof g->error};
+    for (size_t i = 0; *g->error && i < options->pin_count; i++)
+        text_printf(&message, "%s %s = %" PRId64, i ? "," : ", with", options->pins[i].name,
+                    options->pins[i].value);
+}
+
 ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pin *pins,
                           size_t pin_count) {
     return ir_specialize_for(into, source, KT_COMPILE(.pins = pins, .pin_count = pin_count));
@@ -151,6 +159,9 @@ ir_function ir_specialize_for(kt_graph *into, const ir_function *source,
         options,
         {source->name, into, .training = source->training, .state_count = source->state_count}};
     if (!arena_run(specialize, &s)) ir_out_of_memory(into);
-    if (ir_failed(into)) s.copy.body = NULL;
+    if (ir_failed(into)) {
+        s.copy.body = NULL;
+        name_pins(into, options);
+    }
     return s.copy;
 }

@@ -106,7 +106,7 @@ kt_tensor *ir_add(kt_graph *g, kt_tensor draft) {
     draft.operand_count = draft.inputs.count;
     draft.has_effects = ir_has_trait(&draft, IR_EFFECT);
     if (!draft.scope) draft.scope = g->scope;
- if (!draft.requirements) draft.requirements = g->caller.requirements;
+    if (!draft.requirements) draft.requirements = g->caller.requirements;
     if (!known || !ir_infer(&draft)) return &g->poison;
 
     keep_parts(g, &draft);

@@ -60,7 +60,6 @@ static void mark_needs(liveness *l, const kt_tensor *node) {
 static void start_region(liveness *l, const ir_region *region) {
     FOR_EACH (item, region->nodes) {
         const kt_tensor *node = *item;
-
         if (is_prunable(node))
             l->reads[node->id] = NEW_ARRAY(l->scratch, bool, node->results.count);
         if (node->op == OP_scan)

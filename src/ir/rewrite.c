@@ -30,7 +30,7 @@ static kt_tensor draft_of(ir_rewriter *r, const kt_tensor *old) {
     if (!r->replace_size) return draft;
 
     draft.notes = NULL;
- draft.requirements = NULL;
+    draft.requirements = NULL;
     map_sizes(r, old->graph, draft.type.dims, draft.type.rank);
     for (int i = 0; i < IR_MAX_ATTRIBUTES && old->attributes[i].items; i++) {
         kt_ints list = old->attributes[i];
@@ -57,7 +57,8 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old) {
     if (tuple && tuple->op == OP_custom_gradient && !tuple->notes)
         return ir_input(tuple, ir_attribute(old, 0));
     kt_tensor *value = (r->rule ? r->rule : ir_rewrite_keep)(r, old, draft);
-    for (const ir_requirement *own = old->requirements; own && r->replace_size; own = own->earlier) {
+    for (const ir_requirement *own = old->requirements; own && r->replace_size;
+         own = own->earlier) {
         ir_requirement needed = *own;
         map_sizes(r, old->graph, &needed.slack, 1);
         ir_require_again(r->g, needed);

@@ -55,7 +55,7 @@ static bool keeps_loop_kinds(const kernel *host, const kernel *guest, const size
 /* Expresses the guest's loops in the host's, so that `guest_index` becomes `host_index`. */
 static bool align_loops(const kernel *host, kt_dim host_index, const kernel *guest,
                         kt_dim guest_index, substitution *s) {
-    size_t order[MAX_LOOPS], count = guest->loops.count;
+    size_t order[MAX_LOOPS] = {0}, count = guest->loops.count;
     if (!find_dense_order(guest, count, guest_index, order)) return false;
     if (count && order[0] != count - 1 && !LAST(guest->loops).reduces)
         return false; /* its stores would be scattered */

@@ -11,8 +11,7 @@ deploy_tests = executable('deploy-tests', dense,
   link_whole: runtime_lib,
   dependencies: [deploy_models, amp_dep, net_dep, keratin_rt_dep, criterion],
   link_args: ['-Wl,--wrap=malloc,--wrap=calloc,--wrap=realloc'])
-passive = {'OMP_WAIT_POLICY': 'passive'}
-test('deploy', deploy_tests, env: passive, timeout: 120)
+test('deploy', deploy_tests, timeout: 120)
 
 # The rest measures memory, or links with the plain C compiler, and so cannot have sanitizers.
 if get_option('b_sanitize') != 'none'
@@ -26,7 +25,7 @@ test('footprint', footprint_tests, suite: 'slow', timeout: 300)
 objects_script = find_program('objects.sh')
 foreach case : ['two_models', 'link_lines', 'llvm_text', 'self_test_notices', 'header', 'runtime',
     'old_cpus', 'aarch64', 'macos', 'windows']
-  test('objects ' + case, objects_script, args: [generate_model, case], env: passive,
+  test('objects ' + case, objects_script, args: [generate_model, case],
     suite: 'slow', timeout: 300)
 endforeach
 

@@ -17,7 +17,7 @@ static kt_tensor *build_conversion(trial *t, kt_tensor *x) {
 
 static kt_tensor *build_elementwise(trial *t) {
     ir_op op = t->of->op;
-    kt_tensor *operands[3];
+    kt_tensor *operands[3] = {0};
     for (int i = 0; i < ir_ops[op].operands; i++)
         operands[i] =
             other_input(t, op == OP_select && !i ? KT_BOOL : t->dtype, FILL_ANY, KT_SHAPE(t->n));

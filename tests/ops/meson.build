@@ -8,4 +8,4 @@ ops_tests = executable('test-ops',
   'data.c',
   'pitfalls.c',
   dependencies: test_support_dep)
-test('ops', ops_tests, timeout: 900)
+test('ops', ops_tests, timeout: 900, priority: 1)

@@ -217,7 +217,7 @@ Test(schedules, what_a_composition_requires_of_an_open_size_is_checked) {
     cr_expect_not_null(strstr(kt_module_error(module), "argmax"));
     kt_module_free(module);
     cr_expect_null(kt_jit(g, KT_COMPILE(KT_PINS({"n", 0}))));
-    expect_error(g, "must be at least 1");
+    expect_error(g, "must be at least 1, not n (operands: f32[n]), with n = 0");
 }
 
 Test(schedules, a_tensor_that_no_machine_holds_is_refused) {

@@ -7,7 +7,7 @@ learns = find_program('learns.sh')
 foreach sample : [fashion_jit, fashion_aot, fashion_lstm, fashion_transformer]
   # Idle threads that spin would starve the tests that run beside these.
   test(sample.name() + ' learns', learns, args: [make_dataset, sample],
-    env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'samples', timeout: 120)
+    suite: 'samples', timeout: 120)
 endforeach
 
 if get_option('b_sanitize') == 'none'
@@ -17,11 +17,11 @@ endif
 
 same_bits = executable('same-bits', 'test_same_bits.c',
   dependencies: [classifier_dep, net_dep, criterion, libm])
-test('same bits', same_bits, env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'samples', timeout: 120)
+test('same bits', same_bits, suite: 'samples', timeout: 120)
 
 test('keratin-bench runs', keratin_bench,
   args: ['--rounds=1', '--profile', 'matmul-512', 'train-tiny', 'infer-dscnn', 'gru-13'],
-  env: {'OMP_WAIT_POLICY': 'passive'}, suite: 'samples', timeout: 120)
+  suite: 'samples', timeout: 120)
 
 test('streaming learns', streaming, suite: 'samples', timeout: 120)
 if with_fortran
