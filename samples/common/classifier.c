@@ -48,7 +48,8 @@ int train_by_jit(image_model *model, int argc, char **argv) {
     if (!module) fprintf(stderr, "%s\n", kt_graph_error(g));
     kt_graph_free(g);
 
-    bool ok = module && train_and_test((classifier){module, train, predict}, plan);
+    bool ok = module &&
+              train_and_test((classifier){module, train, predict, kt_module_store(module)}, plan);
     kt_module_free(module);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -2,7 +2,9 @@ sample_includes = include_directories('.')
 
 # Loading data and the training loop, which need no compiler.
 training_dep = declare_dependency(include_directories: sample_includes,
-  link_with: static_library('training', 'dataset.c', 'training.c', dependencies: zlib))
+  link_with: static_library('training', 'board.c', 'dataset.c', 'training.c',
+    dependencies: [zlib, keratin_summary_dep]),
+  dependencies: keratin_summary_dep)
 
 models_dep = declare_dependency(include_directories: sample_includes,
   link_with: static_library('models', 'convnet.c', 'layers.c', dependencies: [keratin_dep, libm]),

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "board.h"
+
 enum { DEFAULT_EPOCHS = 4, MAX_EPOCHS = 10000 };
 
 /* The rate falls from this to zero along a straight line. */
@@ -75,9 +77,10 @@ static void fill_batch(batch *input, const dataset *set, int64_t first) {
         input->labels[i] = set->labels[first + i];
 }
 
-static const char *train(classifier model, dataset *set, training_plan plan) {
+static const char *train(classifier model, dataset *set, training_plan plan, board *log) {
     progress p = {plan, set->count, .started = seconds_now(), .is_terminal = isatty(STDOUT_FILENO)};
     uint64_t random_state = 1;
+    int64_t step = 0;
     batch input;
     for (int64_t epoch = 0; epoch < plan.epochs; epoch++) {
         shuffle(set, &random_state);
@@ -87,16 +90,23 @@ static const char *train(classifier model, dataset *set, training_plan plan) {
             float loss = 0;
             fill_batch(&input, set, first);
             const char *error = model.train(model.code, &input, rate, &loss);
+            step++;
+            if (!error) error = board_scalar(log, "batch_loss", step, loss);
+            if (!error) error = board_scalar(log, "learning_rate", step, rate);
             if (error) return error;
             p.seen += input.count;
             p.epoch_loss += loss * (double)input.count;
             show_progress(&p);
         }
+        double mean_loss = p.epoch_loss / (double)set->count;
+        const char *error = board_scalar(log, "epoch_loss", epoch + 1, mean_loss);
+        if (!error) error = board_weights(log, model.variables, epoch + 1);
+        if (error) return error;
     }
     return NULL;
 }
 
-static const char *test(classifier model, const dataset *set) {
+static const char *test(classifier model, const dataset *set, int64_t epochs, board *log) {
     int64_t right = 0;
     batch input;
     for (int64_t first = 0; first < set->count; first += MAX_BATCH) {
@@ -107,21 +117,38 @@ static const char *test(classifier model, const dataset *set) {
         for (int64_t i = 0; i < input.count; i++)
             right += classes[i] == input.labels[i];
     }
-    printf("test accuracy: %.4f\n", (double)right / (double)set->count);
-    return NULL;
+    double accuracy = (double)right / (double)set->count;
+    printf("test accuracy: %.4f\n", accuracy);
+    return board_scalar(log, "test_accuracy", epochs, accuracy);
+}
+
+static bool read_arguments(training_plan *plan, int argc, char **argv) {
+    const char *epochs = NULL;
+    for (int i = 1; i < argc; i++) {
+        if (strcmp(argv[i], "--logdir") == 0 && i + 1 < argc)
+            plan->logdir = argv[++i];
+        else if (strncmp(argv[i], "--logdir=", strlen("--logdir=")) == 0)
+            plan->logdir = argv[i] + strlen("--logdir=");
+        else if (argv[i][0] == '-' || epochs)
+            return false;
+        else if (plan->folder)
+            epochs = argv[i];
+        else
+            plan->folder = argv[i];
+    }
+    char *rest = "";
+    plan->epochs = epochs ? strtol(epochs, &rest, 10) : DEFAULT_EPOCHS;
+    return plan->folder && !*rest && plan->epochs >= 1 && plan->epochs <= MAX_EPOCHS;
 }
 
 bool read_plan(training_plan *plan, int argc, char **argv) {
-    char *rest = "";
-    plan->folder = argc > 1 ? argv[1] : NULL;
-    plan->epochs = argc > 2 ? strtol(argv[2], &rest, 10) : DEFAULT_EPOCHS;
-    if (plan->folder && plan->folder[0] != '-' && argc <= 3 && !*rest && plan->epochs >= 1 &&
-        plan->epochs <= MAX_EPOCHS)
-        return true;
+    *plan = (training_plan){0};
+    if (read_arguments(plan, argc, argv)) return true;
     fprintf(stderr,
-            "usage: %s FOLDER [EPOCHS]\n"
+            "usage: %s FOLDER [EPOCHS] [--logdir LOGS]\n"
             "FOLDER has Fashion-MNIST's four .gz files, as /usr/share/datasets/fashion-mnist does\n"
-            "with Debian's dataset-fashion-mnist. EPOCHS is %d by default.\n",
+            "with Debian's dataset-fashion-mnist. EPOCHS is %d by default.\n"
+            "LOGS receives the losses and the weights, for `tensorboard --logdir LOGS`.\n",
             argv[0], DEFAULT_EPOCHS);
     return false;
 }
@@ -131,8 +158,11 @@ bool train_and_test(classifier model, training_plan plan) {
     bool ok = dataset_load(&train_set, plan.folder, "train") &&
               dataset_load(&test_set, plan.folder, "t10k");
     if (ok) {
-        const char *error = train(model, &train_set, plan);
-        if (!error) error = test(model, &test_set);
+        board log = {0};
+        const char *error = plan.logdir ? board_open(&log, plan.logdir) : NULL;
+        if (!error) error = train(model, &train_set, plan, &log);
+        if (!error) error = test(model, &test_set, plan.epochs, &log);
+        board_close(&log);
         if (error) fprintf(stderr, "%s\n", error);
         ok = !error;
     }

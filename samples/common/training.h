@@ -2,6 +2,8 @@
 #ifndef SAMPLES_TRAINING_H
 #define SAMPLES_TRAINING_H
 
+#include <keratin/runtime.h>
+
 #include "dataset.h"
 
 enum { MAX_BATCH = 128 };
@@ -17,14 +19,16 @@ typedef struct {
     void *code;
     const char *(*train)(void *code, const batch *input, float learning_rate, float *loss);
     const char *(*predict)(void *code, const batch *input, int64_t *classes);
+    const kt_store *variables;
 } classifier;
 
 typedef struct {
     const char *folder;
     int64_t epochs;
+    const char *logdir; /* for TensorBoard; may be NULL */
 } training_plan;
 
-/* Reads "FOLDER [EPOCHS]", or prints the usage and returns false. */
+/* Reads "FOLDER [EPOCHS] [--logdir LOGS]", or prints the usage and returns false. */
 bool read_plan(training_plan *plan, int argc, char **argv);
 
 /* Trains, and ends with the line "test accuracy: 0.NNNN". On failure it says why on stderr. */

@@ -26,7 +26,7 @@ int main(int argc, char **argv) {
         fprintf(stderr, "%s\n", error);
         return EXIT_FAILURE;
     }
-    bool ok = train_and_test((classifier){model, train, predict}, plan);
+    bool ok = train_and_test((classifier){model, train, predict, net_store(model)}, plan);
     net_close(model);
     return ok ? EXIT_SUCCESS : EXIT_FAILURE;
 }

@@ -25,6 +25,12 @@ with_pkg_config() {
     cc main.c -Iout out/line.o $(pkg-config --cflags --libs keratin-rt)
     ./a.out
     readelf -d a.out | grep NEEDED | all_match 'lib(c|m|g?omp)\.so'
+
+    sed -n '/^```c$/,/^```$/{/^```/!p}' "$here/../../docs/summaries.md" >watch.c
+    cc watch.c $(pkg-config --cflags --libs keratin-summary) -o watch
+    ./watch
+    test -s logs/first/events.out.tfevents.*
+    readelf -d watch | grep NEEDED | all_match 'libc\.so'
 }
 
 with_cmake() {
