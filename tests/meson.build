@@ -18,6 +18,7 @@ subdir('maths')
 subdir('unit')
 python_is_ready = false
 subdir('python')
+subdir('keras')
 if python_is_ready
   subdir('cli')
 endif

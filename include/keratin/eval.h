@@ -22,6 +22,7 @@ typedef struct kt_run_options {
     size_t size;
     const kt_pin *pins; /* the named sizes that the inputs' shapes do not give; see KT_PINS */
     size_t pin_count;
+    int64_t compile; /* non-zero: compile at the first call, however small the work */
 } kt_run_options;
 #define KT_RUN(...) KT_OPTIONS(kt_run_options, __VA_ARGS__)
 

@@ -5,6 +5,7 @@
 #ifndef KERATIN_INDEX_H
 #define KERATIN_INDEX_H
 
+#include "keratin/prim.h"
 #include "keratin/shape.h"
 
 KT_BEGIN_DECLS
@@ -81,6 +82,10 @@ KT_API kt_tensor *kt_scatter_add(kt_tensor *x, kt_tensor *indices, kt_tensor *up
 /* As kt_scatter_add, but overwrites; the last of equal indices wins. Gradient: by x and updates. */
 KT_API kt_tensor *kt_scatter_update(kt_tensor *x, kt_tensor *indices, kt_tensor *updates,
                                     const kt_axis_options *options);
+
+/* x with `updates` combined into it where kt_gather_nd would read. Gradient: by x and updates. */
+KT_API kt_tensor *kt_scatter_nd(kt_tensor *x, kt_tensor *indices, kt_tensor *updates,
+                                kt_combiner combiner);
 
 /* x with `updates` added where kt_gather_nd would read. Gradient: by x and updates. */
 KT_API kt_tensor *kt_scatter_nd_add(kt_tensor *x, kt_tensor *indices, kt_tensor *updates);

@@ -37,11 +37,12 @@ def view(buffer: CData, data: CData) -> Array:
     return np.frombuffer(memory, dtype).reshape([buffer.shape[i] for i in range(buffer.rank)])
 
 
+def adopt_array(array: CData) -> Array:
+    """Takes over a kt_array, which is released with its last view."""
+    buffer = lib.kt_array_buffer(array)
+    return view(buffer, ffi.gc(buffer.data, lambda _: lib.kt_array_release(array)))
+
+
 def adopt(arrays: list[CData]) -> list[Any]:
-    """Takes over kt_arrays. Each is released with its last view; rank 0 gives a NumPy scalar."""
-    buffers = [lib.kt_array_buffer(array) for array in arrays]
-    owners = [
-        ffi.gc(buffer.data, lambda _, array=array: lib.kt_array_release(array))
-        for array, buffer in zip(arrays, buffers, strict=True)
-    ]
-    return [view(buffer, owner)[()] for buffer, owner in zip(buffers, owners, strict=True)]
+    """`adopt_array` of each, with a NumPy scalar for rank 0."""
+    return [adopt_array(array)[()] for array in arrays]

@@ -32,6 +32,7 @@ class Function:
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
         self._states = states
+        self._run_options = ffi.new("kt_run_options *", [ffi.sizeof("kt_run_options")])
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
 
@@ -42,8 +43,8 @@ class Function:
         call("function", *signature, **options, graph=self.graph)
         return name
 
-    def _name_in_phase(self, training: bool) -> str:
-        if training == self.training:
+    def _name_in_phase(self, training: bool | None) -> str:
+        if training is None or training == self.training:
             return self.name
         if not self._name_in_other_phase:
             self._name_in_other_phase = self._declare(self.name, training)
@@ -58,7 +59,14 @@ class Function:
             else:
                 value = value.numpy() if isinstance(value, Tensor) else value
                 arrays.append(_arrays.dense(value, x.dtype))
+        return _nest.pack(self.outputs, self.run(arrays, training))
 
+    def compile_at_once(self) -> None:
+        """Keeps the first calls from the interpreter, so that every call gives the same bits."""
+        self._run_options.compile = 1
+
+    def run(self, arrays: Sequence[_arrays.Array], training: bool | None = None) -> list[Any]:
+        """A call without nests or conversions: each array is dense, and of its input's dtype."""
         shapes = [ffi.new("int64_t[]", array.shape) for array in arrays]
         memory = [ffi.from_buffer(array) for array in arrays]
         buffers = [
@@ -68,9 +76,9 @@ class Function:
         results = ffi.new("kt_array *[]", len(self._outputs))
         with self.graph.use():
             name = self._name_in_phase(training).encode()
-            handle = self.graph.handle
-            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), ffi.NULL)
-        return _nest.pack(self.outputs, _arrays.adopt([*results]))
+            handle, options = self.graph.handle, self._run_options
+            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), options)
+        return _arrays.adopt([*results])
 
 
 def _values_for(inputs: Any, values: Any) -> list[Any]:

@@ -70,11 +70,26 @@ class Graph:
             return name
 
 
-_current = Graph()
+class _Thread(threading.local):
+    graph: Graph | None = None
+
+
+_session = Graph()
+_thread = _Thread()
 
 
 def current_graph() -> Graph:
-    return _current
+    return _thread.graph or _session
+
+
+@contextmanager
+def building(graph: Graph) -> Iterator[None]:
+    """Puts `graph` in the place of the session's, for this thread alone."""
+    outer, _thread.graph = _thread.graph, graph
+    try:
+        yield
+    finally:
+        _thread.graph = outer
 
 
 def clear_session() -> None:
@@ -82,10 +97,10 @@ def clear_session() -> None:
 
     Older tensors and functions still work with each other, and are freed with the last of them.
     """
-    global _current
-    old, new = _current, Graph()
+    global _session
+    old, new = _session, Graph()
     with old.use():
         lib.kt_set_floatx(new.handle, lib.kt_floatx(old.handle))
         lib.kt_set_epsilon(new.handle, lib.kt_epsilon(old.handle))
         lib.kt_set_image_data_format(new.handle, lib.kt_image_data_format(old.handle))
-        _current = new
+        _session = new

@@ -27,17 +27,7 @@ package_files = [
   'py.typed',
 ]
 
-install = {'install': false}
-if get_option('python') == 'install'
-  site_packages = import('python').find_installation(pure: false).get_install_dir()
-  install = {
-    'install': true,
-    'install_dir': site_packages / 'keratin',
-    'install_tag': 'python-runtime',
-  }
-endif
-
-python_package = []
+install = python_install + {'install_dir': site_packages / 'keratin'}
 foreach file : package_files
   python_package += fs.copyfile(file, kwargs: install)
 endforeach

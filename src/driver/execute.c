@@ -264,6 +264,7 @@ kt_status driver_execute(arena *scratch, const execution *request) {
     plan *p = take_plan(cache, key);
     if (!p) p = new_plan(request, mode, key);
     if (!p) return request->pin_count ? KT_ERROR_SIZE : KT_ERROR_GRAPH;
+    if (request->compile && mode == MODE_AUTOMATIC) p->patience = 0;
     kt_status status = run_into_arrays(p, request, data);
     keep_plan(cache, p);
     return status;

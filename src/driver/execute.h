@@ -10,6 +10,7 @@ typedef struct execution {
     size_t pin_count;
     const void *const *inputs; /* of the types that the pins give its parameters */
     kt_array **outputs;        /* receives new arrays on success */
+    bool compile;              /* at once, unless KERATIN_EVAL says otherwise */
 } execution;
 
 /* Errors go to the function's graph. `scratch` never returns NULL. */

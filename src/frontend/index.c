@@ -5,6 +5,7 @@
 #include <inttypes.h>
 
 #include "frontend/api.h"
+#include "frontend/prim.h"
 
 static kt_tensor *as_i64(kt_tensor *indices) {
     if (dtype_is_integer(indices->type.dtype)) return ir_cast(indices, KT_I64);
@@ -154,6 +155,12 @@ kt_tensor *kt_scatter_update(kt_tensor *x, kt_tensor *indices, kt_tensor *update
                              const kt_axis_options *options) {
     API_OP(x, indices, updates);
     return scatter_along(OP_identity, x, indices, updates, options);
+}
+
+kt_tensor *kt_scatter_nd(kt_tensor *x, kt_tensor *indices, kt_tensor *updates,
+                         kt_combiner combiner) {
+    API_OP(x, indices, updates);
+    return scatter_points(prim_combiner(g, combiner, true), x, indices, updates);
 }
 
 kt_tensor *kt_scatter_nd_add(kt_tensor *x, kt_tensor *indices, kt_tensor *updates) {

@@ -6,7 +6,7 @@
 #include "frontend/formula.h"
 #include "keratin/prim.h"
 
-static ir_op read_combiner(kt_graph *g, kt_combiner combiner, bool may_replace) {
+ir_op prim_combiner(kt_graph *g, kt_combiner combiner, bool may_replace) {
     switch (combiner) {
     case KT_COMBINE_DEFAULT:
     case KT_COMBINE_ADD: return OP_add;
@@ -159,7 +159,7 @@ kt_tensor *kt_prim_gather(kt_tensor *x, kt_tensor *indices, int64_t axis) {
 kt_tensor *kt_prim_scatter(kt_tensor *x, kt_tensor *indices, kt_tensor *updates, int64_t axis,
                            kt_combiner combiner) {
     API_OP(x, indices, updates);
-    ir_op op = read_combiner(g, combiner, true);
+    ir_op op = prim_combiner(g, combiner, true);
     return ir_scatter(op, x, indices, updates, api_axis(g, axis, x->type.rank));
 }
 
@@ -168,21 +168,21 @@ kt_tensor *kt_prim_scatter(kt_tensor *x, kt_tensor *indices, kt_tensor *updates,
 kt_tensor *kt_prim_reduce(kt_tensor *x, kt_ints axes, kt_combiner combiner) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
-    ir_op op = read_combiner(g, combiner, false);
+    ir_op op = prim_combiner(g, combiner, false);
     return ir_reduce(op, x, formula_list_axes(formula_axes(x, axes), storage));
 }
 
 kt_tensor *kt_prim_reduce_first_tie(kt_tensor *x, kt_ints axes, kt_combiner combiner) {
     API_OP(x);
     int64_t storage[KT_MAX_RANK];
-    ir_op op = read_combiner(g, combiner, false);
+    ir_op op = prim_combiner(g, combiner, false);
     if (op != OP_max && op != OP_min) return ir_fail(g, "only a maximum or a minimum has ties");
     return ir_reduce_first_tie(op, x, formula_list_axes(formula_axes(x, axes), storage));
 }
 
 kt_tensor *kt_prim_cumulative(kt_tensor *x, int64_t axis, kt_combiner combiner) {
     API_OP(x);
-    ir_op op = read_combiner(g, combiner, false);
+    ir_op op = prim_combiner(g, combiner, false);
     return ir_cumulative(op, x, api_axis(g, axis, x->type.rank));
 }
 

@@ -125,6 +125,7 @@ Test(index, scattering) {
     expect_values(kt_scatter_update(m, ints(1), number(9), KT_AXIS(1)), VALUES(0, 9, 2, 9));
     expect_values(kt_scatter_nd_add(m, points, floats(10, 20)), VALUES(0, 11, 22, 3));
     expect_values(kt_scatter_nd_update(m, points, floats(10, 20)), VALUES(0, 10, 20, 3));
+    expect_values(kt_scatter_nd(m, points, floats(10, 20), KT_COMBINE_MUL), VALUES(0, 10, 40, 3));
 }
 
 Test(index, one_hot_counts_past_the_index_type) {

@@ -1,0 +1,33 @@
+"""The Keratin backend of Keras 3. Importing this before Keras selects it."""
+
+import os
+import sys
+from typing import Any
+
+import _keratin_hook
+
+if "keras" not in sys.modules:
+    os.environ["KERAS_BACKEND"] = _keratin_hook.NAME
+    import keras  # noqa: F401  # which imports keras_keratin.src in the order that it needs
+
+# Keras is still being imported, under the borrowed name, when it is the one that asks for us.
+_backend = sys.modules["keras.src.backend.config"].backend()
+if _backend not in (_keratin_hook.NAME, _keratin_hook.BORROWED_NAME):
+    raise ImportError(
+        f"Keras is already loaded with the {_backend} backend: "
+        "import keras_keratin first, or set KERAS_BACKEND=keratin"
+    )
+
+# Each public name, and its module. They load on first use, since Keras may be half imported now.
+_HOMES = {
+    "export": "export",
+    "function": "function",
+    "value_and_grad": "gradients",
+}
+__all__ = [*_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(__import__(f"{__name__}.src.{_HOMES[name]}", fromlist=[name]), name)

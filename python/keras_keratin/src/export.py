@@ -1,0 +1,5 @@
+"""Writing a model as an object file."""
+
+
+class SavedModelExportArchive:
+    pass

@@ -1,0 +1,22 @@
+files = [
+  '__init__.py',
+  'dispatch.py',
+  'dtypes.py',
+  'export.py',
+  'function.py',
+  'gradients.py',
+  'layer.py',
+  'random.py',
+  'rnn.py',
+  'scopes.py',
+  'storage.py',
+  'tensor.py',
+  'trace.py',
+  'trainer.py',
+  'variable.py',
+]
+install = python_install + {'install_dir': site_packages / 'keras_keratin/src'}
+foreach file : files
+  python_package += fs.copyfile(file, kwargs: install)
+endforeach
+subdir('ops')

@@ -1,0 +1,14 @@
+files = [
+  '__init__.py',
+  'control.py',
+  'core.py',
+  'image.py',
+  'linalg.py',
+  'math.py',
+  'nn.py',
+  'numpy.py',
+]
+install = python_install + {'install_dir': site_packages / 'keras_keratin/src/ops'}
+foreach file : files
+  python_package += fs.copyfile(file, kwargs: install)
+endforeach

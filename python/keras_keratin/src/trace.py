@@ -1,0 +1,140 @@
+"""Recording what Keras code does to tensors and variables, as a graph."""
+
+from __future__ import annotations
+
+import contextlib
+import threading
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from keras.src.backend import config
+
+import keratin
+from keras_keratin.src import dtypes, storage
+from keras_keratin.src.tensor import Origin, Tensor
+from keratin._arrays import Array
+from keratin._call import call
+from keratin._graph import Graph, building
+from keratin._tensor import Tensor as Node
+
+
+class _Thread(threading.local):
+    trace: Trace | None = None
+
+
+_thread = _Thread()
+
+
+def current_trace() -> Trace | None:
+    return _thread.trace
+
+
+@contextlib.contextmanager
+def tracing(trace: Trace | None) -> Iterator[None]:
+    """Sends this thread's ops to `trace`, or runs them eagerly if that is None."""
+    outer, _thread.trace = _thread.trace, trace
+    try:
+        with building(trace.graph) if trace else contextlib.nullcontext():
+            yield
+    finally:
+        _thread.trace = outer
+
+
+class Trace:
+    """A graph under construction, whose variables are the very memory of Keras's."""
+
+    origin = Origin.RUN_TIME  # of what comes from outside the constants
+
+    def __init__(self) -> None:
+        self.graph = Graph()
+        call("set_floatx", config.floatx(), graph=self.graph)
+        call("set_epsilon", config.epsilon(), graph=self.graph)
+        self.in_op = False  # whether ops are being given nodes, by another op
+        # All by the id of a variable.
+        self.assigned: dict[int, Any] = {}  # the variables, whether in a stateless scope or not
+        self.values: dict[int, Tensor] = {}  # what was last assigned outside such scopes
+        self._first_values: dict[int, tuple[Any, Tensor]] = {}
+
+    def placeholder(self, shape: Sequence[Any], dtype: str, name: str | None = None) -> Tensor:
+        """An input. A size may come from keratin.named_size."""
+        node = call("placeholder", name, dtypes.checked(dtype), shape, graph=self.graph)
+        return Tensor(node, Origin.RUN_TIME)
+
+    def node(self, x: Tensor) -> Node:
+        """`x` in this graph."""
+        if isinstance(x.contents, Node) and x.contents.graph is self.graph:
+            return x.contents
+        return self._capture(x)
+
+    def _capture(self, x: Tensor) -> Node:
+        if not x.is_known:
+            raise TypeError(f"{x!r} has escaped from the function that was traced with it")
+        return dtypes.constant(x.view(), x.dtype)
+
+    def declare(self, variable: Any, name: str | None = None) -> Tensor:
+        """The value that `variable` has when a call begins. The first use settles its name."""
+        if id(variable) not in self._first_values:
+            name = self.graph.unique_name(name or variable.name)
+            scope = call("name_scope", graph=self.graph)
+            variable._storage.share(self.graph, f"{scope}/{name}" if scope else name)
+            node = call("variable", name, variable._dtype, variable.shape, None, graph=self.graph)
+            self._first_values[id(variable)] = variable, Tensor(node, Origin.RUN_TIME)
+        return self._first_values[id(variable)][1]
+
+    def read(self, variable: Any) -> Tensor:
+        value = self.values.get(id(variable))
+        return self._first_value(variable) if value is None else value
+
+    def _first_value(self, variable: Any) -> Tensor:
+        return self.declare(variable)
+
+    def finish(self, name: str, inputs: Sequence[Node], outputs: Sequence[Node]) -> Program:
+        """Declares a function that also makes the assignments so far, which are then forgotten."""
+        with tracing(self):
+            updates = [
+                (self.node(self.declare(self.assigned[key])), self.node(value))
+                for key, value in self.values.items()
+            ]
+            self.assigned, self.values = {}, {}
+            return Program(keratin.function([*inputs], [*outputs], updates, name), bool(updates))
+
+
+class Program:
+    """A finished trace, to be called on arrays."""
+
+    def __init__(self, function: keratin.Function, writes: bool) -> None:
+        self.function, self._writes = function, writes
+        self._seen_writes = storage.write_count()
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Tensor]:
+        if self._seen_writes != storage.write_count():
+            storage.announce_writes(self.function.graph)
+        if self._writes:
+            storage.before_writing()
+        self._seen_writes = storage.write_count()
+        return [Tensor(np.asarray(array)) for array in self.function.run(arrays)]
+
+
+class ImmediateTrace(Trace):
+    """For eager code that needs a graph. It runs once, so every value in it can be had at once."""
+
+    origin = Origin.DIFFERENTIATED
+
+    def _capture(self, x: Tensor) -> Node:
+        if not x.is_known or not x.shape:
+            return super()._capture(x)
+        # A variable of the graph's own, since the interpreter would have to fold a constant.
+        return call("variable", None, x.dtype, x.shape, x.view(), graph=self.graph)
+
+    def _first_value(self, variable: Any) -> Tensor:
+        return variable._storage.read()
+
+
+class ShapeTrace(Trace):
+    """Never runs, so it can take in the tensors of any other trace."""
+
+    def _capture(self, x: Tensor) -> Node:
+        if x.is_known:
+            return super()._capture(x)
+        return self.node(self.placeholder(x.shape, x.dtype))

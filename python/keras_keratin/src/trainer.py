@@ -1,0 +1,5 @@
+"""fit, evaluate and predict."""
+
+
+class Trainer:
+    pass
