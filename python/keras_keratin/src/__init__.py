@@ -16,7 +16,7 @@ from keras_keratin.src.rnn import bidirectional_gru, bidirectional_lstm, cudnn_o
 from keras_keratin.src.scopes import device_scope, name_scope
 from keras_keratin.src.variable import Variable
 
-IS_THREAD_SAFE = True
+IS_THREAD_SAFE = False  # a step overwrites the variables, so callbacks may not run beside it
 SUPPORTS_COMPLEX_DTYPES = False
 SUPPORTS_RAGGED_TENSORS = False
 SUPPORTS_SPARSE_TENSORS = False

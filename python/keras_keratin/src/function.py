@@ -2,9 +2,10 @@
 
 import functools
 from collections.abc import Callable, Hashable
-from typing import Any, ParamSpec
+from typing import Any, NamedTuple, ParamSpec
 
 import numpy as np
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
 from keras.src.backend.common.stateless_scope import in_stateless_scope
 
 from keras_keratin.src import dtypes
@@ -36,7 +37,8 @@ def function(body: Callable[P, Any]) -> Callable[P, Any]:
         if key not in programs:
             trace = Trace()
             inputs = [trace.placeholder(array.shape, array.dtype.name) for array in arrays]
-            args, kwargs = _replace_arrays((args, kwargs), iter(inputs))
+            remaining = iter(inputs)
+            args, kwargs = map_inputs(lambda _: next(remaining), (args, kwargs))
             with tracing(trace):
                 result = body(*args, **kwargs)
             programs[key] = _finish(trace, inputs, result)
@@ -90,8 +92,16 @@ class _Identity:
         return isinstance(other, _Identity) and other.variable is self.variable
 
 
-def _replace_arrays(nest: Any, tensors: Any) -> Any:
-    return map_nest(lambda _: next(tensors), nest, _ARRAYS)
+def map_inputs(convert: Callable[[Any], Any], nest: Any) -> Any:
+    """Replaces what a compiled function would take as its inputs."""
+    return map_nest(convert, nest, _ARRAYS)
+
+
+class _Slot(NamedTuple):
+    """Where a tensor of a result is among the outputs, and where its Keras mask is."""
+
+    place: int
+    mask: "_Slot | None"
 
 
 def _finish(
@@ -100,16 +110,21 @@ def _finish(
     """The program that computes the tensors in `result`, and a way to put its outputs there."""
     outputs = []
 
-    def collect(x: Tensor | Variable) -> Tensor:
+    def collect(x: Tensor | Variable) -> _Slot:
         tensor = x.value if isinstance(x, Variable) else x
         outputs.append(trace.node(tensor))
-        return tensor
+        mask = get_keras_mask(tensor)
+        return _Slot(len(outputs) - 1, None if mask is None else collect(mask))
 
     with tracing(trace):
         layout = map_nest(collect, result, Tensor | Variable)
 
     def pack(tensors: list[Tensor]) -> Any:
-        remaining = iter(tensors)
-        return map_nest(lambda _: next(remaining), layout, Tensor)
+        def fill(slot: _Slot) -> Tensor:
+            if slot.mask:
+                set_keras_mask(tensors[slot.place], fill(slot.mask))
+            return tensors[slot.place]
+
+        return map_nest(fill, layout, _Slot)
 
     return trace.finish("function", [trace.node(x) for x in inputs], outputs), pack

@@ -9,6 +9,7 @@ files = [
   'random.py',
   'rnn.py',
   'scopes.py',
+  'step.py',
   'storage.py',
   'tensor.py',
   'trace.py',

@@ -15,7 +15,17 @@ from keras_keratin.src.trace import current_trace, tracing
 class Variable(KerasVariable):
     """In a trace, reads and writes go to the trace, under whatever stateless scope is open."""
 
+    changes = 0  # counts the variables that have been made, frozen or thawed
     _storage: Storage | None = None
+
+    @property
+    def trainable(self) -> bool:
+        return self._trainable
+
+    @trainable.setter
+    def trainable(self, value: bool) -> None:
+        self._trainable = bool(value)
+        Variable.changes += 1
 
     @property
     def _value(self) -> Tensor | None:
@@ -27,6 +37,7 @@ class Variable(KerasVariable):
     @_value.setter
     def _value(self, value: Any) -> None:
         self._storage = None if value is None else Storage(self._as_stored(value).view())
+        Variable.changes += 1
 
     def _as_stored(self, value: Any) -> Tensor:
         return self._convert_to_tensor(value, self._dtype)

@@ -1,0 +1,65 @@
+"""A model's train_step, test_step or predict_step, as the trainer calls it."""
+
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from keras.src import backend
+from keras.src.trainers.trainer import model_supports_jit
+
+from keras_keratin.src.function import function, map_inputs
+from keras_keratin.src.variable import Variable
+
+
+class Step:
+    """Runs `step` on each batch of a group, and makes one result of theirs with `combine`.
+
+    The step is compiled unless the model runs eagerly or has a layer that cannot be. `jit_compile`
+    has no say, since other backends save it as False without being asked.
+    """
+
+    def __init__(
+        self,
+        model: Any,
+        step: Callable[[Any], Any],
+        combine: Callable[[list[Any]], Any],
+        needs_building: bool = False,
+    ) -> None:
+        self._model, self._step, self._combine = model, step, combine
+        self._needs_building = needs_building
+        self._compiled = function(self._traced)
+        self._can_compile = model_supports_jit(model)
+        self._forms: dict[Hashable, int] = {}
+        self._form, self._seen_changes = 0, -1
+
+    def __call__(self, batches: list[Any]) -> Any:
+        results = [self._run(batch) for batch in batches]
+        return results[0] if len(results) == 1 else self._combine(results)
+
+    def _run(self, batch: Any) -> Any:
+        if self._seen_changes != Variable.changes:
+            self._look_at_model(batch)
+        if self._can_compile and not self._model.run_eagerly:
+            return self._compiled(batch, self._form)
+        return self._step(map_inputs(backend.convert_to_tensor, batch))
+
+    def _look_at_model(self, batch: Any) -> None:
+        """A model that has gained, lost, frozen or thawed a weight needs other code."""
+        model = self._model
+        if self._needs_building:
+            model._symbolic_build(data_batch=batch)
+        elif not model.built:
+            backend.compute_output_spec(self._step, map_inputs(_spec, batch))
+        form = tuple((weight._storage, weight.trainable) for weight in model.weights)
+        self._form = self._forms.setdefault(form, len(self._forms))
+        self._seen_changes = Variable.changes
+
+    def _traced(self, batch: Any, _form: int) -> Any:
+        try:
+            return self._step(batch)
+        finally:
+            self._model._clear_losses()  # they would have no values
+
+
+def _spec(x: Any) -> Any:
+    tensor = backend.convert_to_tensor(x)
+    return backend.KerasTensor(tensor.shape, tensor.dtype)
