@@ -1,1 +1,213 @@
-"""keras.random."""
+"""keras.random, on libkeratin's stateless ops. The key is the state of a seed generator."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from keras.src.random.seed_generator import (
+    SeedGenerator as SeedGenerator,
+    draw_seed as draw_seed,
+    make_default_seed as make_default_seed,
+)
+
+import keratin
+from keras_keratin.src import dtypes
+from keras_keratin.src.dispatch import op, sizes
+from keras_keratin.src.tensor import Tensor
+from keratin._call import call
+from keratin._tensor import Tensor as Node
+
+Shape = Sequence[Any]
+
+
+def _key(seed: Any) -> Any:
+    return seed if isinstance(seed, Tensor) else draw_seed(seed)
+
+
+def _working_dtype(dtype: str) -> str:
+    return dtype if dtype == "float64" else "float32"
+
+
+def normal(
+    shape: Shape, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Node:
+    return _scaled("random_normal", _key(seed), shape, mean, stddev, dtypes.checked(dtype))
+
+
+def truncated_normal(
+    shape: Shape, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Node:
+    return _scaled("truncated_normal", _key(seed), shape, mean, stddev, dtypes.checked(dtype))
+
+
+@op
+def _scaled(kind: str, key: Node, shape: Shape, mean: Node, stddev: Node, dtype: str) -> Node:
+    if dtype not in dtypes.FLOATS:
+        raise ValueError(f"a normal distribution needs a float dtype, not {dtype}")
+    wide = _working_dtype(dtype)
+    z = call(f"stateless_{kind}", key, shape, dtype=wide)
+    return dtypes.cast(z * dtypes.cast(stddev, wide) + dtypes.cast(mean, wide), dtype)
+
+
+def uniform(
+    shape: Shape, minval: Any = 0.0, maxval: Any = 1.0, dtype: Any = None, seed: Any = None
+) -> Node:
+    return _uniform(_key(seed), shape, minval, maxval, dtypes.checked(dtype))
+
+
+@op
+def _uniform(key: Node, shape: Shape, minval: Node, maxval: Node, dtype: str) -> Node:
+    wide = _working_dtype(dtype)
+    low, high = dtypes.cast(minval, wide), dtypes.cast(maxval, wide)
+    share = call("stateless_random_uniform", key, shape, dtype=wide)
+    x = dtypes.cast(low + share * (high - low), dtype)
+    # What rounds up to the limit makes up for the half step that the lowest value lacks.
+    return call("where", x < dtypes.cast(high, dtype), x, dtypes.cast(low, dtype))
+
+
+def randint(shape: Shape, minval: Any, maxval: Any, dtype: Any = "int32", seed: Any = None) -> Node:
+    return _randint(_key(seed), shape, minval, maxval, dtypes.checked(dtype or "int32"))
+
+
+@op
+def _randint(key: Node, shape: Shape, minval: Node, maxval: Node, dtype: str) -> Node:
+    low, high = dtypes.cast(minval, "int64"), dtypes.cast(maxval, "int64")
+    count = dtypes.cast(call("where", low < high, high - low, 1), "uint64")
+    offset = call("prim_rem", call("stateless_random_bits", key, shape), count)
+    return dtypes.cast(low + dtypes.cast(offset, "int64"), dtype)
+
+
+def categorical(logits: Any, num_samples: int, dtype: Any = "int32", seed: Any = None) -> Node:
+    return _categorical(_key(seed), logits, num_samples, dtypes.checked(dtype or "int32"))
+
+
+@op
+def _categorical(key: Node, logits: Node, num_samples: int, dtype: str) -> Node:
+    """Counts the classes that end below a uniform point."""
+    ends = call("cumsum", call("softmax", dtypes.cast(logits, "float64")), axis=-1)
+    shares = call("stateless_random_uniform", key, (sizes(logits)[0], num_samples), dtype="float64")
+    is_below = ends[:, None, :-1] <= (shares * ends[:, -1:])[..., None]
+    return dtypes.cast(call("sum", dtypes.cast(is_below, "int32"), axis=-1), dtype)
+
+
+def dropout(inputs: Any, rate: Any, noise_shape: Shape | None = None, seed: Any = None) -> Any:
+    if isinstance(rate, int | float):
+        return inputs if rate == 0 else _dropout(_key(seed), inputs, rate, noise_shape)
+    return _dropout_by_tensor(_key(seed), inputs, rate, noise_shape)
+
+
+@op
+def _dropout(key: Node, x: Node, rate: float, noise_shape: Shape | None) -> Node:
+    [x] = dtypes.promote(x, at_least=float)
+    if rate == 1:
+        return call("zeros_like", x)
+    return call("stateless_dropout", key, x, rate, noise_shape=_mask_shape(x, noise_shape))
+
+
+@op
+def _dropout_by_tensor(key: Node, x: Node, rate: Node, noise_shape: Shape | None) -> Node:
+    [x] = dtypes.promote(x, at_least=float)
+    rate = dtypes.cast(rate, _working_dtype(x.dtype))
+    draws = call("stateless_random_uniform", key, _mask_shape(x, noise_shape), dtype=rate.dtype)
+    kept = dtypes.cast(x, rate.dtype) / call("where", rate < 1, 1 - rate, 1)
+    return dtypes.cast(call("where", draws < rate, 0, kept), x.dtype)
+
+
+def _mask_shape(x: Node, noise_shape: Shape | None) -> Shape:
+    if noise_shape is None:
+        return sizes(x)
+    return [sizes(x)[axis] if n is None else n for axis, n in enumerate(noise_shape)]
+
+
+def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Node:
+    """Each line along the axis gets an order of its own."""
+    return _shuffle(_key(seed), x, axis)
+
+
+@op
+def _shuffle(key: Node, x: Node, axis: int) -> Node:
+    order = call("argsort", call("stateless_random_bits", key, sizes(x)), axis=axis)
+    return call("take_along_axis", x, order, axis)
+
+
+# The rest loop until every element has its value, so their parameters have no gradient.
+
+
+def gamma(shape: Shape, alpha: Any, dtype: Any = None, seed: Any = None) -> Node:
+    return _gamma(_key(seed), shape, alpha, dtypes.checked(dtype))
+
+
+@op
+def _gamma(key: Node, shape: Shape, alpha: Node, dtype: str) -> Node:
+    return dtypes.cast(call("exp", _log_gamma(key, _parameter(alpha, shape))), dtype)
+
+
+def beta(shape: Shape, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Node:
+    return _beta(_key(seed), shape, alpha, beta, dtypes.checked(dtype))
+
+
+@op
+def _beta(key: Node, shape: Shape, alpha: Node, beta: Node, dtype: str) -> Node:
+    return dtypes.cast(_draw_beta(key, _parameter(alpha, shape), _parameter(beta, shape)), dtype)
+
+
+def binomial(
+    shape: Shape, counts: Any, probabilities: Any, dtype: Any = None, seed: Any = None
+) -> Node:
+    return _binomial(_key(seed), shape, counts, probabilities, dtypes.checked(dtype))
+
+
+@op
+def _binomial(key: Node, shape: Shape, counts: Node, probabilities: Node, dtype: str) -> Node:
+    """Of n uniform trials, draws only the median one. That settles half of them."""
+
+    def halve(key: Node, n: Node, p: Node, successes: Node) -> tuple[Node, ...]:
+        key, own = _split(key, 2)
+        rank = call("floor", n / 2) + 1
+        median = _draw_beta(own, rank, call("maximum", n + 1 - rank, 1))
+        succeeds = (median < p) & (n > 0)
+        return (
+            key,
+            call("where", succeeds, n - rank, rank - 1),
+            call("where", succeeds, (p - median) / (1 - median), p / median),
+            successes + call("where", succeeds, rank, 0),
+        )
+
+    n, p = call("floor", _parameter(counts, shape)), _parameter(probabilities, shape)
+    is_valid = call("isfinite", n) & (n >= 0) & (p >= 0) & (p <= 1)
+    first = _split(key, 1)[0], call("where", is_valid, n, 0), p, call("zeros_like", n)
+    successes = keratin.while_loop(lambda _, n, *rest: call("any", n > 0), halve, first)[-1]
+    return dtypes.cast(call("where", is_valid, successes, float("nan")), dtype)
+
+
+def _parameter(x: Node, shape: Shape) -> Node:
+    return call("broadcast_to", dtypes.cast(x, "float64"), shape)
+
+
+def _split(key: Node, count: int) -> list[Node]:
+    return call("unstack", call("stateless_random_bits", key, (count, 2)))
+
+
+def _draw_beta(key: Node, a: Node, b: Node) -> Node:
+    logarithms = _log_gamma(key, call("stack", [a, b]))
+    return call("sigmoid", logarithms[0] - logarithms[1])
+
+
+def _log_gamma(key: Node, alpha: Node) -> Node:
+    """Marsaglia and Tsang's method. In logarithms, a small alpha does not underflow."""
+
+    def log_uniform(key: Node) -> Node:
+        return call("log1p", -call("stateless_random_uniform", key, sizes(alpha), dtype="float64"))
+
+    def propose(key: Node, value: Node, is_done: Node) -> tuple[Node, ...]:
+        key, for_normal, for_test = _split(key, 3)
+        z = call("stateless_random_normal", for_normal, sizes(alpha), dtype="float64")
+        log_v = 3 * call("log1p", z * call("rsqrt", 9 * d))  # NaN, and so refused, for v < 0
+        accepts = log_uniform(for_test) < z * z / 2 + d * (log_v - call("expm1", log_v))
+        return key, call("where", accepts & ~is_done, log_v, value), is_done | accepts
+
+    key, for_boost = _split(key, 2)
+    d = alpha + 2 / 3  # the draw is for alpha + 1, which a last factor brings down
+    is_valid = call("isfinite", alpha) & (alpha >= 0)
+    first = key, call("zeros_like", alpha) + float("nan"), ~is_valid
+    log_v = keratin.while_loop(lambda *carries: ~call("all", carries[-1]), propose, first)[1]
+    return call("log", d) + log_v + log_uniform(for_boost) / alpha

@@ -5,10 +5,10 @@ files = [
   'image.py',
   'linalg.py',
   'math.py',
-  'nn.py',
   'numpy.py',
 ]
 install = python_install + {'install_dir': site_packages / 'keras_keratin/src/ops'}
 foreach file : files
   python_package += fs.copyfile(file, kwargs: install)
 endforeach
+subdir('nn')
