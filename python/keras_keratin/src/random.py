@@ -99,7 +99,7 @@ def dropout(inputs: Any, rate: Any, noise_shape: Shape | None = None, seed: Any 
 def _dropout(key: Node, x: Node, rate: float, noise_shape: Shape | None) -> Node:
     [x] = dtypes.promote(x, at_least=float)
     if rate == 1:
-        return call("zeros_like", x)
+        return keratin.zeros_like(x)
     return call("stateless_dropout", key, x, rate, noise_shape=_mask_shape(x, noise_shape))
 
 
@@ -174,7 +174,7 @@ def _binomial(key: Node, shape: Shape, counts: Node, probabilities: Node, dtype:
 
     n, p = call("floor", _parameter(counts, shape)), _parameter(probabilities, shape)
     is_valid = call("isfinite", n) & (n >= 0) & (p >= 0) & (p <= 1)
-    first = _split(key, 1)[0], call("where", is_valid, n, 0), p, call("zeros_like", n)
+    first = _split(key, 1)[0], call("where", is_valid, n, 0), p, keratin.zeros_like(n)
     successes = keratin.while_loop(lambda _, n, *rest: call("any", n > 0), halve, first)[-1]
     return dtypes.cast(call("where", is_valid, successes, float("nan")), dtype)
 
@@ -208,6 +208,6 @@ def _log_gamma(key: Node, alpha: Node) -> Node:
     key, for_boost = _split(key, 2)
     d = alpha + 2 / 3  # the draw is for alpha + 1, which a last factor brings down
     is_valid = call("isfinite", alpha) & (alpha >= 0)
-    first = key, call("zeros_like", alpha) + float("nan"), ~is_valid
+    first = key, keratin.zeros_like(alpha) + float("nan"), ~is_valid
     log_v = keratin.while_loop(lambda *carries: ~call("all", carries[-1]), propose, first)[1]
     return call("log", d) + log_v + log_uniform(for_boost) / alpha

@@ -52,7 +52,7 @@ def rnn(
             new = [_by_row(kept[0], *pair) for pair in zip(new, old, strict=True)]
             held = dict(zip(computed, new, strict=True))
             if zero_output_for_mask:
-                outputs = [_by_row(kept[0], y, call("zeros_like", y)) for y in outputs]
+                outputs = [_by_row(kept[0], y, keratin.zeros_like(y)) for y in outputs]
             elif not (has_gaps := any(y not in held for y in outputs)):
                 outputs = [held[y] for y in outputs]
         return outputs, (new, variables)
