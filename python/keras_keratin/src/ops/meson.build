@@ -6,9 +6,11 @@ files = [
   'linalg.py',
   'math.py',
   'numpy.py',
+  'nn.py',
 ]
 install = python_install + {'install_dir': site_packages / 'keras_keratin/src/ops'}
 foreach file : files
   python_package += fs.copyfile(file, kwargs: install)
 endforeach
 subdir('nn')
+subdir('numpy')

@@ -1,0 +1,212 @@
+"""Elementwise arithmetic, rounding and choosing."""
+
+import builtins
+from collections.abc import Callable
+from typing import Any
+
+import ml_dtypes
+
+from keras_keratin.src.dispatch import op
+from keras_keratin.src.dtypes import cast, promote, result_type
+from keras_keratin.src.ops.numpy.common import (
+    choose,
+    counting,
+    floating,
+    in_floats,
+    is_float,
+    named_op,
+)
+from keratin._call import call
+from keratin._tensor import Tensor as Node
+
+
+def _binary(name: str, c_name: str, on_bools: str | None = None) -> Callable[..., Any]:
+    """Bools that have no meaning of their own are counted as int32."""
+
+    def body(x1: Node, x2: Node) -> Node:
+        x1, x2 = promote(x1, x2)
+        if on_bools and x1.dtype == "bool":
+            return call(on_bools, x1, x2)
+        return call(c_name, counting(x1), counting(x2))
+
+    return named_op(name, body)
+
+
+add = _binary("add", "add", "logical_or")
+subtract = _binary("subtract", "subtract", "logical_xor")
+multiply = _binary("multiply", "multiply", "logical_and")
+floor_divide = _binary("floor_divide", "floor_divide")
+mod = _binary("mod", "mod")
+fmod = _binary("fmod", "prim_rem")
+power = _binary("power", "pow")
+maximum = _binary("maximum", "maximum", "logical_or")
+minimum = _binary("minimum", "minimum", "logical_and")
+
+
+@op
+def divide(x1: Node, x2: Node) -> Node:
+    return call("divide", *promote(x1, x2, at_least=float))
+
+
+true_divide = divide
+
+
+@op
+def divide_no_nan(x1: Node, x2: Node) -> Node:
+    x1, x2 = promote(x1, x2, at_least=float)
+    is_zero = x2 == 0
+    return choose(is_zero, 0, x1 / choose(is_zero, 1, x2))
+
+
+@op
+def reciprocal(x: Node) -> Node:
+    return 1 / floating(x)
+
+
+@op
+def negative(x: Node) -> Node:
+    return -x
+
+
+@op
+def square(x: Node) -> Node:
+    return call("square", counting(x))
+
+
+@op
+def absolute(x: Node) -> Node:
+    return x if x.dtype == "bool" or x.dtype.startswith("u") else call("abs", x)
+
+
+abs = absolute
+
+
+@op
+def fabs(x: Node) -> Node:
+    return absolute(floating(x))
+
+
+@op
+def sign(x: Node) -> Node:
+    return x if x.dtype == "bool" else call("sign", x)
+
+
+@op
+def heaviside(x1: Node, x2: Node) -> Node:
+    x1, x2 = promote(x1, x2, at_least=float)
+    return choose(x1 == 0, x2, choose(x1 < 0, 0, call("sign", x1)))
+
+
+@op
+def fmax(x1: Node, x2: Node) -> Node:
+    x1, x2 = promote(x1, x2)
+    return choose((x1 > x2) | (x2 != x2), x1, x2)
+
+
+@op
+def fmin(x1: Node, x2: Node) -> Node:
+    x1, x2 = promote(x1, x2)
+    return choose((x1 < x2) | (x2 != x2), x1, x2)
+
+
+@op
+def clip(x: Node, x_min: Node | None, x_max: Node | None) -> Node:
+    x = counting(x)
+    if x_min is not None:
+        x = maximum(x, x_min)
+    return x if x_max is None else minimum(x, x_max)
+
+
+@op
+def nan_to_num(
+    x: Node, nan: float = 0.0, posinf: float | None = None, neginf: float | None = None
+) -> Node:
+    if not is_float(x):
+        return x
+    largest = float(ml_dtypes.finfo(x.dtype).max)
+    high = choose(x > largest, largest if posinf is None else posinf, x)
+    return choose(x != x, nan, choose(x < -largest, -largest if neginf is None else neginf, high))
+
+
+@op
+def select(condlist: list[Node], choicelist: list[Node], default: Node = 0) -> Node:  # type: ignore[assignment]
+    if len(condlist) != len(choicelist) or not condlist:
+        raise ValueError(
+            "select needs a choice for each of one or more conditions, but got "
+            f"{len(condlist)} conditions and {len(choicelist)} choices"
+        )
+    result, *choices = promote(default, *choicelist)
+    for condition, choice in zip(condlist[::-1], choices[::-1], strict=True):
+        result = choose(cast(condition, "bool"), choice, result)
+    return result
+
+
+# Rounding
+
+
+@op
+def floor(x: Node) -> Node:
+    return call("floor", floating(x))
+
+
+@op
+def ceil(x: Node) -> Node:
+    return call("ceil", floating(x))
+
+
+@op
+def trunc(x: Node) -> Node:
+    return choose(x < 0, call("ceil", x), call("floor", x)) if is_float(x) else x
+
+
+@op
+def round(x: Node, decimals: int = 0) -> Node:
+    if not is_float(x) and decimals >= 0:
+        return x
+    scale = 10.0 ** builtins.abs(decimals)
+    if not is_float(x):
+        return cast(call("round", cast(x, "float64") / scale) * scale, x.dtype)
+    if decimals < 0:
+        return in_floats(lambda x: call("round", x / scale) * scale, x)
+    return (
+        in_floats(lambda x: call("round", x * scale) / scale, x) if decimals else call("round", x)
+    )
+
+
+# Whole numbers
+
+
+@op
+def gcd(x1: Node, x2: Node) -> Node:
+    dtype = result_type(x1, x2)
+    if "int" not in dtype:
+        raise ValueError(f"gcd and lcm need integers, but got {x1.dtype} and {x2.dtype}")
+    a, b = (absolute(cast(x, dtype)) for x in (x1, x2))
+    a, b = maximum(a, b), minimum(a, b)
+    # Euclid's steps. By taking the nearer multiple, each one at least halves b.
+    for _ in range(ml_dtypes.iinfo(dtype).bits):
+        rest = call("prim_rem", a, b)
+        a, b = choose(b == 0, a, b), choose(b == 0, b, minimum(rest, b - rest))
+    return a
+
+
+@op
+def lcm(x1: Node, x2: Node) -> Node:
+    x1, x2 = map(absolute, promote(x1, x2))
+    return call("prim_div", x1, gcd(x1, x2)) * x2
+
+
+# With no complex tensors, these have little to do.
+
+
+@op
+def real(x: Node) -> Node:
+    return call("identity", x)
+
+
+conj = conjugate = copy = real
+
+
+@op
+def imag(x: Node) -> Node:
+    return call("zeros_like", x, x.dtype)
