@@ -107,15 +107,16 @@ static traffic traffic_of(const program *p, const member *m) {
     return t;
 }
 
-static bool can_be_member(const program *p, const member *m) {
+static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     const kernel *k = m->step->kernel;
     if (m->row_loop >= k->loops.count || k->is_serial) return false;
     traffic t = traffic_of(p, m);
     if (row_loop(m)->reduces) return t.shared * USUAL_PARTS <= t.by_rows;
     FOR_EACH (s, k->stores)
         if (!goes_by_rows(m, s->buffer, s->index, s->shift)) return false;
-    /* Large weights are better split among the threads than read by each. */
-    return t.shared <= MAX(t.by_rows, (double)p->target->cache_bytes / 4);
+    /* Large weights are better split among the threads than read by each, unless that has the
+     * threads meet at every step. */
+    return t.shared <= MAX(t.by_rows, (double)p->target->cache_bytes / (is_in_scan ? 1 : 4));
 }
 
 /* Forming chains */
@@ -158,7 +159,7 @@ static bool keeps_to_its_rows(const chainer *c, const chain *host, const member 
 }
 
 static bool can_join(chainer *c, const chain *host, const member *m, task_list needs) {
-    if (host->members.count == MOST_MEMBERS || !can_be_member(c->p, m)) return false;
+    if (host->members.count == MOST_MEMBERS || !can_be_member(c->p, m, false)) return false;
     /* Weights that have left the cache by the next part had better be few beside the rows. */
     traffic t = traffic_of(c->p, m);
     double cache = (double)c->p->target->cache_bytes;
@@ -221,7 +222,7 @@ static void place_step(chainer *c, step *s) {
     if (s->kernel && join_producer(c, s, needs)) return;
     task *t = new_task(&c->d, s);
     member first = {s, 0};
-    if (s->kernel && can_be_member(c->p, &first) && !row_loop(&first)->reduces) {
+    if (s->kernel && can_be_member(c->p, &first, false) && !row_loop(&first)->reduces) {
         while (c->chains.count <= t->number)
             PUSH(c->p->memory, c->chains, NULL);
         chain *started = LAST(c->chains) = NEW(c->p->memory, chain);
@@ -255,7 +256,10 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
             double outputs = (double)dim_highest(p->dims, kernel_points(k, false));
             double columns =
                 (double)dim_highest(p->dims, k->loops.items[kernel_parallel_loops(k) - 1].extent);
-            parts = MIN(parts, outputs / columns / LEAST_ROWS_OF_PRODUCT * (ch->repeats ? 2 : 1));
+            bool stays_in_cache =
+                ch->repeats && ch->shared_bytes <= (double)p->target->cache_bytes / 2;
+            parts =
+                MIN(parts, outputs / columns / LEAST_ROWS_OF_PRODUCT * (stays_in_cache ? 2 : 1));
         }
     }
     if (parts < 2) return rows;
@@ -340,7 +344,7 @@ static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
     buffer_list varying = step_writes(p, scan);
     FOR_EACH (s, scan->blocks[0]) {
         member m = {*s, 0};
-        if (!(*s)->kernel || !can_be_member(p, &m) || row_loop(&m)->reduces) return false;
+        if (!(*s)->kernel || !can_be_member(p, &m, true) || row_loop(&m)->reduces) return false;
         FOR_EACH (b, varying)
             if (!reads_by_rows(&m, *b)) return false;
         add_member(p, ch, m);

@@ -22,8 +22,9 @@ void apply_tiles(kernel *k, const int *tiles) {
     kernel_rewrite(k, &s);
 }
 
-/* A small tile would spend its time on the loop itself. */
-static void unroll_reduction(const kernel *k, tiling *t) {
+/* A small tile would spend its time on the loop itself. LLVM mixes the unrolled steps, and spills
+ * unless it has registers to spare. */
+static void unroll_reduction(const program *p, const kernel *k, tiling *t) {
     size_t last = k->loops.count - 1;
     if (!kernel_is_contraction(k) || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
     int products = 1;
@@ -31,7 +32,7 @@ static void unroll_reduction(const kernel *k, tiling *t) {
         products *= t->tiles[i] / ((int)i == t->vector_loop ? t->lanes : 1);
     kt_dim extent = LAST(k->loops).extent;
     if (!dim_is_constant(extent)) return;
-    if (products > SMALL_TILE) return;
+    if (products > MIN(SMALL_TILE, p->target->vector_registers / 2)) return;
     if (extent <= MOST_UNROLLED_STEPS)
         t->tiles[last] = (int)extent;
     else if (extent % 2 == 0)
@@ -68,7 +69,7 @@ static void order_panels(const program *p, kernel *k) {
 static void tile_kernel(program *p, step *s, const invariance *outside, block *out) {
     kernel *k = s->kernel;
     tiling t = choose_tiling(p, k, outside);
-    unroll_reduction(k, &t);
+    unroll_reduction(p, k, &t);
     k->vector_loop = t.vector_loop;
     k->lanes = t.lanes;
     k->cost = t.cost;

@@ -19,6 +19,8 @@ enum {
 /* Of the run time, for each instruction emitted: a larger tile has to pay for its compile time. */
 static const double code_price = 2e-5;
 static const double distance_price = 0.04;
+/* With no register to spare, each load has to wait for the last use of the one before. */
+static const double crowding_price = 0.03;
 
 /* Guards run on the scalar units, beside the vector work. */
 static const double scalar_cost = 0.25;
@@ -261,33 +263,39 @@ static int vectors_along(const model *m, size_t number) {
     return m->trial.tiles[number] / ((int)number == m->trial.vector_loop ? m->trial.lanes : 1);
 }
 
-static bool fits_in_registers(const model *m) {
+/* Negative if the trial does not fit, and infinite if registers are not what limits it. */
+static double spare_registers(const model *m) {
     int counts[MAX_LOOPS] = {0}, elements = 1, vector_loop = m->trial.vector_loop;
     for (int i = 0; i < (int)m->k->loops.count; i++) {
         counts[i] = vectors_along(m, i);
         if (!loop_at(m, i)->reduces || i == vector_loop) elements *= counts[i];
     }
-    if (elements == 1) return true;
+    if (elements == 1) return INFINITY;
     FOR_EACH (item, m->works)
         if (item->is_transposed && elements == counts[item->row_loop])
-            return elements <= MOST_TRANSPOSED;
-    if (!m->reductions) return elements <= MOST_MAPPED;
+            return elements <= MOST_TRANSPOSED ? INFINITY : -1;
+    if (!m->reductions) return elements <= MOST_MAPPED ? INFINITY : -1;
     int registers = m->p->target->vector_registers;
-    if (!kernel_is_contraction(m->k))
-        return elements <= BUSY_ACCUMULATORS && elements * m->reductions <= registers / 2;
+    if (!kernel_is_contraction(m->k)) {
+        bool fits = elements <= BUSY_ACCUMULATORS && elements * m->reductions <= registers / 2;
+        return fits ? INFINITY : -1;
+    }
 
+    /* The emitter goes row by row, so it holds a row's vectors if a second row needs them. */
     int vectors = vector_loop < 0 ? 1 : counts[vector_loop];
-    double operands = MIN(vectors, elements / vectors);
+    double operands = elements > vectors ? vectors : 1;
     FOR_EACH (item, m->works)
         if (item->slide) operands = copies_of(m, item, counts, UINT32_MAX) + vectors;
-    return elements + operands + 2 - m->p->target->has_fma <= registers;
+    return registers - (elements + operands + 2 - m->p->target->has_fma);
 }
 
 static bool consider(model *m) {
-    if (!fits_in_registers(m)) return false;
+    double spare = spare_registers(m);
+    if (spare < 0) return false;
     int counts[MAX_LOOPS] = {0};
     double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
     if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
+    if (spare == 0) cost *= 1 + crowding_price;
     /* Rows that lie far apart use the cache and the prefetcher badly. */
     int loops_inside = 0;
     for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
