@@ -29,6 +29,12 @@ static bool reduces_lanes(const nest *n) {
     return n->t.k->vector_loop >= (int)n->parallel_loops;
 }
 
+/* The reduction loop whose steps in a tile have an accumulator each, or -1. */
+static int spread_loop(const nest *n) {
+    const kernel *k = n->t.k;
+    return reduces_lanes(n) ? k->vector_loop : k->spreads_sums ? (int)k->loops.count - 1 : -1;
+}
+
 static cg_value *accumulator(const nest *n, const value_id *reduction, const tile_place *place) {
     size_t first = (reduction - n->reductions.items) * n->t.places;
     return &n->accumulators[first + tile_number(&n->t, place, n->accumulator_loops)];
@@ -69,9 +75,10 @@ static void emit_step(nest *n) {
 
 /* Around them */
 
-static int vectors_of_reduction(const nest *n) {
+static int accumulators_of_a_total(const nest *n) {
     const kernel *k = n->t.k;
-    return reduces_lanes(n) ? k->loops.items[k->vector_loop].tile / k->lanes : 1;
+    if (spread_loop(n) < 0) return 1;
+    return k->loops.items[spread_loop(n)].tile / (reduces_lanes(n) ? k->lanes : 1);
 }
 
 static void start_accumulators(nest *n) {
@@ -82,8 +89,8 @@ static void start_accumulators(nest *n) {
             const value *v = kernel_value(n->t.k, *reduction);
             cg_value neutral = cg_constant(cg, v->dtype, ir_neutral(v->op, v->dtype));
             tile_place each = place;
-            for (int vector = 0; vector < vectors_of_reduction(n); vector++) {
-                if (vector) each.along[n->t.k->vector_loop] = vector;
+            for (int i = 0; i < accumulators_of_a_total(n); i++) {
+                if (i) each.along[spread_loop(n)] = i;
                 *accumulator(n, reduction, &each) =
                     cg_local_with(cg, cg_broadcast(cg, neutral, n->t.k->lanes));
             }
@@ -104,9 +111,10 @@ static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place 
     codegen *cg = n->t.cg;
     const value *v = kernel_value(n->t.k, *reduction);
     cg_value total = cg_read(cg, *accumulator(n, reduction, &place));
-    if (!reduces_lanes(n)) return total;
-    while (++place.along[n->t.k->vector_loop] < vectors_of_reduction(n))
+    if (spread_loop(n) < 0) return total;
+    while (++place.along[spread_loop(n)] < accumulators_of_a_total(n))
         total = combine(cg, v, total, cg_read(cg, *accumulator(n, reduction, &place)));
+    if (!reduces_lanes(n)) return total;
     for (unsigned half = n->t.k->lanes / 2; half; half /= 2)
         total = combine(cg, v, cg_shuffle(cg, total, NULL, half, 0, 1),
                         cg_shuffle(cg, total, NULL, half, (int)half, 1));
@@ -166,6 +174,18 @@ static void emit_rolled_epilogue(nest *n) {
     emit_rows(n, spills, 0, cg_i64(cg, 0));
 }
 
+/* A processor looks ahead by few such ops, so those that do not wait for each other go together. */
+static void emit_long_ops(nest *n) {
+    for (value_id id = 1; id < (value_id)n->t.k->values.count; id++) {
+        const value *v = kernel_value(n->t.k, id);
+        if (v->kind != VALUE_OP || op_cost(v->op) < LONG_OP) continue;
+        tile_place place = {0};
+        do
+            tile_value(&n->t, id, &place);
+        while (tile_next(&n->t, &place, n->parallel_loops));
+    }
+}
+
 static void emit_epilogue(nest *n) {
     int places = 1;
     for (size_t i = 0; i < n->parallel_loops; i++)
@@ -175,6 +195,7 @@ static void emit_epilogue(nest *n) {
         return;
     }
     tile_restart(&n->t);
+    if (!n->reductions.count) emit_long_ops(n);
     tile_place place = {0};
     do {
         FOR_EACH (reduction, n->reductions)
@@ -322,7 +343,7 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
                      const char *name) {
     nest n = {.parallel_loops = kernel_parallel_loops(k), .epilogue_cost = (int)k->stores.count};
     tile_init(&n.t, cg, k);
-    n.accumulator_loops = parallel_mask(&n) | (reduces_lanes(&n) ? 1U << k->vector_loop : 0);
+    n.accumulator_loops = parallel_mask(&n) | (spread_loop(&n) >= 0 ? 1U << spread_loop(&n) : 0);
 
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);

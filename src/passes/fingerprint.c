@@ -44,7 +44,7 @@ kernel_key kernel_fingerprint(const kernel *k, buffer_list buffers, dim_list sym
     const int64_t header[] = {
         (int64_t)symbols.count, (int64_t)k->loops.count, (int64_t)k->values.count,
         k->is_serial,           k->vector_loop,          k->lanes,
-        k->task_loops};
+        k->task_loops,          k->spreads_sums};
     for (size_t i = 0; i < COUNT_OF(header); i++)
         add(&f, header[i]);
     FOR_EACH (l, k->loops) {

@@ -266,7 +266,7 @@ int op_cost(ir_op op) {
     case OP_tanh:
     case OP_erf:
     case OP_sin:
-    case OP_cos: return 20;
+    case OP_cos: return LONG_OP;
     case OP_pow:
     case OP_rem:
     case OP_philox: return 100;

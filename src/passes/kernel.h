@@ -92,8 +92,9 @@ typedef struct kernel {
     /* The schedule. */
     int vector_loop; /* -1: none */
     int lanes;
-    int task_loops; /* how many of the outer loops threads share; 0 for one thread */
-    double cost;    /* in vector instructions, roughly */
+    bool spreads_sums; /* each unrolled step of the last loop adds into an accumulator of its own */
+    int task_loops;    /* how many of the outer loops threads share; 0 for one thread */
+    double cost;       /* in vector instructions, roughly */
 } kernel;
 
 kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *origin);
@@ -170,6 +171,7 @@ static inline bool is_short_stride(kt_dim stride) {
 
 /* About how many instructions an op takes. */
 int op_cost(ir_op op);
+enum { LONG_OP = 20 }; /* a chain of so many, each waiting for the last */
 
 /* About how many it takes to run the kernel with full vectors of that size. */
 double kernel_work(const kernel *k, int vector_bytes);

@@ -6,6 +6,7 @@
 enum {
     MOST_UNROLLED_STEPS = 4,
     SMALL_TILE = 12,
+    LEAST_TERMS_TO_SPREAD = 16,
 };
 
 void apply_tiles(kernel *k, const int *tiles) {
@@ -24,7 +25,7 @@ void apply_tiles(kernel *k, const int *tiles) {
 
 /* A small tile would spend its time on the loop itself. LLVM mixes the unrolled steps, and spills
  * unless it has registers to spare. */
-static void unroll_reduction(const program *p, const kernel *k, tiling *t) {
+static void unroll_reduction(const program *p, kernel *k, tiling *t) {
     size_t last = k->loops.count - 1;
     if (!kernel_is_contraction(k) || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
     int products = 1;
@@ -33,7 +34,10 @@ static void unroll_reduction(const program *p, const kernel *k, tiling *t) {
     kt_dim extent = LAST(k->loops).extent;
     if (!dim_is_constant(extent)) return;
     if (products > MIN(SMALL_TILE, p->target->vector_registers / 2)) return;
-    if (extent <= MOST_UNROLLED_STEPS)
+    k->spreads_sums = 2 * products <= BUSY_ACCUMULATORS && extent >= LEAST_TERMS_TO_SPREAD;
+    if (k->spreads_sums)
+        t->tiles[last] = MIN(BUSY_ACCUMULATORS / products, MOST_UNROLLED_STEPS);
+    else if (extent <= MOST_UNROLLED_STEPS)
         t->tiles[last] = (int)extent;
     else if (extent % 2 == 0)
         t->tiles[last] = 2;

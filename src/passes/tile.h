@@ -4,6 +4,8 @@
 
 #include "passes/hoist.h"
 
+enum { BUSY_ACCUMULATORS = 8 }; /* the latency of an FMA times the units that do them */
+
 typedef struct tiling {
     int vector_loop; /* -1: none */
     int lanes;

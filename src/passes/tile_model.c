@@ -5,7 +5,6 @@
 #include "passes/tile.h"
 
 enum {
-    BUSY_ACCUMULATORS = 8, /* the latency of an FMA times the units that do them */
     MOST_VECTORS = 8,
     MOST_MAPPED = 4,
     MOST_TRANSPOSED = 16,
@@ -46,6 +45,7 @@ typedef struct {
     uint32_t reduction_loops;
     int reductions;
     double repeats; /* of the kernel in a call */
+    double stall;   /* for each tile of a map, waiting for its long ops */
     double extents[MAX_LOOPS];
 
     tiling trial, best;
@@ -238,7 +238,7 @@ static double tile_cost(const model *m, const int *counts, bool inner, double *i
     int vector_loop = m->trial.vector_loop;
     if (!inner && vector_loop >= 0 && loop_at(m, vector_loop)->reduces)
         cost += accumulators * (3 * log2(m->trial.lanes) + counts[vector_loop]);
-    return cost + loads / 4 + 1;
+    return cost + loads / 4 + 1 + m->stall;
 }
 
 /* Sums over the whole tiles and the last, short one of each loop from `from` on. */
@@ -303,8 +303,8 @@ static bool consider(model *m) {
         if (m->trial.tiles[i] > 1) cost *= 1 + distance_price * loops_inside;
         loops_inside += m->trial.tiles[i] < m->extents[i];
     }
-    m->trial.cost = cost * (1 + instructions * (m->reductions ? code_price : 100 * code_price)) +
-                    instructions / m->repeats;
+    double price = code_price * (m->reductions ? 1 : m->repeats > 1 ? 10 : 100);
+    m->trial.cost = cost * (1 + instructions * price) + instructions / m->repeats;
     if (m->trial.cost < m->best.cost) m->best = m->trial;
     return true;
 }
@@ -348,6 +348,9 @@ tiling choose_tiling(const program *p, const kernel *k, const invariance *outsid
                     : 1;
     FOR_EACH (v, k->values)
         m.reductions += v->kind == VALUE_REDUCE;
+    FOR_EACH (v, k->values)
+        if (!m.reductions && v->kind == VALUE_OP && op_cost(v->op) >= LONG_OP)
+            m.stall += LONG_OP / 2.0;
     for (size_t i = 0; i < k->loops.count; i++) {
         m.extents[i] = (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
         m.reduction_loops |= (uint32_t)k->loops.items[i].reduces << i;
