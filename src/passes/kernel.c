@@ -238,6 +238,14 @@ kt_dim kernel_points(const kernel *k, bool reduces) {
     return points;
 }
 
+double kernel_points_of(const kernel *k, uint32_t loops) {
+    double points = 1;
+    for (size_t i = 0; i < k->loops.count; i++)
+        if (loops >> i & 1)
+            points *= (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
+    return points;
+}
+
 kt_dim kernel_flat_index(const kernel *k) {
     kt_dim index = 0;
     FOR_EACH (l, k->loops)

@@ -158,6 +158,9 @@ size_t kernel_parallel_loops(const kernel *k);
 /* The number of points of the parallel loops, or of the reduction loops. */
 kt_dim kernel_points(const kernel *k, bool reduces);
 
+/* The most points that the loops with a bit in `loops` can have. */
+double kernel_points_of(const kernel *k, uint32_t loops);
+
 /* The row-major position among the parallel loops. */
 kt_dim kernel_flat_index(const kernel *k);
 

@@ -122,10 +122,8 @@ static int rows_worth_packing(const program *p, const kernel *k, const value *lo
                                   (double)p->target->cache_bytes / 2)
         return -1;
     int rows = -1;
-    double points = 1;
     for (int i = 0; i < (int)k->loops.count; i++) {
         const loop *l = &k->loops.items[i];
-        if (loops >> i & 1) points *= (double)dim_highest(p->dims, l->extent);
         if (!l->reduces && l->tile <= k->lanes &&
             dim_stride(p->dims, load->index, l->inner, &stride) && stride == 1)
             rows = i;
@@ -133,7 +131,8 @@ static int rows_worth_packing(const program *p, const kernel *k, const value *lo
             if (!(loops >> i & 1) && dim_mentions(p->dims, other->extent, l->symbol)) return -1;
     }
     /* An operand of windows would grow by the size of a window. */
-    return points < 2 * (double)dim_highest(p->dims, load->buffer->count) ? rows : -1;
+    return kernel_points_of(k, loops) < 2 * (double)dim_highest(p->dims, load->buffer->count) ? rows
+                                                                                              : -1;
 }
 
 void pack_operands(program *p, step *s, const tiling *t, const invariance *outside, block *out) {

@@ -59,12 +59,17 @@ static bool runs_along_memory(const kernel *k) {
 static int64_t products_in_a_part(const program *p, const kernel *k, int64_t terms) {
     double operand_bytes = 0,
            output_bytes = 4 * (double)dim_highest(p->dims, kernel_points(k, false));
-    bool *is_inner = kernel_inner_values(k);
-    for (size_t id = 1; id < k->values.count; id++)
-        if (is_inner[id] && k->values.items[id].buffer)
-            operand_bytes += (double)buffer_bytes(p, k->values.items[id].buffer);
-    double parts =
-        MIN(operand_bytes / ((double)p->target->cache_bytes / 4), operand_bytes / 2 / output_bytes);
+    double spread_bytes = 0; /* counting an element once for each window that it is in */
+    const bool *is_inner = kernel_inner_values(k);
+    const uint32_t *loops = kernel_dependences(k);
+    for (size_t id = 1; id < k->values.count; id++) {
+        if (!is_inner[id] || !k->values.items[id].buffer) continue;
+        operand_bytes += (double)buffer_bytes(p, k->values.items[id].buffer);
+        spread_bytes += 4 * kernel_points_of(k, loops[id]);
+    }
+    /* A sum across memory takes a cache line for each term, so it gains more from a cut. */
+    double affordable = (runs_along_memory(k) ? operand_bytes : spread_bytes) / 2 / output_bytes;
+    double parts = MIN(operand_bytes / ((double)p->target->cache_bytes / 4), affordable);
     bool sweeps_once = operand_bytes * LEAST_SWEEPS > output_bytes * (double)terms;
     if (parts < 4 || sweeps_once || terms < 4 * (int64_t)LEAST_PRODUCTS) return MOST_PRODUCTS;
     return MIN(MAX((int64_t)((double)terms / parts), LEAST_PRODUCTS), MOST_PRODUCTS);

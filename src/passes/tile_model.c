@@ -57,13 +57,6 @@ static const loop *loop_at(const model *m, int number) {
     return &m->k->loops.items[number];
 }
 
-static double points_of(const model *m, uint32_t loops) {
-    double points = 1;
-    for (size_t i = 0; i < m->k->loops.count; i++)
-        if (loops >> i & 1) points *= m->extents[i];
-    return points;
-}
-
 static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
     int vector_loop = m->trial.vector_loop;
     kt_dim stride;
@@ -81,7 +74,8 @@ static bool is_free_to_pack(const model *m, value_id id) {
     /* An operand of windows would grow by the size of a window. */
     return buffer_is_invariant(m->outside, load->buffer) &&
            index_is_invariant(m->outside, load->index) &&
-           points_of(m, m->loops_of[id]) <= (double)dim_highest(m->k->dims, load->buffer->count);
+           kernel_points_of(m->k, m->loops_of[id]) <=
+               (double)dim_highest(m->k->dims, load->buffer->count);
 }
 
 /* Whether to copy a contraction's vector operand into panels, in the order of its reading. */
@@ -97,19 +91,25 @@ static bool should_pack(const model *m, value_id id) {
         if (other != id && m->is_inner[other] && m->loops_of[other] >> vector_loop & 1 &&
             kernel_value(m->k, other)->buffer == load->buffer)
             return false;
-    double reuse = is_free_to_pack(m, id) ? INFINITY : points_of(m, ~loops & ~m->reduction_loops);
+    double reuse =
+        is_free_to_pack(m, id) ? INFINITY : kernel_points_of(m->k, ~loops & ~m->reduction_loops);
     if (!is_contiguous(m, load->index, NO_VALUE)) return reuse >= LEAST_REUSE_TO_TRANSPOSE;
 
     kt_dim stride;
     if (!dim_stride(m->k->dims, load->index, LAST(m->k->loops).symbol, &stride)) return false;
     double row_bytes = (double)dim_highest(m->k->dims, stride) * (double)kt_dtype_size(load->dtype);
-    if (row_bytes * points_of(m, m->reduction_loops) <= FIRST_CACHE_BYTES) return false;
+    if (row_bytes * kernel_points_of(m->k, m->reduction_loops) <= FIRST_CACHE_BYTES) return false;
     if (isinf(reuse)) return row_bytes > 4.0 * m->p->target->vector_bytes;
     return reuse >= LEAST_REUSE_TO_COPY && row_bytes >= ALIASING_STRIDE;
 }
 
 static double access_cost(const model *m, kt_dim index, value_id shift) {
     return is_contiguous(m, index, shift) ? 1 : 1.5 * m->trial.lanes;
+}
+
+/* A scattered lane has to be taken out of its vector, and dirties a cache line of its own. */
+static double store_cost(const model *m, const store *s) {
+    return is_contiguous(m, s->index, s->shift) ? 2 : 6.0 * m->trial.lanes;
 }
 
 static void add_work(model *m, work item) {
@@ -185,7 +185,8 @@ static void list_work(model *m) {
                 m->trial.packed = v->buffer;
                 m->trial.packs_once = is_free_to_pack(m, id);
                 if (!m->trial.packs_once)
-                    m->packing = points_of(m, item.loops) / m->trial.lanes * (item.loads / 2 + 2);
+                    m->packing =
+                        kernel_points_of(m->k, item.loops) / m->trial.lanes * (item.loads / 2 + 2);
                 item.loads = 1;
             } else {
                 find_slide(m, v, &item);
@@ -204,8 +205,7 @@ static void list_work(model *m) {
         add_work(m, item);
     }
     FOR_EACH (s, k->stores)
-        add_work(m, (work){UINT32_MAX, .loads = 1 + access_cost(m, s->index, s->shift),
-                           .is_inner = k->is_serial});
+        add_work(m, (work){UINT32_MAX, .loads = store_cost(m, s), .is_inner = k->is_serial});
 }
 
 static double copies_of(const model *m, const work *item, const int *counts, uint32_t walked) {
@@ -263,6 +263,21 @@ static int vectors_along(const model *m, size_t number) {
     return m->trial.tiles[number] / ((int)number == m->trial.vector_loop ? m->trial.lanes : 1);
 }
 
+/* The emitter walks a tile along its vectors first, and then from the inner loops out. It holds
+ * what it has loaded for as long as an outer loop will come back to it. */
+static int held_copies(const model *m, const work *item, const int *counts) {
+    int vector_loop = m->trial.vector_loop, held = 1;
+    int seen = vector_loop >= 0 && item->loops >> vector_loop & 1 ? counts[vector_loop] : 1;
+    for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
+        if (i == vector_loop || counts[i] == 1) continue;
+        if (item->loops >> i & 1)
+            seen *= counts[i];
+        else
+            held = seen;
+    }
+    return held;
+}
+
 /* Negative if the trial does not fit, and infinite if registers are not what limits it. */
 static double spare_registers(const model *m) {
     int counts[MAX_LOOPS] = {0}, elements = 1, vector_loop = m->trial.vector_loop;
@@ -281,9 +296,10 @@ static double spare_registers(const model *m) {
         return fits ? INFINITY : -1;
     }
 
-    /* The emitter goes row by row, so it holds a row's vectors if a second row needs them. */
     int vectors = vector_loop < 0 ? 1 : counts[vector_loop];
-    double operands = elements > vectors ? vectors : 1;
+    double operands = 1;
+    FOR_EACH (item, m->works)
+        if (item->is_inner && item->loads > 0) operands += held_copies(m, item, counts) - 1;
     FOR_EACH (item, m->works)
         if (item->slide) operands = copies_of(m, item, counts, UINT32_MAX) + vectors;
     return registers - (elements + operands + 2 - m->p->target->has_fma);
