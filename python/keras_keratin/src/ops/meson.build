@@ -5,8 +5,6 @@ files = [
   'image.py',
   'linalg.py',
   'math.py',
-  'numpy.py',
-  'nn.py',
 ]
 install = python_install + {'install_dir': site_packages / 'keras_keratin/src/ops'}
 foreach file : files
