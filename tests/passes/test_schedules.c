@@ -7,6 +7,7 @@
 
 static kt_graph *g, *compiled;
 static arena memory;
+static const char *cpu = "native";
 
 static void open_graph(void) {
     g = kt_graph_new();
@@ -26,7 +27,7 @@ static const program *schedule(kt_list inputs, kt_tensor *output, kt_list update
                 KT_FUNCTION(.updates = updates, .training = updates.count > 0));
     cr_assert_null(kt_graph_error(g), "%s", kt_graph_error(g));
     ir_function function = ir_specialize(compiled, ir_find_function(g, "f"), NULL, 0);
-    const program *p = run_passes(&memory, function, target_find("native"), NULL);
+    const program *p = run_passes(&memory, function, target_find(cpu), NULL);
     cr_assert_not_null(p, "%s", kt_graph_error(compiled));
     return p;
 }
@@ -170,6 +171,30 @@ Test(schedules, only_the_recurrent_products_stay_in_a_scan) {
         cr_expect_leq(count(body, kernels), 3);
     }
 }
+
+#ifdef __x86_64__
+Test(schedules, a_product_leaves_a_register_free_on_avx2) {
+    cpu = "avx2";
+    kt_tensor *x = input("x", KT_SHAPE(512, 512));
+    const program *p = schedule(KT_LIST(x), dense(x, 512), KT_NO_TENSORS);
+    const kernel *k = nth_step(&p->body, STEP_KERNEL, 0)->kernel;
+    int elements = 1;
+    FOR_EACH (l, k->loops)
+        elements *= l->tile;
+    /* Twelve sums, two vectors and a broadcast, not unrolled. Three rows of 32 would spill. */
+    cr_expect_eq(k->loops.items[k->vector_loop].tile, 16);
+    cr_expect_eq(elements, 6 * 16);
+}
+
+Test(schedules, a_scan_whose_weights_fill_half_the_cache_is_one_task) {
+    cpu = "avx2";
+    kt_tensor *x = input("x", KT_SHAPE(32, 50, 24)), *first = input("state", KT_SHAPE(32, 192));
+    kt_tensor *w[] = {weights(KT_SHAPE(24, 384)), weights(KT_SHAPE(192, 384))};
+    kt_tensor *last = kt_rnn(gated_cell, w, x, KT_LIST(first), NULL).last_output;
+    const program *p = schedule(KT_LIST(x, first), last, KT_NO_TENSORS);
+    cr_expect_eq(nth_step(&p->body, STEP_CHAIN, 0)->blocks[0].items[0]->kind, STEP_SCAN);
+}
+#endif
 
 static void dropping_cell(void *user, kt_tensor *x, kt_list states, kt_results *results) {
     kt_tensor *kept =
