@@ -22,6 +22,7 @@ if _backend not in (_keratin_hook.NAME, _keratin_hook.BORROWED_NAME):
 _HOMES = {
     "export": "export",
     "function": "function",
+    "load_checkpoint": "checkpoint",
     "value_and_grad": "gradients",
 }
 __all__ = [*_HOMES]

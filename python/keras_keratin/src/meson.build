@@ -1,5 +1,6 @@
 files = [
   '__init__.py',
+  'checkpoint.py',
   'dispatch.py',
   'dtypes.py',
   'export.py',
@@ -9,6 +10,7 @@ files = [
   'random.py',
   'rnn.py',
   'scopes.py',
+  'signature.py',
   'step.py',
   'storage.py',
   'tensor.py',

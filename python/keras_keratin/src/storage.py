@@ -1,13 +1,14 @@
 """The memory of a variable, which compiled functions share and update in place."""
 
+import os
 from typing import Any
 from weakref import WeakValueDictionary
 
 from keras_keratin.src.tensor import Tensor, dtype_name
 from keratin import _arrays
 from keratin._arrays import Array
-from keratin._graph import Graph
-from keratin._library import ffi, lib
+from keratin._graph import Error, Graph
+from keratin._library import ffi, lib, text_of
 
 _readers: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
 _writes = 0
@@ -64,6 +65,20 @@ def announce_writes(graph: Graph) -> None:
     if name := lib.kt_store_name(store, 0):
         buffer = lib.kt_array_buffer(lib.kt_store_find(store, name))
         lib.kt_store_set(store, name, buffer.data, lib.kt_buffer_bytes(buffer))
+
+
+def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """Every tensor of a safetensors file."""
+    graph = Graph()
+    store, message = lib.kt_graph_store(graph.handle), ffi.new("kt_message *")
+    options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), "add_extra": 1})
+    if lib.kt_store_load(store, os.fsencode(path), options, message):
+        raise Error(text_of(message.text))
+    names = [lib.kt_store_name(store, i) for i in range(lib.kt_store_count(store))]
+    return {
+        str(text_of(name)): _arrays.adopt_array(lib.kt_array_retain(lib.kt_store_find(store, name)))
+        for name in names
+    }
 
 
 _DTYPE_CODES = {

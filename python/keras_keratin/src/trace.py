@@ -82,6 +82,14 @@ class Trace:
             self._first_values[id(variable)] = variable, Tensor(node, Origin.RUN_TIME)
         return self._first_values[id(variable)][1]
 
+    def variables(self) -> list[Any]:
+        """Those that have been declared."""
+        return [variable for variable, _ in self._first_values.values()]
+
+    def forget_assignments(self, variables: Sequence[Any]) -> None:
+        for variable in variables:
+            self.values.pop(id(variable), None)
+
     def read(self, variable: Any) -> Tensor:
         value = self.values.get(id(variable))
         return self._first_value(variable) if value is None else value

@@ -1,0 +1,88 @@
+"""The names that a model's variables have outside Keras, and loading a checkpoint by them."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+from keras.src.optimizers.base_optimizer import BaseOptimizer
+from keras.src.utils.naming import to_snake_case
+
+from keras_keratin.src import storage
+from keras_keratin.src.tensor import dtype_name
+
+UNOWNED = "unowned/"  # begins the name of a variable that the model uses, but does not hold
+_NOT_THE_MODELS = UNOWNED, "keratin/"
+
+
+def named_variables(model: Any) -> dict[str, Any]:
+    """Weights, states, seeds and optimizers' variables, named alike in every copy of the model."""
+    first_names: dict[int, tuple[str, Any]] = {}
+    for name, variable in _walk(model, ""):
+        first_names.setdefault(id(variable), (name, variable))
+    return dict(first_names.values())
+
+
+def _walk(layer: Any, prefix: str) -> Iterator[tuple[str, Any]]:
+    seen = Counter[str]()
+
+    def path(name: str, kind: str) -> str:
+        # Keras numbers the names that it makes up across the process, and we within the layer.
+        name = kind if re.fullmatch(rf"{kind}(_\d+)?", name) else name
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name}_{seen[name] - 1}"
+        seen[name] = 1
+        return prefix + name
+
+    # Freezing leaves a variable in the list that it was first put in.
+    own = [*layer._trainable_variables, *layer._non_trainable_variables]
+    for variable in own + [generator.state for generator in layer._seed_generators]:
+        yield path(variable.name, "variable"), variable
+    for child in layer._layers:
+        yield from _walk(child, path(child.name, to_snake_case(type(child).__name__)) + "/")
+    for attribute, value in vars(layer).items():
+        if isinstance(value, BaseOptimizer) and not prefix:
+            yield from ((f"{attribute}/{i}", x) for i, x in enumerate(value.variables))
+
+
+def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
+    """Sets the model's variables from a file that an export, or its NAME_save, wrote.
+
+    The optimizer's are set too, if the file and the model both have one. After an error, no
+    variable has changed.
+    """
+    if not model.built:
+        raise ValueError("the model has no variables to load into: build it, or call it once")
+    values = storage.read_checkpoint(path)
+    optimizer = getattr(model, "optimizer", None)
+    if optimizer and not optimizer.built and "optimizer/0" in values:
+        optimizer.build(model.trainable_variables)
+    variables = named_variables(model)
+
+    for name, value in values.items():
+        if name in variables:
+            found, wanted = (dtype_name(value.dtype), value.shape), _type_of(variables[name])
+            if found != wanted:
+                raise ValueError(f"{path}: '{name}' is {found}, but the model's is {wanted}")
+        elif not name.startswith(_NOT_THE_MODELS) and not _is_spare(name, variables):
+            raise ValueError(f"{path}: the model has no variable '{name}'")
+    # An object holds only what its functions use, which may leave out any other kind of variable.
+    trained = {id(weight) for weight in model.trainable_weights}
+    for name, variable in variables.items():
+        if id(variable) in trained and name not in values:
+            raise ValueError(f"{path} has no value for the weight '{name}'")
+
+    for name in values.keys() & variables.keys():
+        variables[name].assign(values[name])
+
+
+def _type_of(variable: Any) -> tuple[str, tuple[int, ...]]:
+    return variable.dtype, variable.shape
+
+
+def _is_spare(name: str, variables: dict[str, Any]) -> bool:
+    """Whether `name` belongs to an optimizer that the model does not have."""
+    owner, _, index = name.rpartition("/")
+    return index.isdigit() and f"{owner}/0" not in variables
