@@ -32,7 +32,6 @@ class Function:
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
         self._states = states
-        self._run_options = ffi.new("kt_run_options *", [ffi.sizeof("kt_run_options")])
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
 
@@ -61,10 +60,6 @@ class Function:
                 arrays.append(_arrays.dense(value, x.dtype))
         return _nest.pack(self.outputs, self.run(arrays, training))
 
-    def compile_at_once(self) -> None:
-        """Keeps the first calls from the interpreter, so that every call gives the same bits."""
-        self._run_options.compile = 1
-
     def run(self, arrays: Sequence[_arrays.Array], training: bool | None = None) -> list[Any]:
         """A call without nests or conversions: each array is dense, and of its input's dtype."""
         shapes = [ffi.new("int64_t[]", array.shape) for array in arrays]
@@ -76,8 +71,8 @@ class Function:
         results = ffi.new("kt_array *[]", len(self._outputs))
         with self.graph.use():
             name = self._name_in_phase(training).encode()
-            handle, options = self.graph.handle, self._run_options
-            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), options)
+            handle = self.graph.handle
+            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), ffi.NULL)
         return _arrays.adopt([*results])
 
 

@@ -11,8 +11,9 @@ from keras.src.backend import config
 
 from keras_keratin.src import dtypes
 from keras_keratin.src.dtypes import Weak
+from keras_keratin.src.program import Program
 from keras_keratin.src.tensor import Origin, Tensor, dtype_name
-from keras_keratin.src.trace import Program, Trace, current_trace, tracing
+from keras_keratin.src.trace import Trace, current_trace, tracing
 from keras_keratin.src.variable import Variable
 from keratin._arrays import Array
 from keratin._call import call

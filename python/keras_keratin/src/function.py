@@ -1,23 +1,27 @@
 """Compiling a Python function of tensors."""
 
 import functools
+import threading
 from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, ParamSpec
+from typing import Any, NamedTuple, ParamSpec, TypeAlias
 
 import numpy as np
-from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
+from keras.src.backend.common.masking import set_keras_mask
 from keras.src.backend.common.stateless_scope import in_stateless_scope
 
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import map_nest
-from keras_keratin.src.tensor import Tensor
-from keras_keratin.src.trace import ImmediateTrace, Program, Trace, current_trace, tracing
+from keras_keratin.src.program import Program
+from keras_keratin.src.tensor import Tensor, dtype_name
+from keras_keratin.src.trace import ImmediateTrace, Trace, current_trace, tracing
 from keras_keratin.src.variable import Variable
 from keratin._arrays import Array
 
 P = ParamSpec("P")
 _CACHED_SHAPES = 32
 _ARRAYS = Tensor | np.ndarray | np.generic
+_Input: TypeAlias = Tensor | Array
+_Compiled: TypeAlias = tuple[Program, Callable[[list[Tensor]], Any]]
 
 
 def function(body: Callable[P, Any]) -> Callable[P, Any]:
@@ -26,27 +30,38 @@ def function(body: Callable[P, Any]) -> Callable[P, Any]:
     Tensors and NumPy arrays, in any nest, are the inputs. Any other argument must be hashable, and
     a new value of it compiles again. The Python code runs only then.
     """
-    programs: dict[Hashable, tuple[Program, Callable[[list[Tensor]], Any]]] = {}
+    programs: dict[Hashable, _Compiled] = {}
+    lock = threading.RLock()
+
+    def compile_for(arguments: Any, types: list[_Input]) -> _Compiled:
+        trace = Trace()
+        inputs = [trace.placeholder(x.shape, _dtype_of(x)) for x in types]
+        remaining = iter(inputs)
+
+        def stand_in(x: Any) -> Tensor:
+            tensor, mask = next(remaining), _mask_of(x)
+            if mask is not None:
+                set_keras_mask(tensor, stand_in(mask))
+            return tensor
+
+        args, kwargs = map_inputs(stand_in, arguments)
+        with tracing(trace):
+            result = body(*args, **kwargs)
+        program, pack = _finish(trace, inputs, result)
+        return program.compiled(), pack
 
     @functools.wraps(body)
     def compiled(*args: P.args, **kwargs: P.kwargs) -> Any:
         if current_trace() or in_stateless_scope():
             return body(*args, **kwargs)
-        arrays: list[Array] = []
-        key = _describe((args, kwargs), arrays)
-        if key not in programs:
-            trace = Trace()
-            inputs = [trace.placeholder(array.shape, array.dtype.name) for array in arrays]
-            remaining = iter(inputs)
-            args, kwargs = map_inputs(lambda _: next(remaining), (args, kwargs))
-            with tracing(trace):
-                result = body(*args, **kwargs)
-            programs[key] = _finish(trace, inputs, result)
-            programs[key][0].function.compile_at_once()
+        inputs: list[_Input] = []
+        key = _describe(args, inputs), _describe(kwargs, inputs) if kwargs else None
+        with lock:  # the most recent comes last
+            entry = programs[key] = programs.pop(key, None) or compile_for((args, kwargs), inputs)
             if len(programs) > _CACHED_SHAPES:
                 del programs[next(iter(programs))]
-        program, pack = programs[key] = programs.pop(key)
-        return pack(program(arrays))
+        program, pack = entry
+        return pack(program(inputs))
 
     return compiled
 
@@ -67,16 +82,25 @@ def in_graph(body: Callable[P, Any]) -> Callable[P, Any]:
     return call
 
 
-def _describe(nest: Any, arrays: list[Array]) -> Hashable:
-    """The key of a call's code. The inputs go into `arrays`."""
-    if isinstance(nest, _ARRAYS):
-        arrays.append(nest.view() if isinstance(nest, Tensor) else dtypes.as_array(nest))
-        return arrays[-1].shape, arrays[-1].dtype
-    if isinstance(nest, dict):
-        return dict, *[(key, _describe(item, arrays)) for key, item in nest.items()]
+def _describe(nest: Any, inputs: list[_Input]) -> Hashable:
+    """The key of a call's code. The arrays and tensors, each before its mask, go into `inputs`."""
     if isinstance(nest, list | tuple):
-        return type(nest), *[_describe(item, arrays) for item in nest]
+        return type(nest), *[_describe(item, inputs) for item in nest]
+    if isinstance(nest, _ARRAYS):
+        x, mask = nest if isinstance(nest, Tensor) else dtypes.as_array(nest), _mask_of(nest)
+        inputs.append(x)
+        return x.shape, _dtype_of(x), None if mask is None else _describe(mask, inputs)
+    if isinstance(nest, dict):
+        return dict, *[(key, _describe(item, inputs)) for key, item in nest.items()]
     return _Identity(nest) if isinstance(nest, Variable) else (type(nest), nest)
+
+
+def _dtype_of(x: _Input) -> str:
+    return x.dtype if isinstance(x, Tensor) else dtype_name(x.dtype)
+
+
+def _mask_of(x: Any) -> Tensor | None:
+    return getattr(x, "_keras_mask", None)
 
 
 class _Identity:
@@ -104,16 +128,14 @@ class _Slot(NamedTuple):
     mask: "_Slot | None"
 
 
-def _finish(
-    trace: Trace, inputs: list[Tensor], result: Any
-) -> tuple[Program, Callable[[list[Tensor]], Any]]:
+def _finish(trace: Trace, inputs: list[Tensor], result: Any) -> _Compiled:
     """The program that computes the tensors in `result`, and a way to put its outputs there."""
     outputs = []
 
     def collect(x: Tensor | Variable) -> _Slot:
         tensor = x.value if isinstance(x, Variable) else x
         outputs.append(trace.node(tensor))
-        mask = get_keras_mask(tensor)
+        mask = _mask_of(tensor)
         return _Slot(len(outputs) - 1, None if mask is None else collect(mask))
 
     with tracing(trace):

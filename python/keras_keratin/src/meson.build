@@ -7,6 +7,7 @@ files = [
   'function.py',
   'gradients.py',
   'layer.py',
+  'program.py',
   'random.py',
   'rnn.py',
   'scopes.py',

@@ -43,13 +43,17 @@ class Step:
         return self._step(map_inputs(backend.convert_to_tensor, batch))
 
     def _look_at_model(self, batch: Any) -> None:
-        """A model that has gained, lost, frozen or thawed a weight needs other code."""
+        """A model that has gained, lost, frozen or thawed a weight, or has a new constant, needs
+        other code."""
         model = self._model
         if self._needs_building:
             model._symbolic_build(data_batch=batch)
         elif not model.built:
             backend.compute_output_spec(self._step, map_inputs(_spec, batch))
-        form = tuple((weight._storage, weight.trainable) for weight in model.weights)
+        form = (
+            *[(weight._storage, weight.trainable) for weight in model.weights],
+            sum(layer._replaced_constants for layer in model._flatten_layers()),
+        )
         self._form = self._forms.setdefault(form, len(self._forms))
         self._seen_changes = Variable.changes
 

@@ -40,6 +40,7 @@ class Tensor:
     """Immutable. A size of None is open, which happens only in an export."""
 
     __array_priority__ = 100  # so that `array + tensor` comes to __radd__
+    is_compiled_in = False  # whether some function has it as a constant
 
     def __init__(self, value: Array | Node, origin: Origin = Origin.CONSTANT) -> None:
         self.contents, self.origin = value, origin

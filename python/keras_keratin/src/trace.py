@@ -7,13 +7,12 @@ import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-import numpy as np
 from keras.src.backend import config
 
 import keratin
-from keras_keratin.src import dtypes, storage
+from keras_keratin.src import dtypes
+from keras_keratin.src.program import Program
 from keras_keratin.src.tensor import Origin, Tensor
-from keratin._arrays import Array
 from keratin._call import call
 from keratin._graph import Graph, building
 from keratin._tensor import Tensor as Node
@@ -45,6 +44,7 @@ class Trace:
     """A graph under construction, whose variables are the very memory of Keras's."""
 
     origin = Origin.RUN_TIME  # of what comes from outside the constants
+    is_kept = True  # whether its code may run again later
 
     def __init__(self) -> None:
         self.graph = Graph()
@@ -65,6 +65,7 @@ class Trace:
         """`x` in this graph."""
         if isinstance(x.contents, Node) and x.contents.graph is self.graph:
             return x.contents
+        x.is_compiled_in |= self.is_kept
         return self._capture(x)
 
     def _capture(self, x: Tensor) -> Node:
@@ -108,26 +109,10 @@ class Trace:
             return Program(keratin.function([*inputs], [*outputs], updates, name), bool(updates))
 
 
-class Program:
-    """A finished trace, to be called on arrays."""
-
-    def __init__(self, function: keratin.Function, writes: bool) -> None:
-        self.function, self._writes = function, writes
-        self._seen_writes = storage.write_count()
-
-    def __call__(self, arrays: Sequence[Array]) -> list[Tensor]:
-        if self._seen_writes != storage.write_count():
-            storage.announce_writes(self.function.graph)
-        if self._writes:
-            storage.before_writing()
-        self._seen_writes = storage.write_count()
-        return [Tensor(np.asarray(array)) for array in self.function.run(arrays)]
-
-
 class ImmediateTrace(Trace):
     """For eager code that needs a graph. It runs once, so every value in it can be had at once."""
 
-    origin = Origin.DIFFERENTIATED
+    origin, is_kept = Origin.DIFFERENTIATED, False
 
     def _capture(self, x: Tensor) -> Node:
         if not x.is_known or not x.shape:
@@ -141,6 +126,8 @@ class ImmediateTrace(Trace):
 
 class ShapeTrace(Trace):
     """Never runs, so it can take in the tensors of any other trace."""
+
+    is_kept = False
 
     def _capture(self, x: Tensor) -> Node:
         if x.is_known:

@@ -15,7 +15,7 @@ from keras_keratin.src.trace import current_trace, tracing
 class Variable(KerasVariable):
     """In a trace, reads and writes go to the trace, under whatever stateless scope is open."""
 
-    changes = 0  # counts the variables that have been made, frozen or thawed
+    changes = 0  # counts what may outdate a compiled step, such as making or freezing a variable
     _storage: Storage | None = None
 
     @property
