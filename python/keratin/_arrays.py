@@ -39,8 +39,8 @@ def view(buffer: CData, data: CData) -> Array:
 
 def adopt_array(array: CData) -> Array:
     """Takes over a kt_array, which is released with its last view."""
-    buffer = lib.kt_array_buffer(array)
-    return view(buffer, ffi.gc(buffer.data, lambda _: lib.kt_array_release(array)))
+    buffer, release = lib.kt_array_buffer(array), lib.kt_array_release  # `lib` goes first on exit
+    return view(buffer, ffi.gc(buffer.data, lambda _: release(array)))
 
 
 def adopt(arrays: list[CData]) -> list[Any]:

@@ -1,5 +1,6 @@
 """fit, evaluate and predict, each of which runs its whole step as one compiled function."""
 
+import itertools
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -24,6 +25,18 @@ from keras_keratin.src.step import Step
 from keras_keratin.src.tensor import Tensor
 
 Logs = dict[str, Any]
+
+
+class Batches(EpochIterator):
+    """Yields groups of batches. Unlike its base, it takes a short last group without a warning."""
+
+    def __next__(self) -> tuple[int, int, list[Any]]:
+        first, last, source = next(self._epoch_iterator)
+        if group := [*itertools.islice(source, self.steps_per_execution)]:
+            return first, last, group
+        with self.catch_stop_iteration():
+            raise StopIteration
+        raise StopIteration
 
 
 class Trainer(BaseTrainer):
@@ -232,18 +245,18 @@ class Trainer(BaseTrainer):
         steps: int | None,
         shuffle: bool | str = False,
         class_weight: Any = None,
-    ) -> EpochIterator:
+    ) -> Batches:
         group = self.steps_per_execution
-        return EpochIterator(*data, batch_size, steps, shuffle, class_weight, group)
+        return Batches(*data, batch_size, steps, shuffle, class_weight, group)
 
-    def _build_for(self, batches: EpochIterator) -> None:
+    def _build_for(self, batches: Batches) -> None:
         """Makes every variable before a callback looks for it."""
         # The bare iterator gives up one batch and not a group, which a generator could not repeat.
         self._symbolic_build(iterator=batches._enumerate_iterator())
         batches.reset()
 
     def _callback_list(
-        self, given: Any, batches: EpochIterator, verbose: int | str, epochs: int = 1, **more: Any
+        self, given: Any, batches: Batches, verbose: int | str, epochs: int = 1, **more: Any
     ) -> CallbackList:
         if isinstance(given, CallbackList):
             return given
@@ -270,7 +283,7 @@ class Trainer(BaseTrainer):
         )
 
     def _run(
-        self, mode: str, stop_flag: str, batches: EpochIterator, callbacks: CallbackList
+        self, mode: str, stop_flag: str, batches: Batches, callbacks: CallbackList
     ) -> Iterator[Any]:
         """One pass over the data, which yields the result of each execution."""
         begin, end = (getattr(callbacks, f"on_{mode}_batch_{edge}") for edge in ("begin", "end"))
