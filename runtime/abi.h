@@ -6,7 +6,7 @@
 
 #include "keratin/runtime.h"
 
-enum { KT_RT_ABI_VERSION = 2, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
+enum { KT_RT_ABI_VERSION = 3, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 
 /* The random state is two ordinary u64 scalar variables, so that it commits and saves with the
  * rest. */
@@ -78,7 +78,55 @@ KT_API void kt_rt_parallel(kt_instance *instance, kt_task *task, void *context, 
  * or all of them if it is negative. */
 KT_API void kt_rt_print(const char *message, const kt_buffer *value, int64_t summarize);
 
+typedef enum {
+    KT_RT_SUM,
+    KT_RT_BROADCAST,
+    KT_RT_GATHER,
+    KT_RT_RANK,
+    KT_RT_RANK_COUNT,
+    KT_RT_AGREE
+} kt_rt_collective_kind;
+
+/* It works in place, on `count` elements. */
+typedef struct {
+    int64_t kind, dtype, count;
+    void *data;
+    int64_t value; /* a broadcast's root, or how many elements this rank gives to a gather */
+} kt_rt_collective;
+
+/* Follows kt_rt_enter in a function that the ranks call together, so that kt_rt_fail tells them. */
+KT_API void kt_rt_join(kt_instance *instance, int64_t fingerprint);
+
+/* These two return KT_OK, or else the status of a call that they have ended. */
+KT_API int kt_rt_communicate(kt_instance *instance, const kt_rt_collective *op);
+
+/* Takes variables from rank 0, in any rank's first call of `function` and after any has loaded a
+ * checkpoint. Each name ends with a NUL, and an empty one ends them. */
+KT_API int kt_rt_replicate(kt_instance *instance, int64_t function, const char *names);
+
 /* The rest serves the compiler; generated code does not call it. */
+
+/* One rank's side of a call that all make. */
+typedef struct kt_rt_ranks {
+    kt_communicator table;
+    uint64_t model;    /* the function's fingerprint; 0 if it does not communicate */
+    kt_message *error; /* receives the reason for a failure, which the other ranks know of */
+} kt_rt_ranks;
+
+/* Copies a caller's table, where NULL is one process. Returns what is wrong with it, or NULL. */
+const char *kt_rt_read_communicator(kt_communicator *table, const kt_communicator *given);
+
+kt_status kt_rt_ranks_run(const kt_rt_ranks *ranks, const kt_rt_collective *op);
+
+/* Takes the variables from rank 0 if that `is_due` on any rank. */
+kt_status kt_rt_ranks_replicate(const kt_rt_ranks *ranks, kt_store *store, const char *names,
+                                bool is_due);
+
+/* Fails the call that the other ranks are in, or are about to make. */
+void kt_rt_ranks_fail(const kt_communicator *table, kt_status status, const char *reason);
+
+/* Fails every call of the other ranks, and returns when all of them are leaving too. */
+void kt_rt_ranks_leave(const kt_communicator *table);
 
 /* The first two words of Philox4x32-10, low word first, on the counter (index, stream). */
 uint64_t kt_rt_philox(uint64_t index, uint64_t stream, uint64_t key);

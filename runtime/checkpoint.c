@@ -121,6 +121,7 @@ static const char *checkpoint_commit(const checkpoint_load *load) {
         const kt_buffer *value = kt_array_buffer(kt_store_find(load->staged, name));
         kt_store_set(load->store, name, value->data, kt_buffer_bytes(value)); /* or it is extra */
     }
+    kt_rt_store_note_load(load->store);
     return NULL;
 }
 

@@ -10,7 +10,7 @@ _Static_assert(sizeof(kt_instance) <= INSTANCE_ROOM, "an instance has outgrown i
 
 /* An instance and all its blocks are one piece of memory. These are offsets into it. */
 typedef struct {
-    size_t variables, stamps, workspace, scratch, derived;
+    size_t variables, stamps, replications, workspace, scratch, derived;
     size_t end; /* SIZE_MAX after an overflow */
 } instance_layout;
 
@@ -26,6 +26,7 @@ static instance_layout layout_of(const kt_rt_program *program, int32_t threads) 
     instance_layout layout = {.end = INSTANCE_ROOM};
     layout.variables = layout_append(&layout, program->variable_count, sizeof(void *));
     layout.stamps = layout_append(&layout, program->function_count, sizeof(uint64_t));
+    layout.replications = layout_append(&layout, program->function_count, sizeof(uint64_t));
     layout.workspace = layout_append(&layout, 1, program->workspace_bytes);
     layout.scratch = layout_append(&layout, threads, program->scratch_bytes);
     layout.derived = layout_append(&layout, 1, program->derived_bytes);
@@ -92,6 +93,8 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
         .store = store,
         .first_store = store,
         .stamps = (uint64_t *)(base + layout.stamps),
+        .replications = (uint64_t *)(base + layout.replications),
+        .ranks.error = &((kt_instance *)base)->message,
         .team = team,
         .flush_denormals = options->flush_denormals != 0,
         .allocation = options->memory ? NULL : memory,
@@ -149,6 +152,7 @@ kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *opt
                             ? open_refusal(program, &local)
                             : "the options set a field that this runtime does not know";
     if (!error) error = place_instance(program, &local, &instance);
+    if (!error) error = kt_rt_read_communicator(&instance->ranks.table, local.communicator);
     if (!error) error = bind_variables(instance, program);
     if (local.error) *local.error = error;
     if (error) {
@@ -193,6 +197,7 @@ kt_status kt_instance_load(kt_instance *instance, const char *path) {
 void kt_rt_enter(kt_instance *instance) {
     kt_rt_adopt_edition(instance);
     instance->error = NULL;
+    instance->ranks.model = 0;
     if (!instance->flush_denormals) return;
     instance->caller_mode = kt_rt_get_float_mode();
     kt_rt_set_float_mode(kt_rt_without_denormals(instance->caller_mode));
@@ -211,9 +216,33 @@ int kt_rt_leave(kt_instance *instance, int64_t wrote_variables) {
 }
 
 int kt_rt_fail(kt_instance *instance, int64_t status, const char *message) {
+    if (instance->ranks.model) kt_rt_ranks_fail(&instance->ranks.table, (kt_status)status, message);
     instance->error = message;
     kt_rt_leave(instance, false);
     return (int)status;
+}
+
+void kt_rt_join(kt_instance *instance, int64_t fingerprint) {
+    instance->ranks.model = (uint64_t)fingerprint;
+}
+
+/* Every rank knows of such a failure already. */
+static int end_if_failed(kt_instance *instance, kt_status status) {
+    if (status == KT_OK) return KT_OK;
+    instance->ranks.model = 0;
+    return kt_rt_fail(instance, status, instance->message.text);
+}
+
+int kt_rt_communicate(kt_instance *instance, const kt_rt_collective *op) {
+    return end_if_failed(instance, kt_rt_ranks_run(&instance->ranks, op));
+}
+
+int kt_rt_replicate(kt_instance *instance, int64_t function, const char *names) {
+    uint64_t loaded = kt_rt_store_load_version(instance->store);
+    kt_status status = kt_rt_ranks_replicate(&instance->ranks, instance->store, names,
+                                             instance->replications[function] != loaded);
+    if (status == KT_OK) instance->replications[function] = loaded;
+    return end_if_failed(instance, status);
 }
 
 void kt_rt_parallel(kt_instance *instance, kt_task *task, void *context, int64_t count) {

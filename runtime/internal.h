@@ -15,6 +15,10 @@ static inline size_t kt_rt_padding(uintptr_t address) {
 uint64_t kt_rt_store_version(const kt_store *store);
 void kt_rt_store_touch(kt_store *store);
 
+/* The version that the last load of a checkpoint left, or the first one. */
+uint64_t kt_rt_store_load_version(const kt_store *store);
+void kt_rt_store_note_load(kt_store *store);
+
 /* cpu.c. A thread's rounding and denormal controls. */
 typedef uint64_t kt_rt_float_mode;
 kt_rt_float_mode kt_rt_get_float_mode(void);
@@ -36,11 +40,13 @@ struct kt_instance {
     const kt_rt_program *program;
     kt_store *store;  /* borrowed from `first_store` or from `adopted` */
     uint64_t *stamps; /* for each function, the store version behind its derived buffers */
+    uint64_t *replications; /* for each function, the store's load version at its last one */
+    kt_rt_ranks ranks;
     kt_rt_team team;
     bool flush_denormals;
     kt_rt_float_mode caller_mode;
     const char *error;
-    kt_message message; /* where `error` points after a save or a load */
+    kt_message message; /* where `error` points after a save, a load or a collective */
     kt_store *first_store;
     void *allocation; /* NULL in the caller's memory */
 

@@ -13,6 +13,7 @@ runtime_sources = files(
   'philox.c',
   'print.c',
   'publish.c',
+  'ranks.c',
   'safetensors.c',
   'store.c',
   'threads.c',
@@ -35,3 +36,4 @@ runtime_lib = static_library('keratin-rt', runtime_sources,
 keratin_rt_dep = declare_dependency(link_with: runtime_lib, include_directories: public_includes,
   dependencies: [libm, dependency('threads'), openmp.partial_dependency(link_args: true, links: true)])
 meson.override_dependency('keratin-rt', keratin_rt_dep)
+subdir('mpi')

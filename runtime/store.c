@@ -12,7 +12,7 @@ typedef struct {
 
 struct kt_store {
     atomic_size_t references;
-    _Atomic uint64_t version;
+    _Atomic uint64_t version, load_version;
     atomic_bool locked; /* guards the rest; calls bind their data at open and never take it */
     size_t count;
     size_t capacity; /* 0 or a power of two */
@@ -75,7 +75,7 @@ static kt_status store_insert(kt_store *store, const char *name, kt_array *value
 
 kt_store *kt_store_new(void) {
     kt_store *store = malloc(sizeof *store);
-    if (store) *store = (kt_store){.references = 1, .version = 1};
+    if (store) *store = (kt_store){.references = 1, .version = 1, .load_version = 1};
     return store;
 }
 
@@ -142,4 +142,12 @@ uint64_t kt_rt_store_version(const kt_store *store) {
 
 void kt_rt_store_touch(kt_store *store) {
     atomic_fetch_add_explicit(&store->version, 1, memory_order_release);
+}
+
+uint64_t kt_rt_store_load_version(const kt_store *store) {
+    return store->load_version;
+}
+
+void kt_rt_store_note_load(kt_store *store) {
+    store->load_version = kt_rt_store_version(store);
 }

@@ -7,3 +7,6 @@ subdir('fashion_transformer')
 subdir('op_library')
 subdir('streaming')
 subdir('fortran')
+if mpi.found()
+  subdir('fashion_mpi')
+endif

@@ -32,3 +32,6 @@ subdir('fuzz')
 subdir('passes')
 subdir('io')
 subdir('summary')
+if with_samples and mpi.found()
+  subdir('distributed')
+endif

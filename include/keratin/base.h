@@ -55,7 +55,8 @@ typedef enum kt_status {
     KT_ERROR_CUSTOM,   /* a custom op or a host function failed */
     KT_ERROR_MEMORY,
     KT_ERROR_FILE,
-    KT_ERROR_GRAPH /* see kt_graph_error */
+    KT_ERROR_GRAPH, /* see kt_graph_error */
+    KT_ERROR_RANKS  /* the ranks of a job are out of step, or their communicator failed */
 } kt_status;
 
 /* Dense row-major data that somebody else owns. */

@@ -7,6 +7,7 @@
 #include "keratin/control.h"
 #include "keratin/ctc.h"
 #include "keratin/custom.h"
+#include "keratin/distributed.h"
 #include "keratin/eval.h"
 #include "keratin/gradients.h"
 #include "keratin/graph.h"

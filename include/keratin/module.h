@@ -81,7 +81,7 @@ typedef struct kt_compile_options {
     void *progress_user;
 
     /* For kt_jit alone. */
-    const kt_open_options *open; /* the store defaults to the graph's */
+    const kt_open_options *open; /* the store and the communicator default to the graph's */
     int64_t profile;             /* non-zero: time every kernel */
 
     /* For kt_emit_object alone. */

@@ -33,6 +33,11 @@ typedef struct kt_optimizer_options {
     kt_optional beta_2;  /* Adam and AdamW; default: 0.999 */
     int64_t amsgrad;     /* Adam and AdamW */
     kt_optional epsilon; /* all but SGD; default: 1e-7 */
+
+    int64_t distributed;   /* non-zero: every rank has a shard of the batch and the loss is a mean
+                              over it; see kt_average_gradients */
+    kt_tensor *shard_size; /* this rank's weight; default: the first size of the oldest placeholder
+                              behind the gradients, preferring one where that is open */
 } kt_optimizer_options;
 #define KT_OPTIMIZER(...) KT_OPTIONS(kt_optimizer_options, __VA_ARGS__)
 

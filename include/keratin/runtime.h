@@ -84,6 +84,31 @@ typedef void kt_task(void *context, int64_t begin, int64_t end, int64_t worker);
  * and returns when all have ended. */
 typedef void kt_parallel_for(void *user, kt_task *task, void *context, int64_t count);
 
+typedef enum kt_reduction { KT_REDUCTION_SUM, KT_REDUCTION_MAX } kt_reduction;
+
+/* How the processes of a job, its ranks, reach each other. kt_mpi_open makes one from MPI. Every
+ * rank calls the same function at once; each works in place, and returns 0 for success. One thread
+ * at a time may be in a call that uses a communicator. */
+typedef struct kt_communicator {
+    size_t size;
+    int32_t rank, rank_count;
+    void *user;
+
+    /* Combines f32, f64 or i64 elements over the ranks, and gives all of them the same bits. */
+    int (*allreduce)(void *user, void *data, size_t count, kt_dtype dtype, kt_reduction reduction);
+
+    /* Replaces the start of `data` by the first `bytes` of each rank's, in the order of the ranks.
+     * It fails on all if that is more than `capacity`. */
+    int (*allgather)(void *user, void *data, size_t bytes, size_t capacity);
+
+    /* Replaces `data` by the root's. */
+    int (*broadcast)(void *user, void *data, size_t bytes, int32_t root);
+} kt_communicator;
+
+/* For a rank that cannot make a call that the others are making, for want of data say: theirs fails
+ * with KT_ERROR_RANKS and this reason. */
+KT_API kt_status kt_abandon_call(const kt_communicator *communicator, const char *reason);
+
 typedef struct kt_open_options {
     size_t size;
     int32_t threads;               /* default: one for each core */
@@ -96,6 +121,7 @@ typedef struct kt_open_options {
     size_t memory_bytes;
     const char **error; /* receives the reason if opening fails */
     const char *cpu;    /* the highest level to use on x86-64: "sse2", "avx2" or "avx512" */
+    const kt_communicator *communicator; /* for collectives; it is copied. Default: one process */
 } kt_open_options;
 #define KT_OPEN(...) KT_OPTIONS(kt_open_options, __VA_ARGS__)
 

@@ -16,4 +16,7 @@ kt_graph *classifier_graph(image_model *model);
 /* A whole program: compiles the model in this process, trains it, and returns the exit status. */
 int train_by_jit(image_model *model, int argc, char **argv);
 
+/* The same for one of several ranks, with a distributed optimizer. */
+int train_on_ranks(const kt_communicator *ranks, image_model *model, int argc, char **argv);
+
 #endif

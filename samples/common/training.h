@@ -19,16 +19,18 @@ typedef struct {
     void *code;
     const char *(*train)(void *code, const batch *input, float learning_rate, float *loss);
     const char *(*predict)(void *code, const batch *input, int64_t *classes);
-    const kt_store *variables;
+    kt_store *variables;
 } classifier;
 
 typedef struct {
     const char *folder;
     int64_t epochs;
     const char *logdir; /* for TensorBoard; may be NULL */
+    const char *checkpoint; /* saved after each epoch, and loaded at the start; may be NULL */
+    const kt_communicator *ranks; /* they share each batch, and the first reports; may be NULL */
 } training_plan;
 
-/* Reads "FOLDER [EPOCHS] [--logdir LOGS]", or prints the usage and returns false. */
+/* Reads the command line, or prints the usage and returns false. */
 bool read_plan(training_plan *plan, int argc, char **argv);
 
 /* Trains, and ends with the line "test accuracy: 0.NNNN". On failure it says why on stderr. */

@@ -7,6 +7,7 @@
 #include "codegen/data.h"
 #include "codegen/nest.h"
 #include "codegen/sort.h"
+#include "ir/collective.h"
 #include "passes/fingerprint.h"
 
 /* What the functions of one program share. */
@@ -284,6 +285,25 @@ static void run_custom_call(flow *f, const step *s) {
                 text_format(cg->memory, "custom op '%s' failed", s->node->text));
 }
 
+/* For a function of the runtime that ends the call itself if it fails. */
+static void call_or_return(codegen *cg, const char *function, cg_values arguments) {
+    cg_value status = cg_call_extern(cg, function, cg_int_type(cg, 32), arguments);
+    cg_branch failed = cg_if(cg, LLVMBuildIsNotNull(cg->builder, status, ""));
+    LLVMBuildRet(cg->builder, status);
+    cg_end_if(cg, failed);
+}
+
+static void run_collective(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    const buffer *message = s->outputs.count ? s->outputs.items[0]->storage : NULL;
+    cg_value op = local_array(cg, VALUES(cg_i64(cg, ir_collective_kind(s->node)),
+                                         cg_i64(cg, message ? message->dtype : 0),
+                                         cg_index(&f->scope, message ? message->count : 0),
+                                         message ? address_of(f, message) : host_address(cg, 0),
+                                         cg_index(&f->scope, ir_collective_value(s->node))));
+    call_or_return(cg, "kt_rt_communicate", VALUES(f->instance, op));
+}
+
 /* Control */
 
 static void run_cond(flow *f, const step *s) {
@@ -310,7 +330,7 @@ static void emit_step(flow *f, const step *s) {
     case STEP_SCAN: repeat_block(f, s, cg_i64(cg, 0), cg_index(&f->scope, s->count)); break;
     case STEP_COND: run_cond(f, s); break;
     case STEP_LOOP: run_loop(f, s); break;
-    case STEP_CALL: run_custom_call(f, s); break;
+    case STEP_CALL: (s->node->callee ? run_custom_call : run_collective)(f, s); break;
     case STEP_CHECK:
         fail_unless(f, read_flag(f, s->inputs.items[0]), KT_ERROR_CHECK, s->node->text);
         break;
@@ -424,8 +444,17 @@ program_functions emit_program(codegen *cg, module_plan *plan, size_t level, siz
     f.arguments = LLVMGetParam(entry, 2);
 
     cg_call_extern(cg, "kt_rt_enter", NULL, VALUES(f.instance));
+    const ir_function *function = &code.p->function;
+    if (function->fingerprint)
+        cg_call_extern(cg, "kt_rt_join", NULL,
+                       VALUES(f.instance, cg_i64(cg, (int64_t)function->fingerprint)));
     check_sizes(&f, LLVMGetParam(entry, 1));
     check_arguments(&f);
+    if (function->replicated.names)
+        call_or_return(cg, "kt_rt_replicate",
+                       VALUES(f.instance, cg_i64(cg, (int64_t)number),
+                              module_data(cg, plan, function->replicated.names,
+                                          (int64_t)function->replicated.bytes)));
     if (prepare) cg_call(cg, prepare, VALUES(f.instance));
     emit_block(&f, &code.p->body);
     deliver_states(&f);

@@ -82,7 +82,7 @@ static const char *key_of(arena *scratch, const execution *request, eval_mode mo
     const kt_list lists[] = {function->body->parameters, function->body->results,
                              function->updates};
     text key = {scratch};
-    text_printf(&key, "%d %d", mode, function->training);
+    text_printf(&key, "%d %d %p", mode, function->training, (void *)function->graph->communicator);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         text_printf(&key, ";");
         FOR_EACH (node, lists[i])
@@ -194,6 +194,8 @@ static void prepare(plan *p, kt_graph *own, const execution *request, eval_mode 
     size_t node_count = 0;
     p->work = work_of(p->function.body, &node_count);
     p->patience = WORK_TO_COMPILE_A_MODULE + WORK_TO_COMPILE_A_NODE * (double)node_count;
+    /* Ranks that began to compile at different times would round their updates differently. */
+    if (p->function.replicated.names && own->communicator) p->patience = 0;
     if (mode != MODE_AUTOMATIC) p->patience = mode == MODE_JIT ? 0 : INFINITY;
 }
 
@@ -211,13 +213,15 @@ static plan *new_plan(const execution *request, eval_mode mode, const char *key)
     return NULL;
 }
 
-static kt_status run_plan(kt_graph *g, plan *p, void *const *outputs) {
+static kt_status run_plan(const execution *request, plan *p, void *const *outputs) {
+    kt_graph *g = request->function->graph;
     /* Compiling when interpreting has cost as much is never worse than twice the best choice. */
     p->patience -= p->work;
     if (p->patience <= 0 && !p->module) {
         p->module = driver_jit(g, &p->function, 1, NULL);
         if (!p->module) return KT_ERROR_GRAPH;
     }
+    *request->has_begun = true;
     kt_status status = p->module
                            ? kt_call(p->module, p->function.name, NULL, p->inputs.items, outputs)
                            : ir_interpret(&p->function, p->inputs.items, outputs);
@@ -243,7 +247,7 @@ static kt_status run_into_arrays(plan *p, const execution *request, void **data)
     }
     for (size_t i = 0; i < p->fed_count; i++)
         p->inputs.items[i] = request->inputs[i];
-    if (status == KT_OK) status = run_plan(g, p, data);
+    if (status == KT_OK) status = run_plan(request, p, data);
     for (size_t i = 0; i < results.count && status != KT_OK; i++) {
         kt_array_release(request->outputs[i]);
         request->outputs[i] = NULL;

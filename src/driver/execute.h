@@ -11,6 +11,7 @@ typedef struct execution {
     const void *const *inputs; /* of the types that the pins give its parameters */
     kt_array **outputs;        /* receives new arrays on success */
     bool compile;              /* at once, unless KERATIN_EVAL says otherwise */
+    bool *has_begun; /* set once the function runs, and so tells the other ranks of any failure */
 } execution;
 
 /* Errors go to the function's graph. `scratch` never returns NULL. */

@@ -13,12 +13,14 @@ typedef struct {
     module_entry *entry;
     size_t size_count, input_count, output_count;
     void **arguments;
+    bool communicates;
 } module_function;
 
 struct kt_module {
     arena memory;
     loaded_code *code;
     kt_instance *instance;
+    kt_communicator communicator;
     VECTOR(module_function) functions;
     profile kernels;
     size_t bytes;
@@ -52,6 +54,7 @@ static bool find_functions(kt_module *m, compilation *c, text *error) {
                                     source->body->parameters.count, source->body->results.count};
         function.arguments =
             NEW_ARRAY(&m->memory, void *, function.input_count + function.output_count);
+        function.communicates = source->fingerprint != 0;
         PUSH(&m->memory, m->functions, function);
     }
     return true;
@@ -75,6 +78,9 @@ static void load(compilation *c, text *error) {
         RUNTIME_BINDING(kt_rt_is_stale),
         RUNTIME_BINDING(kt_rt_parallel),
         RUNTIME_BINDING(kt_rt_print),
+        RUNTIME_BINDING(kt_rt_join),
+        RUNTIME_BINDING(kt_rt_communicate),
+        RUNTIME_BINDING(kt_rt_replicate),
     };
     m->code = code_load(object, bindings, COUNT_OF(bindings), error);
     if (!m->code || !find_functions(m, c, error)) return;
@@ -117,6 +123,8 @@ static kt_module *jit(compilation *c) {
     kt_store *own = c->functions->graph->store;
     l.open.size = sizeof l.open;
     if (!l.open.store) l.open.store = own;
+    if (!l.open.communicator) l.open.communicator = c->functions->graph->communicator;
+    kt_rt_read_communicator(&m->communicator, l.open.communicator); /* opening checks it */
     m->kernels = (profile){&m->memory, c->options.profile};
     step_timer timer = profile_timer(&m->kernels);
     c->plan = (module_plan){"keratin", .embeds_variables = !has_all_of(l.open.store, own),
@@ -150,6 +158,12 @@ static kt_status refuse(kt_module *m, const char *reason, const char *function) 
     return KT_ERROR_ARGUMENT;
 }
 
+static kt_status refuse_arguments(kt_module *m, const char *reason, const module_function *f) {
+    kt_status status = refuse(m, reason, f->name);
+    if (f->communicates) kt_rt_ranks_fail(&m->communicator, status, m->error);
+    return status;
+}
+
 kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
                   const void *const *inputs, void *const *outputs) {
     if (!module) return KT_ERROR_ARGUMENT;
@@ -157,9 +171,9 @@ kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
     FOR_EACH (f, module->functions) {
         if (!function || strcmp(f->name, function) != 0) continue;
         if (f->size_count && !sizes)
-            return refuse(module, "it has open sizes, and `sizes` is NULL", function);
+            return refuse_arguments(module, "it has open sizes, and `sizes` is NULL", f);
         if ((f->input_count && !inputs) || (f->output_count && !outputs))
-            return refuse(module, "`inputs` or `outputs` is NULL", function);
+            return refuse_arguments(module, "`inputs` or `outputs` is NULL", f);
         for (size_t i = 0; i < f->input_count; i++)
             f->arguments[i] = (void *)inputs[i];
         for (size_t i = 0; i < f->output_count; i++)

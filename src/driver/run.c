@@ -6,6 +6,7 @@
 #include "frontend/api.h"
 #include "keratin/eval.h"
 #include "keratin/settings.h"
+#include "runtime/abi.h"
 
 typedef struct {
     const ir_function *function;
@@ -13,6 +14,7 @@ typedef struct {
     kt_array **outputs;
     kt_run_options options;
     kt_status status;
+    bool has_begun;
 } run;
 
 /* Sizes */
@@ -140,7 +142,7 @@ static void check_shape(const sizes *s, const kt_tensor *parameter, const kt_buf
 
 /* Running */
 
-static kt_status check_and_execute(arena *scratch, const run *r) {
+static kt_status check_and_execute(arena *scratch, run *r) {
     kt_graph *g = r->function->graph;
     kt_list parameters = r->function->body->parameters;
     size_t count = g->named_sizes.count;
@@ -165,7 +167,7 @@ static kt_status check_and_execute(arena *scratch, const run *r) {
     for (size_t i = 0; i < count; i++)
         if (s.known[i]) PUSH(scratch, pins, (kt_pin){size_name(&s, i), s.values[i]});
     return driver_execute(scratch, &(execution){r->function, pins.items, pins.count, data,
-                                                r->outputs, r->options.compile});
+                                                r->outputs, r->options.compile, &r->has_begun});
 }
 
 static void run_in_scratch(arena *scratch, void *context) {
@@ -173,10 +175,22 @@ static void run_in_scratch(arena *scratch, void *context) {
     r->status = check_and_execute(scratch, r);
 }
 
+/* For a failure before the function began, which the other ranks may be waiting in. */
+static kt_status refuse(const ir_function *function, kt_status status) {
+    kt_graph *g = function->graph;
+    kt_graph *copy = g->communicator ? kt_graph_new_with_store(g->store) : NULL;
+    if (copy && ir_specialize(copy, function, NULL, 0).fingerprint)
+        kt_rt_ranks_fail(g->communicator, status, kt_graph_error(g));
+    kt_graph_free(copy);
+    return status;
+}
+
 static kt_status run_function(run r) {
-    if (arena_run(run_in_scratch, &r)) return r.status;
-    ir_out_of_memory(r.function->graph);
-    return KT_ERROR_MEMORY;
+    if (!arena_run(run_in_scratch, &r)) {
+        ir_out_of_memory(r.function->graph);
+        r.status = KT_ERROR_MEMORY;
+    }
+    return r.has_begun ? r.status : refuse(r.function, r.status);
 }
 
 static void clear_outputs(kt_array **outputs, size_t count) {
@@ -201,7 +215,7 @@ kt_status kt_run(kt_graph *graph, const char *function, const kt_buffer *inputs,
                 body->parameters.count, body->results.count, input_count, output_count);
     if ((input_count && !inputs) || (output_count && !outputs) || (given.pin_count && !given.pins))
         ir_fail(g, "the inputs, the outputs or the pins are NULL");
-    if (ir_failed(g)) return KT_ERROR_ARGUMENT;
+    if (ir_failed(g)) return refuse(found, KT_ERROR_ARGUMENT);
     return run_function((run){found, inputs, outputs, given});
 }
 

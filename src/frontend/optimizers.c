@@ -4,9 +4,12 @@
 #include <math.h>
 #include <string.h>
 
+#include "frontend/distributed.h"
 #include "frontend/formula.h"
+#include "frontend/lists.h"
 #include "frontend/state.h"
 #include "frontend/variables.h"
+#include "keratin/distributed.h"
 #include "keratin/gradients.h"
 
 typedef enum { SGD, RMSPROP, ADAM, ADAMW } algorithm;
@@ -72,6 +75,8 @@ static optimizer new_optimizer(kt_graph *g, algorithm kind, const kt_optimizer_o
     reject_foreign_options(g, kind, &given);
     if (given.learning_rate_tensor && given.learning_rate.is_set)
         ir_fail(g, "takes learning_rate or learning_rate_tensor, not both");
+    if (given.shard_size && !given.distributed)
+        ir_fail(g, "takes a shard_size only if it is distributed");
     if ((given.clipvalue != 0) + (given.clipnorm != 0) + (given.global_clipnorm != 0) > 1)
         ir_fail(g, "takes at most one of clipvalue, clipnorm and global_clipnorm");
     require_range(g, "the clipping limit", given.clipvalue + given.clipnorm + given.global_clipnorm,
@@ -144,6 +149,20 @@ static kt_tensor *current_rate(optimizer *self) {
     if (!api_check(g, KT_LIST(rate)) || !formula_require_rank(rate, 0, "the learning rate"))
         return &g->poison;
     return ir_cast(formula_float(kt_is_variable(rate) ? variable_value(rate) : rate), KT_F64);
+}
+
+/* Every rank then takes the same step, whatever rate each was given. */
+static void share_among_ranks(optimizer *self) {
+    kt_graph *g = self->g;
+    tensor_vector own = {0};
+    FOR_EACH (p, self->parameters)
+        PUSH(&g->memory, own, p->gradient);
+    kt_tensor *shard_size = self->options.shard_size;
+    if (!shard_size) shard_size = distributed_shard_size(g, AS_LIST(own));
+    kt_list means = kt_average_gradients(AS_LIST(own), shard_size);
+    for (size_t i = 0; i < means.count; i++)
+        self->parameters.items[i].gradient = means.items[i];
+    self->rate = kt_broadcast(self->rate, 0);
 }
 
 /* Clipping */
@@ -268,6 +287,7 @@ static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) 
     kt_tensor *iterations = iterations_of(g, self->options.name);
     kt_tensor *steps = plus(variable_value(iterations), 1);
     self->rate = current_rate(self);
+    if (self->options.distributed) share_among_ranks(self);
     if (self->algorithm >= ADAM) self->step_size = adam_step_size(self, steps);
     clip_gradients(self);
     FOR_EACH (p, self->parameters)

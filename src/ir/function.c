@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/collective.h"
 #include "ir/prune.h"
 #include "ir/rewrite.h"
 
@@ -137,6 +138,7 @@ static void specialize(arena *scratch, void *context) {
     order_sizes(g, s->source->graph);
     require_single_updates(scratch, g, &body);
     s->copy.body = arena_copy(&g->memory, &body, 1, sizeof body);
+    if (!ir_failed(g) && !s->copy.fingerprint) ir_distribute(scratch, &s->copy);
 }
 
 /* A requirement's message was written while its sizes were open, and so has only their names. */
@@ -154,10 +156,10 @@ ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pi
 
 ir_function ir_specialize_for(kt_graph *into, const ir_function *source,
                               const kt_compile_options *options) {
-    specializing s = {
-        source,
-        options,
-        {source->name, into, .training = source->training, .state_count = source->state_count}};
+    specializing s = {source, options, *source};
+    s.copy.graph = into;
+    s.copy.updates = KT_NO_TENSORS;
+    into->communicator = source->graph->communicator;
     if (!arena_run(specialize, &s)) ir_out_of_memory(into);
     if (ir_failed(into)) {
         s.copy.body = NULL;

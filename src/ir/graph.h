@@ -37,7 +37,7 @@ struct kt_tensor {
     kt_list inputs;       /* the operands, then the captures of its regions */
     size_t operand_count; /* set by ir_add */
     kt_ints attributes[IR_MAX_ATTRIBUTES];
-    const char *text;  /* a name, or the message of a check or a print */
+    const char *text;  /* a name, a collective's kind, or the message of a check or a print */
     const void *data;  /* a constant's elements */
     const char *scope; /* the name scope it was made in */
     const ir_region *regions[2];
@@ -75,6 +75,13 @@ typedef struct ir_function {
     kt_list updates; /* as declared; in a specialized function they are just its assign nodes */
     bool training;
     size_t state_count; /* so many of the last results are the next values of the last parameters */
+
+    /* Set by specializing, for a function that the ranks of a job call together. */
+    uint64_t fingerprint; /* 0 for any other */
+    struct {
+        const char *names; /* as kt_rt_replicate takes them; NULL unless it is data-parallel */
+        size_t bytes;
+    } replicated;
 } ir_function;
 
 struct kt_graph {
@@ -86,6 +93,8 @@ struct kt_graph {
     uint32_t node_count;
     const char *scope; /* "" or "outer/inner" */
     kt_store *store;
+    const kt_communicator *communicator; /* NULL: one process */
+    struct kt_rt_ranks *ranks; /* while the interpreter runs a function */
 
     kt_tensor poison;
     ir_caller caller;

@@ -4,6 +4,7 @@
 #include <stdalign.h>
 #include <stdlib.h>
 
+#include "ir/collective.h"
 #include "ir/interpreter_rules.h"
 #include "runtime/abi.h"
 
@@ -145,8 +146,8 @@ static kt_status commit(const slot *slots, const ir_function *function) {
     return KT_OK;
 }
 
-kt_status ir_interpret(const ir_function *function, const void *const *inputs,
-                       void *const *outputs) {
+static kt_status run_body(const ir_function *function, const void *const *inputs,
+                          void *const *outputs) {
     const ir_region *body = function->body;
     slot *slots = calloc(function->graph->node_count, sizeof *slots);
     kt_status status = KT_ERROR_MEMORY;
@@ -159,6 +160,29 @@ kt_status ir_interpret(const ir_function *function, const void *const *inputs,
     }
     free(slots);
     if (status == KT_ERROR_MEMORY) ir_out_of_memory(function->graph);
+    return status;
+}
+
+/* Takes on a failure that every rank knows of. */
+static kt_status shared_status(kt_graph *g, kt_status status) {
+    if (status == KT_OK) return KT_OK;
+    ir_fail(g, "%s", g->ranks->error->text);
+    g->ranks->model = 0;
+    return status;
+}
+
+kt_status ir_interpret(const ir_function *function, const void *const *inputs,
+                       void *const *outputs) {
+    kt_graph *g = function->graph;
+    kt_rt_ranks ranks = {.model = function->fingerprint, .error = &(kt_message){""}};
+    kt_rt_read_communicator(&ranks.table, g->communicator);
+    g->ranks = &ranks;
+    const char *names = function->replicated.names;
+    kt_status status =
+        names ? shared_status(g, kt_rt_ranks_replicate(&ranks, g->store, names, true)) : KT_OK;
+    if (status == KT_OK) status = run_body(function, inputs, outputs);
+    if (status != KT_OK && ranks.model) kt_rt_ranks_fail(&ranks.table, status, kt_graph_error(g));
+    g->ranks = NULL;
     return status;
 }
 
@@ -303,6 +327,25 @@ kt_status interpret_loop(const ir_step *s) {
     }
     free(test);
     free(next);
+    return status;
+}
+
+kt_status interpret_collective(const ir_step *s) {
+    const kt_tensor *node = s->node;
+    kt_rt_collective op = {ir_collective_kind(node), .value = ir_collective_value(node)};
+    FOR_EACH (type, node->results) {
+        op.dtype = type->dtype;
+        op.count += elements_of(type);
+    }
+    char *message = op.data = malloc(MAX(op.count * kt_dtype_size((kt_dtype)op.dtype), 1));
+    if (!message) return KT_ERROR_MEMORY;
+    const ir_type *types = node->results.items;
+    for (size_t i = 0, at = 0; i < node->results.count; at += bytes_of(&types[i++]))
+        copy_tensor(message + at, s->operands[i], &types[i]);
+    kt_status status = shared_status(node->graph, kt_rt_ranks_run(node->graph->ranks, &op));
+    for (size_t i = 0, at = 0; i < node->results.count; at += bytes_of(&types[i++]))
+        copy_tensor(((void **)s->result)[i], message + at, &types[i]);
+    free(message);
     return status;
 }
 

@@ -1,6 +1,8 @@
 sources += files(
   'build.c',
+  'collective.c',
   'dim.c',
+  'distribute.c',
   'dtype.c',
   'error.c',
   'function.c',

@@ -88,6 +88,7 @@
     X(cond, -1, IR_TUPLE, "")                                      \
     X(scan, -1, IR_TUPLE, "length", "carries", "reverse")          \
     X(loop, -1, IR_TUPLE, "")                                      \
+    X(collective, -1, IR_TUPLE | IR_ORDERED, "value")              \
     X(custom_call, -1, IR_TUPLE, "attributes")                     \
     X(custom_gradient, -1, IR_TUPLE, "outputs")
 
@@ -106,6 +107,7 @@ enum ir_trait {
     IR_VIEW = 1 << 2,   /* each element is one element of the operand */
     IR_EFFECT = 1 << 3, /* passes its first operand on, and does something besides */
     IR_TUPLE = 1 << 4,  /* has several results, read by `result` ops */
+    IR_ORDERED = 1 << 5, /* has effects, but passes no operand on */
 };
 
 typedef struct ir_op_info {

@@ -1,7 +1,7 @@
 /* Shape rules. Each checks a node's operands and attributes, and fills in its type. */
 #include <inttypes.h>
 
-#include "ir/build.h"
+#include "ir/collective.h"
 
 #define REQUIRE(condition, ...)      \
     do {                             \
@@ -463,6 +463,11 @@ static void require_valid(kt_graph *g, const ir_type *type) {
     for (int axis = 0; axis < type->rank; axis++)
         ir_require_at_least(g, type->dims[axis], 0, "a size");
     ir_element_count(g, type); /* fails if it overflows */
+}
+
+static void shape_collective(kt_graph *g, kt_tensor *node) {
+    ir_check_collective(g, node);
+    set_results(g, node, node->inputs);
 }
 
 static void shape_custom_call(kt_graph *g, kt_tensor *node) {

@@ -84,7 +84,7 @@ static kt_list read_tensors(reader *r) {
 
 static bool has_text(ir_op op) {
     return op == OP_parameter || op == OP_variable || op == OP_assign || op == OP_check ||
-           op == OP_print || op == OP_custom_call;
+           op == OP_print || op == OP_collective || op == OP_custom_call;
 }
 
 static const char *read_scope(reader *r) {

@@ -70,6 +70,7 @@ RULE(stored) {
 #define lower_cond lower_stored
 #define lower_scan lower_stored
 #define lower_loop lower_stored
+#define lower_collective lower_stored
 #define lower_custom_call lower_stored
 #define lower_custom_gradient lower_stored
 #define lower_by_phase lower_stored

@@ -161,6 +161,21 @@ static buffer *lower_argsort(lowering *l, const kt_tensor *node) {
     return s->outputs.items[0];
 }
 
+/* The operands are computed side by side into one message, where the results take their places. */
+static step *lower_collective(lowering *l, const kt_tensor *node) {
+    step s = {STEP_CALL, node};
+    buffer *message = NULL;
+    FOR_EACH (operand, node->inputs) {
+        if (!message) message = program_buffer(l->p, (*operand)->type.dtype, 0);
+        kt_dim count = ir_element_count(node->graph, &(*operand)->type), offset = message->count;
+        message->count = dim_add(l->p->dims, offset, count);
+        buffer *part = compute_into(l, *operand, buffer_inside(l, message, count, offset));
+        PUSH(l->p->memory, s.inputs, part);
+        PUSH(l->p->memory, s.outputs, buffer_inside(l, message, count, offset));
+    }
+    return add_step(l, s);
+}
+
 static buffer *variable_buffer(lowering *l, const kt_tensor *node) {
     buffer *b = map_get(&l->variables, node->text, strlen(node->text));
     if (b) return b;
@@ -289,6 +304,7 @@ static origin lower_node(lowering *l, const kt_tensor *node) {
     case OP_cond: return (origin){.tuple = lower_cond(l, node)};
     case OP_scan: return (origin){.tuple = lower_scan(l, node)};
     case OP_loop: return (origin){.tuple = lower_loop(l, node)};
+    case OP_collective: return (origin){.tuple = lower_collective(l, node)};
     case OP_custom_call: return (origin){.tuple = add_opaque_step(l, STEP_CALL, node, 0)};
     case OP_result:
         return (origin){

@@ -211,6 +211,14 @@ CASE(custom_call, .dtypes = TAKES_ANY, .has_no_gradient = true) {
     return ir_result(call, 0);
 }
 
+/* With one process, every collective is an identity. tests/distributed has the rest. */
+CASE(collective, .dtypes = TAKES_FLOAT) {
+    kt_tensor *x = input(t, KT_SHAPE(t->n, 3)), *y = input(t, KT_SHAPE(2));
+    kt_list sums = kt_allreduce_list(KT_LIST(x, y), NULL);
+    also_output(t, kt_broadcast(sums.items[1], 0));
+    return kt_allgather(sums.items[0], kt_dim_add(t->g, t->n, 2)).values;
+}
+
 static void gradient_of_square(const kt_gradient_call *call, kt_tensor **gradients) {
     kt_tensor *x = call->inputs.items[0];
     gradients[0] = ir_binary(OP_mul, call->cotangents.items[0], ir_binary(OP_add, x, x));
