@@ -129,9 +129,13 @@ static const ir_region *data_parallel_body(arena *scratch, const ir_function *fu
     state.stream_offset =
         ir_binary(OP_shift_left, rank, ir_number_like(rank, RANK_SHIFT_IN_STREAM));
     ir_rewriter r = {scratch, g, replicate_node, .context = &state};
-    kt_list results = ir_rewrite_inline(&r, old, old->parameters);
+    ir_rewrite_nodes(&r, old->nodes);
     combine_updates(&r, ir_rewritten(&r, shards));
-    return ir_rewrite_end(&r, (ir_region_mark){0}, old->parameters, results);
+    node_list results = {0};
+    FOR_EACH (result, old->results)
+        PUSH(scratch, results, ir_rewritten(&r, *result));
+    return ir_rewrite_end(&r, (ir_region_mark){0}, old->parameters,
+                          (kt_list){results.count, results.items});
 }
 
 static void list_variables(arena *scratch, ir_function *function) {

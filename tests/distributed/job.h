@@ -10,6 +10,7 @@ extern kt_communicator *world;
 extern int rank, rank_count;
 
 #define EXPECT(condition) ((condition) ? (void)0 : job_fail(__FILE__, __LINE__, #condition, ""))
+#define EXPECT_NO_ERROR(text) ((text) ? job_fail(__FILE__, __LINE__, "no error:", text) : (void)0)
 #define EXPECT_TEXT(text, part) expect_text_at(__FILE__, __LINE__, text, part)
 #define EXPECT_ELEMENTS(x, count, formula)                         \
     do {                                                           \

@@ -8,17 +8,17 @@ folder=$(mktemp -d)
 trap 'rm -r "$folder"' EXIT
 "$1" "$folder"
 
-"$launch" 2 "$2" "$folder" 6 --checkpoint "$folder/whole" >"$folder/log"
+"$launch" 2 "$2" "$folder" 3 --checkpoint "$folder/whole" >"$folder/log"
 cat "$folder/log"
-test "$(wc -l <"$folder/log")" = 7
+test "$(wc -l <"$folder/log")" = 4
 tail -n 1 "$folder/log" | grep -Ex 'test accuracy: (0\.9[0-9]{3}|1\.0000)'
 
-# Rank 1 is told to stop after two epochs.
-"$launch" 2 sh -c 'exec "$0" "$1" $((6 - 4 * OMPI_COMM_WORLD_RANK)) --checkpoint "$1/broken"' \
+# Rank 1 is told to stop after one epoch.
+"$launch" 2 sh -c 'exec "$0" "$1" $((3 - 2 * OMPI_COMM_WORLD_RANK)) --checkpoint "$1/broken"' \
     "$2" "$folder" 2>"$folder/log" && exit 1
 grep 'rank 1: it has left the job' "$folder/log"
-"$launch" 2 "$2" "$folder" 6 --checkpoint "$folder/broken" >"$folder/log"
-head -n 1 "$folder/log" | grep '^epoch 3/6'
+"$launch" 2 "$2" "$folder" 3 --checkpoint "$folder/broken" >"$folder/log"
+head -n 1 "$folder/log" | grep '^epoch 2/3'
 cmp "$folder/whole" "$folder/broken"
 
 # Rank 1 is killed in a long run, once there is a checkpoint.

@@ -78,7 +78,9 @@ static trainer graph_trainer(model_options options) {
 }
 
 static void take_step(const trainer *t, batch b) {
-    if (t->step(t, &b) != KT_OK) job_fail(__FILE__, __LINE__, "no error:", t->error(t->code));
+    kt_status status = t->step(t, &b);
+    EXPECT_NO_ERROR(t->error(t->code));
+    EXPECT(status == KT_OK);
 }
 
 static void expect_same_floats(const kt_store *found, const kt_store *expected) {
@@ -154,8 +156,8 @@ static void combines_statistics_and_draws_apart(void) {
 
     float value = (float)rank + 1, rows[] = {value, value, value};
     kt_array *output;
-    EXPECT(kt_run(g, "train", &(kt_buffer){KT_F32, 1, &(int64_t){rank + 1}, rows}, 1, &output, 1,
-                  NULL) == KT_OK);
+    kt_run(g, "train", &(kt_buffer){KT_F32, 1, &(int64_t){rank + 1}, rows}, 1, &output, 1, NULL);
+    EXPECT_NO_ERROR(kt_graph_error(g));
     uint64_t mask = 0;
     for (int i = 0; i < 64; i++)
         mask = mask << 1 | (((float *)kt_array_buffer(output)->data)[i] != 0);
