@@ -38,8 +38,8 @@ void kt_rt_team_run(const kt_rt_team *team, kt_task *task, void *context, int64_
 struct kt_instance {
     kt_rt_frame frame;
     const kt_rt_program *program;
-    kt_store *store;  /* borrowed from `first_store` or from `adopted` */
-    uint64_t *stamps; /* for each function, the store version behind its derived buffers */
+    kt_store *store;        /* borrowed from `first_store` or from `adopted` */
+    uint64_t *stamps;       /* for each function, the store version behind its derived buffers */
     uint64_t *replications; /* for each function, the store's load version at its last one */
     kt_rt_ranks ranks;
     kt_rt_team team;

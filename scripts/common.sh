@@ -6,6 +6,7 @@ build_packages=(gcc libc6-dev pkgconf meson ninja-build llvm-19-dev libcriterion
 # What the tests of objects and of installing use, and skip without.
 deploy_packages=(cmake gfortran llvm-19 qemu-user)
 [[ $(uname -m) == aarch64 ]] || deploy_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)
+mpi_packages=(libopenmpi-dev openmpi-bin)
 python_packages=("keras==3.15.*" numpy safetensors cffi pytest tensorboard ruff==0.14.0 mypy==1.18.2)
 
 # Installs those of the given Debian packages that are missing.

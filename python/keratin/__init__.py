@@ -19,6 +19,16 @@ from keratin._custom import (
     register_op as register_op,
     require_equal_sizes as require_equal_sizes,
 )
+from keratin._distributed import (
+    allgather as allgather,
+    allreduce as allreduce,
+    allreduce_list as allreduce_list,
+    average_gradients as average_gradients,
+    broadcast as broadcast,
+    communicator_rank as communicator_rank,
+    communicator_size as communicator_size,
+    use_mpi as use_mpi,
+)
 from keratin._elementwise import (
     abs as abs,
     add as add,

@@ -5,7 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakValueDictionary
 
 from keratin._library import CData, ffi, lib, text_of
@@ -21,11 +21,14 @@ class Error(ValueError):
 class Graph:
     """Owns a kt_graph. Tensors and functions refer to it, so it lasts as long as any of them."""
 
+    communicator: ClassVar[CData | None] = None  # of this process, once it has joined a job
+
     def __init__(self) -> None:
         handle = lib.kt_graph_new()
         if not handle:
             raise MemoryError
         self.handle = ffi.gc(handle, lib.kt_graph_free)
+        lib.kt_set_communicator(handle, self.communicator or ffi.NULL)
         self.tensors: WeakValueDictionary[CData, Tensor] = WeakValueDictionary()
         self.callbacks: list[CData] = []
         self.phase_tensor: Tensor | None = None

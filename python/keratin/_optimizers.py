@@ -17,6 +17,8 @@ class Options(TypedDict, total=False):
     clipvalue: float | None
     clipnorm: float | None
     global_clipnorm: float | None
+    distributed: bool
+    shard_size: Tensor | None
 
 
 class SGDOptions(Options, total=False):

@@ -4,6 +4,7 @@ package_files = [
   '_call.py',
   '_control.py',
   '_custom.py',
+  '_distributed.py',
   '_elementwise.py',
   '_files.py',
   '_function.py',
@@ -49,3 +50,13 @@ python_package += custom_target('python-library',
   command: ['install', '@INPUT@', '@OUTPUT@'],
   build_by_default: true,
   kwargs: install)
+
+# Only use_mpi loads this one, so the package works where there is no MPI.
+if mpi.found()
+  python_package += custom_target('python-mpi-library',
+    input: mpi_lib,
+    output: 'libkeratin-mpi.so',
+    command: ['install', '@INPUT@', '@OUTPUT@'],
+    build_by_default: true,
+    kwargs: install)
+endif

@@ -17,9 +17,9 @@ static const double first_learning_rate = 0.005;
 typedef struct {
     training_plan plan;
     int64_t epoch_images;
-    int64_t seen;      /* images, over all epochs */
+    int64_t seen;        /* images, over all epochs */
     int64_t seen_before; /* by the run that left the checkpoint */
-    double epoch_loss; /* summed over this epoch's images */
+    double epoch_loss;   /* summed over this epoch's images */
     double started, shown;
     bool is_terminal;
 } progress;

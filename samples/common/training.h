@@ -25,8 +25,8 @@ typedef struct {
 typedef struct {
     const char *folder;
     int64_t epochs;
-    const char *logdir; /* for TensorBoard; may be NULL */
-    const char *checkpoint; /* saved after each epoch, and loaded at the start; may be NULL */
+    const char *logdir;           /* for TensorBoard; may be NULL */
+    const char *checkpoint;       /* saved after each epoch, and loaded at the start; may be NULL */
     const kt_communicator *ranks; /* they share each batch, and the first reports; may be NULL */
 } training_plan;
 

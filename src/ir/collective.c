@@ -21,8 +21,8 @@ int ir_collective_kind(const kt_tensor *node) {
         const char *name;
         int number;
     } kinds[] = {
-        {"sum", KT_RT_SUM},   {"broadcast", KT_RT_BROADCAST},   {"gather", KT_RT_GATHER},
-        {"rank", KT_RT_RANK}, {"rank_count", KT_RT_RANK_COUNT}, {"shards", KT_RT_SUM},
+        {"sum", KT_RT_SUM},     {"broadcast", KT_RT_BROADCAST},   {"gather", KT_RT_GATHER},
+        {"rank", KT_RT_RANK},   {"rank_count", KT_RT_RANK_COUNT}, {"shards", KT_RT_SUM},
         {"agree", KT_RT_AGREE},
     };
     for (size_t i = 0; node->text && i < COUNT_OF(kinds); i++)

@@ -17,7 +17,9 @@ const ir_function *ir_find_function(const kt_graph *g, const char *name);
 
 /* Copies a function into `into`, an empty graph over the same store, with the pinned sizes replaced
  * and the learning phase decided, so that no by_phase or custom_gradient is left. The named sizes
- * and requirements of `into` are then just those of the function. The copy borrows constants, scope names and the communicator from the source's graph. Its body is NULL after an error, which `into` has. */
+ * and requirements of `into` are then just those of the function. The copy borrows constants, scope
+ * names and the communicator from the source's graph. Its body is NULL after an error, which `into`
+ * has. */
 ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pin *pins,
                           size_t pin_count);
 

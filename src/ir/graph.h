@@ -94,7 +94,7 @@ struct kt_graph {
     const char *scope; /* "" or "outer/inner" */
     kt_store *store;
     const kt_communicator *communicator; /* NULL: one process */
-    struct kt_rt_ranks *ranks; /* while the interpreter runs a function */
+    struct kt_rt_ranks *ranks;           /* while the interpreter runs a function */
 
     kt_tensor poison;
     ir_caller caller;

@@ -103,10 +103,10 @@ enum { IR_MAX_ATTRIBUTES = 4 };
 
 enum ir_trait {
     IR_ELEMENTWISE = 1 << 0,
-    IR_TYPED = 1 << 1,  /* the builder gives the shape, and the rule only checks it */
-    IR_VIEW = 1 << 2,   /* each element is one element of the operand */
-    IR_EFFECT = 1 << 3, /* passes its first operand on, and does something besides */
-    IR_TUPLE = 1 << 4,  /* has several results, read by `result` ops */
+    IR_TYPED = 1 << 1,   /* the builder gives the shape, and the rule only checks it */
+    IR_VIEW = 1 << 2,    /* each element is one element of the operand */
+    IR_EFFECT = 1 << 3,  /* passes its first operand on, and does something besides */
+    IR_TUPLE = 1 << 4,   /* has several results, read by `result` ops */
     IR_ORDERED = 1 << 5, /* has effects, but passes no operand on */
 };
 

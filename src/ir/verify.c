@@ -26,7 +26,8 @@ static void require_visible(verifier *v, const map *visible, kt_list values, con
 static void verify_summary(verifier *v, const kt_tensor *node) {
     size_t next = node->operand_count;
     bool matches = true;
-    bool has_effects = ir_has_trait(node, IR_EFFECT | IR_ORDERED) || (node->callee && node->callee->has_effects);
+    bool has_effects =
+        ir_has_trait(node, IR_EFFECT | IR_ORDERED) || (node->callee && node->callee->has_effects);
     for (int i = 0; i < 2 && node->regions[i]; i++) {
         FOR_EACH (captured, node->regions[i]->captures)
             matches = matches && next < node->inputs.count && ir_input(node, next++) == *captured;

@@ -146,9 +146,9 @@ static void combines_statistics_and_draws_apart(void) {
     kt_tensor *mean = kt_mean(x, NULL), *dropped = kt_dropout(w, 0.5, NULL);
     kt_tensor *updates[8] = {kt_moving_average_update(moving, mean, 0.75),
                              kt_update(latest, kt_cast(mean, KT_I32))};
-    kt_list step = kt_sgd(kt_multiply(dropped, mean),
-                          KT_OPTIMIZER(.learning_rate_tensor = mean, .variables = KT_LIST(w),
-                                       .distributed = true));
+    kt_list step = kt_sgd(
+        kt_multiply(dropped, mean),
+        KT_OPTIMIZER(.learning_rate_tensor = mean, .variables = KT_LIST(w), .distributed = true));
     for (size_t i = 0; i < step.count; i++)
         updates[2 + i] = step.items[i];
     kt_function(g, "train", KT_LIST(x), KT_LIST(dropped),

@@ -25,7 +25,7 @@ bool is_differentiable(const kt_tensor *node);
 
 gradient_rule gradient_reduce, gradient_cumulative, gradient_scatter; /* combiners.c */
 gradient_rule gradient_cond, gradient_scan, gradient_loop;            /* regions.c */
-gradient_rule gradient_collective; /* collectives.c */
+gradient_rule gradient_collective;                                    /* collectives.c */
 
 /* Builds `term` only if the operand is on a path. */
 #define GIVE(s, operand, term)                                                                \
