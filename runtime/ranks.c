@@ -55,7 +55,7 @@ static kt_status ranks_call_roll(const kt_rt_ranks *ranks, uint64_t topic, bool 
                                 [ROLL_TOPIC] = (int64_t)topic,
                                 [ROLL_FLAG] = *flag,
                                 [ROLL_STAYS] = true};
-    ranks_failure failure = {KT_OK};
+    ranks_failure failure = {.status = KT_OK};
     if (!ranks_exchange(&ranks->table, roll, &failure)) return ranks_status(true, ranks->error);
     if (failure.status) {
         *ranks->error = failure.reason;
@@ -75,7 +75,7 @@ static kt_status ranks_call_roll(const kt_rt_ranks *ranks, uint64_t topic, bool 
 static bool ranks_report(const kt_communicator *table, kt_status status, const char *reason,
                          bool stays) {
     int64_t roll[ROLL_WORDS] = {[ROLL_STAYS] = stays};
-    ranks_failure failure = {status};
+    ranks_failure failure = {.status = status};
     snprintf(failure.reason.text, sizeof failure.reason.text, "rank %d: %.480s", (int)table->rank,
              reason);
     return ranks_are_many(table) && ranks_exchange(table, roll, &failure) && roll[ROLL_STAYS];
@@ -150,8 +150,8 @@ kt_status kt_rt_ranks_replicate(const kt_rt_ranks *ranks, kt_store *store, const
         const kt_buffer *value = kt_array_buffer(kt_store_find(store, names));
         if (!value) continue; /* the compiled code has no use for it */
         int64_t bytes = (int64_t)kt_buffer_bytes(value);
-        status =
-            kt_rt_ranks_run(ranks, &(kt_rt_collective){KT_RT_BROADCAST, KT_U8, bytes, value->data});
+        status = kt_rt_ranks_run(
+            ranks, &(kt_rt_collective){KT_RT_BROADCAST, KT_U8, bytes, value->data, 0});
         kt_rt_store_touch(store);
     }
     return status;
