@@ -97,6 +97,13 @@ KT_API kt_tensor *kt_scatter_nd_update(kt_tensor *x, kt_tensor *indices, kt_tens
  * zeros. Gradient: none. */
 KT_API kt_tensor *kt_one_hot(kt_tensor *indices, kt_dim num_classes);
 
+/* Zeros the elements above a diagonal of the last two axes. `k` is an integer scalar that counts
+ * diagonals upward from the main one, or NULL for 0. Gradient: by x. */
+KT_API kt_tensor *kt_tril(kt_tensor *x, kt_tensor *k);
+
+/* As kt_tril, but zeros the elements below the diagonal. Gradient: by x. */
+KT_API kt_tensor *kt_triu(kt_tensor *x, kt_tensor *k);
+
 typedef struct kt_sort_options {
     size_t size;
     kt_optional axis; /* default: the last */

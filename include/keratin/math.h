@@ -46,6 +46,12 @@ KT_API kt_tensor *kt_sqrt(kt_tensor *x);
 /* 1 / sqrt(x), and NaN for a negative x. Gradient: yes. */
 KT_API kt_tensor *kt_rsqrt(kt_tensor *x);
 
+/* The cube root, with the sign of x. Gradient: yes. */
+KT_API kt_tensor *kt_cbrt(kt_tensor *x);
+
+/* sqrt(x^2 + y^2), without overflow. Its gradient at the origin is 0. Gradient: yes. */
+KT_API kt_tensor *kt_hypot(kt_tensor *x, kt_tensor *y);
+
 /* e to the power x. Gradient: yes. */
 KT_API kt_tensor *kt_exp(kt_tensor *x);
 
@@ -58,14 +64,53 @@ KT_API kt_tensor *kt_log(kt_tensor *x);
 /* log(1 + x), accurate near 0. Gradient: yes. */
 KT_API kt_tensor *kt_log1p(kt_tensor *x);
 
+/* log(exp(x) + exp(y)), without overflow. Gradient: yes. */
+KT_API kt_tensor *kt_logaddexp(kt_tensor *x, kt_tensor *y);
+
 /* The sine. Gradient: yes. */
 KT_API kt_tensor *kt_sin(kt_tensor *x);
 
 /* The cosine. Gradient: yes. */
 KT_API kt_tensor *kt_cos(kt_tensor *x);
 
+/* The tangent. Gradient: yes. */
+KT_API kt_tensor *kt_tan(kt_tensor *x);
+
+/* The inverse sine, from -pi/2 to pi/2. Gradient: yes. */
+KT_API kt_tensor *kt_asin(kt_tensor *x);
+
+/* The inverse cosine, from 0 to pi. Gradient: yes. */
+KT_API kt_tensor *kt_acos(kt_tensor *x);
+
+/* The inverse tangent, from -pi/2 to pi/2. Gradient: yes. */
+KT_API kt_tensor *kt_atan(kt_tensor *x);
+
+/* The angle of the point (x, y), from -pi to pi. Gradient: yes. */
+KT_API kt_tensor *kt_atan2(kt_tensor *y, kt_tensor *x);
+
+/* The hyperbolic sine. Gradient: yes. */
+KT_API kt_tensor *kt_sinh(kt_tensor *x);
+
+/* The hyperbolic cosine. Gradient: yes. */
+KT_API kt_tensor *kt_cosh(kt_tensor *x);
+
+/* The inverse of sinh. Gradient: yes. */
+KT_API kt_tensor *kt_asinh(kt_tensor *x);
+
+/* The inverse of cosh, and NaN below 1. Gradient: yes. */
+KT_API kt_tensor *kt_acosh(kt_tensor *x);
+
+/* The inverse of tanh, which is infinite at -1 and 1. Gradient: yes. */
+KT_API kt_tensor *kt_atanh(kt_tensor *x);
+
 /* The error function. Gradient: yes. */
 KT_API kt_tensor *kt_erf(kt_tensor *x);
+
+/* 1 - erf(x), accurate for a large x. Gradient: yes. */
+KT_API kt_tensor *kt_erfc(kt_tensor *x);
+
+/* The inverse of erf, which is infinite at -1 and 1. Gradient: yes. */
+KT_API kt_tensor *kt_erfinv(kt_tensor *x);
 
 /* The nearest whole number; halves go to the even one. Gradient: none. */
 KT_API kt_tensor *kt_round(kt_tensor *x);

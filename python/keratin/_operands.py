@@ -19,6 +19,7 @@ _INDEPENDENT = frozenset(
         "condition",
         "indices",
         "input_length",
+        "k",
         "key",
         "label_length",
         "mask",

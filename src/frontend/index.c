@@ -227,6 +227,32 @@ kt_tensor *kt_dynamic_update_slice(kt_tensor *x, kt_list starts, kt_tensor *upda
     return ir_unless_failed(write_block(x, &at, update, 0));
 }
 
+/* Triangles */
+
+static kt_tensor *triangle(kt_tensor *x, kt_tensor *k, bool is_upper) {
+    kt_graph *g = x->graph;
+    int rank = x->type.rank;
+    if (rank < 2) return ir_fail(g, "the rank must be at least 2, not %d", rank);
+    k = k ? api_optional(g, k) : ir_number(g, KT_I64, 0);
+    if (k->type.rank || !dtype_is_integer(k->type.dtype))
+        return ir_fail(g, "k is %s, not an integer scalar", TYPE_TEXT(k));
+    kt_tensor *rows = coordinates(g, 2, 0, x->type.dims[rank - 2]);
+    kt_tensor *diagonal = ir_binary(OP_sub, coordinates(g, 2, 1, x->type.dims[rank - 1]), rows);
+    kt_tensor *is_kept = is_upper ? ir_binary(OP_less_equal, as_i64(k), diagonal)
+                                  : ir_binary(OP_less_equal, diagonal, as_i64(k));
+    return ir_select(is_kept, x, ir_number_like(x, 0));
+}
+
+kt_tensor *kt_tril(kt_tensor *x, kt_tensor *k) {
+    API_OP(x);
+    return triangle(x, k, false);
+}
+
+kt_tensor *kt_triu(kt_tensor *x, kt_tensor *k) {
+    API_OP(x);
+    return triangle(x, k, true);
+}
+
 /* Classes and order */
 
 static kt_tensor *with_last_axis(kt_tensor *x) {

@@ -42,6 +42,7 @@ sources += files(
   'sliding.c',
   'state.c',
   'tensors.c',
+  'transcendental.c',
   'values.c',
   'variables.c',
 )

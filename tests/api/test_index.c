@@ -149,3 +149,14 @@ Test(index, in_top_k_ranks_infinities) {
         kt_reshape(floats(INFINITY, 0, -INFINITY, 0, NAN, 0, NAN, 0, 1, 1, 1, 1), KT_SHAPE(6, 2));
     expect_values(kt_in_top_k(scores, ints(0, 1, 0, 1, 1, 2), 1), VALUES(1, 1, 0, 0, 1, 0));
 }
+
+Test(index, triangles) {
+    kt_tensor *x = kt_add(counting(KT_SHAPE(1, 2, 3)), number(1));
+    expect_values(kt_tril(x, NULL), VALUES(1, 0, 0, 4, 5, 0));
+    expect_values(kt_triu(x, NULL), VALUES(1, 2, 3, 0, 5, 6));
+    expect_values(kt_tril(x, kt_scalar(g, KT_I8, -1)), VALUES(0, 0, 0, 4, 0, 0));
+    expect_values(kt_triu(x, kt_scalar(g, KT_I64, 2)), VALUES(0, 0, 3, 0, 0, 0));
+    expect_values(kt_triu(kt_full(g, KT_F32, KT_SHAPE(2, 1), NAN), NULL), VALUES(NAN, 0));
+    expect_failure(kt_tril(floats(1, 2), NULL), "at least 2");
+    expect_failure(kt_tril(x, number(1)), "not an integer scalar");
+}
