@@ -2,6 +2,8 @@
 
 #include <criterion/criterion.h>
 
+#include "sinusoids.h"
+
 static void emit_loop(codegen *cg, emitter *emit, kt_dtype dtype, unsigned lanes) {
     cg_value function = cg_begin_function(cg, "run", "vpppl");
     LLVMSetLinkage(function, LLVMExternalLinkage);
@@ -24,7 +26,10 @@ kernel kernel_compile(const target *cpu, emitter *emit, kt_dtype dtype, unsigned
     emit_loop(machine_codegen(m), emit, dtype, lanes);
     cr_assert(machine_finish(m, error), "%s", text_string(error));
     bytes object = machine_emit(m, EMIT_OBJECT, error);
-    loaded_code *code = object.data ? code_load(object, NULL, 0, error) : NULL;
+    const symbol_binding libm[] = {{"sin", (uintptr_t)remembered_sin},
+                                   {"cos", (uintptr_t)remembered_cos}};
+    size_t bound = dtype == KT_F32 ? COUNT_OF(libm) : 0;
+    loaded_code *code = object.data ? code_load(object, libm, bound, error) : NULL;
     uintptr_t address = code ? code_find(code, "run", error) : 0;
     cr_assert(address, "%s", text_string(error));
     machine_close(m);

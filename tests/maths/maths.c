@@ -11,6 +11,7 @@
 #include <string.h>
 
 #include "kernel.h"
+#include "sinusoids.h"
 
 #define MAX_ULP 3.0
 
@@ -21,7 +22,10 @@ static double logistic(double x) {
     return x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x));
 }
 
-#define UNARY_FUNCTIONS(X) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(logistic) X(erf) X(sin) X(cos)
+#define UNARY_FUNCTIONS(X)                                                                      \
+    X(exp, exp)                                                                                 \
+    X(expm1, expm1) X(log, log) X(log1p, log1p) X(tanh, tanh) X(logistic, logistic) X(erf, erf) \
+        X(sin, remembered_sin) X(cos, remembered_cos)
 
 typedef struct {
     const char *name;
@@ -29,17 +33,17 @@ typedef struct {
     double (*reference)(double x, double y);
 } function;
 
-#define X(name)                                                                                \
+#define X(name, reference)                                                                     \
     static cg_value emit_##name(codegen *cg, cg_value x, __attribute__((unused)) cg_value y) { \
         return cg_##name(cg, x);                                                               \
     }                                                                                          \
     static double reference_##name(double x, __attribute__((unused)) double y) {               \
-        return name(x);                                                                        \
+        return reference(x);                                                                   \
     }
 UNARY_FUNCTIONS(X)
 #undef X
 
-#define X(name) {#name, emit_##name, reference_##name},
+#define X(name, reference) {#name, emit_##name, reference_##name},
 static const function functions[] = {UNARY_FUNCTIONS(X){"pow", cg_pow, pow}};
 #undef X
 
@@ -51,17 +55,29 @@ static float from_bits(uint32_t bits) {
     return x;
 }
 
-/* Equal bits, but any NaN is as good as another. */
-static bool same(double a, double b) {
-    return isnan(a) ? isnan(b) : a == b && !signbit(a) == !signbit(b);
+static uint64_t bits_of(double x) {
+    uint64_t bits;
+    memcpy(&bits, &x, sizeof bits);
+    return bits;
 }
 
-/* In units of the spacing of f32 at `exact`. A wrong sign or class is infinitely far. */
-static double ulp_error(float got, double exact) {
-    if (!isfinite(got) || !isfinite((float)exact) || exact == 0)
-        return same(got, (float)exact) ? 0 : INFINITY;
-    if (!signbit(got) != !signbit(exact)) return INFINITY;
-    return ldexp(fabs(got - exact), 23 - MAX(ilogb(exact), -126));
+/* Equal bits, but any NaN is as good as another. */
+static bool same(double a, double b) {
+    return isnan(a) ? isnan(b) : bits_of(a) == bits_of(b);
+}
+
+/* In units of the spacing of f32 at `exact`. A wrong sign or class is infinitely far. It has no
+ * calls, so that loops over it vectorize. */
+static inline double ulp_error(double got, double exact) {
+    const uint64_t binade = MAX(bits_of(exact) & bits_of(INFINITY), bits_of(FLT_MIN));
+    const uint64_t reciprocal = bits_of(0x1p23) - binade + bits_of(1);
+    double ulps_per_unit, rounded = (float)exact;
+    memcpy(&ulps_per_unit, &reciprocal, sizeof ulps_per_unit);
+    bool is_ordinary = (fabs(got) <= FLT_MAX) & (fabs(rounded) <= FLT_MAX) & (exact != 0) &
+                       ((int64_t)(bits_of(got) ^ bits_of(exact)) >= 0);
+    bool is_same = (bits_of(got) == bits_of(rounded)) | ((got != got) & (exact != exact));
+    double error = fabs(got - exact) * ulps_per_unit, mismatch = is_same ? 0 : INFINITY;
+    return is_ordinary ? error : mismatch;
 }
 
 /* Inputs */
@@ -93,12 +109,16 @@ static void fill_specials(block *in, uint64_t first) {
     }
 }
 
-/* x steps through the bit patterns. y puts x^y anywhere from underflow to overflow, and every
- * other one is whole, as a negative x needs. */
-static void fill_sweep(block *in, uint64_t first, uint64_t stride) {
+static void fill_sweep(block *in, uint64_t first, uint64_t stride, uint32_t sign) {
+    for (uint32_t i = 0; i < BLOCK; i++)
+        in->x[i] = from_bits((((uint32_t)first + i) * (uint32_t)stride) ^ sign);
+}
+
+/* y puts x^y anywhere from underflow to overflow. Every other one is whole, as a negative x needs.
+ */
+static void fill_exponents(block *in, uint64_t first) {
     for (size_t i = 0; i < BLOCK; i++) {
         uint32_t scattered = (uint32_t)((first + i) * 0x9e3779b97f4a7c15 >> 32);
-        in->x[i] = from_bits((uint32_t)((first + i) * stride));
         float y = (float)(scattered * 0x1p-32 * 285 - 155) / log2f(fabsf(in->x[i]));
         in->y[i] = i % 2 ? rintf(y) : y;
     }
@@ -120,7 +140,10 @@ static void measure(const function *f, trial *trials, const block *in) {
     for (trial *t = trials; t->cpu; t++) {
         float got[BLOCK];
         t->compiled.run(got, in->x, in->y, BLOCK);
-        for (size_t i = 0; i < BLOCK; i++) {
+        int64_t worse = 0;
+        for (size_t i = 0; i < BLOCK; i++)
+            worse += ulp_error(got[i], exact[i]) > t->worst;
+        for (size_t i = 0; worse && i < BLOCK; i++) {
             double error = ulp_error(got[i], exact[i]);
             if (error > t->worst) *t = (trial){t->cpu, t->compiled, error, in->x[i], in->y[i]};
         }
@@ -144,12 +167,14 @@ static void check_accuracy(const char *name) {
         fill_specials(&in, first);
         measure(f, trials, &in);
     }
-    for (uint64_t first = 0; first * stride <= UINT32_MAX; first += BLOCK) {
-        fill_sweep(&in, first, stride);
-        measure(f, trials, &in);
-    }
+    for (uint64_t first = 0; first * stride <= INT32_MAX; first += BLOCK)
+        for (uint32_t is_negative = 0; is_negative < 2; is_negative++) {
+            fill_sweep(&in, first, stride, is_negative << 31);
+            if (f->emit == cg_pow) fill_exponents(&in, first);
+            measure(f, trials, &in);
+        }
     for (trial *t = trials; t->cpu; t++) {
-        if (chosen) printf("%-8s %-6s %.3f ulp at %.9g\n", name, t->cpu->name, t->worst, t->x);
+        if (chosen) printf("%-8s %-6s %.4f ulp at %.9g\n", name, t->cpu->name, t->worst, t->x);
         cr_expect(t->worst <= MAX_ULP, "%s on %s: %g ulp at x = %.9g, y = %.9g", name, t->cpu->name,
                   t->worst, t->x, t->y);
         code_free(t->compiled.code);
@@ -157,12 +182,12 @@ static void check_accuracy(const char *name) {
     fflush(stdout);
 }
 
-#define X(name)                \
+#define X(name, reference)     \
     Test(accuracy, name) {     \
         check_accuracy(#name); \
     }
 UNARY_FUNCTIONS(X)
-X(pow)
+X(pow, pow)
 #undef X
 
 /* Lanes */
@@ -173,10 +198,9 @@ static void check_lanes(const function *f, const target *cpu, unsigned lanes, ke
     float expected[BLOCK], got[BLOCK];
     for (uint64_t round = 0; round < 32; round++) {
         /* This stride makes neighbours of large and small numbers. */
-        if (round % 2)
-            fill_sweep(&in, round * BLOCK, 0x3779b97f);
-        else
-            fill_specials(&in, round / 2 * BLOCK);
+        fill_sweep(&in, round * BLOCK, 0x3779b97f, 0);
+        fill_exponents(&in, round * BLOCK);
+        if (round % 2 == 0) fill_specials(&in, round / 2 * BLOCK);
         scalar.run(expected, in.x, in.y, BLOCK);
         vector.run(got, in.x, in.y, BLOCK);
         for (size_t i = 0; i < BLOCK; i++)
