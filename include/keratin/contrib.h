@@ -22,6 +22,9 @@ KT_API kt_tensor *kt_extract_image_patches(kt_tensor *x, kt_ints ksizes, kt_ints
  * keras-contrib, it keeps the dtype. Gradient: yes. */
 KT_API kt_tensor *kt_depth_to_space(kt_tensor *x, int64_t scale, const kt_format_options *options);
 
+/* The inverse of kt_depth_to_space, which keras-contrib lacks. Gradient: yes. */
+KT_API kt_tensor *kt_space_to_depth(kt_tensor *x, int64_t scale, const kt_format_options *options);
+
 typedef struct kt_moments_options {
     size_t size;
     kt_optional shift; /* has no effect: the result is accurate without one */

@@ -1,8 +1,9 @@
 /* Connectionist temporal classification.
  *
- * `y_pred` holds probabilities, as [batch, time, classes], and the last class is the blank. Epsilon
- * is added to each. Lengths are [batch] or [batch, 1]; they and labels may be floats. A length or a
- * label that is out of range fails the call. */
+ * Predictions are [batch, time, classes]. Unless an option says otherwise, they are probabilities,
+ * to each of which epsilon is added, and the last class is the blank. Lengths are [batch] or
+ * [batch, 1]; they and labels may be floats. A length or a label that is out of range fails the
+ * call. */
 #ifndef KERATIN_CTC_H
 #define KERATIN_CTC_H
 
@@ -17,12 +18,27 @@ KT_BEGIN_DECLS
 KT_API kt_tensor *kt_ctc_batch_cost(kt_tensor *y_true, kt_tensor *y_pred, kt_tensor *input_length,
                                     kt_tensor *label_length);
 
+typedef struct kt_ctc_loss_options {
+    size_t size;
+    int64_t mask_index; /* the blank's class; a negative one counts from the end */
+} kt_ctc_loss_options;
+#define KT_CTC_LOSS(...) KT_OPTIONS(kt_ctc_loss_options, __VA_ARGS__)
+
+/* The same cost as Keras 3 has it: from logits, as [batch], and with class 0 as the blank. Any
+ * label that does not fit its input costs infinity. Gradient: by output. */
+KT_API kt_tensor *kt_ctc_loss(kt_tensor *target, kt_tensor *output, kt_tensor *target_length,
+                              kt_tensor *output_length, const kt_ctc_loss_options *options);
+
 typedef struct kt_ctc_decode_options {
     size_t size;
     int64_t beam_search;   /* non-zero: Keras's greedy=False */
     int64_t beam_width;    /* default: 100 */
     int64_t top_paths;     /* of a beam search; default: 1 */
     int64_t keep_repeated; /* non-zero: a beam search gives `a a` for `a _ a`, as greedy does */
+    int64_t every_step; /* non-zero: a greedy search drops the blanks, but gives `a a` for `a a` */
+    int64_t
+        from_logits; /* non-zero: `y_pred` holds logits, which a greedy score sums as they are */
+    kt_optional mask_index; /* the blank's class; a negative one counts from the end */
 } kt_ctc_decode_options;
 #define KT_CTC_DECODE(...) KT_OPTIONS(kt_ctc_decode_options, __VA_ARGS__)
 

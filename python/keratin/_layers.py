@@ -1,7 +1,7 @@
-"""Convolution, pooling, normalisation and resizing."""
+"""Convolution, pooling, normalisation, attention and resizing."""
 
 from keratin._call import op
-from keratin._tensor import Ints, ShapeLike, Tensor, TensorLike
+from keratin._tensor import Dim, Ints, ShapeLike, Tensor, TensorLike, Tensors
 
 
 @op
@@ -187,4 +187,36 @@ def resize_images(
 @op
 def resize_volumes(
     x: TensorLike, depth_factor: int, height_factor: int, width_factor: int, data_format: str
+) -> Tensor: ...
+@op
+def adaptive_pool(
+    x: TensorLike, output_size: Ints, data_format: str | None = None, pool_mode: str = "max"
+) -> Tensor: ...
+@op
+def dot_product_attention(
+    query: TensorLike,
+    key: TensorLike,
+    value: TensorLike,
+    bias: TensorLike | None = None,
+    mask: TensorLike | None = None,
+    scale: float | None = None,
+    is_causal: bool = False,
+) -> Tensor: ...
+@op
+def resize_axis(
+    x: TensorLike,
+    axis: int,
+    new_size: Dim,
+    interpolation: str = "nearest",
+    antialias: bool = False,
+    scale: TensorLike | None = None,
+    translation: TensorLike | None = None,
+) -> Tensor: ...
+@op
+def map_coordinates(
+    x: TensorLike,
+    coordinates: Tensors,
+    interpolation: str = "nearest",
+    mode: str = "constant",
+    value: TensorLike | None = None,
 ) -> Tensor: ...

@@ -18,6 +18,14 @@ def categorical_crossentropy(
 def ctc_batch_cost(
     y_true: TensorLike, y_pred: TensorLike, input_length: TensorLike, label_length: TensorLike
 ) -> Tensor: ...
+@op
+def ctc_loss(
+    target: TensorLike,
+    output: TensorLike,
+    target_length: TensorLike,
+    output_length: TensorLike,
+    mask_index: int = 0,
+) -> Tensor: ...
 
 
 def sparse_categorical_crossentropy(

@@ -17,6 +17,7 @@ _INDEPENDENT = frozenset(
     [
         "carries",
         "condition",
+        "coordinates",
         "indices",
         "input_length",
         "k",
@@ -24,9 +25,13 @@ _INDEPENDENT = frozenset(
         "label_length",
         "mask",
         "ok",
+        "output_length",
+        "scale",
         "sequences",
         "starts",
+        "target_length",
         "targets",
+        "translation",
         "y_true",
     ]
 )

@@ -3,7 +3,7 @@
 from keratin._call import binding, call, op
 from keratin._tensor import Ints, Tensor, TensorLike
 
-__all__ = ["clip", "conv2d", "depth_to_space", "extract_image_patches", "moments"]
+__all__ = ["clip", "conv2d", "depth_to_space", "extract_image_patches", "moments", "space_to_depth"]
 
 
 @op
@@ -14,6 +14,8 @@ def extract_image_patches(
     padding: str = "same",
     data_format: str = "channels_last",
 ) -> Tensor: ...
+@op
+def space_to_depth(x: TensorLike, scale: int, data_format: str | None = None) -> Tensor: ...
 @binding("contrib_clip")
 def clip(x: TensorLike, min_value: TensorLike | None, max_value: TensorLike | None) -> Tensor: ...
 

@@ -5,6 +5,7 @@
 #include "frontend/formula.h"
 #include "frontend/state.h"
 #include "keratin/custom.h"
+#include "keratin/index.h"
 #include "keratin/variables.h"
 
 /* A tie goes to the first operand, so the gradient at 0 is 0. */
@@ -44,13 +45,40 @@ kt_tensor *kt_relu(kt_tensor *x, const kt_relu_options *options) {
     return ir_cast(y, x->type.dtype);
 }
 
+kt_tensor *kt_leaky_relu(kt_tensor *x, const kt_leaky_relu_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_leaky_relu_options, given, options);
+    kt_tensor *wide = formula_float(x), *leak = times(wide, value_or(given.negative_slope, 0.2));
+    kt_tensor *is_negative = ir_binary(OP_less, wide, ir_number_like(wide, 0));
+    return ir_cast(ir_select(is_negative, leak, wide), x->type.dtype);
+}
+
+/* x above 0, and otherwise alpha * (exp(rate * x) - 1). */
+static kt_tensor *exponential_linear(kt_tensor *x, double alpha, double rate) {
+    /* An overflow on the side that is not selected would still make the gradient NaN. */
+    kt_tensor *below = times(ir_unary(OP_expm1, times(at_most(x, 0), rate)), alpha);
+    return ir_select(is_positive(x), x, below);
+}
+
 kt_tensor *kt_elu(kt_tensor *x, const kt_elu_options *options) {
     API_OP(x);
     API_OPTIONS(kt_elu_options, given, options);
-    kt_tensor *wide = formula_float(x);
-    /* An overflow on the side that is not selected would still make the gradient NaN. */
-    kt_tensor *below = times(ir_unary(OP_expm1, at_most(wide, 0)), value_or(given.alpha, 1));
-    return ir_cast(ir_select(is_positive(wide), wide, below), x->type.dtype);
+    kt_tensor *y = exponential_linear(formula_float(x), value_or(given.alpha, 1), 1);
+    return ir_cast(y, x->type.dtype);
+}
+
+kt_tensor *kt_celu(kt_tensor *x, const kt_elu_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_elu_options, given, options);
+    double alpha = value_or(given.alpha, 1);
+    if (alpha == 0) return ir_fail(g, "alpha may not be 0");
+    return ir_cast(exponential_linear(formula_float(x), alpha, 1 / alpha), x->type.dtype);
+}
+
+kt_tensor *kt_selu(kt_tensor *x) {
+    API_OP(x);
+    kt_tensor *y = exponential_linear(formula_float(x), 1.6732632423543772, 1);
+    return ir_cast(times(y, 1.0507009873554805), x->type.dtype);
 }
 
 static axis_set softmax_axes(const kt_tensor *x, const kt_softmax_options *options) {
@@ -91,6 +119,22 @@ kt_tensor *kt_log_softmax(kt_tensor *x, const kt_softmax_options *options) {
     return ir_cast(formula_log_softmax(formula_float(x), axes), x->type.dtype);
 }
 
+/* If just the k greatest stayed, each would lose (their sum - 1) / k. The right k loses the most.
+ */
+kt_tensor *kt_sparsemax(kt_tensor *x, const kt_axis_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_axis_options, given, options);
+    int axis = api_optional_axis(g, given.axis, -1, x->type.rank);
+    if (ir_failed(g)) return &g->poison;
+    kt_tensor *logits = formula_shift_logits(formula_float(x), 1U << axis);
+    kt_tensor *sorted = kt_sort(logits, KT_SORT(.axis = KT_SOME(axis), .descending = true));
+    kt_tensor *counts = plus(ir_iota(g, logits->type, axis), 1);
+    kt_tensor *losses = divide(plus(ir_cumulative(OP_add, sorted, axis), -1), counts);
+    kt_tensor *loss =
+        ir_keep_axes(ir_reduce_first_tie(OP_max, losses, KT_AXES(axis)), KT_AXES(axis));
+    return ir_cast(rectified(subtract(logits, loss)), x->type.dtype);
+}
+
 kt_tensor *kt_softplus(kt_tensor *x) {
     API_OP(x);
     return ir_cast(formula_softplus(formula_float(x), NULL), x->type.dtype);
@@ -105,6 +149,12 @@ kt_tensor *kt_softsign(kt_tensor *x) {
 kt_tensor *kt_sigmoid(kt_tensor *x) {
     API_OP(x);
     return ir_unary(OP_logistic, x);
+}
+
+kt_tensor *kt_log_sigmoid(kt_tensor *x) {
+    API_OP(x);
+    kt_tensor *negated = formula_softplus(ir_unary(OP_neg, formula_float(x)), NULL);
+    return ir_cast(ir_unary(OP_neg, negated), x->type.dtype);
 }
 
 kt_tensor *kt_hard_sigmoid(kt_tensor *x) {
@@ -123,6 +173,49 @@ kt_tensor *kt_silu(kt_tensor *x) {
     API_OP(x);
     kt_tensor *wide = formula_float(x);
     return ir_cast(multiply(wide, ir_unary(OP_logistic, wide)), x->type.dtype);
+}
+
+kt_tensor *kt_hard_silu(kt_tensor *x) {
+    API_OP(x);
+    kt_tensor *wide = formula_float(x);
+    kt_tensor *gate = kt_relu(plus(wide, 3), KT_RELU(.max_value = KT_SOME(6)));
+    return ir_cast(multiply(wide, times(gate, 1.0 / 6)), x->type.dtype);
+}
+
+kt_tensor *kt_mish(kt_tensor *x) {
+    API_OP(x);
+    kt_tensor *wide = formula_float(x);
+    return ir_cast(multiply(wide, ir_unary(OP_tanh, formula_softplus(wide, NULL))), x->type.dtype);
+}
+
+kt_tensor *kt_glu(kt_tensor *x, const kt_axis_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_axis_options, given, options);
+    int axis = api_optional_axis(g, given.axis, -1, x->type.rank);
+    kt_list halves = kt_split(formula_float(x), 2, KT_AXIS(axis));
+    if (ir_failed(g)) return &g->poison;
+    kt_tensor *gate = ir_unary(OP_logistic, halves.items[1]);
+    return ir_cast(multiply(halves.items[0], gate), x->type.dtype);
+}
+
+static kt_tensor *shrink(kt_tensor *x, bool is_soft, const kt_shrink_options *options) {
+    kt_graph *g = x->graph;
+    API_OPTIONS(kt_shrink_options, given, options);
+    kt_tensor *wide = formula_float(x);
+    kt_tensor *threshold = ir_number_like(wide, value_or(given.threshold, 0.5));
+    kt_tensor *is_small = ir_binary(OP_less_equal, ir_unary(OP_abs, wide), threshold);
+    if (is_soft) wide = subtract(wide, multiply(ir_unary(OP_sign, wide), threshold));
+    return ir_cast(except_where(is_small, wide), x->type.dtype);
+}
+
+kt_tensor *kt_hard_shrink(kt_tensor *x, const kt_shrink_options *options) {
+    API_OP(x);
+    return shrink(x, false, options);
+}
+
+kt_tensor *kt_soft_shrink(kt_tensor *x, const kt_shrink_options *options) {
+    API_OP(x);
+    return shrink(x, true, options);
 }
 
 kt_tensor *kt_gelu(kt_tensor *x, const kt_gelu_options *options) {

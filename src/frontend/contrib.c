@@ -20,12 +20,16 @@ kt_tensor *kt_extract_image_patches(kt_tensor *x, kt_ints ksizes, kt_ints ssizes
     return ir_transpose(patches, KT_AXES(0, 1, 2, 5, 3, 4));
 }
 
+static bool check_blocks(const kt_tensor *x, int64_t scale) {
+    if (scale < 1 || scale > INT16_MAX)
+        ir_fail(x->graph, "the scale must be from 1 to 2^15 - 1, not %" PRId64, scale);
+    return formula_require_rank(x, 4, "the input");
+}
+
 kt_tensor *kt_depth_to_space(kt_tensor *x, int64_t scale, const kt_format_options *options) {
     API_OP(x);
     API_OPTIONS(kt_format_options, given, options);
-    if (scale < 1 || scale > INT16_MAX)
-        ir_fail(g, "the scale must be from 1 to 2^15 - 1, not %" PRId64, scale);
-    if (!formula_require_rank(x, 4, "the input")) return &g->poison;
+    if (!check_blocks(x, scale)) return &g->poison;
 
     x = to_channels_last(x, given.data_format);
     dim_pool *dims = &g->dims;
@@ -37,6 +41,25 @@ kt_tensor *kt_depth_to_space(kt_tensor *x, int64_t scale, const kt_format_option
     x = ir_transpose(x, KT_AXES(0, 1, 3, 2, 4, 5));
     x = ir_reshape(
         x, KT_SHAPE(batch, dim_mul(dims, rows, scale), dim_mul(dims, columns, scale), channels));
+    return from_channels_last(x, given.data_format);
+}
+
+kt_tensor *kt_space_to_depth(kt_tensor *x, int64_t scale, const kt_format_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_format_options, given, options);
+    if (!check_blocks(x, scale)) return &g->poison;
+
+    x = to_channels_last(x, given.data_format);
+    dim_pool *dims = &g->dims;
+    kt_dim batch = x->type.dims[0], channels = x->type.dims[3];
+    kt_dim rows = dim_div(dims, x->type.dims[1], scale);
+    kt_dim columns = dim_div(dims, x->type.dims[2], scale);
+    for (int axis = 1; axis <= 2; axis++)
+        ir_require_equal(g, dim_mod(dims, x->type.dims[axis], scale), 0,
+                         "a spatial size modulo the scale, and zero,");
+    x = ir_reshape(x, KT_SHAPE(batch, rows, scale, columns, scale, channels));
+    x = ir_transpose(x, KT_AXES(0, 1, 3, 2, 4, 5));
+    x = ir_reshape(x, KT_SHAPE(batch, rows, columns, dim_mul(dims, channels, scale * scale)));
     return from_channels_last(x, given.data_format);
 }
 

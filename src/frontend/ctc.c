@@ -118,34 +118,51 @@ typedef struct {
     kt_tensor *blank;
 } predictions;
 
-static predictions read_predictions(kt_tensor *y_pred, kt_tensor *input_length, bool rescale) {
+typedef struct {
+    bool from_logits, rescale;
+    double blank;
+} encoding;
+
+static kt_tensor *log_probabilities(kt_tensor *x, encoding how) {
+    const axis_set classes = 1U << 2;
+    if (how.from_logits) return how.rescale ? formula_log_softmax(x, classes) : x;
+    kt_tensor *p = plus(x, kt_epsilon(x->graph));
+    return ir_unary(OP_log, how.rescale ? divide(p, formula_reduce(OP_add, p, classes)) : p);
+}
+
+static kt_tensor *blank_class(kt_graph *g, double index, kt_dim classes) {
+    if (index != trunc(index) || fabs(index) > INT32_MAX)
+        return ir_fail(g, "%g is no class for the blank", index);
+    kt_dim blank = (kt_dim)index;
+    ir_require_at_least(g, classes, blank < 0 ? -blank : blank + 1, "the number of classes");
+    return index_of(g, blank < 0 ? dim_add(&g->dims, classes, blank) : blank);
+}
+
+static predictions read_predictions(kt_tensor *y_pred, kt_tensor *input_length, encoding how) {
     kt_graph *g = y_pred->graph;
     const kt_dim *sizes = y_pred->type.dims;
-    if (formula_require_rank(y_pred, 3, "y_pred"))
-        ir_require_at_least(g, sizes[2], 1, "the number of classes");
+    formula_require_rank(y_pred, 3, "y_pred");
     predictions in;
+    in.blank = blank_class(g, how.blank, sizes[2]);
     in.lengths =
         checked_lengths(input_length, sizes[0], sizes[1], "an input length is out of range");
-    in.blank = index_of(g, dim_sub(&g->dims, sizes[2], 1));
 
-    kt_tensor *p = ir_transpose(formula_float(y_pred), KT_AXES(1, 0, 2));
-    kt_tensor *is_inside = ir_binary(OP_less, positions(p, 0), in.lengths);
-    p = plus(where_else(is_inside, p, 1), kt_epsilon(g)); /* padding may hold anything, NaN too */
-    if (rescale) p = divide(p, formula_reduce(OP_add, p, 1U << 2));
-    kt_tensor *log_p = at_least(ir_unary(OP_log, p), IMPOSSIBLE);
-    kt_tensor *is_blank = equal(positions(p, 2), in.blank);
-    in.log_p = ir_select(is_inside, log_p, where_else(is_blank, ir_number_like(p, 0), IMPOSSIBLE));
+    kt_tensor *x = ir_transpose(formula_float(y_pred), KT_AXES(1, 0, 2));
+    kt_tensor *is_inside = ir_binary(OP_less, positions(x, 0), in.lengths);
+    x = where_else(is_inside, x, 1); /* padding may hold anything, NaN too */
+    kt_tensor *log_p = at_least(log_probabilities(x, how), IMPOSSIBLE);
+    kt_tensor *is_blank = equal(positions(x, 2), in.blank);
+    in.log_p = ir_select(is_inside, log_p, where_else(is_blank, ir_number_like(x, 0), IMPOSSIBLE));
     return in;
 }
 
 /* The cost */
 
 /* The states of an alignment: the labels, with a blank before, between and after them. */
-static kt_tensor *alignment_states(kt_tensor *y_true, kt_tensor *lengths, const predictions *in) {
-    kt_graph *g = y_true->graph;
+static kt_tensor *alignment_states(kt_tensor *y_true, kt_tensor *lengths, kt_dim label_count,
+                                   const predictions *in) {
     kt_tensor *is_label = ir_binary(OP_less, positions(y_true, 1), lengths);
     kt_tensor *labels = only_where(is_label, y_true);
-    kt_dim label_count = dim_sub(&g->dims, in->log_p->type.dims[2], 1);
     labels = ir_cast(formula_checked_index(labels, label_count, "a label is out of range"), KT_I64);
     return ir_pad(labels, in->blank, KT_INTS(0, 1), KT_INTS(0, 1), KT_INTS(0, 1));
 }
@@ -167,25 +184,47 @@ static kt_tensor *forward_pass(kt_tensor *states, const predictions *in) {
     return ir_result(scan_over_time(operands, 1, parameters, KT_LIST(next), false), 0);
 }
 
-kt_tensor *kt_ctc_batch_cost(kt_tensor *y_true, kt_tensor *y_pred, kt_tensor *input_length,
-                             kt_tensor *label_length) {
-    API_OP(y_true, y_pred, input_length, label_length);
-    predictions in = read_predictions(y_pred, input_length, true);
+static kt_tensor *label_lengths(kt_tensor *y_true, kt_tensor *lengths, const predictions *in) {
+    kt_graph *g = y_true->graph;
     if (!formula_require_rank(y_true, 2, "y_true")) return &g->poison;
-    kt_dim batch = y_pred->type.dims[0];
+    kt_dim batch = in->lengths->type.dims[0];
     ir_require_equal(g, y_true->type.dims[0], batch, "the batch sizes");
-    kt_tensor *lengths = checked_lengths(label_length, batch, y_true->type.dims[1],
-                                         "a label length is out of range");
-    lengths = ir_check(lengths, ir_binary(OP_less_equal, lengths, in.lengths),
-                       "a label is longer than its input");
+    return checked_lengths(lengths, batch, y_true->type.dims[1], "a label length is out of range");
+}
 
-    kt_tensor *log_p = forward_pass(alignment_states(y_true, lengths, &in), &in);
+/* As [batch, 1]. Labels are below `label_count`. */
+static kt_tensor *cost(kt_tensor *y_true, kt_tensor *lengths, kt_dim label_count,
+                       const predictions *in) {
+    if (ir_failed(y_true->graph)) return &y_true->graph->poison;
+    kt_tensor *log_p = forward_pass(alignment_states(y_true, lengths, label_count, in), in);
     kt_tensor *last = times(lengths, 2), *on_blank = take(log_p, last);
     kt_tensor *on_label = take(delayed(log_p, 1, ir_number_like(log_p, IMPOSSIBLE)), last);
     kt_tensor *total = log_add(KT_LIST(on_blank, on_label));
     kt_tensor *is_impossible = ir_binary(OP_less, total, ir_number_like(total, IMPOSSIBLE / 2));
-    kt_tensor *infinity = ir_number_like(total, INFINITY);
-    return ir_cast(ir_select(is_impossible, infinity, ir_unary(OP_neg, total)), y_pred->type.dtype);
+    return ir_select(is_impossible, ir_number_like(total, INFINITY), ir_unary(OP_neg, total));
+}
+
+kt_tensor *kt_ctc_batch_cost(kt_tensor *y_true, kt_tensor *y_pred, kt_tensor *input_length,
+                             kt_tensor *label_length) {
+    API_OP(y_true, y_pred, input_length, label_length);
+    predictions in =
+        read_predictions(y_pred, input_length, (encoding){.rescale = true, .blank = -1});
+    kt_tensor *lengths = label_lengths(y_true, label_length, &in);
+    lengths = ir_check(lengths, ir_binary(OP_less_equal, lengths, in.lengths),
+                       "a label is longer than its input");
+    kt_dim label_count = dim_sub(&g->dims, y_pred->type.dims[2], 1);
+    return ir_cast(cost(y_true, lengths, label_count, &in), y_pred->type.dtype);
+}
+
+kt_tensor *kt_ctc_loss(kt_tensor *target, kt_tensor *output, kt_tensor *target_length,
+                       kt_tensor *output_length, const kt_ctc_loss_options *options) {
+    API_OP(target, output, target_length, output_length);
+    API_OPTIONS(kt_ctc_loss_options, given, options);
+    encoding how = {.from_logits = true, .rescale = true, .blank = (double)given.mask_index};
+    predictions in = read_predictions(output, output_length, how);
+    kt_tensor *lengths = label_lengths(target, target_length, &in);
+    kt_tensor *costs = cost(target, lengths, output->type.dims[2], &in);
+    return ir_cast(formula_squeeze(costs, 1U << 1), output->type.dtype);
 }
 
 /* Decoding */
@@ -195,18 +234,23 @@ static kt_tensor *compacted(kt_tensor *labels, kt_tensor *is_kept) {
     return take(where_else(is_kept, labels, -1), ir_argsort(ir_cast(is_kept, KT_I32), 1, true));
 }
 
-/* The same for each label that is neither `filler` nor equal to the one before it. */
+static kt_tensor *without(kt_tensor *labels, kt_tensor *filler) {
+    return compacted(labels, ir_binary(OP_not_equal, labels, filler));
+}
+
+/* Compacts each label that is neither `filler` nor equal to the one before it. */
 static kt_tensor *collapsed(kt_tensor *labels, kt_tensor *filler) {
     kt_tensor *is_new = ir_binary(OP_not_equal, labels, delayed(labels, 1, filler));
     return compacted(labels,
                      ir_binary(OP_bit_and, is_new, ir_binary(OP_not_equal, labels, filler)));
 }
 
-static kt_ctc_decode_result decode_greedily(const predictions *in) {
+static kt_ctc_decode_result decode_greedily(const predictions *in, bool every_step) {
     kt_graph *g = in->log_p->graph;
     kt_tensor *best = ir_transpose(prim_arg_extreme(OP_max, in->log_p, 2), KT_AXES(1, 0));
     kt_tensor *total = ir_reduce(OP_add, ir_reduce(OP_max, in->log_p, KT_AXES(2)), KT_AXES(0));
-    kt_list paths = ir_keep_list(g, KT_LIST(collapsed(best, in->blank)));
+    kt_tensor *path = every_step ? without(best, in->blank) : collapsed(best, in->blank);
+    kt_list paths = ir_keep_list(g, KT_LIST(path));
     return (kt_ctc_decode_result){paths, with_axis(ir_unary(OP_neg, total), 1)};
 }
 
@@ -238,15 +282,17 @@ static void start_beam(kt_tensor **beam, const predictions *in, int64_t width) {
 }
 
 /* For each prefix, which of the [width * classes] extensions of the beam spells it too. One that
- * has none gets the last, which stands for a blank and so is impossible. */
-static kt_tensor *twin_extensions(kt_tensor *const *beam, kt_tensor *total, kt_dim classes) {
+ * has none gets an extension by the blank, which is impossible. */
+static kt_tensor *twin_extensions(kt_tensor *const *beam, kt_tensor *total, kt_dim classes,
+                                  kt_tensor *blank) {
     kt_graph *g = total->graph;
     kt_tensor *is_parent = equal(with_axis(beam[PARENT_HASH], 2), with_axis(beam[HASH], 1));
     is_parent = ir_binary(OP_bit_and, is_parent, with_axis(is_possible(total), 2));
     kt_tensor *place = multiply(positions(is_parent, 2), index_of(g, classes));
     place = add(place, with_axis(beam[LAST_LABEL], 2));
-    kt_tensor *none = index_of(g, dim_mul_add(&g->dims, total->type.dims[1], classes, -1));
-    return ir_reduce(OP_min, ir_select(is_parent, place, none), KT_AXES(2));
+    kt_tensor *none = index_of(g, dim_mul(&g->dims, total->type.dims[1], classes));
+    kt_tensor *twin = ir_reduce(OP_min, ir_select(is_parent, place, none), KT_AXES(2));
+    return ir_select(equal(twin, none), blank, twin);
 }
 
 /* `log_p` is one step's, [batch, classes]. */
@@ -265,8 +311,8 @@ static void advance_beam(kt_tensor **next, kt_tensor *const *beam, kt_tensor *lo
     kt_tensor *extended = ir_select(is_blank, never, add(from, with_axis(log_p, 1)));
 
     /* Or keep it. An extension that is already in the beam joins the kept one. */
-    kt_tensor *twins =
-        flat_places(twin_extensions(beam, total, classes), dim_mul(&g->dims, width, classes));
+    kt_tensor *twins = flat_places(twin_extensions(beam, total, classes, blank),
+                                   dim_mul(&g->dims, width, classes));
     kt_tensor *flat = merged(merged(extended, 1), 0);
     kt_tensor *held = add(beam[ON_LABEL], take(log_p, beam[LAST_LABEL]));
     kt_tensor *on_label = log_add(KT_LIST(held, ir_gather(flat, twins, 0)));
@@ -325,7 +371,7 @@ static kt_ctc_decode_result search_beam(const predictions *in, int64_t width, in
     VECTOR(kt_tensor *) paths = {0};
     for (int64_t i = 0; i < path_count && !ir_failed(g); i++) {
         kt_tensor *labels = formula_squeeze(ir_slice_axis(added, 0, i, 1), 1U << 0);
-        kt_tensor *path = compacted(labels, ir_binary(OP_not_equal, labels, in->blank));
+        kt_tensor *path = without(labels, in->blank);
         if (!keep_repeated) path = collapsed(path, index_of(g, -1));
         PUSH(&g->memory, paths, path);
     }
@@ -344,13 +390,13 @@ kt_ctc_decode_result kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
     if (given.beam_search && (path_count < 1 || path_count > width || width > INT16_MAX))
         ir_fail(g, "needs 1 <= top_paths <= beam_width < 2^15, not %" PRId64 " and %" PRId64,
                 path_count, width);
-    predictions in =
-        read_predictions(ir_unary(OP_stop_gradient, y_pred), input_length, given.beam_search);
+    encoding how = {given.from_logits, given.beam_search, value_or(given.mask_index, -1)};
+    predictions in = read_predictions(ir_unary(OP_stop_gradient, y_pred), input_length, how);
     if (ir_failed(g)) return (kt_ctc_decode_result){.scores = &g->poison};
 
     kt_ctc_decode_result decoded = given.beam_search
                                        ? search_beam(&in, width, path_count, given.keep_repeated)
-                                       : decode_greedily(&in);
+                                       : decode_greedily(&in, given.every_step);
     decoded.scores = ir_cast(decoded.scores, y_pred->type.dtype);
     return ir_failed(g) ? (kt_ctc_decode_result){.scores = &g->poison} : decoded;
 }

@@ -66,6 +66,12 @@ kt_tensor *formula_squeeze(kt_tensor *x, axis_set axes) {
     return ir_reshape(x, (kt_ints){rank, shape});
 }
 
+kt_tensor *formula_append_axes(kt_tensor *x, int count) {
+    for (int i = 0; i < count; i++)
+        x = ir_keep_axes(x, KT_AXES(x->type.rank));
+    return x;
+}
+
 /* How many elements of x went into each one of `reduced`. */
 static kt_tensor *reduced_count(const kt_tensor *x, const kt_tensor *reduced) {
     kt_dim count = 1;

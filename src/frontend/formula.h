@@ -3,6 +3,7 @@
 #define FRONTEND_FORMULA_H
 
 #include "frontend/api.h"
+#include "keratin/shape.h"
 
 #define PI 3.14159265358979323846
 
@@ -137,6 +138,13 @@ kt_tensor *formula_variance(kt_tensor *x, kt_tensor *mean, axis_set axes);
 
 /* Removes axes of size 1. */
 kt_tensor *formula_squeeze(kt_tensor *x, axis_set axes);
+
+/* Adds sizes of 1 after the last axis. */
+kt_tensor *formula_append_axes(kt_tensor *x, int count);
+
+/* Maps i64 positions, which may lie outside an axis of `size`, to the elements that padding copies
+ * there. The mode is not KT_PAD_CONSTANT. */
+kt_tensor *formula_source_positions(kt_tensor *positions, kt_dim size, kt_pad_mode mode);
 
 /* What activations and losses share */
 

@@ -1,6 +1,7 @@
 sources += files(
   'activations.c',
   'api.c',
+  'attention.c',
   'control.c',
   'custom.c',
   'contents.c',
@@ -20,6 +21,7 @@ sources += files(
   'gradient/sweep.c',
   'index.c',
   'inspect.c',
+  'interpolation.c',
   'linalg.c',
   'lists.c',
   'losses.c',

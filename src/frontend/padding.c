@@ -1,13 +1,14 @@
 /* Padding. A constant is the pad primitive; every other mode gathers from the operand itself. */
-#include "frontend/api.h"
+#include "frontend/formula.h"
 #include "frontend/settings.h"
 #include "keratin/math.h"
 #include "keratin/shape.h"
 
-/* Maps positions, which may lie outside an axis of `size`, to the elements that they copy. */
-static kt_tensor *source_positions(kt_tensor *positions, kt_dim size, kt_pad_mode mode) {
+kt_tensor *formula_source_positions(kt_tensor *positions, kt_dim size, kt_pad_mode mode) {
     kt_graph *g = positions->graph;
-    if (mode == KT_PAD_EDGE) return positions; /* gather clamps */
+    if (mode == KT_PAD_EDGE)
+        return ir_binary(OP_min, at_least(positions, 0),
+                         ir_size(g, KT_I64, dim_sub(&g->dims, size, 1)));
     if (mode == KT_PAD_WRAP) return kt_mod(positions, ir_size(g, KT_I64, size));
 
     /* Mirrored copies repeat after going there and back, which is shorter without the edges. */
@@ -28,7 +29,7 @@ static kt_tensor *pad_with_copies(kt_tensor *x, int axis, kt_dim before, kt_dim 
     kt_dim padded = dim_add(&g->dims, size, dim_add(&g->dims, before, after));
     kt_tensor *index = ir_iota(g, (ir_type){KT_I64, 1, {padded}}, 0);
     kt_tensor *positions = ir_binary(OP_sub, index, ir_size(g, KT_I64, before));
-    return ir_gather(x, source_positions(positions, size, mode), axis);
+    return ir_gather(x, formula_source_positions(positions, size, mode), axis);
 }
 
 kt_tensor *kt_pad(kt_tensor *x, kt_ints before, kt_ints after, const kt_pad_options *options) {

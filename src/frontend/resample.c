@@ -30,11 +30,14 @@ static kt_tensor *average_windows(const sliding *plan, kt_tensor *x, bool count_
     return ir_cast(divide(sums, counts), x->type.dtype);
 }
 
+static void check_pool_mode(kt_graph *g, kt_pool_mode mode) {
+    if ((unsigned)mode > KT_POOL_AVG) ir_fail(g, "%d is not a pool mode", mode);
+}
+
 static kt_tensor *pool(kt_tensor *x, kt_ints pool_size, int n, const kt_pool_options *options) {
     kt_graph *g = x->graph;
     API_OPTIONS(kt_pool_options, given, options);
-    if ((unsigned)given.pool_mode > KT_POOL_AVG)
-        ir_fail(g, "%d is not a pool mode", given.pool_mode);
+    check_pool_mode(g, given.pool_mode);
     if (!formula_require_rank(x, n + 2, "the input")) return &g->poison;
 
     x = to_channels_last(x, given.data_format);
@@ -62,6 +65,52 @@ kt_tensor *kt_pool3d(kt_tensor *x, kt_ints pool_size, const kt_pool_options *opt
     return pool(x, pool_size, 3, options);
 }
 
+/* Gathers windows of one width, and leaves out what lies past the end of each. */
+static kt_tensor *pool_axis_to(kt_tensor *x, int axis, kt_dim count, ir_op combiner) {
+    kt_graph *g = x->graph;
+    kt_dim size = x->type.dims[axis];
+    ir_require_at_least(g, size, 1, "a spatial size");
+    ir_require_at_least(g, count, 1, "an output size");
+    if (ir_failed(g)) return &g->poison;
+    bool is_even = dim_mod(&g->dims, size, count) == 0;
+    kt_dim width = dim_add(&g->dims, dim_ceil_div(&g->dims, size, count), !is_even);
+
+    ir_type places = {KT_I64, 2, {count, width}};
+    kt_tensor *inputs = ir_size(g, KT_I64, size), *outputs = ir_size(g, KT_I64, count);
+    kt_tensor *scaled = multiply(ir_iota(g, places, 0), inputs);
+    kt_tensor *index = add(divide(scaled, outputs), ir_iota(g, places, 1));
+    kt_tensor *is_inside = ir_binary(OP_less, multiply(index, outputs), add(scaled, inputs));
+    is_inside = formula_append_axes(is_inside, x->type.rank - 1 - axis);
+
+    kt_tensor *fill = ir_scalar(g, x->type.dtype, ir_neutral(combiner, x->type.dtype));
+    kt_tensor *windows = ir_gather(x, index, axis);
+    if (!is_even) windows = ir_select(is_inside, windows, fill);
+    if (combiner == OP_max) return ir_reduce_first_tie(OP_max, windows, KT_AXES(axis + 1));
+    kt_tensor *counts = ir_reduce(OP_add, ir_cast(is_inside, x->type.dtype), KT_AXES(1));
+    return divide(ir_reduce(OP_add, windows, KT_AXES(axis + 1)), counts);
+}
+
+kt_tensor *kt_adaptive_pool(kt_tensor *x, kt_ints output_size,
+                            const kt_adaptive_pool_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_adaptive_pool_options, given, options);
+    check_pool_mode(g, given.pool_mode);
+    size_t n = spatial_sizes(x).count;
+    if (!n) return ir_fail(g, "the input needs a spatial axis");
+    if (!api_check_ints(g, output_size, "the output size")) return &g->poison;
+    if (output_size.count != 1 && output_size.count != n)
+        return ir_fail(g, "the output size has %zu values for %zu spatial axes", output_size.count,
+                       n);
+
+    bool averages = given.pool_mode == KT_POOL_AVG;
+    int first = settings_data_format(g, given.data_format) == KT_CHANNELS_FIRST ? 2 : 1;
+    kt_tensor *y = averages ? formula_float(x) : x;
+    for (size_t i = 0; i < n; i++)
+        y = pool_axis_to(y, first + (int)i, output_size.items[i % output_size.count],
+                         averages ? OP_add : OP_max);
+    return ir_cast(y, x->type.dtype);
+}
+
 typedef kt_tensor *enlarger(kt_tensor *x, int axis, int64_t factor);
 
 static kt_tensor *repeat_along(kt_tensor *x, int axis, int64_t factor) {
@@ -76,17 +125,15 @@ static kt_tensor *repeat_along(kt_tensor *x, int axis, int64_t factor) {
 /* Output i samples the input at (2i + 1 - factor) / (2 factor). Gather clamps at the far edge. */
 static kt_tensor *interpolate_along(kt_tensor *x, int axis, int64_t factor) {
     kt_graph *g = x->graph;
-    ir_type line = {KT_I64, x->type.rank - axis, {dim_mul(&g->dims, x->type.dims[axis], factor)}};
-    kt_tensor *outputs = ir_iota(g, (ir_type){KT_I64, 1, {line.dims[0]}}, 0);
+    kt_dim count = dim_mul(&g->dims, x->type.dims[axis], factor);
+    kt_tensor *outputs = ir_iota(g, (ir_type){KT_I64, 1, {count}}, 0);
     kt_tensor *numerator = at_least(plus(times(outputs, 2), 1 - (double)factor), 0);
     kt_tensor *denominator = ir_number(g, KT_I64, 2 * (double)factor);
     kt_tensor *index = divide(numerator, denominator);
     kt_tensor *rest = ir_cast(ir_binary(OP_rem, numerator, denominator), x->type.dtype);
 
-    for (int inner = 1; inner < line.rank; inner++)
-        line.dims[inner] = 1;
     kt_tensor *weight =
-        ir_reshape(times(rest, 0.5 / (double)factor), (kt_ints){line.rank, line.dims});
+        formula_append_axes(times(rest, 0.5 / (double)factor), x->type.rank - 1 - axis);
     kt_tensor *low = ir_gather(x, index, axis), *high = ir_gather(x, plus(index, 1), axis);
     return add(low, multiply(subtract(high, low), weight));
 }
@@ -111,7 +158,7 @@ kt_tensor *kt_resize_images(kt_tensor *x, int64_t height_factor, int64_t width_f
     API_OPTIONS(kt_resize_options, given, options);
     kt_ints factors = KT_INTS(height_factor, width_factor);
     if ((unsigned)given.interpolation > KT_BILINEAR)
-        return ir_fail(g, "%d is not an interpolation", given.interpolation);
+        return ir_fail(g, "the interpolation must be nearest or bilinear");
     if (given.interpolation != KT_BILINEAR) return enlarge(x, factors, data_format, repeat_along);
 
     kt_dtype dtype = dtype_is_float(x->type.dtype) ? x->type.dtype : KT_F32;

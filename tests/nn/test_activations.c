@@ -48,6 +48,41 @@ Test(activations, smooth_ones_match_their_formulas) {
     }
 }
 
+Test(activations, the_rarer_ones_match_their_formulas) {
+    for (int i = -5; i <= 5; i += 2) {
+        double v = 0.7 * i;
+        kt_tensor *x = F64(v);
+        expect_values(kt_leaky_relu(x, NULL), VALUES(v < 0 ? v / 5 : v));
+        expect_values(kt_celu(x, KT_ELU(.alpha = KT_SOME(2))),
+                      VALUES(v < 0 ? 2 * expm1(v / 2) : v));
+        expect_values(kt_selu(x), VALUES(v < 0 ? 1.7580993 * expm1(v) : 1.050701 * v));
+        expect_values(kt_log_sigmoid(x), VALUES(-log1p(exp(-v))));
+        expect_values(kt_hard_silu(x), VALUES(v * fmin(fmax(v / 6 + 0.5, 0), 1)));
+        expect_values(kt_mish(x), VALUES(v * tanh(log1p(exp(v)))));
+        expect_values(kt_glu(F64(3, v), NULL), VALUES(3 / (1 + exp(-v))));
+    }
+    kt_tensor *x = F32(-3, -0.5, 0, 1, NAN);
+    expect_values(kt_hard_shrink(x, NULL), VALUES(-3, 0, 0, 1, NAN));
+    expect_values(kt_soft_shrink(x, KT_SHRINK(KT_SOME(1))), VALUES(-2, 0, 0, 0, NAN));
+    expect_values(gradient(kt_leaky_relu(x, NULL), x), VALUES(0.2, 0.2, 1, 1, 1));
+}
+
+Test(activations, sparsemax_projects_onto_probabilities) {
+    expect_values(kt_sparsemax(F32(0.2, -1, 0.6, 0.5, -INFINITY), NULL),
+                  VALUES(0.1, 0, 0.5, 0.4, 0));
+    kt_tensor *columns = kt_reshape(F32(1e8, 1, 0, 1), KT_SHAPE(2, 2));
+    expect_values(kt_sparsemax(columns, KT_AXIS(0)), VALUES(1, 0.5, 0, 0.5));
+}
+
+static kt_tensor *rarer_activations(kt_list in, void *context) {
+    (void)context;
+    kt_tensor *x = in.items[0];
+    return kt_concatenate(KT_LIST(kt_leaky_relu(x, NULL), kt_celu(x, KT_ELU(KT_SOME(2))),
+                                  kt_selu(x), kt_log_sigmoid(x), kt_hard_silu(x), kt_mish(x),
+                                  kt_glu(x, NULL), kt_soft_shrink(x, NULL), kt_sparsemax(x, NULL)),
+                          NULL);
+}
+
 static kt_tensor *every_activation(kt_list in, void *context) {
     (void)context;
     kt_tensor *x = in.items[0];
@@ -60,6 +95,7 @@ static kt_tensor *every_activation(kt_list in, void *context) {
 
 Test(activations, differentiate_twice) {
     expect_gradients(every_activation, NULL, KT_LIST(noise(KT_SHAPE(2, 2, 3))));
+    expect_gradients(rarer_activations, NULL, KT_LIST(F64(-0.8, 0.3, 0.9, 0.6)));
 }
 
 Test(activations, halves_work_in_f32) {

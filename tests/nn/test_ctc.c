@@ -117,6 +117,28 @@ Test(ctc, neighbours_that_a_blank_separates) {
     expect_values(kt_ctc_decode(halved, F32(5), NULL).scores, VALUES(-5 * log(0.5 + 1e-7)));
 }
 
+Test(ctc, logits_may_have_their_blank_first) {
+    kt_set_epsilon(g, 1e-30);
+    kt_tensor *p = probabilities(), *counts = VECTOR_OF(KT_I32, 2, 2, 1);
+    kt_tensor *logits = kt_log(kt_take(p, VECTOR_OF(KT_I32, BLANK, 0, 1), KT_AXIS(2)));
+    kt_tensor *y = test_constant(g, KT_I32, KT_SHAPE(BATCH, 2), VALUES(0, 0, 1, 0, 1, 0));
+    expect_same(kt_ctc_loss(kt_add(y, kt_scalar_like(y, 1)), logits, counts, lengths(), NULL),
+                kt_flatten(kt_ctc_batch_cost(y, p, lengths(), counts)), 1e-12);
+    kt_ctc_decode_result first = kt_ctc_decode(
+        logits, lengths(), KT_CTC_DECODE(1, 4, 3, .from_logits = 1, .mask_index = KT_SOME(0)));
+    expect_same(first.scores, kt_ctc_decode(p, lengths(), KT_CTC_DECODE(1, 4, 3)).scores, 1e-12);
+    kt_ctc_loss(y, logits, counts, lengths(), KT_CTC_LOSS(.mask_index = CLASSES));
+    expect_error(g, "the number of classes");
+}
+
+Test(ctc, a_greedy_search_can_keep_every_step) {
+    kt_tensor *p = kt_one_hot(kt_reshape(VECTOR_OF(KT_I32, 0, 0, 2, 1), KT_SHAPE(1, 4)), 3);
+    kt_ctc_decode_result decoded =
+        kt_ctc_decode(p, F32(4), KT_CTC_DECODE(.every_step = 1, .from_logits = 1));
+    expect_values(decoded.paths.items[0], VALUES(0, 0, 1, -1));
+    expect_values(decoded.scores, VALUES(-4));
+}
+
 Test(ctc, errors) {
     kt_tensor *p = noise(KT_SHAPE(1, 2, 3)), *y = kt_reshape(F32(1, 2), KT_SHAPE(1, 2));
     cr_expect_null(kt_eval(kt_ctc_batch_cost(y, p, F32(2), F32(2))));

@@ -96,3 +96,60 @@ Test(layers, errors) {
     kt_depth_to_space(x, 2, NULL);
     expect_error(g, "depth_to_space: the channels");
 }
+
+Test(layers, space_to_depth_undoes_depth_to_space) {
+    kt_tensor *x = noise(KT_SHAPE(2, 8, 3, 4));
+    for (kt_data_format format = KT_CHANNELS_LAST; format <= KT_CHANNELS_FIRST; format++) {
+        const kt_format_options *options = KT_FORMAT(format);
+        expect_same(kt_space_to_depth(kt_depth_to_space(x, 2, options), 2, options), x, 0);
+    }
+    kt_space_to_depth(x, 2, NULL);
+    expect_error(g, "modulo the scale");
+}
+
+Test(layers, adaptive_windows_overlap_and_differ_in_width) {
+    kt_tensor *values = F32(1, 5, 2, 8, 3), *x = kt_reshape(values, KT_SHAPE(1, 5, 1));
+    const kt_adaptive_pool_options *average = KT_ADAPTIVE_POOL(.pool_mode = KT_POOL_AVG);
+    expect_values(kt_adaptive_pool(x, KT_INTS(3), average), VALUES(3, 5, 5.5));
+    expect_values(kt_adaptive_pool(x, KT_INTS(7), NULL), VALUES(1, 5, 5, 2, 8, 8, 3));
+    expect_values(gradient(kt_adaptive_pool(x, KT_INTS(3), NULL), values), VALUES(0, 1, 0, 2, 0));
+
+    kt_tensor *images = noise(KT_SHAPE(2, 3, 4, 6));
+    expect_same(
+        kt_adaptive_pool(images, KT_INTS(2), KT_ADAPTIVE_POOL(KT_CHANNELS_FIRST, KT_POOL_AVG)),
+        kt_pool2d(images, KT_INTS(2, 3),
+                  KT_POOL(KT_INTS(2, 3), KT_VALID, KT_CHANNELS_FIRST, KT_POOL_AVG)),
+        1e-12);
+}
+
+Test(layers, attention_weighs_the_keys_that_it_sees) {
+    kt_ints shape = KT_SHAPE(1, 2, 1, 1);
+    kt_tensor *query = kt_reshape(F64(1, 2), shape), *key = kt_reshape(F64(0, log(2)), shape);
+    kt_tensor *value = kt_reshape(F64(0, 15), shape);
+    expect_values(kt_dot_product_attention(query, key, value, NULL), VALUES(10, 12));
+    expect_values(kt_dot_product_attention(query, key, value, KT_ATTENTION(.is_causal = 1)),
+                  VALUES(0, 12));
+    expect_values(kt_dot_product_attention(
+                      query, key, value, KT_ATTENTION(.bias = F64(log(4), 0), .scale = KT_SOME(2))),
+                  VALUES(7.5, 12));
+    kt_tensor *mask = kt_reshape(F32(0, 0, 0, 1), KT_SHAPE(2, 2));
+    expect_values(kt_dot_product_attention(query, key, value, KT_ATTENTION(.mask = mask)),
+                  VALUES(7.5, 15));
+}
+
+static kt_tensor *attend(kt_list in, void *context) {
+    return kt_dot_product_attention(in.items[0], in.items[1], in.items[2], context);
+}
+
+Test(layers, grouped_attention_repeats_the_keys_and_values) {
+    kt_tensor *query = noise(KT_SHAPE(1, 2, 4, 2)), *key = noise(KT_SHAPE(1, 3, 2, 2));
+    kt_tensor *value = noise(KT_SHAPE(1, 3, 2, 1));
+    const kt_attention_options *options = KT_ATTENTION(.bias = noise(KT_SHAPE(4, 2, 3)));
+    expect_same(kt_dot_product_attention(query, key, value, options),
+                kt_dot_product_attention(query, kt_repeat_elements(key, 2, 2),
+                                         kt_repeat_elements(value, 2, 2), options),
+                1e-12);
+    expect_first_gradients(attend, NULL, KT_LIST(query, key, value));
+    kt_dot_product_attention(key, query, query, NULL);
+    expect_error(g, "the query's heads modulo the key's");
+}

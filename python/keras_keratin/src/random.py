@@ -19,7 +19,7 @@ from keratin._tensor import Tensor as Node
 Shape = Sequence[Any]
 
 
-def _key(seed: Any) -> Any:
+def key_of(seed: Any) -> Any:
     return seed if isinstance(seed, Tensor) else draw_seed(seed)
 
 
@@ -30,13 +30,13 @@ def _working_dtype(dtype: str) -> str:
 def normal(
     shape: Shape, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Node:
-    return _scaled("random_normal", _key(seed), shape, mean, stddev, dtypes.checked(dtype))
+    return _scaled("random_normal", key_of(seed), shape, mean, stddev, dtypes.checked(dtype))
 
 
 def truncated_normal(
     shape: Shape, mean: Any = 0.0, stddev: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Node:
-    return _scaled("truncated_normal", _key(seed), shape, mean, stddev, dtypes.checked(dtype))
+    return _scaled("truncated_normal", key_of(seed), shape, mean, stddev, dtypes.checked(dtype))
 
 
 @op
@@ -51,7 +51,7 @@ def _scaled(kind: str, key: Node, shape: Shape, mean: Node, stddev: Node, dtype:
 def uniform(
     shape: Shape, minval: Any = 0.0, maxval: Any = 1.0, dtype: Any = None, seed: Any = None
 ) -> Node:
-    return _uniform(_key(seed), shape, minval, maxval, dtypes.checked(dtype))
+    return _uniform(key_of(seed), shape, minval, maxval, dtypes.checked(dtype))
 
 
 @op
@@ -65,7 +65,7 @@ def _uniform(key: Node, shape: Shape, minval: Node, maxval: Node, dtype: str) ->
 
 
 def randint(shape: Shape, minval: Any, maxval: Any, dtype: Any = "int32", seed: Any = None) -> Node:
-    return _randint(_key(seed), shape, minval, maxval, dtypes.checked(dtype or "int32"))
+    return _randint(key_of(seed), shape, minval, maxval, dtypes.checked(dtype or "int32"))
 
 
 @op
@@ -77,7 +77,7 @@ def _randint(key: Node, shape: Shape, minval: Node, maxval: Node, dtype: str) ->
 
 
 def categorical(logits: Any, num_samples: int, dtype: Any = "int32", seed: Any = None) -> Node:
-    return _categorical(_key(seed), logits, num_samples, dtypes.checked(dtype or "int32"))
+    return _categorical(key_of(seed), logits, num_samples, dtypes.checked(dtype or "int32"))
 
 
 @op
@@ -91,8 +91,8 @@ def _categorical(key: Node, logits: Node, num_samples: int, dtype: str) -> Node:
 
 def dropout(inputs: Any, rate: Any, noise_shape: Shape | None = None, seed: Any = None) -> Any:
     if isinstance(rate, int | float):
-        return inputs if rate == 0 else _dropout(_key(seed), inputs, rate, noise_shape)
-    return _dropout_by_tensor(_key(seed), inputs, rate, noise_shape)
+        return inputs if rate == 0 else _dropout(key_of(seed), inputs, rate, noise_shape)
+    return _dropout_by_tensor(key_of(seed), inputs, rate, noise_shape)
 
 
 @op
@@ -120,7 +120,7 @@ def _mask_shape(x: Node, noise_shape: Shape | None) -> Shape:
 
 def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Node:
     """Each line along the axis gets an order of its own."""
-    return _shuffle(_key(seed), x, axis)
+    return _shuffle(key_of(seed), x, axis)
 
 
 @op
@@ -133,7 +133,7 @@ def _shuffle(key: Node, x: Node, axis: int) -> Node:
 
 
 def gamma(shape: Shape, alpha: Any, dtype: Any = None, seed: Any = None) -> Node:
-    return _gamma(_key(seed), shape, alpha, dtypes.checked(dtype))
+    return _gamma(key_of(seed), shape, alpha, dtypes.checked(dtype))
 
 
 @op
@@ -142,7 +142,7 @@ def _gamma(key: Node, shape: Shape, alpha: Node, dtype: str) -> Node:
 
 
 def beta(shape: Shape, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Node:
-    return _beta(_key(seed), shape, alpha, beta, dtypes.checked(dtype))
+    return _beta(key_of(seed), shape, alpha, beta, dtypes.checked(dtype))
 
 
 @op
@@ -153,7 +153,7 @@ def _beta(key: Node, shape: Shape, alpha: Node, beta: Node, dtype: str) -> Node:
 def binomial(
     shape: Shape, counts: Any, probabilities: Any, dtype: Any = None, seed: Any = None
 ) -> Node:
-    return _binomial(_key(seed), shape, counts, probabilities, dtypes.checked(dtype))
+    return _binomial(key_of(seed), shape, counts, probabilities, dtypes.checked(dtype))
 
 
 @op

@@ -2,7 +2,6 @@ files = [
   '__init__.py',
   'control.py',
   'core.py',
-  'image.py',
   'linalg.py',
   'math.py',
 ]
@@ -12,3 +11,4 @@ foreach file : files
 endforeach
 subdir('nn')
 subdir('numpy')
+subdir('image')

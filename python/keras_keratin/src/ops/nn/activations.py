@@ -26,6 +26,11 @@ def _of_floats(name: str) -> Callable[[Node], Node]:
 
 sigmoid, tanh, silu = _of_floats("sigmoid"), _of_floats("tanh"), _of_floats("silu")
 softplus, softsign = _of_floats("softplus"), _of_floats("softsign")
+log_sigmoid, hard_silu, selu = (
+    _of_floats("log_sigmoid"),
+    _of_floats("hard_silu"),
+    _of_floats("selu"),
+)
 
 
 @op
@@ -40,12 +45,22 @@ def relu6(x: Node) -> Node:
 
 @op
 def leaky_relu(x: Node, negative_slope: float = 0.2) -> Node:
-    return call("relu", _float(x), alpha=negative_slope)
+    return call("leaky_relu", _float(x), negative_slope=negative_slope)
 
 
 @op
 def elu(x: Node, alpha: float = 1.0) -> Node:
     return call("elu", _float(x), alpha=alpha)
+
+
+@op
+def celu(x: Node, alpha: float = 1.0) -> Node:
+    return call("celu", _float(x), alpha=alpha)
+
+
+@op
+def glu(x: Node, axis: int = -1) -> Node:
+    return call("glu", _float(x), axis=axis)
 
 
 @op
@@ -57,6 +72,55 @@ def gelu(x: Node, approximate: bool = True) -> Node:
 def hard_sigmoid(x: Node) -> Node:
     """kt_hard_sigmoid has the steeper slope of Keras 2."""
     return relu6(_float(x) + 3) / 6
+
+
+@op
+def sparse_sigmoid(x: Node) -> Node:
+    return (hard_tanh(_float(x)) + 1) / 2
+
+
+@op
+def hard_tanh(x: Node) -> Node:
+    return call("clip", _number(x), None if x.dtype.startswith("u") else -1, 1)
+
+
+@op
+def tanh_shrink(x: Node) -> Node:
+    return _float(x) - tanh(x)
+
+
+@op
+def hard_shrink(x: Node, threshold: float = 0.5) -> Node:
+    return call("hard_shrink", _float(x), threshold=threshold)
+
+
+@op
+def soft_shrink(x: Node, threshold: float = 0.5) -> Node:
+    return call("soft_shrink", _float(x), threshold=threshold)
+
+
+@op
+def threshold(x: Node, threshold: Node, default_value: Node) -> Node:
+    is_kept = call("greater", *dtypes.promote(x, threshold))
+    return call("where", is_kept, *dtypes.promote(x, default_value))
+
+
+@op
+def sparse_plus(x: Node) -> Node:
+    x = _float(x)
+    return call("where", x >= 1, x, call("square", sparse_sigmoid(x)))
+
+
+@op
+def squareplus(x: Node, b: Node = 4) -> Node:  # type: ignore[assignment]
+    dtype = dtypes.result_type(x, b, float)
+    x, b = dtypes.promote(x, b, at_least="float32")
+    return dtypes.cast((x + call("prim_sqrt", x * x + b)) / 2, dtype)
+
+
+@op
+def sparsemax(x: Node, axis: int = -1) -> Node:
+    return call("sparsemax", _float(x), axis=axis)
 
 
 @op

@@ -1,7 +1,7 @@
 """Attention."""
 
 from keras_keratin.src import dtypes
-from keras_keratin.src.dispatch import op, sizes
+from keras_keratin.src.dispatch import op
 from keratin._call import call
 from keratin._tensor import Tensor as Node
 
@@ -18,16 +18,15 @@ def dot_product_attention(
     flash_attention: bool | None = None,
     attn_logits_soft_cap: float | None = None,
 ) -> Node:
+    """`flash_attention` has no effect: the compiler decides how much of the scores to keep."""
+    if attn_logits_soft_cap is not None:
+        raise ValueError("attn_logits_soft_cap is not supported with keratin backend")
+    if not query.ndim == key.ndim == value.ndim == 4:
+        raise ValueError(
+            "`dot_product_attention` only supports 4D inputs. Received: "
+            f"query.shape={query.shape}, key.shape={key.shape}, value.shape={value.shape}."
+        )
     query, key, value = dtypes.promote(query, key, value, at_least=float)
-    scores = call("einsum", "btnh,bsnh->bnts", query, key)
-    [scores] = dtypes.promote(scores, at_least="float32")
-    scores = scores * (sizes(key)[-1] ** -0.5 if scale is None else scale)
-    if bias is not None:
-        scores = scores + dtypes.cast(bias, scores.dtype)
-    if mask is not None:
-        scores = call("where", dtypes.cast(mask, "bool"), scores, -1e38)
-    if is_causal:
-        rows, columns = (call("prim_iota", "int32", sizes(scores)[2:], axis) for axis in (0, 1))
-        scores = call("where", columns <= rows, scores, -1e38)
-    weights = dtypes.cast(call("softmax", scores), value.dtype)
-    return call("einsum", "bnts,bsnh->btnh", weights, value)
+    bias = None if bias is None else dtypes.cast(bias, query.dtype)
+    options = {"bias": bias, "mask": mask, "scale": scale, "is_causal": is_causal}
+    return call("dot_product_attention", query, key, value, **options)

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+from keras.src.backend import config
+
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
 from keras_keratin.src.ops.nn.convolution import sliding_options
@@ -35,3 +37,19 @@ def average_pool(
 ) -> Node:
     [inputs] = dtypes.promote(inputs, at_least=float)
     return _pool("avg", inputs, pool_size, strides, padding, data_format)
+
+
+def _adaptive_pool(mode: str, x: Node, output_size: Ints, data_format: str | None) -> Node:
+    data_format = config.standardize_data_format(data_format)
+    return call("adaptive_pool", x, output_size, data_format=data_format, pool_mode=mode)
+
+
+@op
+def adaptive_max_pool(inputs: Node, output_size: Ints, data_format: str | None = None) -> Node:
+    return _adaptive_pool("max", inputs, output_size, data_format)
+
+
+@op
+def adaptive_average_pool(inputs: Node, output_size: Ints, data_format: str | None = None) -> Node:
+    [inputs] = dtypes.promote(inputs, at_least=float)
+    return _adaptive_pool("avg", inputs, output_size, data_format)

@@ -1,1 +1,0 @@
-"""keras.ops: image."""
