@@ -21,6 +21,7 @@ subdir('python')
 subdir('keras')
 if python_is_ready
   subdir('cli')
+  subdir('docs')
 endif
 subdir('api')
 subdir('errors')

@@ -87,10 +87,3 @@ def test_the_stated_gradients_are_true():
 def test_the_reference_is_current():
     if (ROOT / "docs/api.md").read_text(encoding="utf-8") != api_reference.render():
         pytest.fail("docs/api.md is out of date: run python3 scripts/api_reference.py")
-
-
-def test_the_manual_runs(tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.S)
-    assert examples
-    exec("\n".join(examples), {})

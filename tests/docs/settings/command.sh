@@ -1,0 +1,1 @@
+python "$SETTINGS/net.py"

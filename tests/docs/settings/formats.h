@@ -1,0 +1,5 @@
+#include "net.h"
+
+kt_graph *g;
+net *m;
+kt_message error;
