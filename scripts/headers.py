@@ -43,7 +43,7 @@ def _paragraphs(comment: str) -> list[str]:
     return [" ".join(paragraph.split()) for paragraph in text.split("\n\n")]
 
 
-def _read_header(path: Path) -> Header:
+def read_header(path: Path) -> Header:
     text = path.read_text(encoding="utf-8")
     functions = [
         Function(
@@ -68,7 +68,7 @@ def read_headers(include: Path) -> list[Header]:
         for included in re.findall(r'#include "(.*)"', path.read_text(encoding="utf-8")):
             if included not in headers:
                 visit(included)
-        headers[name] = _read_header(path)
+        headers[name] = read_header(path)
 
     visit("keratin/keratin.h")
     return [header for header in headers.values() if header.functions]

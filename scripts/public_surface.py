@@ -1,6 +1,6 @@
 """Lists every name that programs may rely on, each with a description that may only grow.
 
-    PYTHONPATH=build/python .venv/bin/python scripts/public_surface.py build >tests/release/surface.txt
+PYTHONPATH=build/python .venv/bin/python scripts/public_surface.py build
 """
 
 import inspect
@@ -13,10 +13,11 @@ from types import ModuleType
 from typing import Any
 
 import cffi
-from python_api import preprocess
 
 import keras_keratin
 import keratin
+from headers import read_header
+from python_api import preprocess
 
 INCLUDE = Path(__file__).resolve().parents[1] / "include"
 Entries = Iterator[tuple[str, str]]
@@ -34,16 +35,17 @@ def c_entries() -> Entries:
     headers = sorted(INCLUDE.glob("keratin/*.h"))
     ffi: Any = cffi.FFI()
     ffi.cdef(preprocess(["cc"], INCLUDE, [f"-include{header}" for header in headers]))
-    for key, (declared, _) in ffi._parser._declarations.items():
-        kind, name = key.split()
-        if kind == "function":
-            yield f"c {name}", _type_name(ffi._get_cached_btype(declared)).replace("(*)", "")
-        elif kind == "typedef" and name.startswith("kt_"):
-            yield f"c {name}", _describe_type(ffi, name)
-    for name, value in ffi._parser._int_constants.items():
-        yield f"c {name}", f"= {value};"
+    for name in ffi.list_types()[0]:
+        yield f"c {name}", _describe_type(ffi, name)
+    constants = ffi.dlopen(None)
+    for name in dir(constants):
+        if name.startswith("KT_"):
+            yield f"c {name}", f"= {getattr(constants, name)};"
     for header in headers:
         yield f"c keratin/{header.name}", "header"
+        for function in read_header(header).functions:
+            types = [re.sub(r"\w+$", "", parameter).strip() for parameter in function.parameters]
+            yield f"c {function.name}", f"{function.result} ({', '.join(types)})"
         for name in re.findall(r"^#define (KT_\w+)", header.read_text(encoding="utf-8"), re.M):
             yield f"c {name}", "macro"
 
@@ -56,11 +58,6 @@ def _describe_type(ffi: Any, name: str) -> str:
     fields = "".join(f" {_type_name(f.type)} {key}@{f.offset};" for key, f in ctype.fields)
     can_grow = ctype.fields[0][0] == "size"
     return "{" + fields + ("" if can_grow else " }")
-
-
-def symbol_entries(build: Path) -> Entries:
-    for line in _output("nm", "-D", "--defined-only", build / "src/libkeratin.so").splitlines():
-        yield f"symbol {line.split()[-1]}", "libkeratin"
 
 
 def command_entries(build: Path) -> Entries:
@@ -87,7 +84,7 @@ def _parameters(value: Any) -> str:
 
 def surface(build: Path) -> dict[str, str]:
     modules = keratin, keratin.contrib, keras_keratin
-    parts = [c_entries(), symbol_entries(build), command_entries(build)]
+    parts = [c_entries(), command_entries(build)]
     return dict(sorted(entry for part in [*parts, *map(python_entries, modules)] for entry in part))
 
 

@@ -22,6 +22,7 @@ subdir('keras')
 if python_is_ready
   subdir('cli')
   subdir('docs')
+  subdir('release')
 endif
 subdir('api')
 subdir('errors')
