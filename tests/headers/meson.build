@@ -9,3 +9,5 @@ if cxx.found()
   test('headers as C++', compile_alone,
     args: [include_folder, cxx.full_path(), '-x', 'c++', '-std=c++11'])
 endif
+
+test('includes run one way', find_program('one_way.sh'), args: [meson.project_source_root()])
