@@ -8,3 +8,9 @@ workloads_lib = shared_library('keratin-workloads',
 keratin_bench = executable('keratin-bench', 'deploy.c', 'main.c',
   link_with: workloads_lib,
   dependencies: [models_dep, libm])
+
+if mpi.found()
+  keratin_bench_ranks = executable('keratin-bench-ranks', 'ranks.c',
+    link_with: workloads_lib,
+    dependencies: [keratin_dep, keratin_mpi_dep])
+endif

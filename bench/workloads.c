@@ -100,12 +100,13 @@ static workload_step build_step(const workload *w, kt_graph *g, update_list *upd
     kt_tensor *logits = w->model ? w->model(x) : w->updating_model(x, updates);
     kt_tensor *losses = kt_sparse_categorical_crossentropy(labels, logits, KT_FROM_LOGITS);
     kt_tensor *loss = kt_mean(losses, NULL);
-    add_updates(updates, kt_adam(loss, NULL));
+    add_updates(updates, kt_adam(loss, KT_OPTIMIZER(.distributed = w->ranks != NULL)));
     return (workload_step){2, {x, labels}, loss, WORKLOAD_CLASSES};
 }
 
 workload_step workload_build(const workload *w, kt_graph *g, bool dropout) {
     update_list updates = {0};
+    kt_set_communicator(g, w->ranks);
     workload_step step = build_step(w, g, &updates);
     kt_function(g, "step", (kt_list){step.input_count, step.inputs}, KT_LIST(step.output),
                 KT_FUNCTION(.updates = {updates.count, updates.items},

@@ -25,6 +25,7 @@ typedef struct {
     double megaflops; /* twice the multiply-adds of the step's products and convolutions */
     /* In place of `model`, for one that has updates of its own. */
     kt_tensor *(*updating_model)(kt_tensor *x, struct update_list *updates);
+    const kt_communicator *ranks; /* if set, they train it together */
 } workload;
 
 /* KT_SHAPE is an expression, and a table needs an initialiser. */

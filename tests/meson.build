@@ -17,6 +17,7 @@ subdir('eval')
 subdir('maths')
 subdir('unit')
 python_is_ready = false
+keras_is_ready = false
 subdir('python')
 subdir('keras')
 if python_is_ready

@@ -20,6 +20,7 @@ if _backend not in (_keratin_hook.NAME, _keratin_hook.BORROWED_NAME):
 
 # Each public name, and its module. They load on first use, since Keras may be half imported now.
 _HOMES = {
+    "distribute": "distributed",
     "export": "export",
     "function": "function",
     "load_checkpoint": "checkpoint",

@@ -2,7 +2,8 @@
 
 import atexit
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import cffi
 
 from keratin._call import call, op
 from keratin._graph import Error, Graph, current_graph
-from keratin._library import CData, ffi, text_of
+from keratin._library import CData, ffi, lib, text_of
 from keratin._tensor import Tensor, TensorLike
 
 
@@ -56,6 +57,17 @@ def _open(comm_address: int | None) -> None:
 def _close(library: CData, owner: int) -> None:
     if os.getpid() == owner:  # a forked worker is no rank
         library.kt_mpi_close(Graph.communicator)
+
+
+@contextmanager
+def failing_together() -> Iterator[None]:
+    """For the work before a call that every rank makes: an exception fails the others' call."""
+    try:
+        yield
+    except Exception as error:
+        reason = f"{type(error).__name__}: {error}".encode(errors="replace")
+        lib.kt_abandon_call(Graph.communicator or ffi.NULL, reason)
+        raise
 
 
 @op

@@ -10,3 +10,4 @@ test('keras', python,
   depends: python_package,
   suite: 'python',
   timeout: 600)
+keras_is_ready = true

@@ -2,6 +2,7 @@ files = [
   '__init__.py',
   'checkpoint.py',
   'dispatch.py',
+  'distributed.py',
   'dtypes.py',
   'export.py',
   'function.py',

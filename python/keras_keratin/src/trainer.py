@@ -20,6 +20,7 @@ from keras.src.trainers.trainer import Trainer as BaseTrainer
 from keras.src.utils.python_utils import pythonify_logs
 from keras.src.utils.traceback_utils import filter_traceback
 
+from keras_keratin.src.distributed import keep_in_step, step_class
 from keras_keratin.src.gradients import value_and_grad
 from keras_keratin.src.step import Step
 from keras_keratin.src.tensor import Tensor
@@ -86,11 +87,11 @@ class Trainer(BaseTrainer):
 
     def make_train_function(self, force: bool = False) -> None:
         if force or self.train_function is None:
-            self.train_function = Step(self, self.train_step, _last, needs_building=True)
+            self.train_function = step_class()(self, self.train_step, _last, needs_building=True)
 
     def make_test_function(self, force: bool = False) -> None:
         if force or self.test_function is None:
-            self.test_function = Step(self, self.test_step, _last, needs_building=True)
+            self.test_function = step_class()(self, self.test_step, _last, needs_building=True)
 
     def make_predict_function(self, force: bool = False) -> None:
         if force or self.predict_function is None:
@@ -258,10 +259,10 @@ class Trainer(BaseTrainer):
     def _callback_list(
         self, given: Any, batches: Batches, verbose: int | str, epochs: int = 1, **more: Any
     ) -> CallbackList:
-        if isinstance(given, CallbackList):
-            return given
-        params = {"verbose": verbose, "epochs": epochs, "steps": batches.num_batches}
-        return CallbackList(given, add_progbar=verbose != 0, model=self, **params, **more)
+        if not isinstance(given, CallbackList):
+            params = {"verbose": verbose, "epochs": epochs, "steps": batches.num_batches}
+            given = CallbackList(given, add_progbar=verbose != 0, model=self, **params, **more)
+        return keep_in_step(given, self)
 
     def _validator(
         self, data: Any, batch_size: int | None, steps: int | None, callbacks: CallbackList
