@@ -46,6 +46,20 @@ static void sums(kt_graph *g) {
     EXPECT_ELEMENTS(weighted_gradient(mean, x), 5, (rank_count + 1) / 2.0 * (i + 1));
 }
 
+/* Buckets are planned for the maximum, so these two go in one each. */
+static void sums_in_several_buckets(kt_graph *g) {
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(kt_dim_named(g, "n", 5 << 20)));
+    kt_list totals = kt_allreduce_list(KT_LIST(x, kt_square(x)), NULL);
+    kt_function(g, "both", KT_LIST(x), totals, NULL);
+    kt_array *found[2];
+    kt_run(g, "both", &(kt_buffer){KT_F32, 1, &(int64_t){1}, &(float){3}}, 1, found, 2, NULL);
+    EXPECT_NO_ERROR(kt_graph_error(g));
+    for (int i = 0; i < 2; i++) {
+        EXPECT(*(float *)kt_array_buffer(found[i])->data == (i ? 9 : 3) * rank_count);
+        kt_array_release(found[i]);
+    }
+}
+
 static void broadcasts(kt_graph *g) {
     kt_tensor *x = ramp(g, KT_F32, KT_SHAPE(4)), *y = kt_broadcast(x, 1);
     EXPECT_ELEMENTS(y, 4, 2 * (i + 1));
@@ -141,6 +155,7 @@ void test_collectives(void) {
     kt_graph *g = job_graph();
     knows_rank_and_size(g);
     sums(g);
+    sums_in_several_buckets(g);
     broadcasts(g);
     gathers(g);
     works_in_loops(g);
