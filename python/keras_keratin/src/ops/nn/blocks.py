@@ -6,20 +6,25 @@ from keratin._call import call
 from keratin._tensor import Ints, Tensor as Node
 
 
+def _move_blocks(name: str, x: Node, block_size: int, data_format: str, group: int) -> Node:
+    """With channels first, Keras keeps the elements of a block together. `group` is how many
+    channels of x make up one plane."""
+    if data_format == "channels_last":
+        return call(name, x, block_size, data_format=data_format)
+    batch, channels, rows, columns = sizes(x)
+    planes = call("reshape", x, (batch * (channels // group), group, rows, columns))
+    y = call(name, planes, block_size, data_format=data_format)
+    return call("reshape", y, (batch, channels // group * sizes(y)[1], *sizes(y)[2:]))
+
+
 @op
 def depth_to_space(x: Node, block_size: int, data_format: str = "channels_last") -> Node:
-    return call("depth_to_space", x, block_size, data_format=data_format)
+    return _move_blocks("depth_to_space", x, block_size, data_format, block_size**2)
 
 
 @op
 def space_to_depth(x: Node, block_size: int, data_format: str = "channels_last") -> Node:
-    """With channels first, Keras keeps the elements of a block together, unlike in its inverse."""
-    if data_format == "channels_last":
-        return call("space_to_depth", x, block_size, data_format=data_format)
-    batch, _, rows, columns = sizes(x)
-    planes = call("reshape", x, (-1, 1, rows, columns))
-    blocks = call("space_to_depth", planes, block_size, data_format=data_format)
-    return call("reshape", blocks, (batch, -1, *sizes(blocks)[2:]))
+    return _move_blocks("space_to_depth", x, block_size, data_format, 1)
 
 
 @op
