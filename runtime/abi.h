@@ -128,6 +128,9 @@ void kt_rt_ranks_fail(const kt_communicator *table, kt_status status, const char
 /* Fails every call of the other ranks, and returns when all of them are leaving too. */
 void kt_rt_ranks_leave(const kt_communicator *table);
 
+/* Whether an array can have this dtype and shape, given the memory. */
+bool kt_rt_type_is_valid(const kt_buffer *type);
+
 /* The first two words of Philox4x32-10, low word first, on the counter (index, stream). */
 uint64_t kt_rt_philox(uint64_t index, uint64_t stream, uint64_t key);
 

@@ -15,7 +15,7 @@ struct kt_array {
 };
 
 /* Zero sizes count as one, so that no stride of a valid shape can overflow. */
-static bool array_type_is_valid(const kt_buffer *type) {
+bool kt_rt_type_is_valid(const kt_buffer *type) {
     size_t bytes = kt_dtype_size(type->dtype);
     if (!bytes || type->rank < 0 || type->rank > KT_MAX_RANK) return false;
     if (type->rank && !type->shape) return false;
@@ -28,7 +28,7 @@ static bool array_type_is_valid(const kt_buffer *type) {
 }
 
 size_t kt_buffer_bytes(const kt_buffer *buffer) {
-    if (!buffer || !array_type_is_valid(buffer)) return 0;
+    if (!buffer || !kt_rt_type_is_valid(buffer)) return 0;
     size_t bytes = kt_dtype_size(buffer->dtype);
     for (int32_t axis = 0; axis < buffer->rank; axis++)
         bytes *= (size_t)buffer->shape[axis];
@@ -37,7 +37,7 @@ size_t kt_buffer_bytes(const kt_buffer *buffer) {
 
 kt_array *kt_array_new(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data) {
     kt_buffer type = {.dtype = dtype, .rank = rank, .shape = shape};
-    if (!array_type_is_valid(&type)) return NULL;
+    if (!kt_rt_type_is_valid(&type)) return NULL;
     size_t bytes = kt_buffer_bytes(&type);
     size_t header = sizeof(kt_array) + (size_t)rank * sizeof *shape;
     size_t total = header + KT_RT_ALIGNMENT + bytes;

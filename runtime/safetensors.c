@@ -209,15 +209,6 @@ static kt_dtype safetensors_dtype(const char *name) {
     return KT_DEFAULT_DTYPE;
 }
 
-static bool safetensors_fills_range(const kt_rt_tensor_entry *tensor) {
-    int64_t bytes = tensor->range[1] - tensor->range[0];
-    bool is_empty = false;
-    for (int32_t axis = 0; axis < tensor->rank; axis++)
-        is_empty |= !tensor->shape[axis];
-    kt_buffer type = {tensor->dtype, tensor->rank, tensor->shape, NULL};
-    return is_empty ? !bytes : bytes > 0 && (uint64_t)bytes == kt_buffer_bytes(&type);
-}
-
 static void safetensors_read_entry(json_cursor *json, kt_rt_tensor_entry *tensor) {
     static const char bad_range[] = "it needs two data_offsets";
     size_t offsets = 0;
@@ -236,7 +227,10 @@ static void safetensors_read_entry(json_cursor *json, kt_rt_tensor_entry *tensor
     json_require(json, tensor->dtype, "its dtype is not one that Keratin has");
     json_require(json, tensor->rank >= 0, "it has no shape");
     json_require(json, offsets == 2, bad_range);
-    json_require(json, safetensors_fills_range(tensor), "its data_offsets do not fit its shape");
+    kt_buffer type = {tensor->dtype, tensor->rank, tensor->shape, NULL};
+    json_require(json, kt_rt_type_is_valid(&type), "its shape is too large");
+    json_require(json, tensor->range[1] - tensor->range[0] == (int64_t)kt_buffer_bytes(&type),
+                 "its data_offsets do not fit its shape");
 }
 
 static kt_rt_tensor_entry *safetensors_add_entry(kt_rt_tensor_index *index, const char *name) {

@@ -2,7 +2,7 @@
 #ifndef IO_COMMON_H
 #define IO_COMMON_H
 
-#include "keratin/runtime.h"
+#include "runtime/abi.h"
 #include "support/text.h"
 
 /* Replaces the text of `error`, which may be NULL. */
@@ -15,15 +15,7 @@
 
 /* Whether the type is one that an array can have, and the data is there. */
 static inline bool buffer_is_valid(const kt_buffer *value) {
-    if (!value || !kt_dtype_size(value->dtype) || value->rank < 0 || value->rank > KT_MAX_RANK ||
-        (value->rank && !value->shape))
-        return false;
-    bool is_empty = false;
-    for (int32_t axis = 0; axis < value->rank; axis++) {
-        if (value->shape[axis] < 0) return false;
-        is_empty |= value->shape[axis] == 0;
-    }
-    return is_empty || (value->data && kt_buffer_bytes(value));
+    return value && kt_rt_type_is_valid(value) && (value->data || !kt_buffer_bytes(value));
 }
 
 #endif

@@ -19,6 +19,10 @@ kt_array *kt_array_convert(const kt_buffer *value, kt_dtype dtype, kt_message *e
         SET_MESSAGE(error, "the buffer or the dtype is not valid");
         return NULL;
     }
+    if (!kt_rt_type_is_valid(&(kt_buffer){dtype, value->rank, value->shape, NULL})) {
+        SET_MESSAGE(error, "the shape is too large for %s", kt_dtype_name(dtype));
+        return NULL;
+    }
     bool is_copy = dtype == value->dtype;
     kt_array *result = kt_array_new(dtype, value->rank, value->shape, is_copy ? value->data : NULL);
     if (!result) SET_MESSAGE(error, "out of memory");

@@ -94,9 +94,11 @@ static const char *read_dict(const char *at, layout *l) {
 }
 
 static const char *read_header(FILE *file, layout *l) {
-    unsigned char start[SIGNATURE_BYTES + 2];
-    if (fread(start, sizeof start, 1, file) != 1 || memcmp(start, signature, SIGNATURE_BYTES) != 0)
-        return "it is not a .npy file";
+    unsigned char start[SIGNATURE_BYTES + 2] = {0};
+    bool is_whole = fread(start, sizeof start, 1, file) == 1;
+    if (is_whole && memcmp(start, "PK\3\4", 4) == 0)
+        return "it is an archive, as .npz is; unzip it first";
+    if (!is_whole || memcmp(start, signature, SIGNATURE_BYTES) != 0) return "it is not a .npy file";
     int version = start[SIGNATURE_BYTES];
     if (version < 1 || version > 3) return "its version is not 1, 2 or 3";
     uint32_t length = 0;
@@ -151,10 +153,10 @@ static const char *read_array(FILE *file, uint64_t file_bytes, kt_array **array)
     layout l = {0};
     const char *cause = read_header(file, &l);
     if (cause) return cause;
-    kt_buffer type = {l.dtype, l.rank, l.shape, &l};
+    kt_buffer type = {l.dtype, l.rank, l.shape, NULL};
     uint64_t left = file_bytes - (uint64_t)ftell(file);
-    if (!buffer_is_valid(&type) || kt_buffer_bytes(&type) > left)
-        return "the file ends before its data does";
+    if (!kt_rt_type_is_valid(&type)) return "its shape is too large";
+    if (kt_buffer_bytes(&type) > left) return "the file ends before its data does";
     if (kt_buffer_bytes(&type) < left) return "there is more data than its shape has room for";
     *array = kt_array_new(l.dtype, l.rank, l.shape, NULL);
     return *array ? read_elements(file, &l, kt_array_buffer(*array)) : "it is too large for memory";

@@ -28,7 +28,8 @@ Test(arrays, a_bad_file_has_its_cause) {
 #define HEADER(descr, shape) "{'descr': " descr ", 'fortran_order': False, 'shape': " shape "}"
     static const char *const cases[][2] = {
         {HEADER("'<f4'", "(2,)"), "ends before its data"},
-        {HEADER("'<f4'", "(999999999999, 999999999999)"), "ends before its data"},
+        {HEADER("'<f4'", "(999999999999, 999999999999)"), "its shape is too large"},
+        {HEADER("'<f4'", "(0, 999999999999, 999999999999)"), "its shape is too large"},
         {HEADER("'<f2'", "(1,)"), "more data than its shape"},
         {HEADER("'<c8'", "(1,)"), "not bools, integers or floats"},
         {HEADER("[('a', '<f4')]", "(1,)"), "not bools, integers or floats"},
@@ -41,6 +42,9 @@ Test(arrays, a_bad_file_has_its_cause) {
         cr_expect_null(load(cases[i][0], "abcd", 4));
         expect_text(error.text, cases[i][1]);
     }
+    write_whole("a.npz", "PK\3\4 and so on", 14);
+    cr_expect_null(kt_npy_load("a.npz", &error));
+    expect_text(error.text, "unzip it first");
 }
 
 Test(arrays, every_cut_of_a_saved_file_is_refused) {
@@ -80,4 +84,8 @@ Test(arrays, conversions_round_floats_and_lose_nothing_else) {
     cr_expect_not(converts(KT_I64, (int64_t[]){2}, KT_BOOL, 0));
     cr_expect_not(converts(KT_F32, (float[]){2.5F}, KT_I32, 0));
     expect_text(error.text, "element 0 is 2.5, which int32 cannot hold");
+
+    const kt_buffer empty = {KT_U8, 2, (int64_t[]){0, 1LL << 60}, NULL};
+    cr_expect_null(kt_array_convert(&empty, KT_F64, &error));
+    expect_text(error.text, "the shape is too large for float64");
 }
