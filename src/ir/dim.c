@@ -37,12 +37,24 @@ static uint64_t symbols_in(const dim_pool *pool, kt_dim dim) {
     return expr ? expr->symbols : 0;
 }
 
+static void count_part(const dim_pool *pool, dim_expr *whole, kt_dim dim) {
+    const dim_expr *part = dim_expr_of(pool, dim);
+    if (!part) return;
+    whole->symbols |= part->symbols;
+    whole->depth = MAX(whole->depth, part->depth);
+    whole->length = MIN(whole->length + part->length, DIM_LIMIT);
+    whole->has_index |= part->has_index;
+}
+
 static kt_dim give_up(dim_pool *pool) {
     pool->overflowed = true;
     return 0;
 }
 
 static kt_dim add_expr(dim_pool *pool, dim_expr expr, const void *key, size_t key_bytes) {
+    /* The passes bound their indices themselves, by how far they inline. */
+    if (!expr.has_index && (expr.depth > DIM_MAX_DEPTH || expr.length > DIM_MAX_LENGTH))
+        return give_up(pool);
     expr.self = handle_at(pool, pool->exprs.count);
     if (expr.kind == DIM_SYMBOL) expr.symbols = (uint64_t)1 << pool->exprs.count % 64;
     dim_expr *stored = arena_copy(pool->memory, &expr, 1, sizeof expr);
@@ -60,7 +72,8 @@ kt_dim dim_new_size(dim_pool *pool, const char *name, int64_t maximum) {
 kt_dim dim_new_index(dim_pool *pool, kt_dim extent) {
     if (extent == 1) return 0;
     int64_t highest = MAX(dim_highest(pool, extent) - 1, 0);
-    return add_expr(pool, (dim_expr){DIM_SYMBOL, .highest = highest, .extent = extent}, NULL, 0);
+    dim_expr index = {DIM_SYMBOL, .highest = highest, .has_index = true, .extent = extent};
+    return add_expr(pool, index, NULL, 0);
 }
 
 /* Bounds */
@@ -116,7 +129,10 @@ static kt_dim intern_atom(dim_pool *pool, dim_kind kind, kt_dim a, kt_dim b) {
     interval range = atom_bounds(pool, kind, a, b);
     if (range.lowest == range.highest) return range.lowest;
     dim_expr atom = {kind, .lowest = range.lowest, .highest = range.highest, .a = a, .b = b};
-    atom.symbols = symbols_in(pool, a) | symbols_in(pool, b);
+    count_part(pool, &atom, a);
+    count_part(pool, &atom, b);
+    atom.depth++;
+    atom.length++;
     return add_expr(pool, atom, key, sizeof key);
 }
 
@@ -184,7 +200,7 @@ static kt_dim intern_sum(dim_pool *pool, const polynomial *sum) {
         expr.lowest = add_bounds(expr.lowest, range.lowest, -DIM_LIMIT);
         expr.highest = add_bounds(expr.highest, range.highest, DIM_LIMIT);
         for (const kt_dim *atom = term->atoms; *atom; atom++)
-            expr.symbols |= symbols_in(pool, *atom);
+            count_part(pool, &expr, *atom);
     }
     return add_expr(pool, expr, first, bytes);
 }

@@ -16,6 +16,10 @@
 
 enum { DIM_MAX_DEGREE = 7, DIM_MAX_TERMS = 64 };
 
+/* Walking an expression recurses, and meets a shared part once for each use. These bound the stack
+ * and the time, for which a chain of ops could otherwise ask without end. */
+enum { DIM_MAX_DEPTH = 256, DIM_MAX_LENGTH = 65536 };
+
 typedef enum { DIM_SYMBOL, DIM_SUM, DIM_DIV, DIM_MOD, DIM_MIN, DIM_MAX } dim_kind;
 
 typedef struct dim_term {
@@ -28,6 +32,9 @@ typedef struct dim_expr {
     kt_dim self;
     int64_t lowest, highest;
     uint64_t symbols; /* a Bloom filter of those that it mentions */
+    int depth;        /* of the div, mod, min and max within each other */
+    int64_t length;   /* how many of them it has when written out */
+    bool has_index;
 
     const char *name; /* a symbol that is a named size */
     kt_dim extent;    /* a symbol that is an index, and so below this */

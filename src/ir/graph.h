@@ -18,7 +18,11 @@ typedef struct ir_region {
     kt_list nodes; /* without the parameters, in order: this is also the order of effects */
     kt_list results;
     kt_list captures; /* the outer nodes that it reads */
+    int nesting;      /* of the regions within it; 0 if there are none */
 } ir_region;
+
+/* Passes recurse into regions, so this bounds their stack. */
+enum { IR_MAX_NESTING = 64 };
 
 /* The kernel of a custom_call. */
 typedef struct ir_callee {

@@ -50,8 +50,12 @@ static void collect(arena *scratch, void *context) {
             PUSH(scratch, inside, node);
             FOR_EACH (input, node->inputs)
                 PUSH(scratch, work, *input);
+            for (int i = 0; i < 2 && node->regions[i]; i++)
+                c->region.nesting = MAX(c->region.nesting, node->regions[i]->nesting + 1);
         }
     }
+    if (c->region.nesting + (c->first_id != 0) > IR_MAX_NESTING)
+        ir_fail(c->g, "the nesting of branches and loops is above the limit of %d", IR_MAX_NESTING);
     c->region.nodes = keep_sorted(c->g, inside.items, inside.count);
     c->region.captures = keep_sorted(c->g, outside.items, outside.count);
 }

@@ -13,11 +13,9 @@ enum {
     KTG_MAX_VALUES = 2000000,
     KTG_MAX_ITEMS = 16384, /* in one list */
     KTG_MAX_FUNCTIONS = 4096,
-    KTG_MAX_FUNCTION_NODES = 20000000, /* over all functions, which may share theirs */
+    KTG_MAX_FUNCTION_NODES = 8000000, /* over all functions, which may share theirs */
     KTG_MAX_NAMED_SIZES = 4096,
     KTG_MAX_SIZE_EXPRESSIONS = 65536,
-    KTG_MAX_REGION_DEPTH = 32,
-    KTG_MAX_SIZE_DEPTH = 256,
 };
 
 /* "net.safetensors" for "net.ktg". Fails, and gives NULL, for a path with another ending. */

@@ -57,15 +57,33 @@ void lex_end_line(lexer *l) {
     skip_line_ends(l);
 }
 
+/* A node's line defines one, and a region's first line one for each '%'. */
+static size_t count_values(lexer *l) {
+    if (lex_peek(l) != '(') return lex_peek(l) == '%';
+    size_t count = 0;
+    for (size_t i = strcspn(l->at, "#\r\n"); i--;)
+        count += l->at[i] == '%';
+    return count;
+}
+
+/* Goes to the first NUL, and refuses a text that is too large before anything is built from it. */
+static void survey(lexer *l) {
+    for (size_t values = 0; *l->at;) {
+        lex_require_at_most(l, l->line, KTG_MAX_LINES, "the number of lines");
+        values += count_values(l);
+        lex_require_at_most(l, values, KTG_MAX_VALUES, "the number of values");
+        l->at += strcspn(l->at, "\r\n");
+        if (*l->at) l->line += ends_line(l->at++);
+    }
+}
+
 void lex_begin(lexer *l, const char *source, size_t bytes) {
     static const char byte_order_mark[] = "\xEF\xBB\xBF";
     if (strncmp(source, "\xFF\xFE", 2) == 0 || strncmp(source, "\xFE\xFF", 2) == 0)
         lex_fail(l, "the text is UTF-16; save it as UTF-8");
-    size_t lines = 0;
-    for (l->at = source; *l->at; l->at++)
-        lines += ends_line(l->at);
-    lex_require_at_most(l, lines, KTG_MAX_LINES, "the number of lines");
-    l->line = 1 + lines;
+    l->at = source;
+    l->line = 1;
+    survey(l);
     if (l->at != source + bytes) lex_fail(l, "there is a NUL byte, but a .ktg file is text");
 
     l->at = source + (strncmp(source, byte_order_mark, 3) == 0 ? 3 : 0);

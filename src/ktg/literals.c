@@ -50,7 +50,7 @@ static kt_dim checked_size(lexer *l, kt_dim size) {
 }
 
 static kt_dim read_size(lexer *l, const map *sizes, size_t depth) {
-    lex_require_at_most(l, depth, KTG_MAX_SIZE_DEPTH, "the nesting of a size");
+    lex_require_at_most(l, depth, DIM_MAX_DEPTH, "the nesting of a size");
     kt_dim sum = 0;
     for (bool is_first = true;; is_first = false) {
         kt_dim term = lex_accept(l, "-") ? -1 : 1;

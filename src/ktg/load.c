@@ -11,7 +11,7 @@
 
 typedef struct {
     reader r;
-    const char *path; /* NULL for a text in memory */
+    const char *path, *values_path; /* NULL for a text in memory */
     const char *source;
     size_t bytes;
     FILE *file;
@@ -24,25 +24,28 @@ static char *room_for_text(lexer *l, uint64_t bytes) {
     return arena_alloc(l->scratch, bytes + 1, 1);
 }
 
-static const char *read_files(loading *job) {
+static const char *read_text(loading *job) {
     lexer *l = &job->r.l;
     uint64_t bytes = 0;
     job->is_file_fault = true;
     const char *cause = kt_rt_os_open_file(job->path, &job->file, &bytes);
     if (cause) lex_fail(l, "%s", cause);
-    const char *values_path = ktg_values_path(l->scratch, l->g, job->path);
+    job->values_path = ktg_values_path(l->scratch, l->g, job->path);
     lex_check(l);
     char *source = room_for_text(l, bytes);
     job->bytes = fread(source, 1, bytes, job->file);
     if (job->bytes != bytes) lex_fail(l, "cannot read all of the file");
     job->is_file_fault = false;
+    return source;
+}
 
-    job->r.values_name = text_format(l->scratch, "'%s'", values_path);
-    kt_status status =
-        kt_store_load(l->g->store, values_path, KT_LOAD(.add_extra = true), &job->values_error);
+static void read_values(loading *job) {
+    lexer *l = &job->r.l;
+    job->r.values_name = text_format(l->scratch, "'%s'", job->values_path);
+    kt_status status = kt_store_load(l->g->store, job->values_path, KT_LOAD(.add_extra = true),
+                                     &job->values_error);
     if (status == KT_ERROR_MEMORY) lex_fail(l, "%s", job->values_error.text);
     if (status != KT_OK) job->r.values_fault = job->values_error.text;
-    return source;
 }
 
 static void adopt_declarations(const reader *r) {
@@ -66,8 +69,9 @@ static void load_in_scratch(arena *scratch, void *context) {
     lexer *l = &job->r.l;
     l->scratch = scratch;
     const char *source =
-        job->path ? read_files(job) : memcpy(room_for_text(l, job->bytes), job->source, job->bytes);
+        job->path ? read_text(job) : memcpy(room_for_text(l, job->bytes), job->source, job->bytes);
     lex_begin(l, source, job->bytes);
+    if (job->path) read_values(job);
     read_graph(&job->r);
     adopt_declarations(&job->r);
 }

@@ -52,7 +52,6 @@ static const char *read_value_name(lexer *l) {
 
 static void define(reader *r, names *defined, const char *name, kt_tensor *value) {
     lex_check(&r->l);
-    lex_require_at_most(&r->l, ++r->value_count, KTG_MAX_VALUES, "the number of values");
     if (lookup(&r->values, name)) lex_fail(&r->l, "%%%s is defined twice", name);
     enter(r, &r->values, name, value);
     if (defined) PUSH(r->l.scratch, *defined, name);
@@ -327,7 +326,7 @@ static kt_list read_region_parameters(reader *r, names *defined) {
 
 static const ir_region *read_region(reader *r, size_t depth) {
     lexer *l = &r->l;
-    lex_require_at_most(l, depth, KTG_MAX_REGION_DEPTH, "the nesting of branches and loops");
+    lex_require_at_most(l, depth, IR_MAX_NESTING, "the nesting of branches and loops");
     uint32_t first_id = l->g->node_count;
     names defined = {0};
     tensors nodes = {0};

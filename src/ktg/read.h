@@ -21,7 +21,7 @@ typedef struct reader {
     VECTOR(kt_tensor *) placeholders;
 
     map sizes, values, scopes, variable_names, placeholder_names, stored_names;
-    size_t value_count, function_nodes, function_count;
+    size_t function_nodes, function_count;
 } reader;
 
 /* Reads from the signature to the end, adding nodes, named sizes and functions to the graph. */

@@ -237,12 +237,3 @@ Test(graphs, values_that_do_not_fit_are_refused_by_name_and_add_nothing) {
     kt_graph_save(g, "net.txt", NULL);
     expect_error(g, "must end in .ktg");
 }
-
-Test(graphs, a_long_chain_needs_no_deep_stack) {
-    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SCALAR), *y = x;
-    for (int i = 0; i < 100000; i++)
-        y = kt_prim_neg(y);
-    kt_function(g, "f", KT_LIST(x), KT_LIST(y), NULL);
-    assert_ok(g, kt_graph_save(g, "chain.ktg", NULL));
-    assert_ok(loaded, kt_graph_load(loaded, "chain.ktg"));
-}

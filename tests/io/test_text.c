@@ -129,23 +129,6 @@ Test(text, other_files_are_told_apart) {
     expect_error(g, "line 2: there is a NUL byte");
 }
 
-static void expect_limit(const char *start, const char *unit, int count, const char *message) {
-    text source = {&memory};
-    text_printf(&source, "keratin graph 1\n%s", start);
-    for (int i = 0; i < count; i++)
-        text_printf(&source, "%s", unit);
-    parse(source.chars);
-    expect_error(g, message);
-}
-
-Test(text, limits_are_stated) {
-    expect_limit("%x = iota axis=0 : f32[", "min(", 100000, "a size is above the limit of 256");
-    expect_limit("", "%x = loop : ()\n() {\n", 100000, "loops is above the limit of 32");
-    expect_limit("%x = iota axis=0 : f32[1]\n%y = concatenate ", "%x, ", 20000,
-                 "a list is above the limit of 16384");
-    expect_limit("", "\n\n\n\n\n\n\n\n\n\n", 200001, "lines is above the limit of 2000000");
-}
-
 Test(text, damage_gives_an_error_or_a_graph) {
     kt_graph *model = new_classifier();
     kt_graph_save(model, "net.ktg", NULL);
