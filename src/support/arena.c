@@ -7,7 +7,14 @@
 
 #include "support/common.h"
 
-enum { SMALLEST_CHUNK = 8 << 10, LARGEST_CHUNK = 1 << 20 };
+/* With ARENA_UNPOOLED each allocation comes from the heap, where a test can make it fail and ASan
+ * can see its ends. */
+#ifdef ARENA_UNPOOLED
+static const size_t smallest_chunk = 1, largest_chunk = 1, alignment = 1;
+#else
+static const size_t smallest_chunk = 8 << 10, largest_chunk = 1 << 20;
+static const size_t alignment = alignof(max_align_t);
+#endif
 
 struct arena_chunk {
     struct arena_chunk *previous;
@@ -24,9 +31,9 @@ void *arena_alloc(arena *memory, size_t count, size_t size) {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
         return exhausted(memory);
-    bytes = round_up(bytes ? bytes : 1, alignof(max_align_t));
+    bytes = round_up(bytes ? bytes : 1, alignment);
     if (!memory->next || bytes > (size_t)(memory->end - memory->next)) {
-        size_t usual = MIN(MAX(memory->reserved, SMALLEST_CHUNK), LARGEST_CHUNK);
+        size_t usual = MIN(MAX(memory->reserved, smallest_chunk), largest_chunk);
         size_t room = MAX(bytes, usual);
         struct arena_chunk *chunk = calloc(1, sizeof *chunk + room);
         if (!chunk) return exhausted(memory);
