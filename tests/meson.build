@@ -38,3 +38,5 @@ subdir('summary')
 if with_samples and mpi.found()
   subdir('distributed')
 endif
+subdir('readers')
+subdir('limits')

@@ -1,0 +1,184 @@
+/* Our allocations fail in turn, the arenas' among them. Each failure is an error that says so, and
+ * leaks nothing, not even LLVM's objects.
+ *
+ * One allocation fails for each way that the code comes to allocate, as its innermost calls tell.
+ * With KERATIN_TEST_ALLOCATIONS=all, every one does. */
+#include <execinfo.h>
+#include <malloc.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "model.h"
+#include "tests/io/folder.h"
+#include "tests/runtime/heap.h"
+
+TestSuite(allocations, .init = enter_empty_folder, .fini = remove_folder);
+
+/* Choosing what fails */
+
+enum { CALLS_COMPARED = 7, SITE_SLOTS = 1 << 16, MOST_ALLOCATIONS = 1 << 20 };
+
+static long asked, doomed;
+static bool (*present_judge)(void);
+static bool is_chosen[MOST_ALLOCATIONS];
+
+static bool is_new_site(void) {
+    static uint64_t seen[SITE_SLOTS];
+    void *calls[CALLS_COMPARED];
+    uint64_t hash = 1;
+    for (int i = backtrace(calls, CALLS_COMPARED); i--;)
+        hash = (hash ^ (uintptr_t)calls[i]) * 0x9E3779B97F4A7C15;
+    size_t slot = hash >> 48;
+    while (seen[slot] && seen[slot] != hash)
+        slot = (slot + 1) % SITE_SLOTS;
+    bool is_new = !seen[slot];
+    seen[slot] = hash;
+    return is_new;
+}
+
+static bool choose(void) {
+    if (asked < MOST_ALLOCATIONS)
+        is_chosen[asked] = getenv("KERATIN_TEST_ALLOCATIONS") || is_new_site();
+    asked++;
+    return true;
+}
+
+static bool spare(void) {
+    return asked++ != doomed;
+}
+
+static size_t bytes_in_use(void) {
+#ifdef __SANITIZE_ADDRESS__
+    size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT(bugprone-reserved-identifier) */
+    return __sanitizer_get_current_allocated_bytes();
+#else
+    return mallinfo2().uordblks + mallinfo2().hblkhd;
+#endif
+}
+
+/* A trial frees all that it makes, and leaves in `cause` why it failed, or nothing. */
+static kt_message cause;
+
+static void run(void (*trial)(void), bool (*judge)(void)) {
+    asked = 0;
+    *cause.text = '\0';
+    heap_ask(present_judge = judge);
+    trial();
+    heap_ask(NULL);
+}
+
+static void fail_each(const char *name, void (*trial)(void)) {
+    run(trial, choose);
+    cr_assert_str_empty(cause.text, "%s", cause.text);
+    long count = asked, failed = 0;
+    cr_assert(count > 0 && count < MOST_ALLOCATIONS);
+    for (doomed = 0; doomed < count; doomed++) {
+        if (!is_chosen[doomed]) continue;
+        size_t before = bytes_in_use();
+        run(trial, spare);
+        size_t after = bytes_in_use();
+        cr_assert_gt(asked, doomed);
+        cr_assert(strstr(cause.text, "memory"), "allocation %ld: '%s'", doomed, cause.text);
+        cr_assert_leq(after, before, "allocation %ld leaks %zu bytes", doomed, after - before);
+        failed++;
+    }
+    printf("%s: %ld of %ld allocations failed in turn\n", name, failed, count);
+}
+
+static void finish(kt_graph *g) {
+    const char *error = g ? kt_graph_error(g) : "no memory for a graph";
+    if (error && !*cause.text) snprintf(cause.text, sizeof cause.text, "%s", error);
+    kt_graph_free(g);
+}
+
+/* The trials */
+
+/* The model, built without a failure, for the trials of what comes after that. */
+static kt_graph *sound_model(void) {
+    heap_ask(NULL);
+    kt_graph *g = add_model(kt_graph_new());
+    heap_ask(present_judge);
+    return g;
+}
+
+static void build(void) {
+    kt_graph *g = kt_graph_new();
+    finish(g ? add_model(g) : NULL);
+}
+
+Test(allocations, building) {
+    fail_each("building", build);
+}
+
+static void compile_and_open(void) {
+    kt_graph *g = sound_model();
+    kt_module *module = kt_jit(g, NULL);
+    cr_assert_eq(!module, kt_graph_error(g) != NULL);
+    kt_module_free(module);
+    finish(g);
+}
+
+Test(allocations, compiling_and_opening) {
+    fail_each("compiling and opening", compile_and_open);
+}
+
+static void emit(void) {
+    heap_ask(NULL);
+    kt_graph *g = kt_graph_new();
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(kt_dim_named(g, "n", 2)));
+    kt_function(g, "f", KT_LIST(x), KT_LIST(kt_add(x, kt_ones(g, "b", KT_F32, KT_SCALAR))), NULL);
+    heap_ask(present_judge);
+    const kt_object_report *report;
+    kt_emit_object(
+        g, "net",
+        KT_COMPILE(.cpu = "native", .object = KT_OBJECT(.self_test = true, .report = &report)));
+    finish(g);
+}
+
+Test(allocations, writing_an_object) {
+    fail_each("writing an object", emit);
+}
+
+static void interpret(void) {
+    static float x[STEPS * WIDTH];
+    const kt_buffer inputs[] = {{KT_F32, 3, (int64_t[]){STEPS, 1, WIDTH}, x},
+                                {KT_I32, 1, (int64_t[]){1}, (int32_t[]){2}}};
+    kt_graph *g = sound_model();
+    kt_array *loss;
+    kt_run(g, "train", inputs, 2, &loss, 1, NULL);
+    kt_array_release(loss);
+    finish(g);
+}
+
+Test(allocations, interpreting) {
+    setenv("KERATIN_EVAL", "interpreter", true);
+    fail_each("interpreting", interpret);
+}
+
+static void save_and_load(void) {
+    kt_graph *g = sound_model();
+    if (kt_graph_save(g, "net.ktg", NULL) == KT_OK) {
+        kt_graph *loaded = kt_graph_new();
+        kt_graph_load(loaded, "net.ktg");
+        finish(loaded);
+    }
+    finish(g);
+}
+
+Test(allocations, saving_and_loading) {
+    fail_each("saving and loading", save_and_load);
+}
+
+static void read_and_convert(void) {
+    kt_array *columns = kt_npy_load("a.npy", &cause);
+    if (columns) kt_array_release(kt_array_convert(kt_array_buffer(columns), KT_F32, &cause));
+    if (columns && !*cause.text) kt_npy_save("b.npy", kt_array_buffer(columns), &cause);
+    kt_array_release(columns);
+}
+
+Test(allocations, arrays) {
+    const char file[] = "\x93NUMPY\1\0\x32\0{'descr':'|u1','fortran_order':True,'shape':(1,2)}ab";
+    write_whole("a.npy", file, sizeof file - 1);
+    fail_each("arrays", read_and_convert);
+}

@@ -1,0 +1,121 @@
+/* Usage: write-seeds FOLDER GRAPHS
+ * Writes valid inputs for each target to FOLDER/ktg and the like, trying so many random graphs. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "target.h"
+#include "tests/fuzz/fuzz.h"
+
+/* Fuzzers work best on small inputs. */
+enum { LARGEST_SEED = 3000 };
+
+typedef struct {
+    char bytes[LARGEST_SEED + 1];
+    size_t size;
+} seed;
+
+static const char *root;
+
+static void add_bytes(seed *s, const void *data, size_t size) {
+    size = MIN(size, sizeof s->bytes - s->size);
+    memcpy(s->bytes + s->size, data, size);
+    s->size += size;
+}
+
+static void add_file(seed *s, const char *name) {
+    FILE *file = fopen(scratch_path(name), "rb");
+    REQUIRE(file, name);
+    s->size += fread(s->bytes + s->size, 1, sizeof s->bytes - s->size, file);
+    fclose(file);
+}
+
+static void write_seed(const char *kind, const seed *s) {
+    static int count;
+    if (s->size > LARGEST_SEED) return;
+    char path[4096];
+    int folder_length = snprintf(path, sizeof path, "%s/%s", root, kind);
+    mkdir(path, 0777);
+    snprintf(path + folder_length, sizeof path - folder_length, "/%d", count++);
+    FILE *file = fopen(path, "wb");
+    REQUIRE(file && fwrite(s->bytes, 1, s->size, file) == s->size && fclose(file) == 0, path);
+}
+
+static void write_graphs(long count) {
+    for (int number = 0; number < count; number++) {
+        kt_graph *g = kt_graph_new();
+        ir_function function = fuzz_generate(g, number);
+        bool is_small = function.body && function.body->nodes.count < LARGEST_SEED / 40;
+        if (is_small && PUSH(&g->memory, g->functions, function) &&
+            kt_graph_save(g, scratch_path("a.ktg"), NULL) == KT_OK) {
+            seed s = {0};
+            add_file(&s, "a.ktg");
+            add_bytes(&s, "", 1);
+            add_file(&s, "a.safetensors");
+            write_seed("ktg", &s);
+        }
+        kt_graph_free(g);
+    }
+}
+
+static void write_arrays(void) {
+    static const uint64_t data[6] = {1, 0x100, 0x10001};
+    for (kt_dtype dtype = KT_BOOL; dtype <= KT_F64; dtype++) {
+        kt_array *value = kt_array_new(dtype, (int32_t)dtype % 4, (int64_t[]){2, 3, 1}, data);
+        kt_array *w = kt_array_new(KT_F32, 1, (int64_t[]){2}, data);
+        kt_store *store = kt_store_new();
+        kt_store_add(store, "w", w);
+        kt_store_add(store, dtype % 2 ? "a\"\n\xC3\xA9" : "keratin/random_seed", value);
+        REQUIRE(kt_store_save(store, scratch_path("a.safetensors"), NULL) == KT_OK, NULL);
+        seed checkpoint = {0}, array = {0};
+        add_file(&checkpoint, "a.safetensors");
+        write_seed("safetensors", &checkpoint);
+        if (kt_npy_save(scratch_path("a.npy"), kt_array_buffer(value), NULL) == KT_OK) {
+            add_file(&array, "a.npy");
+            write_seed("npy", &array);
+        }
+        kt_store_release(store);
+        kt_array_release(w);
+        kt_array_release(value);
+    }
+}
+
+/* The length of the header is a little-endian number of `width` bytes. */
+static void write_header(const char *kind, const char *start, size_t width, const char *header) {
+    seed s = {0};
+    add_bytes(&s, start, *start ? 8 : 0);
+    add_bytes(&s, &(uint64_t){strlen(header)}, width);
+    add_bytes(&s, header, strlen(header));
+    add_bytes(&s, "abcdefghijkl", 12);
+    write_seed(kind, &s);
+}
+
+/* What other programs write, and Keratin does not. */
+static void write_foreign_files(void) {
+    write_header("npy", "\x93NUMPY\2", 4,
+                 "{\"shape\": (2L, 3L), 'descr': '>i2', 'fortran_order': True}\n");
+    write_header("safetensors", "", 8,
+                 "{\"__metadata__\": {\"a\": [1, {\"b\": \"]\"}]}, \"\\ud83d\\ude42\\t\": "
+                 "{\"shape\": [3], \"dtype\": \"F32\", \"data_offsets\": [0, 12], \"x\": null}, "
+                 "\"e\": {\"shape\": [0, 5], \"dtype\": \"U8\", \"data_offsets\": [12, 12]}}");
+    static const char graph[] = "\xEF\xBB\xBFkeratin graph 1\r\nsize n max=9 # rows\r\nsize m\r\n"
+                                "%x = parameter \"\\x41\\\"\" : f32[n,min(div(m+1,2),mod(n*m,7))]\n"
+                                "%s = parameter \"s\" : f16[3]\n"
+                                "%c = constant [-.5e-1, 0x7e01, -inf] scope=\"a\" : f16[3]\n"
+                                "%y = add %s, %c requires(n-2 >= 0, \"two\") : f16[3]\n"
+                                "function f(%x, %s) -> (%x, %y) states=1 training\nend";
+    seed s = {0};
+    add_bytes(&s, graph, strlen(graph));
+    write_seed("ktg", &s);
+}
+
+int main(int argc, char **argv) {
+    REQUIRE(argc == 3, "usage: write-seeds FOLDER GRAPHS");
+    root = argv[1];
+    mkdir(root, 0777);
+    write_graphs(strtol(argv[2], NULL, 10));
+    write_arrays();
+    write_foreign_files();
+    return 0;
+}

@@ -1,0 +1,51 @@
+#include "target.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+enum { LONGEST_PATH = 1024 };
+
+static char folder[LONGEST_PATH / 2];
+
+static void remove_folder(void) {
+    DIR *listing = opendir(folder);
+    for (const struct dirent *entry; listing && (entry = readdir(listing));)
+        if (entry->d_name[0] != '.') remove(scratch_path(entry->d_name));
+    if (listing) closedir(listing);
+    rmdir(folder);
+}
+
+const char *scratch_path(const char *name) {
+    static char paths[5][LONGEST_PATH];
+    static size_t calls;
+    if (!*folder) {
+        const char *parent = getenv("TMPDIR");
+        snprintf(folder, sizeof folder, "%s/keratin-XXXXXX", parent ? parent : "/tmp");
+        REQUIRE(mkdtemp(folder), folder);
+        atexit(remove_folder);
+    }
+    char *path = paths[calls++ % 5];
+    snprintf(path, LONGEST_PATH, "%s/%s", folder, name);
+    return path;
+}
+
+const char *scratch_file(const char *name, const void *data, size_t size) {
+    const char *path = scratch_path(name);
+    FILE *file = fopen(path, "wb");
+    REQUIRE(file && fwrite(data, 1, size, file) == size && fclose(file) == 0, path);
+    return path;
+}
+
+void broken_promise(const char *condition, const char *detail) {
+    fprintf(stderr, "not true: %s\n%s\n", condition, detail ? detail : "");
+    abort();
+}
+
+bool same_buffers(const kt_buffer *a, const kt_buffer *b) {
+    return a && b && a->dtype == b->dtype && a->rank == b->rank &&
+           memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0 &&
+           memcmp(a->data, b->data, kt_buffer_bytes(a)) == 0;
+}
