@@ -1,54 +1,111 @@
-"""A pytest plugin that lets Keras's own tests run on Keratin, without TensorFlow."""
+"""A pytest plugin that runs Keras's own tests on Keratin, and records how each one ends."""
 
+import json
 import sys
-from unittest import mock
+import types
 
+import left_out
 import pytest
+import stubs
+from report import kind_of
 
 import keras_keratin  # noqa: F401  # it has to come before Keras, since no .pth file is installed
 
-
-class UsesTensorFlow(ImportError):
-    pass
+FINDER = stubs.Finder()
 
 
-class TensorFlowStub(mock.MagicMock):
-    """Stands in while the test files are imported. A test that then calls it is left out."""
-
-    collecting = True
-
-    def __call__(self, *args, **kwargs):
-        if not TensorFlowStub.collecting:
-            raise UsesTensorFlow
-        return super().__call__(*args, **kwargs)
+def pytest_addoption(parser):
+    parser.addoption("--results", help="a file for the outcomes, which report.py reads")
+    parser.addoption("--values-only", action="store_true", help="no dtype or symbolic shape tests")
 
 
 def pytest_configure(config):
+    from keras.src import backend
+    from keras.src.utils import module_utils
+
     for marker in "requires_trainable_backend", "multi_device":
         config.addinivalue_line("markers", marker)
-    from keras.src.utils.module_utils import tensorflow
+    module_utils.tensorflow.available  # noqa: B018  # Keras remembers it, and never sees the stub
+    FINDER.install()
+    backend.backend = with_answers_for_trainer_test(backend.backend)
 
-    assert not tensorflow.available  # which Keras now remembers
-    stub = TensorFlowStub()
-    sys.modules.update({"tensorflow": stub, "tensorflow.data": stub.data})
+    # Some files import this from the conftest.py of Keras's repository, which no package has.
+    conftest = sys.modules["conftest"] = types.ModuleType("conftest")
+    conftest.skip_if_backend = lambda name, why: pytest.mark.skipif(
+        backend.backend() == name, reason=why
+    )
+    if path := config.getoption("--results"):
+        config.pluginmanager.register(Recorder(path))
+
+
+def with_answers_for_trainer_test(own_name):
+    """That file looks up its base class and the CPU's name in tables of the built-in backends."""
+
+    def name():
+        caller = sys._getframe(1)
+        if caller.f_globals["__name__"].endswith(".trainer_test"):
+            if "Trainer" not in caller.f_globals:
+                return "openvino"  # whose modules are Keratin's
+            if "CPU_DEVICES" in caller.f_locals:
+                return "jax"
+        return own_name()
+
+    return name
+
+
+def short_id(node):
+    return node.nodeid.partition("keras/src/")[2]
+
+
+def pytest_collection_modifyitems(config, items):
+    if config.getoption("--values-only"):
+        items[:] = [item for item in items if kind_of(short_id(item)) == "values"]
 
 
 def pytest_collection_finish():
-    TensorFlowStub.collecting = False
-    for name in "tensorflow", "tensorflow.data":
-        del sys.modules[name]
+    FINDER.remove()
 
 
 def pytest_runtest_setup(item):
     if item.get_closest_marker("multi_device"):
-        pytest.skip("needs several devices")
+        pytest.skip("needs several JAX devices")
 
 
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item, call):
     report = yield
-    error = call.excinfo and call.excinfo.value
-    if isinstance(error, UsesTensorFlow) or "requires the tensorflow module" in str(error):
-        report.outcome = "skipped"
-        report.longrepr = (str(item.path), 0, "Skipped: uses TensorFlow")
+    if report.failed and call.excinfo:
+        if reason := left_out.reason(short_id(item), call.excinfo.value):
+            report.outcome, report.longrepr = "skipped", (str(item.path), 0, f"Left out: {reason}")
     return report
+
+
+class Recorder:
+    """Writes lines of [test, outcome, reason]. A test's last line counts."""
+
+    def __init__(self, path):
+        self.file = open(path, "w", buffering=1)  # noqa: SIM115  # it lasts as long as the run
+        self.failed = set()
+
+    def write(self, node, outcome, reason=""):
+        if short_id(node) not in self.failed:  # a test ends as passed even if a subtest did not
+            print(json.dumps([short_id(node), outcome, reason]), file=self.file)
+
+    def pytest_collection_finish(self, session):
+        for item in session.items:
+            self.write(item, "failed", "the run ended before this test did")
+
+    def pytest_collectreport(self, report):
+        if not report.passed:
+            self.pytest_runtest_logreport(report)
+
+    def pytest_runtest_logreport(self, report):
+        if report.failed:
+            crash = getattr(report.longrepr, "reprcrash", None)
+            self.write(report, "failed", crash.message if crash else str(report.longrepr)[-300:])
+            self.failed.add(short_id(report))
+        elif report.skipped:
+            why = getattr(report, "wasxfail", None) or report.longrepr[2]
+            self.write(report, "skipped", why.replace("Skipped:", "Skipped by Keras:", 1))
+        elif report.when == "call":
+            self.write(report, "passed")
