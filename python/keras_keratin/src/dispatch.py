@@ -17,7 +17,7 @@ from keras_keratin.src.trace import Trace, current_trace, tracing
 from keras_keratin.src.variable import Variable
 from keratin._arrays import Array
 from keratin._call import call
-from keratin._tensor import Size, Tensor as Node
+from keratin._tensor import Shape, Size, Tensor as Node
 
 R = TypeVar("R")
 _CACHED_EAGER_OPS = 1024
@@ -142,6 +142,8 @@ def sizes(x: Node) -> tuple[Any, ...]:
 
 
 def holds_tensors(value: Any) -> bool:
+    if isinstance(value, slice):
+        value = value.start, value.stop, value.step
     if isinstance(value, list | tuple):
         return any(map(holds_tensors, value))
     return isinstance(value, Tensor | Variable | Node)
@@ -161,6 +163,8 @@ def _python_value(setting: Any) -> Any:
             return slice(*_python_value((x.start, x.stop, x.step)))
         if isinstance(x, Tensor) and isinstance(x.contents, Size):
             return x.contents
+        if isinstance(x, Tensor) and isinstance(x.contents, Shape):
+            return _python_value([*x])
         return (x.value if isinstance(x, Variable) else x).tolist()
 
     return map_nest(convert, setting, Tensor | Variable | np.ndarray | np.generic | slice)

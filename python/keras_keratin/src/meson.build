@@ -8,6 +8,7 @@ files = [
   'function.py',
   'gradients.py',
   'layer.py',
+  'open_sizes.py',
   'program.py',
   'random.py',
   'rnn.py',

@@ -1,6 +1,7 @@
 """keras.ops: conversions, shapes and indexing."""
 
 import builtins
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ from keras.src.backend.common.keras_tensor import KerasTensor
 from keras.src.backend.common.stateless_scope import StatelessScope
 from keras.src.backend.common.symbolic_scope import SymbolicScope
 
-from keras_keratin.src import dtypes
+from keras_keratin.src import dtypes, open_sizes
 from keras_keratin.src.dispatch import holds_tensors, op, sizes
 from keras_keratin.src.gradients import custom_gradient as custom_gradient
+from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops.control import (
     associative_scan as associative_scan,
     cond as cond,
@@ -55,6 +57,7 @@ def _cast(x: Node, dtype: str) -> Node:
     return dtypes.cast(x, dtype)
 
 
+@keeps_sizes(open_sizes.as_dtype)
 @op
 def _stack(items: list[Node], dtype: str | None) -> Node:
     dtype = dtype or dtypes.result_type(*items)
@@ -131,6 +134,7 @@ def unstack(x: Node, num: int | None = None, axis: int = 0) -> list[Node]:
     return call("unstack", x, axis=axis)
 
 
+@keeps_sizes(operator.getitem)
 def subscript(x: Tensor, key: Any) -> Any:
     """x[key]. Index arrays are operands, but a mask decides a shape, so it must be known."""
     items, indices = [*key] if isinstance(key, tuple) else [key], []

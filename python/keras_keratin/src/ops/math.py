@@ -5,32 +5,55 @@ from typing import Any
 
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast
-from keras_keratin.src.ops.numpy.common import Axes, axes_of, choose, floating
+from keras_keratin.src.ops import core, linalg, numpy
+from keras_keratin.src.ops.fourier import (
+    _get_complex_tensor_from_tuple as _get_complex_tensor_from_tuple,
+    extract_sequences as extract_sequences,
+    fft as fft,
+    fft2 as fft2,
+    ifft2 as ifft2,
+    irfft as irfft,
+    istft as istft,
+    rfft as rfft,
+    stft as stft,
+)
+from keras_keratin.src.ops.numpy.common import (
+    Axes,
+    axes_of,
+    choose,
+    floating,
+    in_floats,
+    of_floats,
+    size_from_data,
+)
 from keratin._call import call
 from keratin._tensor import Tensor as Node
 
 
-def _segments(name: str, combiner: str) -> Callable[..., Any]:
-    @op
-    def combine(data: Node, segment_ids: Node, count: Any) -> Node:
-        inner = sizes(data)[segment_ids.ndim :]
-        neutral = call("prim_reduce", call("full", data.dtype, [0], 0), [0], combiner)
-        # An id that is out of range goes to one more segment, which is dropped.
-        ids = cast(segment_ids, "int64")
-        ids = choose(ids < 0, call("dim_tensor", "int64", count), ids)
-        start = call("broadcast_to", neutral, [count + 1, *inner])
-        return call("prim_scatter", start, ids, data, 0, combiner)[:count]
+@op
+def _combine_segments(data: Node, segment_ids: Node, count: Any, combiner: str) -> Node:
+    neutral = call("prim_reduce", call("full", data.dtype, [0], 0), [0], combiner)
+    start = call("broadcast_to", neutral, [count + 1, *sizes(data)[segment_ids.ndim :]])
+    # An id that is out of range goes to one more segment, which is dropped.
+    ids = cast(segment_ids, "int64")
+    ids = choose(ids < 0, call("dim_tensor", "int64", count), ids)
+    return call("prim_scatter", start, ids, data, 0, combiner)[:count]
 
+
+def _segments(combiner: str) -> Callable[..., Any]:
     def segments(
         data: Any, segment_ids: Any, num_segments: Any = None, sorted: bool = False
     ) -> Any:
-        return combine(data, segment_ids, num_segments)
+        if num_segments is None:
+            highest = numpy.max(core.cast(segment_ids, "int64"), initial=-1)
+            num_segments = size_from_data(highest + 1, "a segment op without `num_segments`")
+        return _combine_segments(data, segment_ids, num_segments, combiner)
 
     return segments
 
 
-segment_sum, segment_prod = _segments("segment_sum", "add"), _segments("segment_prod", "mul")
-segment_max, segment_min = _segments("segment_max", "max"), _segments("segment_min", "min")
+segment_sum, segment_prod = _segments("add"), _segments("mul")
+segment_max, segment_min = _segments("max"), _segments("min")
 
 
 @op
@@ -50,10 +73,20 @@ def logsumexp(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
 
 
 @op
-def rsqrt(x: Node) -> Node:
-    return call("rsqrt", floating(x))
+def cdist(x: Node, y: Node) -> Node:
+    if x.ndim < 2 or y.ndim < 2:
+        raise ValueError(f"`cdist` inputs must have rank >= 2, but got {x.shape} and {y.shape}")
+    if x.dims[-1] != y.dims[-1]:
+        raise ValueError(f"Last dimension of inputs to `cdist` must match: {x.shape}, {y.shape}")
+
+    def distances(x: Node, y: Node) -> Node:
+        return numpy.sqrt(numpy.sum(numpy.square(x[..., None, :] - y[..., None, :, :]), -1))
+
+    return in_floats(distances, x, y)
 
 
-@op
-def erf(x: Node) -> Node:
-    return call("erf", floating(x))
+def logdet(x: Any) -> Any:
+    return linalg.slogdet(x)[1]
+
+
+rsqrt, erf, erfc, erfinv = map(of_floats, ["rsqrt", "erf", "erfc", "erfinv"])

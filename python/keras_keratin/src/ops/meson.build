@@ -2,6 +2,7 @@ files = [
   '__init__.py',
   'control.py',
   'core.py',
+  'fourier.py',
   'linalg.py',
   'math.py',
 ]

@@ -1,13 +1,17 @@
 """Elementwise arithmetic, rounding and choosing."""
 
 import builtins
+import operator
 from collections.abc import Callable
 from typing import Any
 
 import ml_dtypes
 
+import keratin
+from keras_keratin.src import open_sizes
 from keras_keratin.src.dispatch import op
 from keras_keratin.src.dtypes import cast, promote, result_type
+from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops.numpy.common import (
     choose,
     counting,
@@ -32,15 +36,74 @@ def _binary(name: str, c_name: str, on_bools: str | None = None) -> Callable[...
     return named_op(name, body)
 
 
-add = _binary("add", "add", "logical_or")
-subtract = _binary("subtract", "subtract", "logical_xor")
-multiply = _binary("multiply", "multiply", "logical_and")
-floor_divide = _binary("floor_divide", "floor_divide")
-mod = _binary("mod", "mod")
-fmod = _binary("fmod", "prim_rem")
+def _on_sizes(name: str) -> Callable[..., Any]:
+    return keeps_sizes(open_sizes.elementwise(name), operands=2)
+
+
+add = _on_sizes("add")(_binary("add", "add", "logical_or"))
+subtract = _on_sizes("subtract")(_binary("subtract", "subtract", "logical_xor"))
+multiply = _on_sizes("multiply")(_binary("multiply", "multiply", "logical_and"))
 power = _binary("power", "pow")
-maximum = _binary("maximum", "maximum", "logical_or")
-minimum = _binary("minimum", "minimum", "logical_and")
+
+
+def _extreme(name: str, wins: Callable[[Node, Node], Node], x1: Node, x2: Node) -> Node:
+    """As on JAX, the operands of a tie share the gradient."""
+
+    def share(x: Node, other: Node, upstream: Node) -> Node:
+        return choose(wins(x, other), upstream, choose(x == other, upstream * 0.5, 0))
+
+    x1, x2 = promote(x1, x2)
+    result = call(name, x1, x2)
+    if not is_float(result):
+        return result
+    a, b = (call("broadcast_to", x, result.dims) for x in (x1, x2))
+    return _with_gradient(result, lambda dy: (share(a, b, dy), share(b, a, dy)), a, b)
+
+
+def _with_gradient(result: Node, rule: Callable[[Node], Any], *operands: Node) -> Node:
+    return keratin.custom_gradient(lambda *_: (result, rule))(*operands)
+
+
+@_on_sizes("maximum")
+@op
+def maximum(x1: Node, x2: Node) -> Node:
+    return _extreme("maximum", operator.gt, x1, x2)
+
+
+@_on_sizes("minimum")
+@op
+def minimum(x1: Node, x2: Node) -> Node:
+    return _extreme("minimum", operator.lt, x1, x2)
+
+
+def _remainder(name: str, x1: Node, x2: Node) -> Node:
+    """An integer divided by 0 leaves 0."""
+    x1, x2 = map(counting, promote(x1, x2))
+    return call(name, x1, x2 if is_float(x2) else choose(x2 == 0, 1, x2))
+
+
+@keeps_sizes(open_sizes.remainder, operands=2)
+@op
+def mod(x1: Node, x2: Node) -> Node:
+    return _remainder("mod", x1, x2)
+
+
+@op
+def fmod(x1: Node, x2: Node) -> Node:
+    return _remainder("prim_rem", x1, x2)
+
+
+@keeps_sizes(open_sizes.quotient, operands=2)
+@op
+def floor_divide(x1: Node, x2: Node) -> Node:
+    def agreeing_with_mod(a: Node, b: Node) -> Node:
+        """The rounded quotient of 1 and 0.1 is 10, though only 9 of the latter fit."""
+        rest = call("prim_rem", a, b)
+        whole = call("round", (a - rest) / b) - cast((rest != 0) & ((rest < 0) != (b < 0)), a.dtype)
+        return choose(b == 0, call("floor", a / b), whole)
+
+    x1, x2 = map(counting, promote(x1, x2))
+    return in_floats(agreeing_with_mod, x1, x2) if is_float(x1) else x1 // x2
 
 
 @op
@@ -63,6 +126,7 @@ def reciprocal(x: Node) -> Node:
     return 1 / floating(x)
 
 
+@keeps_sizes(lambda dims: open_sizes.elementwise("subtract")(0, dims))
 @op
 def negative(x: Node) -> Node:
     return -x
@@ -75,7 +139,10 @@ def square(x: Node) -> Node:
 
 @op
 def absolute(x: Node) -> Node:
-    return x if x.dtype == "bool" or x.dtype.startswith("u") else call("abs", x)
+    """As on JAX, the slope at 0 is 1."""
+    if is_float(x):
+        return _with_gradient(call("abs", x), lambda dy: choose(x >= 0, dy, -dy), x)
+    return call("abs", x) if x.dtype.startswith("int") else x
 
 
 abs = absolute

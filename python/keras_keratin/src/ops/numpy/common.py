@@ -37,6 +37,15 @@ def in_floats(formula: Callable[..., Node], *operands: Node) -> Node:
     return cast(formula(*map(widened, promoted)), promoted[0].dtype)
 
 
+def of_floats(name: str, c_name: str | None = None) -> Callable[..., Any]:
+    """The op of one operand that a C function is, once the operand holds floats."""
+
+    def body(x: Node) -> Node:
+        return call(c_name or name, floating(x))
+
+    return named_op(name, body)
+
+
 def is_float(x: Node) -> bool:
     return x.dtype in FLOATS
 
@@ -103,3 +112,11 @@ def fixed_size(x: Node, axis: int, purpose: str) -> int:
     if size is None:
         raise ValueError(f"{purpose} needs a fixed size on axis {axis}, but the shape is {x.shape}")
     return size
+
+
+def size_from_data(size: Any, purpose: str) -> int:
+    if not size.is_known:
+        raise NotImplementedError(
+            f"the shape of {purpose} depends on the data, so it works only in eager mode"
+        )
+    return int(size)

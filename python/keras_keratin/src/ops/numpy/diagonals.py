@@ -35,12 +35,12 @@ def tri(N: Any, M: Any = None, k: Node = 0, dtype: Any = None) -> Node:  # type:
 
 @op
 def tril(x: Node, k: Node = 0) -> Node:  # type: ignore[assignment]
-    return choose(_offsets(*sizes(x)[-2:]) <= cast(k, "int32"), x, 0)
+    return call("tril", x, k)
 
 
 @op
 def triu(x: Node, k: Node = 0) -> Node:  # type: ignore[assignment]
-    return choose(_offsets(*sizes(x)[-2:]) >= cast(k, "int32"), x, 0)
+    return call("triu", x, k)
 
 
 @op

@@ -4,9 +4,19 @@ from typing import Any
 
 import numpy as np
 
-from keras_keratin.src.dispatch import host_op, op
+import keratin
+from keras_keratin.src.dispatch import host_op, op, sizes
 from keras_keratin.src.dtypes import cast, promote
-from keras_keratin.src.ops.numpy.common import choose, flat_without_axis
+from keras_keratin.src.ops import core
+from keras_keratin.src.ops.numpy import shapes
+from keras_keratin.src.ops.numpy.common import (
+    as_list,
+    choose,
+    flat_without_axis,
+    positions,
+    product,
+    size_from_data,
+)
 from keratin._call import call
 from keratin._tensor import Tensor as Node
 
@@ -58,3 +68,111 @@ def argsort(x: Node, axis: int | None = -1) -> Node:
 def argpartition(x: Any, kth: int, axis: int | None = -1) -> Any:
     """A sorted line is partitioned at every place."""
     return argsort(x, axis)
+
+
+@op
+def searchsorted(sorted_sequence: Node, values: Node, side: str = "left") -> Node:
+    if sorted_sequence.ndim != 1:
+        raise ValueError(
+            f"`searchsorted` only supports 1-D sorted sequences, not {sorted_sequence.shape}"
+        )
+    if side not in ("left", "right"):
+        raise ValueError(f"searchsorted's side is 'left' or 'right', not {side!r}")
+    line, values = promote(sorted_sequence, values)
+    [length] = sizes(line)
+    passed = call("zeros_like", values, "int32")
+    for bit in reversed(range(length.bit_length() if isinstance(length, int) else 31)):
+        further = passed + (1 << bit)
+        last = call("prim_gather", line, further - 1, 0)
+        if side == "left":
+            is_before = (last < values) | (values != values) & (last == last)
+        else:
+            is_before = (last <= values) | (values != values)
+        passed = choose(is_before & (further <= length), further, passed)
+    return passed
+
+
+@op
+def digitize(x: Node, bins: Node) -> Node:
+    rising = searchsorted(bins, x, "right")
+    if bins.shape[0] in (0, 1):
+        return rising
+    falling = sizes(bins)[0] - searchsorted(bins[::-1], x, "right")
+    return choose(bins[0] <= bins[-1], rising, falling)
+
+
+@op
+def isin(x1: Node, x2: Node, assume_unique: bool = False, invert: bool = False) -> Node:
+    x1, x2 = promote(x1, x2)
+    found = call("any", x1[..., None] == shapes.ravel(x2), axis=-1)
+    return ~found if invert else found
+
+
+@op
+def unravel_index(indices: Node, shape: Any) -> tuple[Node, ...]:
+    """As on JAX, an index may count from the end, and one that is out of range is clamped."""
+    lengths = as_list(shape)
+    if None in lengths:
+        raise ValueError(f"`shape` argument cannot contain `None`. Received: shape={shape}")
+    total = call("dim_tensor", "int64", product(lengths))
+    rest, coordinates = cast(indices, "int64"), list[Node]()
+    rest = call("clip", choose(rest < 0, rest + total, rest), 0, total - 1)
+    for length in reversed(lengths):
+        divisor = call("dim_tensor", "int64", length)
+        coordinates.insert(0, cast(rest % divisor, indices.dtype))
+        rest = rest // divisor
+    return tuple(coordinates)
+
+
+def unique(
+    x: Any,
+    sorted: bool = True,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: int | None = None,
+    size: int | None = None,
+    fill_value: Any = None,
+) -> Any:
+    groups, count = _number_groups(x, axis)
+    if size is None:
+        size = size_from_data(count, "unique without `size`")
+    values, index, counts = _first_of_groups(x, groups, axis, size, fill_value)
+    inverse = shapes.reshape(groups, core.shape(x)) if axis is None else groups
+    extras = [index] * return_index + [inverse] * return_inverse + [counts] * return_counts
+    return (values, *extras) if extras else values
+
+
+@op
+def _number_groups(x: Node, axis: int | None) -> tuple[Node, Node]:
+    """For each slice, its place among the distinct ones in sorted order; and how many those are."""
+    x = shapes.moveaxis(*flat_without_axis(x, axis), -1)
+    *others, length = sizes(x)
+    keys = shapes.reshape(x, [product(others), length])
+
+    def by_one_more_key(order: Node, key: Node) -> tuple[Node, None]:
+        return order[argsort(key[order])], None
+
+    order, _ = keratin.scan(by_one_more_key, positions(length), keys, reverse=True)
+    ordered = take(keys, order, 1)
+    before = call("prim_gather", ordered, positions(length) - 1, 1)
+    is_new = cast(call("any", ordered != before, axis=0) | (positions(length) == 0), "int32")
+    return call("scatter_update", order, order, call("cumsum", is_new) - 1), call("sum", is_new)
+
+
+@op
+def _first_of_groups(
+    x: Node, groups: Node, axis: int | None, size: Any, fill: Node | None
+) -> tuple[Node, Node, Node]:
+    x, axis = flat_without_axis(x, axis)
+    length = sizes(x)[axis]
+
+    def combined(start: Any, values: Node, combiner: str) -> Node:
+        """The groups beyond `size` are clamped to one more, which is dropped."""
+        table = call("broadcast_to", start, [size + 1])
+        return call("prim_scatter", table, groups, values, 0, combiner)[:size]
+
+    counts = combined(0, call("ones_like", groups, "int32"), "add")
+    first = combined(length, positions(length), "min")
+    extended = shapes.pad(x, [(0, int(a == axis)) for a in range(x.ndim)], constant_values=fill)
+    return take(extended, first, axis), choose(counts > 0, first, 1), counts

@@ -4,9 +4,10 @@ import math
 
 from keras.src.backend import config
 
-from keras_keratin.src import dtypes
+from keras_keratin.src import dtypes, open_sizes
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast, promote
+from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops.numpy.arithmetic import maximum, minimum
 from keras_keratin.src.ops.numpy.common import (
     Axes,
@@ -34,11 +35,13 @@ def _reduce(name: str, x: Node, axis: Axes, keepdims: bool) -> Node:
     return call(name, x, axis=axes_of(axis, x.ndim), keepdims=keepdims)
 
 
+@keeps_sizes(open_sizes.reduction("add"))
 @op
 def sum(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
     return _reduce("sum", cast(x, _TOTAL_DTYPES.get(x.dtype, x.dtype)), axis, keepdims)
 
 
+@keeps_sizes(open_sizes.reduction("multiply"))
 @op
 def prod(x: Node, axis: Axes = None, keepdims: bool = False, dtype: str | None = None) -> Node:
     dtype = dtypes.checked(dtype or _TOTAL_DTYPES.get(x.dtype, x.dtype))

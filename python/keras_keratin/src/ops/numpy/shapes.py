@@ -9,6 +9,7 @@ import numpy as np
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast, promote
+from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops import core
 from keras_keratin.src.ops.numpy.common import (
     Axes,
@@ -32,6 +33,7 @@ def size(x: Any) -> Any:
     return product(core.shape(x))
 
 
+@keeps_sizes(np.reshape)
 @op
 def reshape(x: Node, newshape: Any) -> Node:
     return call("reshape", x, newshape)
@@ -47,6 +49,7 @@ def broadcast_to(x: Node, shape: Any) -> Node:
     return call("broadcast_to", x, shape)
 
 
+@keeps_sizes(np.expand_dims)
 @op
 def expand_dims(x: Node, axis: Axes) -> Node:
     rank = x.ndim + len(as_list(axis))
@@ -54,6 +57,7 @@ def expand_dims(x: Node, axis: Axes) -> Node:
     return reshape(x, [1 if a in new else next(old) for a in range(rank)])
 
 
+@keeps_sizes(np.squeeze)
 @op
 def squeeze(x: Node, axis: Axes = None) -> Node:
     gone = [a for a in axes_of(axis, x.ndim) if axis is not None or x.shape[a] == 1]
@@ -153,6 +157,7 @@ def roll(x: Node, shift: Node, axis: Axes = None) -> Node:
 # Joining and splitting
 
 
+@keeps_sizes(np.concatenate)
 @op
 def concatenate(xs: list[Node], axis: int | None = 0) -> Node:
     if axis is None:
@@ -160,6 +165,7 @@ def concatenate(xs: list[Node], axis: int | None = 0) -> Node:
     return call("concatenate", promote(*xs), axis=axis)
 
 
+@keeps_sizes(np.stack)
 @op
 def stack(x: list[Node], axis: int = 0) -> Node:
     return call("stack", promote(*x), axis=axis)

@@ -1,25 +1,61 @@
 """Elementwise roots, exponentials, logarithms and trigonometry."""
 
 import math
-from collections.abc import Callable
-from typing import Any
 
 from keras_keratin.src.dispatch import op
-from keras_keratin.src.ops.numpy.common import floating, in_floats, named_op
+from keras_keratin.src.dtypes import cast, promote
+from keras_keratin.src.ops.numpy.common import choose, floating, in_floats, of_floats, positions
 from keratin._call import call
 from keratin._tensor import Tensor as Node
 
+sqrt, cbrt = of_floats("sqrt", "prim_sqrt"), of_floats("cbrt")
+exp, expm1, log, log1p = map(of_floats, ["exp", "expm1", "log", "log1p"])
+sin, cos, tan = map(of_floats, ["sin", "cos", "tan"])
+sinh, cosh, tanh = map(of_floats, ["sinh", "cosh", "tanh"])
+arcsin, arcsinh = of_floats("arcsin", "asin"), of_floats("arcsinh", "asinh")
+arccos, arccosh = of_floats("arccos", "acos"), of_floats("arccosh", "acosh")
+arctan, arctanh = of_floats("arctan", "atan"), of_floats("arctanh", "atanh")
 
-def _of_floats(name: str, c_name: str | None = None) -> Callable[..., Any]:
-    def body(x: Node) -> Node:
-        return call(c_name or name, floating(x))
 
-    return named_op(name, body)
+@op
+def arctan2(x1: Node, x2: Node) -> Node:
+    return call("atan2", *promote(x1, x2, at_least=float))
 
 
-sqrt = _of_floats("sqrt", "prim_sqrt")
-exp, expm1, log, log1p = map(_of_floats, ["exp", "expm1", "log", "log1p"])
-sin, cos, tanh = map(_of_floats, ["sin", "cos", "tanh"])
+@op
+def hypot(x1: Node, x2: Node) -> Node:
+    return call("hypot", *promote(x1, x2, at_least=float))
+
+
+@op
+def angle(x: Node) -> Node:
+    return arctan2(0, x)
+
+
+@op
+def deg2rad(x: Node) -> Node:
+    return in_floats(lambda x: x * math.radians(1), x)
+
+
+@op
+def rad2deg(x: Node) -> Node:
+    return in_floats(lambda x: x * math.degrees(1), x)
+
+
+@op
+def sinc(x: Node) -> Node:
+    def formula(x: Node) -> Node:
+        # The series keeps the derivatives right at 0, where the quotient's would cancel.
+        t, is_small = math.pi * x, abs(x) < 1e-3
+        near, far = choose(is_small, t, 0) ** 2, choose(is_small, 1, t)
+        return choose(is_small, 1 + near * (near / 120 - 1 / 6), sin(far) / far)
+
+    return in_floats(formula, x)
+
+
+@op
+def exp2(x: Node) -> Node:
+    return 2 ** floating(x)
 
 
 @op
@@ -30,3 +66,39 @@ def log2(x: Node) -> Node:
 @op
 def log10(x: Node) -> Node:
     return in_floats(lambda x: log(x) / math.log(10), x)
+
+
+@op
+def logaddexp(x1: Node, x2: Node) -> Node:
+    return call("logaddexp", *promote(x1, x2, at_least=float))
+
+
+@op
+def logaddexp2(x1: Node, x2: Node) -> Node:
+    ln2 = math.log(2)
+    return in_floats(lambda a, b: logaddexp(a * ln2, b * ln2) / ln2, x1, x2)
+
+
+@op
+def ldexp(x1: Node, x2: Node) -> Node:
+    if "int" not in x2.dtype:
+        raise TypeError(f"ldexp exponent must be an integer type, not {x2.dtype}")
+    # In three factors, each of which float64 can hold.
+    exponent = call("clip", cast(x2, "int64"), -3000, 3000)
+    result = cast(x1, "float64")
+    for part in exponent // 3, (exponent + 1) // 3, (exponent + 2) // 3:
+        result = result * call("prim_bitcast", (part + 1023) << 52, "float64")
+    return cast(result, floating(x1).dtype)
+
+
+@op
+def i0(x: Node) -> Node:
+    def formula(x: Node) -> Node:
+        """The mean of exp(x cos t), with enough points for every x that does not overflow."""
+        count = 128 if x.dtype == "float64" else 32
+        half_angles = (positions(count, x.dtype) + 0.5) * (math.pi / 2 / count)
+        a = call("minimum", abs(x), 1000)
+        scaled = call("mean", exp(a[..., None] * (-2 * sin(half_angles) ** 2)), axis=-1)
+        return exp(a / 2) * scaled * exp(a / 2)
+
+    return in_floats(formula, x)
