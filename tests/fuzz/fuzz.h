@@ -4,11 +4,27 @@
 
 #include "ir/function.h"
 
+/* Generating */
+
+enum { FUZZ_KIND_COUNT = 5 };
+
+/* Which of the kinds of graph a seed stands for. */
+size_t fuzz_kind(uint64_t seed);
+const char *fuzz_kind_name(size_t kind);
+
 /* The function that a seed stands for, in the empty graph `g`. Its body is NULL after an error. */
 ir_function fuzz_generate(kt_graph *g, uint64_t seed);
 
+/* With those of its inner regions. */
+size_t fuzz_node_count(const ir_region *region);
+
+/* For a graph that is to load such a function. */
+void fuzz_register_ops(kt_graph *g);
+
 /* A function of the placeholders that `outputs` and `updates` need. */
 ir_function fuzz_function(kt_graph *g, kt_list outputs, kt_list updates, bool training);
+
+/* Checking */
 
 typedef enum {
     FAULT_NONE,
@@ -24,23 +40,33 @@ typedef enum {
 
 typedef struct {
     fault kind;
-    const char *cpu; /* given: the only one to try, or NULL for all; returned: the last one tried */
     char message[512];
     int64_t exact, close, unknown; /* elements: equal, within rounding, or too unstable to judge */
     int64_t parallel_loops;
 } verdict;
 
-/* The CPU levels that this machine runs. */
-size_t fuzz_cpu_count(void);
+enum { FUZZ_CPU_COUNT = 5 };
+
+/* The name of a CPU level, or NULL if this machine can neither run nor emulate it. */
 const char *fuzz_cpu(size_t number);
 
-/* Calls the function several times on each CPU level, with data and sizes from `seed`. Variables
- * whose names start with 'w' get random values, and the others keep theirs. It keeps `result` up to
- * date, so that after a crash it says where. */
-void fuzz_check(const ir_function *function, uint64_t seed, verdict *result);
+/* One of those that it can. */
+size_t fuzz_cpu_for(uint64_t seed);
+
+/* Calls the function several times, with data and sizes from `seed`. Variables whose names start
+ * with 'w' get random values, and the others start from theirs. It keeps `result` up to date, so
+ * that after a crash it says where. */
+void fuzz_check(const ir_function *function, uint64_t seed, size_t cpu, verdict *result);
+
+/* Keeping failures */
 
 /* The smallest function, in the same graph, that it can find for which `still_fails` holds. */
 typedef bool fuzz_predicate(const ir_function *candidate, void *context);
 ir_function fuzz_shrink(ir_function function, fuzz_predicate *still_fails, void *context);
+
+/* A .ktg file holds the seed of the data too, in the name of its function. After an error, which
+ * the graph has, the first is false and the second gives a NULL body. */
+bool fuzz_save(ir_function function, uint64_t seed, const char *path);
+ir_function fuzz_load(kt_graph *g, const char *path, uint64_t *seed);
 
 #endif

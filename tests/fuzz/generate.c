@@ -4,6 +4,35 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/generator.h"
 
+/* Compiling takes most of the time, so most graphs are small. Only large tensors get threads,
+ * packing and split sums, and only long graphs have much to fuse. */
+typedef struct {
+    const char *name;
+    int per_mille;
+    bool is_network;
+    int64_t most_elements;
+    int most_steps;
+    size_t most_nodes;
+    int percent_derived; /* scales the chances of gradients and of updates */
+} graph_kind;
+
+static const graph_kind kinds[FUZZ_KIND_COUNT] = {
+    {"short", 915, false, 1 << 9, 3, 10, 50},         {"long", 40, false, 1 << 11, 16, 70, 100},
+    {"large", 25, false, 1 << 17, 6, 40, 70},         {"network", 15, true, 1 << 14, 3, 150, 100},
+    {"large-network", 5, true, 1 << 18, 5, 400, 100},
+};
+
+size_t fuzz_kind(uint64_t seed) {
+    size_t kind = 0;
+    for (int draw = below(&(rng){seed}, 1000); draw >= kinds[kind].per_mille; kind++)
+        draw -= kinds[kind].per_mille;
+    return kind;
+}
+
+const char *fuzz_kind_name(size_t kind) {
+    return kinds[kind].name;
+}
+
 static void find_placeholders(arena *memory, map *seen, tensor_vector *found, kt_list nodes) {
     FOR_EACH (node, nodes) {
         if (map_get_at(seen, *node)) continue;
@@ -46,7 +75,7 @@ static bool is_read(const generator *gen, const kt_tensor *x) {
 }
 
 static void add_primitives(generator *gen) {
-    add_steps(gen, between(gen->r, 2, chance(gen->r, 70) ? 10 : 25));
+    add_steps(gen, between(gen->r, 1 + gen->most_steps / 4, gen->most_steps));
     FOR_EACH (x, gen->pool)
         if (chance(gen->r, is_read(gen, *x) ? 8 : 70) || x == &LAST(gen->pool))
             PUSH(&gen->g->memory, gen->outputs, *x);
@@ -125,21 +154,48 @@ static void generate_network(generator *gen) {
     }
 }
 
-static void generate_primitives(generator *gen) {
+static void generate_primitives(generator *gen, int percent_derived) {
     add_primitives(gen);
-    for (int percent = 40; chance(gen->r, percent); percent /= 4)
+    for (int percent = 40 * percent_derived / 100; chance(gen->r, percent); percent /= 4)
         add_gradients(gen, ir_keep_list(gen->g, AS_LIST(gen->outputs)));
-    if (chance(gen->r, 45)) add_updates(gen);
+    if (chance(gen->r, 45 * percent_derived / 100)) add_updates(gen);
+}
+
+static ir_function generate(kt_graph *g, const graph_kind *kind, uint64_t seed) {
+    rng *r = &(rng){seed};
+    generator gen = {g, r, KT_F32, .most_elements = kind->most_elements,
+                     .most_steps = kind->most_steps};
+    fuzz_register_ops(g);
+    if (chance(r, kind->is_network ? 10 : 45))
+        gen.dtype = between(r, kind->is_network ? KT_F16 : KT_BOOL, KT_F64);
+    choose_sizes(&gen, !kind->is_network && kind->most_elements > 1 << 16);
+    if (kind->is_network)
+        generate_network(&gen);
+    else
+        generate_primitives(&gen, kind->percent_derived);
+    return fuzz_function(g, AS_LIST(gen.outputs), AS_LIST(gen.updates), chance(r, 70));
+}
+
+size_t fuzz_node_count(const ir_region *region) {
+    size_t count = region->nodes.count;
+    FOR_EACH (node, region->nodes)
+        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
+            count += fuzz_node_count((*node)->regions[i]);
+    return count;
+}
+
+static bool has_too_many_nodes(const graph_kind *kind, uint64_t seed) {
+    ir_function draft = generate(kt_graph_new(), kind, seed);
+    bool has_too_many = draft.body && fuzz_node_count(draft.body) > kind->most_nodes;
+    kt_graph_free(draft.graph);
+    return has_too_many;
 }
 
 ir_function fuzz_generate(kt_graph *g, uint64_t seed) {
-    rng *r = &(rng){random_bits(&(rng){seed})};
-    generator gen = {g, r, KT_F32};
-    bool is_network = chance(r, 30), is_large = is_network || chance(r, 25);
-    gen.most_elements = is_network ? 1 << 18 : is_large ? 1 << 17 : 1 << 13;
-    if (chance(r, is_network ? 10 : 35))
-        gen.dtype = between(r, is_network ? KT_F16 : KT_BOOL, KT_F64);
-    choose_sizes(&gen, is_large && !is_network);
-    (is_network ? generate_network : generate_primitives)(&gen);
-    return fuzz_function(g, AS_LIST(gen.outputs), AS_LIST(gen.updates), chance(r, 70));
+    const graph_kind *kind = &kinds[fuzz_kind(seed)];
+    rng r = rng_named(seed, "graph");
+    do
+        seed = random_bits(&r);
+    while (has_too_many_nodes(kind, seed));
+    return generate(g, kind, seed);
 }

@@ -12,6 +12,7 @@ typedef struct generator {
     kt_dtype dtype;  /* the usual one */
     kt_dim sizes[4]; /* the usual ones, so that tensors often fit together */
     int64_t most_elements;
+    int most_steps;     /* in a row, or layers */
     bool has_batch;     /* most tensors start with the first of the sizes */
     int depth;          /* of branches and loops */
     tensor_vector pool; /* what the next step may use */
@@ -44,6 +45,7 @@ void add_steps(generator *gen, int count);
 /* Steps, from any_tensor's `x`. One that does not apply may fail the graph or return NULL. */
 kt_tensor *step_dot(generator *gen, kt_tensor *x);
 kt_tensor *step_reduce(generator *gen, kt_tensor *x);
+kt_tensor *step_unusual(generator *gen, kt_tensor *x);
 kt_tensor *step_cond(generator *gen, kt_tensor *x);
 kt_tensor *step_scan(generator *gen, kt_tensor *x);
 kt_tensor *step_loop(generator *gen, kt_tensor *x);

@@ -8,25 +8,46 @@
 
 #include "support/common.h"
 
-/* Wide, so that a stray stride lands in it too. */
-enum { FENCE_BYTES = 1 << 20 };
+/* A fence is wide, so that a stray stride lands in it too. */
+enum { FENCE_BYTES = 1 << 20, MOST_SPARES = 256, MOST_SPARE_BYTES = 1 << 16 };
 
-fenced fenced_new(size_t bytes, bool at_end, unsigned char fill) {
-    size_t page_bytes = round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
-    char *all = mmap(NULL, page_bytes + 2 * (size_t)FENCE_BYTES, PROT_NONE,
-                     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (all == MAP_FAILED || mprotect(all + FENCE_BYTES, page_bytes, PROT_READ | PROT_WRITE))
+/* Mapping pages costs more than most calls do. */
+static fenced spares[MOST_SPARES];
+static size_t spare_count;
+
+static char *take_pages(size_t bytes) {
+    for (size_t i = spare_count; i--;) {
+        if (spares[i].page_bytes != bytes) continue;
+        char *pages = spares[i].pages;
+        spares[i] = spares[--spare_count];
+        return pages;
+    }
+    char *all =
+        mmap(NULL, bytes + 2 * (size_t)FENCE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (all == MAP_FAILED || (bytes && mprotect(all + FENCE_BYTES, bytes, PROT_READ | PROT_WRITE)))
         abort();
-    char *pages = memset(all + FENCE_BYTES, fill, page_bytes);
-    return (fenced){pages + (at_end ? page_bytes - bytes : 0), bytes, pages, page_bytes, fill};
+    return all + FENCE_BYTES;
+}
+
+fenced fenced_new(size_t bytes, size_t alignment, bool at_end, unsigned char fill) {
+    size_t page_bytes = round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
+    char *pages = memset(take_pages(page_bytes), fill, page_bytes);
+    size_t offset = at_end ? (page_bytes - bytes) / alignment * alignment : 0;
+    return (fenced){pages + offset, bytes, pages, page_bytes, fill};
+}
+
+static bool holds_only(const char *begin, const char *end, unsigned char fill) {
+    return begin == end ||
+           ((unsigned char)*begin == fill && !memcmp(begin, begin + 1, end - begin - 1));
 }
 
 bool fenced_free(const fenced *memory) {
-    const char *slack =
-        memory->data == memory->pages ? memory->data + memory->bytes : memory->pages;
-    bool is_intact = true;
-    for (size_t i = 0; i < memory->page_bytes - memory->bytes; i++)
-        is_intact &= (unsigned char)slack[i] == memory->fill;
-    munmap(memory->pages - FENCE_BYTES, memory->page_bytes + 2 * (size_t)FENCE_BYTES);
+    bool is_intact =
+        holds_only(memory->pages, memory->data, memory->fill) &&
+        holds_only(memory->data + memory->bytes, memory->pages + memory->page_bytes, memory->fill);
+    if (spare_count < MOST_SPARES && memory->page_bytes <= MOST_SPARE_BYTES)
+        spares[spare_count++] = *memory;
+    else
+        munmap(memory->pages - FENCE_BYTES, memory->page_bytes + 2 * (size_t)FENCE_BYTES);
     return is_intact;
 }

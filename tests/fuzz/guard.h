@@ -13,8 +13,9 @@ typedef struct {
     unsigned char fill;
 } fenced;
 
-/* The data touches the page after it, or the one before. All that can be read holds `fill`. */
-fenced fenced_new(size_t bytes, bool at_end, unsigned char fill);
+/* The data is as near to the page after it, or the one before, as its alignment allows. All that
+ * can be read holds `fill`. For one thread only. */
+fenced fenced_new(size_t bytes, size_t alignment, bool at_end, unsigned char fill);
 
 /* False if something wrote beside the data. */
 bool fenced_free(const fenced *memory);

@@ -23,7 +23,7 @@ static format format_of(kt_dtype dtype) {
 typedef struct {
     const kt_tensor *node;
     noise *source;
-    bool is_scaled; /* a factor may move inside this sum, and then its terms round */
+    bool is_regrouped; /* a factor may move inside this sum, or it may join a longer one */
 } site;
 
 typedef struct {
@@ -166,7 +166,7 @@ static int jitter_sum(const kt_op_call *call) {
     double grain = grain_of(call->inputs + 1), *sizes = measured(call, finite_size);
     if (node->op == OP_dot) grain *= grain_of(call->inputs + 2);
     if (node->op == OP_scatter) grain = fmin(grain, grain_of(call->inputs + 3));
-    if (((const site *)call->user)->is_scaled) grain = 0;
+    if (((const site *)call->user)->is_regrouped) grain = 0;
     double terms = terms_of(call), rounding = f.epsilon * (16 + 2 * sqrt(terms) + terms / 16);
     for (int64_t i = 0, count = count_of(call->outputs); i < count; i++) {
         bool is_exact = !sizes[i] || (sizes[i] * f.epsilon < grain && grain >= f.least);
@@ -209,12 +209,12 @@ static kt_op_kernel *kernel_for(const kt_tensor *node) {
     return combiner == OP_add ? jitter_sum : combiner == OP_mul ? jitter_product : jitter_extreme;
 }
 
-static void mark_scaled_sums(jitterer *j, const kt_tensor *x, int depth) {
+static void mark_regrouped(jitterer *j, const kt_tensor *x, int depth) {
     site *s = map_get_at(&j->sites, x);
-    if (s && (x->op == OP_dot || x->op == OP_scatter)) s->is_scaled = true;
+    if (s && (x->op == OP_dot || x->op == OP_scatter)) s->is_regrouped = true;
     if (depth && (x->op == OP_add || x->op == OP_sub))
         FOR_EACH (operand, x->inputs)
-            mark_scaled_sums(j, *operand, depth - 1);
+            mark_regrouped(j, *operand, depth - 1);
 }
 
 static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
@@ -227,7 +227,9 @@ static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
     site *s = arena_copy(r->scratch, &(site){y, j->source}, 1, sizeof *s);
     map_put_at(r->scratch, &j->sites, old, s);
     for (size_t side = 0; side < 2 && old->op == OP_mul; side++)
-        if (ir_input(old, !side)->op != OP_parameter) mark_scaled_sums(j, ir_input(old, side), 4);
+        if (ir_input(old, !side)->op != OP_parameter) mark_regrouped(j, ir_input(old, side), 4);
+    if (old->op == OP_fold && dtype_is_half(old->type.dtype))
+        mark_regrouped(j, ir_input(old, 0), 0);
     return ir_result(ir_custom_call(r->g, "jitter", &(ir_callee){.kernel = kernel, .user = s},
                                     (kt_list){1 + y->operand_count, operands}, KT_EMPTY, &y->type,
                                     1),

@@ -1,178 +1,178 @@
-/* fuzz-graphs: see docs/fuzzing.md. Each check runs in a child, so that a crash is one more fault.
- */
-#define _DEFAULT_SOURCE /* for MAP_ANONYMOUS */
+/* fuzz-graphs: see docs/fuzzing.md. */
 #include <inttypes.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <time.h>
-#include <unistd.h>
 
 #include "ir/print.h"
-#include "tests/fuzz/fuzz.h"
-
-enum { MOST_CPU_SECONDS = 120 };
+#include "tests/fuzz/worker.h"
 
 static const char usage[] =
-    "usage: fuzz-graphs [--seed N] [--count N] [--seconds S] [--cpu NAME] [--shrink S] [--print]\n"
+    "usage: fuzz-graphs [OPTION...] [FILE.ktg...]\n"
     "  --seed N     the first seed; alone, the only one (default: 0)\n"
     "  --count N    stop after N graphs\n"
     "  --seconds S  stop after S seconds\n"
-    "  --cpu NAME   only this level, or `turns` for one a graph (default: all)\n"
+    "  --kind NAME  pass over the seeds of other kinds of graph\n"
+    "  --cpu NAME   only this level (default: one for each seed, and all for a file)\n"
     "  --shrink S   the seconds to spend on shrinking a failure (default: 20)\n"
-    "  --print      print each graph first\n";
+    "  --out DIR    where to write it, as seed-N.ktg (default: the current folder)\n"
+    "  --print      print the graph of the first seed, and check nothing\n";
 
 typedef struct {
     uint64_t seed, count, seconds, shrink_seconds;
-    const char *cpu;
+    const char *kind, *cpu, *out;
     bool prints;
+    char **files;
 } options;
-
-static double now(void) {
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return (double)time.tv_sec + 1e-9 * (double)time.tv_nsec;
-}
 
 static void print_function(const ir_function *function) {
     arena memory = {0};
     text listing = {&memory};
-    ir_print_function(&listing, function);
-    puts(text_string(&listing));
+    if (function->body) ir_print_function(&listing, function);
+    puts(function->body ? text_string(&listing) : kt_graph_error(function->graph));
     arena_free(&memory);
 }
 
-static void check_in_child(const ir_function *given, uint64_t seed, verdict *result) {
-    setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
-    setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_CPU_SECONDS, MOST_CPU_SECONDS + 1});
-    ir_function function = given ? *given : fuzz_generate(kt_graph_new(), seed);
-    if (function.body) {
-        result->kind = FAULT_NONE;
-        fuzz_check(&function, seed, result);
-    } else {
-        snprintf(result->message, sizeof result->message, "%s", kt_graph_error(function.graph));
-    }
-    _exit(0);
-}
-
-/* Checks `given`, or the seed's own function if that is NULL. */
-static verdict check_apart(const ir_function *given, uint64_t seed, const char *cpu) {
-    verdict *shared =
-        mmap(NULL, sizeof *shared, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (shared != MAP_FAILED) *shared = (verdict){FAULT_GENERATOR, cpu, "while generating"};
-    fflush(stdout);
-    pid_t child = shared == MAP_FAILED ? -1 : fork();
-    if (!child) check_in_child(given, seed, shared);
-    int status;
-    if (child < 0 || waitpid(child, &status, 0) < 0) {
-        perror("fuzz-graphs");
-        exit(2);
-    }
-    verdict result = *shared;
-    if (status && result.kind != FAULT_GENERATOR) {
-        int signal = WIFSIGNALED(status) ? WTERMSIG(status) : SIGABRT;
-        result.kind = signal == SIGXCPU ? FAULT_TIMEOUT : FAULT_CRASH;
-        snprintf(result.message, sizeof result.message, "%s: %.400s", strsignal(signal),
-                 shared->message);
-    }
-    munmap(shared, sizeof *shared);
-    return result;
-}
+/* Failures */
 
 typedef struct {
     uint64_t seed;
+    size_t cpu;
     verdict last;
     double deadline;
 } failure;
 
 static bool fails_alike(const ir_function *candidate, void *context) {
     failure *f = context;
-    if (now() > f->deadline) return false;
-    verdict result = check_apart(candidate, f->seed, f->last.cpu);
+    if (seconds_now() > f->deadline) return false;
+    verdict result = check_apart(candidate, f->seed, f->cpu);
     if (result.kind != f->last.kind) return false;
     f->last = result;
     return true;
 }
 
-static void report(const options *o, uint64_t seed, verdict result) {
-    printf("seed %" PRIu64 " fails on %s: %s\n", seed, result.cpu ? result.cpu : "any cpu",
-           result.message);
-    if (result.kind == FAULT_GENERATOR || result.kind == FAULT_TIMEOUT || !o->shrink_seconds)
+static void report(const options *o, const campaign *c) {
+    printf("seed %" PRIu64 " fails on %s: %s\n", c->seed, fuzz_cpu(c->cpu), c->last.message);
+    if (c->last.kind == FAULT_GENERATOR || c->last.kind == FAULT_TIMEOUT || !o->shrink_seconds)
         return;
     kt_graph *g = kt_graph_new();
-    failure f = {seed, result, now() + (double)o->shrink_seconds};
-    ir_function small = fuzz_shrink(fuzz_generate(g, seed), fails_alike, &f);
+    failure f = {c->seed, c->cpu, c->last, seconds_now() + (double)o->shrink_seconds};
+    ir_function small = fuzz_shrink(fuzz_generate(g, c->seed), fails_alike, &f);
     printf("shrunk: %s\n", f.last.message);
     print_function(&small);
-    if (getenv("KERATIN_DUMP")) check_apart(&small, seed, f.last.cpu);
+    const char *path = text_format(&g->memory, "%s/seed-%" PRIu64 ".ktg", o->out, c->seed);
+    printf("%s\n\n", fuzz_save(small, c->seed, path) ? path : kt_graph_error(g));
     kt_graph_free(g);
 }
 
-static bool read_options(options *o, char **words) {
+/* Seeds */
+
+static void print_tally(const char *name, tally t) {
+    if (t.graphs)
+        printf("%-14s %7" PRIu64 " graphs, %5" PRIu64 " with threads, %6.1f ms each\n", name,
+               t.graphs, t.threaded, 1e3 * t.seconds / (double)t.graphs);
+}
+
+static bool check_seeds(const options *o, int kind, int cpu) {
+    campaign c = {.seed = o->seed, .graphs_left = o->count, .only_kind = kind, .only_cpu = cpu};
+    if (o->seconds) c.deadline = seconds_now() + (double)o->seconds;
+    uint64_t failed = 0;
+    for (; !campaign_run(&c); c.seed++, failed++)
+        report(o, &c);
+    for (size_t i = 0; i < FUZZ_KIND_COUNT; i++)
+        print_tally(fuzz_kind_name(i), c.by_kind[i]);
+    for (size_t i = 0; i < FUZZ_CPU_COUNT; i++)
+        print_tally(fuzz_cpu(i), c.by_cpu[i]);
+    printf("elements: %" PRId64 " equal, %" PRId64 " within rounding, %" PRId64 " unstable\n",
+           c.last.exact, c.last.close, c.last.unknown);
+    printf("%" PRIu64 " graphs, %" PRIu64 " failed; the next seed is %" PRIu64 "\n",
+           o->count - c.graphs_left, failed, c.seed);
+    return !failed;
+}
+
+/* Files */
+
+static bool check_file(const char *path, uint64_t seed, int only_cpu) {
+    kt_graph *g = kt_graph_new();
+    ir_function function = fuzz_load(g, path, &seed);
+    bool passed = function.body;
+    if (!passed) puts(kt_graph_error(g));
+    for (size_t cpu = 0; cpu < FUZZ_CPU_COUNT && function.body; cpu++) {
+        if (!fuzz_cpu(cpu) || (only_cpu != ANY && (int)cpu != only_cpu)) continue;
+        verdict result = check_apart(&function, seed, cpu);
+        printf("%s on %s: %s\n", path, fuzz_cpu(cpu), result.kind ? result.message : "passes");
+        passed &= !result.kind;
+    }
+    kt_graph_free(g);
+    return passed;
+}
+
+/* Options */
+
+static bool read_option(options *o, const char *name, const char *value) {
     const struct {
         const char *name;
-        uint64_t *value;
-    } numbers[] = {{"--seed", &o->seed},
-                   {"--count", &o->count},
-                   {"--seconds", &o->seconds},
-                   {"--shrink", &o->shrink_seconds}};
-    for (; *words; words++) {
-        size_t i = 0;
-        while (i < COUNT_OF(numbers) && strcmp(*words, numbers[i].name) != 0)
-            i++;
+        uint64_t *number;
+        const char **word;
+    } known[] = {{"--seed", &o->seed},       {"--count", &o->count},
+                 {"--seconds", &o->seconds}, {"--shrink", &o->shrink_seconds},
+                 {"--kind", NULL, &o->kind}, {"--cpu", NULL, &o->cpu},
+                 {"--out", NULL, &o->out}};
+    for (size_t i = 0; i < COUNT_OF(known) && value; i++) {
+        if (strcmp(name, known[i].name) != 0) continue;
+        if (known[i].word) return (*known[i].word = value);
         char *end;
-        if (!strcmp(*words, "--print")) {
-            o->prints = true;
-        } else if (!strcmp(*words, "--cpu") && words[1]) {
-            o->cpu = *++words;
-        } else if (i < COUNT_OF(numbers) && words[1]) {
-            *numbers[i].value = strtoull(*++words, &end, 10);
-            if (*end || end == *words) return false;
-        } else {
-            return false;
-        }
+        *known[i].number = strtoull(value, &end, 10);
+        return !*end && end != value;
     }
+    return false;
+}
+
+static bool read_options(options *o, char **words) {
+    for (; *words && **words == '-'; words++) {
+        if (!strcmp(*words, "--print"))
+            o->prints = true;
+        else if (read_option(o, words[0], words[1]))
+            words++;
+        else
+            return false;
+    }
+    o->files = words;
     if (!o->count) o->count = o->seconds ? UINT64_MAX : 1;
     return true;
 }
 
-static const char *cpu_for(const options *o, uint64_t seed) {
-    if (!o->cpu || strcmp(o->cpu, "turns") != 0) return o->cpu;
-    return fuzz_cpu(seed % fuzz_cpu_count());
+/* ANY for no name. It lists the choices for one that is none of them. */
+static bool choose(int *choice, const char *name, const char *name_of(size_t), size_t count) {
+    *choice = ANY;
+    for (size_t i = 0; name && i < count; i++)
+        if (name_of(i) && !strcmp(name_of(i), name)) *choice = (int)i;
+    if (!name || *choice != ANY) return true;
+    fprintf(stderr, "fuzz-graphs: '%s' is none of", name);
+    for (size_t i = 0; i < count; i++)
+        if (name_of(i)) fprintf(stderr, " %s", name_of(i));
+    fputc('\n', stderr);
+    return false;
 }
 
 int main(int argc, char **argv) {
-    options o = {.shrink_seconds = 20};
+    options o = {.shrink_seconds = 20, .out = "."};
+    int kind, cpu;
     if (argc < 1 || !read_options(&o, argv + 1)) {
         fputs(usage, stderr);
         return 2;
     }
-    double deadline = now() + (double)o.seconds;
-    uint64_t done = 0, failed = 0, threaded = 0;
-    verdict total = {0};
-    for (; done < o.count && (!o.seconds || now() < deadline); done++) {
-        uint64_t seed = o.seed + done;
-        if (o.prints) {
-            ir_function function = fuzz_generate(kt_graph_new(), seed);
-            if (function.body) print_function(&function);
-            kt_graph_free(function.graph);
-        }
-        verdict result = check_apart(NULL, seed, cpu_for(&o, seed));
-        if (result.kind) report(&o, seed, result);
-        failed += result.kind != FAULT_NONE;
-        threaded += result.parallel_loops > 0;
-        total.exact += result.exact;
-        total.close += result.close;
-        total.unknown += result.unknown;
+    if (!choose(&kind, o.kind, fuzz_kind_name, FUZZ_KIND_COUNT) ||
+        !choose(&cpu, o.cpu, fuzz_cpu, FUZZ_CPU_COUNT))
+        return 2;
+    if (o.prints) {
+        ir_function function = fuzz_generate(kt_graph_new(), o.seed);
+        print_function(&function);
+        kt_graph_free(function.graph);
+        return 0;
     }
-    printf("%" PRIu64 " graphs from seed %" PRIu64 ", %" PRIu64 " with threads: %" PRIu64
-           " failed\n",
-           done, o.seed, threaded, failed);
-    printf("elements: %" PRId64 " equal, %" PRId64 " within rounding, %" PRId64 " unstable\n",
-           total.exact, total.close, total.unknown);
-    return failed != 0;
+    bool passed = *o.files || check_seeds(&o, kind, cpu);
+    for (; *o.files; o.files++)
+        passed &= check_file(*o.files, o.seed, cpu);
+    return !passed;
 }

@@ -2,8 +2,10 @@
  * input fails the graph or returns NULL, and is forgotten. */
 #include "tests/fuzz/generator.h"
 
-/* The interpreter's time sets this. */
-enum { MOST_PRODUCTS = 4 << 20 };
+/* For one layer. The interpreter's time sets this. */
+static int64_t most_products(const generator *gen) {
+    return 16 * gen->most_elements;
+}
 
 static kt_dim channels_of(const kt_tensor *x) {
     return x->type.dims[x->type.rank - 1];
@@ -17,7 +19,7 @@ static int any_width(generator *gen) {
 /* A width for a layer that does `products` for each unit of it. */
 static int affordable_width(generator *gen, int64_t products) {
     int width = any_width(gen);
-    while (width > 1 && width * products > MOST_PRODUCTS)
+    while (width > 1 && width * products > most_products(gen))
         width /= 2;
     return width;
 }
@@ -54,7 +56,7 @@ static kt_tensor *dense(generator *gen, kt_tensor *x) {
 
 static kt_tensor *wide_dense(generator *gen, kt_tensor *x) {
     int width = ONE_OF(gen->r, 128, 192, 256, 300, 384, 512);
-    if (most_elements_of(x) * width > 2 * MOST_PRODUCTS) return NULL;
+    if (most_elements_of(x) * width > 2 * most_products(gen)) return NULL;
     if (chance(gen->r, 60)) return activate(gen, project(gen, x, width));
     return kt_einsum("bi,oi->bo", x, weights(gen, KT_SHAPE(width, channels_of(x))));
 }
@@ -125,7 +127,7 @@ static kt_tensor *transposed_convolution(generator *gen, kt_tensor *x) {
 static kt_tensor *pooling(generator *gen, kt_tensor *x) {
     geometry s = any_geometry(gen, x);
     if (chance(gen->r, 50)) s = (geometry){s.rank, {2, 2}, {2, 2}, {1, 1}, .taps = 1};
-    if (most_elements_of(x) * s.taps > MOST_PRODUCTS / 4) return NULL;
+    if (most_elements_of(x) * s.taps > most_products(gen) / 4) return NULL;
     for (size_t i = 0; i < 2 * s.rank; i++)
         s.padding[i] = s.dilation[i / 2] == 1 ? MIN(s.padding[i], s.window[i / 2] - 1) : 0;
     kt_pool_mode mode = chance(gen->r, 65) ? KT_POOL_MAX : KT_POOL_AVG;
@@ -162,7 +164,7 @@ static kt_tensor *shortcut(generator *gen, kt_tensor *x) {
         if (ir_type_equal(&type, &x->type))
             return ir_concatenate(KT_LIST(*earlier, x), type.rank - 1);
     }
-    if (most_elements_of(x) * channels_of(x) > MOST_PRODUCTS) return NULL;
+    if (most_elements_of(x) * channels_of(x) > most_products(gen)) return NULL;
     return ir_binary(OP_add, x, activate(gen, project(gen, x, channels_of(x))));
 }
 
@@ -184,7 +186,7 @@ static kt_tensor *attention(generator *gen, kt_tensor *x) {
         parts[i] = ir_reshape(project(gen, x, (kt_dim)heads * width),
                               KT_SHAPE(x->type.dims[0], x->type.dims[1], heads, width));
     kt_tensor *scores = kt_einsum("bqhc,bkhc->bhqk", parts[0], parts[1]);
-    if (most_elements_of(scores) * width > MOST_PRODUCTS) return NULL;
+    if (most_elements_of(scores) * width > most_products(gen)) return NULL;
     kt_tensor *y = kt_einsum("bhqk,bkhc->bqhc", kt_softmax(scores, NULL), parts[2]);
     return ir_reshape(y, KT_SHAPE(x->type.dims[0], x->type.dims[1], (kt_dim)heads * width));
 }
@@ -280,7 +282,7 @@ kt_tensor *add_network(generator *gen) {
     };
     kt_tensor *x = first_layer(gen, between(gen->r, 2, 4));
     PUSH(&gen->g->memory, gen->pool, x);
-    for (int count = between(gen->r, 1, 5), tries = 40; count && tries; tries--) {
+    for (int count = between(gen->r, 1, gen->most_steps), tries = 40; count && tries; tries--) {
         size_t pool = gen->pool.count, updates = gen->updates.count;
         kt_tensor *y = layers[x->type.rank - 2][below(gen->r, COUNT_OF(layers[0]))](gen, x);
         if (!y || ir_failed(gen->g) || !most_elements_of(y) ||

@@ -18,6 +18,14 @@ static inline uint64_t random_bits(rng *r) {
     return z ^ z >> 31;
 }
 
+/* What is drawn by name, and not by position, stays the same while a function shrinks. */
+static inline rng rng_named(uint64_t seed, const char *name) {
+    rng r = {seed};
+    for (; *name; name++)
+        r.state = random_bits(&r) + *name;
+    return r;
+}
+
 /* 0 if there is no choice. */
 static inline int below(rng *r, int64_t count) {
     return count > 0 ? (int)(random_bits(r) % (uint64_t)count) : 0;

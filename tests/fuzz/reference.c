@@ -23,12 +23,9 @@ static scalar random_element(rng *r, kt_dtype dtype, data_kind kind, double scal
                         scale * (kind == DATA_WHOLE ? between(r, -2, 2) : between(r, -8, 8) / 4.0)};
 }
 
-/* Weights shrink with their fan-in, so that a network's values stay near 1. The data depends on the
- * name and not on the position, so it stays the same while a function shrinks. */
+/* Weights shrink with their fan-in, so that a network's values stay near 1. */
 void fill_operand(const operand *x, kt_ints shape, data_kind kind, uint64_t seed) {
-    rng r = {seed};
-    for (const char *c = x->name; *c; c++)
-        r.state = random_bits(&r) + *c;
+    rng r = rng_named(seed, x->name);
     int64_t fan_in = *x->name == 'w' && shape.count && x->count ? x->count / LAST(shape) : 1;
     double scale = ldexp(1, -ilogb((double)fan_in) / 2);
     for (int64_t i = 0; i < x->count; i++)

@@ -9,7 +9,7 @@ enum { MOST_DEPTH = 2, MOST_VALUES = 3, MOST_STEPS = 40 };
 static kt_list random_body(generator *gen, size_t outer, kt_list models) {
     kt_tensor **results = NEW_ARRAY(&gen->g->memory, kt_tensor *, models.count + 1);
     gen->depth++;
-    add_steps(gen, between(gen->r, 0, 5));
+    add_steps(gen, between(gen->r, 0, MIN(gen->most_steps / 2, 5)));
     gen->depth--;
     for (size_t i = 0; i < models.count; i++) {
         kt_tensor *model = models.items[i];

@@ -11,13 +11,7 @@ typedef struct {
 } shrinker;
 
 static size_t size_of(const ir_region *region) {
-    size_t size = region->results.count;
-    FOR_EACH (node, region->nodes) {
-        size += 2;
-        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
-            size += size_of((*node)->regions[i]);
-    }
-    return size;
+    return 2 * fuzz_node_count(region) + region->results.count;
 }
 
 static bool try_function(shrinker *s, kt_list outputs, kt_list updates) {
@@ -68,6 +62,7 @@ typedef struct {
 
 static kt_tensor *apply_edit(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     const edit *e = r->context;
+    if (old->op == OP_variable) return (kt_tensor *)old; /* a file names each one once */
     if (old != e->node) return ir_rewrite_keep(r, old, draft);
     if (e->operand >= 0) return ir_input(&draft, e->operand);
     return ir_parameter(r->g, old->type, text_format(&r->g->memory, "cut%u", old->id));

@@ -1,6 +1,4 @@
 /* Random primitives. A step need not check that it applies: one that fails is forgotten. */
-#include <string.h>
-
 #include "tests/fuzz/generator.h"
 
 enum { MOST_RANK = 7, MOST_PRODUCTS_PER_ELEMENT = 32 };
@@ -367,45 +365,18 @@ kt_tensor *successor(generator *gen, kt_tensor *x) {
     return x;
 }
 
-/* Phases, checks and calls */
-
-static kt_tensor *step_by_phase(generator *gen, kt_tensor *x) {
-    return ir_by_phase(x, tensor_of_type(gen, x->type));
-}
-
-/* It passes in some calls and fails in others. */
-static kt_tensor *step_check(generator *gen, kt_tensor *x) {
-    kt_tensor *tested = tensor_of_type(gen, (ir_type){KT_I32});
-    return ir_check(x, ir_binary(OP_less, tested, ir_number_like(tested, 6)), "too large");
-}
-
-static int reverse_elements(const kt_op_call *call) {
-    size_t size = kt_dtype_size(call->inputs->dtype), bytes = kt_buffer_bytes(call->inputs);
-    for (size_t at = 0; at < bytes; at += size)
-        memcpy((char *)call->outputs->data + at, (char *)call->inputs->data + bytes - size - at,
-               size);
-    return 0;
-}
-
-static kt_tensor *step_call(generator *gen, kt_tensor *x) {
-    x = ir_unary(OP_stop_gradient, x);
-    kt_tensor *call =
-        ir_custom_call(gen->g, "reverse_elements", &(ir_callee){.kernel = reverse_elements},
-                       KT_LIST(x), KT_EMPTY, &x->type, 1);
-    return ir_result(call, 0);
-}
+/* Choosing */
 
 static const struct {
     int weight;
     kt_tensor *(*run)(generator *, kt_tensor *);
 } steps[] = {
-    {22, step_arithmetic}, {14, step_elementwise}, {6, step_reshape},    {2, step_broadcast},
-    {5, step_transpose},   {2, step_reverse},      {5, step_slice},      {3, step_pad},
-    {4, step_concatenate}, {3, step_windows},      {2, step_fold},       {3, step_gather},
-    {4, step_scatter},     {8, step_reduce},       {2, step_cumulative}, {1, step_argsort},
-    {10, step_dot},        {1, step_by_phase},     {1, step_check},      {1, step_call},
-    {2, step_cond},        {4, step_scan},         {1, step_loop},       {2, step_fold_products},
-    {3, successor},        {2, step_add_paddings},
+    {22, step_arithmetic}, {14, step_elementwise},  {6, step_reshape},    {2, step_broadcast},
+    {5, step_transpose},   {2, step_reverse},       {5, step_slice},      {3, step_pad},
+    {4, step_concatenate}, {3, step_windows},       {2, step_fold},       {3, step_gather},
+    {4, step_scatter},     {8, step_reduce},        {2, step_cumulative}, {1, step_argsort},
+    {10, step_dot},        {5, step_unusual},       {2, step_cond},       {4, step_scan},
+    {1, step_loop},        {2, step_fold_products}, {3, successor},       {2, step_add_paddings},
 };
 
 static bool try_step(generator *gen) {
