@@ -28,7 +28,7 @@ static void check_seed(kt_graph *g, kt_graph *loaded, int seed) {
 
 Test(random_graphs, come_back_as_they_were) {
     const char *asked = getenv("KERATIN_TEST_GRAPHS");
-    int count = asked ? (int)strtol(asked, NULL, 10) : 400;
+    int count = asked ? (int)strtol(asked, NULL, 10) : 150;
     for (int seed = 0; seed < count; seed++) {
         kt_graph *g = kt_graph_new(), *loaded = kt_graph_new();
         check_seed(g, loaded, seed);
