@@ -5,6 +5,7 @@ sources += files(
   'dependences.c',
   'element.c',
   'fingerprint.c',
+  'fixed.c',
   'freeze.c',
   'fuse.c',
   'hoist.c',
@@ -28,4 +29,5 @@ sources += files(
   'tile.c',
   'tile_model.c',
   'verify.c',
+  'winograd.c',
 )

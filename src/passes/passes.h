@@ -26,6 +26,9 @@ const ir_region *choose_convolutions(arena *scratch, const ir_function *function
 /* Folds fixed scales and shifts into weights, and makes descent through a gather sparse. */
 const ir_region *reassociate(arena *scratch, const ir_function *function);
 
+/* Computes 3x3 convolutions by fixed filters with fewer products, where that clearly pays. */
+const ir_region *use_winograd(arena *scratch, const ir_function *function);
+
 /* Moves the products that need no carry out of scans. */
 const ir_region *hoist_scan_products(arena *scratch, const ir_function *function);
 

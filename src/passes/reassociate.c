@@ -3,6 +3,7 @@
  *   - a step of descent through a gather touches only the rows that were gathered. */
 #include "ir/build.h"
 #include "ir/rewrite.h"
+#include "passes/fixed.h"
 #include "passes/passes.h"
 
 /* dot(data, weights * scale) + shift. The scale and the shift may be NULL. */
@@ -13,26 +14,19 @@ typedef struct {
 } affine;
 
 typedef struct {
-    size_t *uses;   /* by old node */
-    bool *is_fixed; /* by old node: it depends only on constants and variables */
-    map forms;      /* an affine, by old node */
-    bool is_inference;
+    size_t *uses;         /* by old node */
+    const bool *is_fixed; /* by old node */
+    map forms;            /* an affine, by old node */
 } reassociation;
 
-static void survey(reassociation *a, const ir_region *region) {
+static void count_uses(size_t *uses, const ir_region *region) {
     FOR_EACH (result, region->results)
-        a->uses[(*result)->id]++;
-    FOR_EACH (item, region->nodes) {
-        const kt_tensor *node = *item;
-        bool is_fixed = !node->has_effects && !ir_has_trait(node, IR_TUPLE);
-        FOR_EACH (input, node->inputs) {
-            a->uses[(*input)->id]++;
-            is_fixed &= a->is_fixed[(*input)->id];
-        }
-        a->is_fixed[node->id] = is_fixed;
-        a->is_inference &= node->op != OP_assign;
-        for (int i = 0; i < 2 && node->regions[i]; i++)
-            survey(a, node->regions[i]);
+        uses[(*result)->id]++;
+    FOR_EACH (node, region->nodes) {
+        FOR_EACH (input, (*node)->inputs)
+            uses[(*input)->id]++;
+        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
+            count_uses(uses, (*node)->regions[i]);
     }
 }
 
@@ -83,7 +77,7 @@ static affine *extend(ir_rewriter *r, const affine *before, ir_op op, kt_tensor 
 /* Each step of the chain is rebuilt whole, and all but the last end up unused. */
 static kt_tensor *fold_into_weights(ir_rewriter *r, const kt_tensor *old, kt_tensor *kept) {
     reassociation *a = r->context;
-    if (!a->is_inference || !is_wide_float(old) || !old->type.rank) return NULL;
+    if (!is_wide_float(old) || !old->type.rank) return NULL;
     for (size_t side = 0; side < 2 && old->op == OP_dot; side++)
         if (a->is_fixed[ir_input(old, side)->id] && channel_axis(old, side) >= 0)
             map_put_at(r->scratch, &a->forms, old,
@@ -140,9 +134,8 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor d
 
 const ir_region *reassociate(arena *scratch, const ir_function *function) {
     size_t count = function->graph->node_count;
-    reassociation a = {NEW_ARRAY(scratch, size_t, count), NEW_ARRAY(scratch, bool, count),
-                       .is_inference = true};
-    survey(&a, function->body);
+    reassociation a = {NEW_ARRAY(scratch, size_t, count), find_fixed(scratch, function)};
+    count_uses(a.uses, function->body);
     ir_rewriter r = {scratch, function->graph, rewrite_node, .context = &a};
     return ir_rewrite_body(&r, function->body);
 }

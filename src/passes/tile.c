@@ -50,24 +50,24 @@ void move_vector_loop(kernel *k, int to) {
     loops[to] = moved;
 }
 
-/* Panels go outermost if the operand that they cut up is the one too large to read again. */
+/* Panels go outside the loops that would read them again, if the operand that they cut up is the
+ * one too large to read again. */
 static void order_panels(const program *p, kernel *k) {
     if (!kernel_is_contraction(k) || k->vector_loop < 0 || k->loops.items[k->vector_loop].reduces)
         return;
     const uint32_t *loops = kernel_dependences(k);
     const bool *is_inner = kernel_inner_values(k);
-    uint32_t shared = UINT32_MAX;
+    uint32_t in_panels = 0;
     int64_t bytes[2] = {0};
     for (size_t id = 1; id < k->values.count; id++) {
         if (!is_inner[id] || !k->values.items[id].buffer) continue;
-        shared &= loops[id];
+        if (loops[id] >> k->vector_loop & 1) in_panels |= loops[id];
         bytes[loops[id] >> k->vector_loop & 1] += buffer_bytes(p, k->values.items[id].buffer);
     }
     if (!bytes[0] || (bytes[1] < bytes[0] && bytes[1] <= p->target->cache_bytes / 2)) return;
-    int first_unshared = 0;
-    while (first_unshared < k->vector_loop && shared >> first_unshared & 1)
-        first_unshared++;
-    move_vector_loop(k, first_unshared);
+    for (int i = 0; i < k->vector_loop; i++)
+        if (!(in_panels >> i & 1) && loop_tiles(k->dims, &k->loops.items[i]) != 1)
+            move_vector_loop(k, i);
 }
 
 static void tile_kernel(program *p, step *s, const invariance *outside, block *out) {

@@ -142,7 +142,7 @@ static void find_slide(model *m, const value *load, work *item) {
         if (i == vector_loop ||
             !dim_stride(m->k->dims, load->index, loop_at(m, i)->symbol, &stride))
             continue;
-        for (int slide = 1; slide < m->extents[last]; slide++) {
+        for (int slide = 1; 2 * slide <= m->extents[last] + 1; slide++) {
             if (stride != dim_mul(m->k->dims, tap, slide)) continue;
             item->row_loop = i;
             item->slide = slide;

@@ -1,1 +1,2 @@
-test('passes', executable('test-passes', 'test_schedules.c', dependencies: test_support_dep))
+test('passes', executable('test-passes', 'test_schedules.c', 'test_winograd.c',
+  dependencies: test_support_dep))
