@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from compare import chart, tables
+from compare import chart, keras_report, tables
 from compare.library import load, pose_problem
 from compare.models import MODELS, ON_ONE_THREAD, is_training
 from compare.race import Disagreement, Outcome, race
@@ -15,7 +15,8 @@ from compare.targets import judge
 from compare.workers import COMPILED_TORCH, ENTRIES, KERATIN, WorkerError
 
 CHECKOUT = Path(__file__).parents[2]
-PEERS = [name for name in ENTRIES if name != KERATIN]
+ON_KERAS = [name for name, entry in ENTRIES.items() if entry.keras_backend]
+PEERS = [name for name in ENTRIES if name not in (KERATIN, *ON_KERAS)]
 
 LEGEND = """\
 A time is of one step, in the best of {rounds} interleaved rounds. Keratin is called from C and the
@@ -27,6 +28,8 @@ XLA's is its temporary bytes. Versions: {versions}."""
 
 
 def peers_for(workload: str, peers: list[str]) -> list[str]:
+    if peers == ON_KERAS and not is_training(workload):
+        return []
     return [name for name in peers if ENTRIES[name].trains or not is_training(workload)]
 
 
@@ -37,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("workloads", nargs="*", metavar="WORKLOAD", help=f"default: all of {', '.join(MODELS)}")
     add("--peers", default=",".join(PEERS), metavar="A,B", help="default: %(default)s")
     add("--no-torch-compile", action="store_true", help="skip the peer that compiles for minutes")
+    add("--keras", action="store_true", help="time the Keras backend against Keras on JAX instead")
     add("--rounds", type=int, default=30, metavar="N", help="turns for each; default: %(default)s")
     add("--threads", type=int, default=min(cores, 2), metavar="N", help="default: %(default)s")
     add("--markdown", action="store_true", help="print the tables in Markdown")
@@ -57,6 +61,10 @@ def parse_arguments() -> argparse.Namespace:
         parser.error(f"there is no folder {arguments.chart.parent} for the chart")
     skipped = COMPILED_TORCH if arguments.no_torch_compile else None
     arguments.peers = [name for name in PEERS if name in arguments.peers and name != skipped]
+    if arguments.keras:
+        if arguments.chart:
+            parser.error("--keras has no chart")
+        arguments.peers = ON_KERAS
     if not arguments.peers:
         parser.error("no peer is left")
     for workload in arguments.workloads:
@@ -77,18 +85,25 @@ def run_workload(workload: str, arguments: argparse.Namespace) -> Outcome | None
     except (Disagreement, WorkerError) as error:
         note(f"{workload}: FAILED: {error}")
         return None
-    note(f"{workload}: {outcome.speedup():.2f}x {ENTRIES[outcome.fastest_peer].title}")
+    lead = f"{outcome.speedup():.2f}x {ENTRIES[outcome.fastest_peer].title}"
+    note(f"{workload}: {'timed' if arguments.keras else lead}")
     return outcome
 
 
 def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
+    render = tables.as_markdown if arguments.markdown else tables.as_text
+    if arguments.keras:
+        print(*map(render, keras_report.tables(outcomes)), sep="\n\n", end="\n\n")
+        versions = ", ".join(f"{name} {version(name)}" for name in ("keras", "jax"))
+        print(keras_report.LEGEND.format(rounds=arguments.rounds, versions=versions))
+        return
+
     library = load(arguments.library)
     resnet50_seconds = None
     if not arguments.workloads:
         workload = library.workload_named(b"train-resnet50")
         resnet50_seconds = library.trial_compile_seconds(workload)
 
-    render = tables.as_markdown if arguments.markdown else tables.as_text
     print(render(tables.speed_table(outcomes)), end="\n\n")
     print(render(tables.cost_table(outcomes)), end="\n\n")
     print(render(tables.target_table(judge(outcomes, resnet50_seconds))), end="\n\n")

@@ -6,7 +6,7 @@ from compare.race import Outcome
 from compare.tables import contestants_in
 from compare.workers import ENTRIES
 
-COLOURS = dict(zip(ENTRIES, ("#d55e00", "#0072b2", "#009e73", "#8fd3bd", "#888888"), strict=True))
+COLOURS = dict(zip(ENTRIES, ("#d55e00", "#0072b2", "#009e73", "#8fd3bd", "#888888"), strict=False))
 WIDTH, LEFT, PLOT_WIDTH, TOP, BAR, GAP = 790, 140, 520, 84, 8, 14
 
 

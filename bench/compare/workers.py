@@ -22,6 +22,7 @@ class Entry:
     module: str
     class_name: str
     trains: bool = True
+    keras_backend: str | None = None
 
 
 KERATIN, JAX, ONNX_RUNTIME = "keratin", "jax", "onnxruntime"
@@ -32,6 +33,20 @@ ENTRIES = {
     TORCH: Entry("PyTorch", "with_torch", "Torch"),
     COMPILED_TORCH: Entry("torch.compile", "with_torch", "CompiledTorch"),
     ONNX_RUNTIME: Entry("ONNX Runtime", "with_onnxruntime", "OnnxRuntime", trains=False),
+}
+
+KERAS_WAYS, EXPORTED = {"fit": "Fit", "train_on_batch": "TrainOnBatch"}, "exported"
+
+
+def on_keras(backend: str, way: str) -> str:
+    return f"{way} on {backend}"
+
+
+ENTRIES[EXPORTED] = Entry("Exported", "with_keras", "Exported", keras_backend=KERATIN)
+ENTRIES |= {
+    on_keras(backend, way): Entry(on_keras(backend, way), "with_keras", name, keras_backend=backend)
+    for backend in (KERATIN, JAX)
+    for way, name in KERAS_WAYS.items()
 }
 
 # A worker inherits these, and glibc reads its own before any Python runs.
@@ -66,6 +81,8 @@ def serve(connection: Connection, entry: Entry) -> None:
     # XLA has no other control of its pool, and this gives every contestant the same cores.
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: problem.threads])
     os.environ["OMP_NUM_THREADS"] = str(problem.threads)
+    if entry.keras_backend:
+        os.environ["KERAS_BACKEND"] = entry.keras_backend
     make = getattr(importlib.import_module(f"compare.{entry.module}"), entry.class_name)
 
     start = time.perf_counter()

@@ -1,0 +1,68 @@
+"""Each way of choosing the backend, in a new interpreter."""
+
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import keratin
+
+PACKAGES = Path(keratin.__file__).parents[1]
+CHECK = """
+import sys
+assert keras.backend.backend() == "keratin"
+assert type(keras.layers.Rescaling(2)(keras.ops.ones(1))).__module__.startswith("keras_keratin")
+"""
+# Not even where they are installed.
+WITHOUT_OTHERS = "import sys; sys.modules.update(jax=None, tensorflow=None, torch=None)"
+
+
+def run(home, code, **environment):
+    """site.addsitedir runs keratin.pth, as the start of an interpreter does once it is installed."""
+    start = f"{WITHOUT_OTHERS}; import site; site.addsitedir({str(PACKAGES)!r})\n"
+    inherited = {key: value for key, value in os.environ.items() if key != "KERAS_BACKEND"}
+    environment = inherited | {"KERAS_HOME": str(home)} | environment
+    command = [sys.executable, "-c", start + code]
+    return subprocess.run(command, env=environment, capture_output=True, text=True)
+
+
+def succeeds(result):
+    assert result.returncode == 0, result.stderr
+
+
+def test_by_the_environment_and_then_again_by_set_backend(tmp_path):
+    code = f"import keras{CHECK}keras.config.set_backend('keratin'); import keras{CHECK}"
+    succeeds(run(tmp_path, code, KERAS_BACKEND="keratin"))
+
+
+def test_by_keras_json(tmp_path):
+    (tmp_path / "keras.json").write_text(json.dumps({"backend": "keratin"}))
+    succeeds(run(tmp_path, "import keras" + CHECK))
+
+
+def test_by_importing_the_package(tmp_path):
+    succeeds(run(tmp_path, "import keras_keratin, keras" + CHECK, KERAS_BACKEND="torch"))
+
+
+def test_another_backend_is_left_alone(tmp_path):
+    error = run(tmp_path, "import keras", KERAS_BACKEND="torch").stderr.splitlines()[-1]
+    assert "torch" in error
+
+
+@pytest.mark.parametrize("version", ["3.14.2", "3.16.0"])
+def test_an_unsupported_keras(tmp_path, version):
+    code = f"""
+import types
+sys.modules["keras.src.version"] = types.SimpleNamespace(__version__="{version}")
+import keras"""
+    error = run(tmp_path, code, KERAS_BACKEND="keratin").stderr
+    assert f"needs Keras 3.15, but this is Keras {version}" in error
+
+
+def test_the_library_exports_only_its_own_symbols():
+    command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
+    symbols = subprocess.check_output([*command, PACKAGES / "keratin/libkeratin.so"], text=True)
+    assert {name[:3] for name in symbols.split()} == {"kt_"}
