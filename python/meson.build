@@ -17,3 +17,4 @@ foreach file : ['_keratin_hook.py', 'keratin.pth']
 endforeach
 subdir('keratin')
 subdir('keras_keratin')
+alias_target('python-package', python_package)

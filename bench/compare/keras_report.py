@@ -51,7 +51,9 @@ def tables(outcomes: list[Outcome]) -> list[Table]:
     steps = [["Workload", *(t for way in KERAS_WAYS for t in (f"{way} us", "JAX us", "Speed-up"))]]
     costs = [["Workload", "First step ms", "JAX ms", "Speed-up", "Exported us", "C us", "Ratio"]]
     for it in outcomes:
-        steps.append([it.workload, *(c for way in KERAS_WAYS for c in cells(it.seconds, way, 1e-6))])
+        steps.append(
+            [it.workload, *(c for way in KERAS_WAYS for c in cells(it.seconds, way, 1e-6))]
+        )
         in_c = [number(it.seconds[name], 1e-6) for name in (EXPORTED, KERATIN)]
         first = cells(first_steps(it), "fit", 1e-3)
         costs.append([it.workload, *first, *in_c, f"{export_ratio(it):.2f}"])

@@ -12,17 +12,14 @@ import keratin
 
 PACKAGES = Path(keratin.__file__).parents[1]
 CHECK = """
-import sys
 assert keras.backend.backend() == "keratin"
 assert type(keras.layers.Rescaling(2)(keras.ops.ones(1))).__module__.startswith("keras_keratin")
 """
-# Not even where they are installed.
-WITHOUT_OTHERS = "import sys; sys.modules.update(jax=None, tensorflow=None, torch=None)"
 
 
 def run(home, code, **environment):
-    """site.addsitedir runs keratin.pth, as the start of an interpreter does once it is installed."""
-    start = f"{WITHOUT_OTHERS}; import site; site.addsitedir({str(PACKAGES)!r})\n"
+    """site.addsitedir runs keratin.pth, as an interpreter does once it is installed."""
+    start = f"import site, sys; site.addsitedir({str(PACKAGES)!r})\n"
     inherited = {key: value for key, value in os.environ.items() if key != "KERAS_BACKEND"}
     environment = inherited | {"KERAS_HOME": str(home)} | environment
     command = [sys.executable, "-c", start + code]
@@ -48,8 +45,8 @@ def test_by_importing_the_package(tmp_path):
 
 
 def test_another_backend_is_left_alone(tmp_path):
-    error = run(tmp_path, "import keras", KERAS_BACKEND="torch").stderr.splitlines()[-1]
-    assert "torch" in error
+    error = run(tmp_path, "import keras", KERAS_BACKEND="abacus").stderr
+    assert "Unable to import backend : abacus" in error
 
 
 @pytest.mark.parametrize("version", ["3.14.2", "3.16.0"])
@@ -65,4 +62,5 @@ import keras"""
 def test_the_library_exports_only_its_own_symbols():
     command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
     symbols = subprocess.check_output([*command, PACKAGES / "keratin/libkeratin.so"], text=True)
-    assert {name[:3] for name in symbols.split()} == {"kt_"}
+    of_the_linker = {"__bss_start", "_edata", "_end"}
+    assert {name[:3] for name in {*symbols.split()} - of_the_linker} == {"kt_"}

@@ -41,7 +41,7 @@ class Signature:
         self._labels = _checked(labels, "label")
 
     def _usual_labels(self) -> Any:
-        """Like the outputs, but class numbers for a sparse loss, and None where there is no loss."""
+        """Like the outputs, but class numbers for a sparse loss, and None for no loss."""
         from keras.src.trainers.compile_utils import CompileLoss
 
         if not (own := self._model._compile_loss):
@@ -102,7 +102,7 @@ def _checked(nest: Any, kind: str) -> Any:
         shape = getattr(spec, "shape", None)
         if not shape or None in shape[1:] or getattr(spec, "dtype", None) is None:
             raise ValueError(
-                f"an export needs a dtype, a batch axis and every other size, but got {spec!r:.200}: "
+                f"an export needs a dtype and all sizes but the batch, and got {spec!r:.200}: "
                 f"give {kind}_signature a spec such as keras.InputSpec('float32', (None, 28, 28))"
             )
     return nest
