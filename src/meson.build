@@ -7,11 +7,12 @@ llvm = declare_dependency(
     check: true).stdout().split())
 
 sources = []
-foreach folder : ['support', 'ir', 'frontend', 'passes', 'codegen', 'driver', 'ktg', 'io']
+foreach folder : ['support', 'ir', 'frontend', 'passes', 'codegen', 'driver', 'ktg', 'io', 'onnx']
   subdir(folder)
 endforeach
 
 compiler_deps = [llvm, libm, openmp, dependency('threads'), cc.find_library('dl', required: false)]
+compiler_deps += onnx_deps
 
 # The tests link this one, to reach what the shared library hides.
 compiler_lib = static_library('keratin-internal', sources,

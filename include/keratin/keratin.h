@@ -19,6 +19,7 @@
 #include "keratin/losses.h"
 #include "keratin/math.h"
 #include "keratin/module.h"
+#include "keratin/onnx.h"
 #include "keratin/optimizers.h"
 #include "keratin/prim.h"
 #include "keratin/random.h"

@@ -24,6 +24,7 @@ package_files = [
   '_tensor.py',
   '_variables.py',
   'contrib.py',
+  'onnx_backend.py',
   'prim.py',
   'py.typed',
 ]

@@ -41,6 +41,10 @@ void kt_graph_free(kt_graph *graph) {
     free(graph);
 }
 
+void *kt_graph_alloc(kt_graph *graph, size_t bytes) {
+    return graph ? arena_alloc(&graph->memory, bytes, 1) : NULL;
+}
+
 kt_store *kt_graph_store(const kt_graph *graph) {
     return graph ? graph->store : NULL;
 }

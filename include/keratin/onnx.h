@@ -1,0 +1,62 @@
+/* Importing ONNX models.
+ *
+ * A model becomes ordinary tensors of a graph, so it can be extended, differentiated and compiled.
+ * Its float initializers, other than scalars, become variables of the same names. A named dimension
+ * becomes a named size, with '_' for each run of characters that no C identifier has. One without a
+ * name is called after its input and its axis: "x_0". */
+#ifndef KERATIN_ONNX_H
+#define KERATIN_ONNX_H
+
+#include "keratin/module.h"
+
+KT_BEGIN_DECLS
+
+/* What stands for one of a model's inputs, in place of a new placeholder. Set one of the two. */
+typedef struct kt_onnx_input {
+    const char *name;
+    kt_tensor *tensor;
+    const kt_buffer *constant; /* is copied; unlike a tensor, it may decide a shape */
+} kt_onnx_input;
+
+typedef struct kt_onnx_options {
+    size_t size;
+    const kt_pin *pins; /* these dimensions become plain numbers; see KT_PINS */
+    size_t pin_count;
+    const kt_pin *maxima; /* of those that stay open; see KT_MAXIMA */
+    size_t maximum_count;
+    const kt_onnx_input *inputs; /* see KT_ONNX_INPUTS */
+    size_t input_count;
+    int64_t no_predict; /* non-zero: declare no function `predict` */
+    const char *folder; /* of external data; default: that of the file, and for kt_onnx_parse none */
+    const char **needs_constant; /* receives the name of an input whose values decide a shape, if
+                                    that is why the import failed, and otherwise NULL */
+} kt_onnx_options;
+#define KT_ONNX(...) KT_OPTIONS(kt_onnx_options, __VA_ARGS__)
+#define KT_ONNX_INPUTS(...)                         \
+    .inputs = (const kt_onnx_input[]){__VA_ARGS__}, \
+    .input_count = sizeof((const kt_onnx_input[]){__VA_ARGS__}) / sizeof(kt_onnx_input)
+
+/* An imported model. It lives as long as its graph. */
+typedef struct kt_onnx_model {
+    kt_list inputs; /* those that are not constants, in the model's order */
+    const char *const *input_names;
+    kt_list outputs;
+    const char *const *output_names;
+    kt_list variables;
+} kt_onnx_model;
+
+/* Adds the model in a .onnx file to `graph`, with a function `predict` from its inputs to its
+ * outputs. Returns NULL on failure; see kt_graph_error. */
+KT_API const kt_onnx_model *kt_onnx_import(kt_graph *graph, const char *path,
+                                           const kt_onnx_options *options);
+
+/* The same for the bytes of such a file in memory. */
+KT_API const kt_onnx_model *kt_onnx_parse(kt_graph *graph, const void *data, size_t bytes,
+                                          const kt_onnx_options *options);
+
+/* An input, an initializer or a node's output in the model's main graph, by its name in the file.
+ * NULL if there is none such. */
+KT_API kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name);
+
+KT_END_DECLS
+#endif

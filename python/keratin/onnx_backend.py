@@ -1,0 +1,156 @@
+"""Keratin as a backend of the `onnx` package.
+
+    outputs = keratin.onnx_backend.prepare(onnx.load("model.onnx")).run([x])
+
+A model is compiled for each new set of input shapes, and for each new value of an input that
+decides a shape. What Keratin refuses raises `keratin.Error`.
+"""
+
+import threading
+from collections import OrderedDict
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+from onnx import ModelProto, NodeProto, defs, helper
+from onnx.backend import base
+
+from keratin._arrays import Array, dense, numpy_dtype
+from keratin._graph import Error, Graph
+from keratin._library import CData, ffi, lib, text_of
+
+_MOST_PROGRAMS = 16
+
+
+class _NeedsConstant(Error):
+    """Its argument is the name of an input whose values decide a shape."""
+
+
+def _empty_like(tensor: CData) -> Array:
+    shape = lib.kt_tensor_shape(tensor)
+    dtype = numpy_dtype(str(text_of(lib.kt_dtype_name(lib.kt_tensor_dtype(tensor)))))
+    return np.empty([shape.items[axis] for axis in range(shape.count)], dtype)
+
+
+def _addresses(arrays: list[Array]) -> list[CData]:
+    return [ffi.cast("void *", array.ctypes.data) for array in arrays]
+
+
+class _Program:
+    """A model, compiled for the shapes of some inputs and for the values of the constants."""
+
+    def __init__(self, model: bytes, inputs: dict[str, Array], constants: set[str]) -> None:
+        self._graph = graph = Graph()
+        kept, given = [], []
+        for name, array in inputs.items():
+            dtype = lib.kt_standardize_dtype(graph.handle, array.dtype.name.encode())
+            label, shape = ffi.new("char[]", name.encode()), ffi.new("int64_t[]", array.shape)
+            buffer = ffi.new("kt_buffer *", (dtype, array.ndim, shape, *_addresses([array])))
+            kept += [label, shape, buffer]
+            tensor = lib.kt_placeholder(graph.handle, label, dtype, (array.ndim, shape))
+            given.append((label, ffi.NULL, buffer) if name in constants else (label, tensor))
+
+        needed, listed = ffi.new("char **"), ffi.new("kt_onnx_input[]", given)
+        options = ffi.new("kt_onnx_options *", {"size": ffi.sizeof("kt_onnx_options")})
+        options.inputs, options.input_count, options.needs_constant = listed, len(given), needed
+        self._model = lib.kt_onnx_parse(graph.handle, ffi.from_buffer(model), len(model), options)
+        if needed[0] and text_of(needed[0]) in inputs.keys() - constants:
+            raise _NeedsConstant(text_of(needed[0]))
+        with graph.use():
+            module = lib.kt_jit(graph.handle, ffi.NULL)
+        self._module = ffi.gc(module, lib.kt_module_free)
+
+    def run(self, inputs: dict[str, Array]) -> list[Array]:
+        model = self._model
+        fed = [inputs[str(text_of(model.input_names[i]))] for i in range(model.inputs.count)]
+        outputs = [_empty_like(model.outputs.items[i]) for i in range(model.outputs.count)]
+        if lib.kt_call(self._module, b"predict", ffi.NULL, _addresses(fed), _addresses(outputs)):
+            raise Error(text_of(lib.kt_module_error(self._module)))
+        return outputs
+
+
+class KeratinRep(base.BackendRep):
+    """A prepared model. It keeps the code for the inputs that it saw last."""
+
+    def __init__(self, model: ModelProto) -> None:
+        stored = {tensor.name for tensor in model.graph.initializer}
+        self._bytes = model.SerializeToString()
+        self._required = [x.name for x in model.graph.input if x.name not in stored]
+        self._outputs = base.namedtupledict("Outputs", [y.name for y in model.graph.output])
+        self._constants: set[str] = set()
+        self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
+        self._lock = threading.Lock()
+
+    def _by_name(self, inputs: Any) -> dict[str, Array]:
+        if not isinstance(inputs, Mapping):
+            values = inputs if isinstance(inputs, list | tuple) else [inputs]
+            if len(values) != len(self._required):
+                raise Error(f"the model takes {len(self._required)} inputs, not {len(values)}")
+            inputs = dict(zip(self._required, values, strict=True))
+        for name in self._required:
+            if not isinstance(inputs.get(name), np.ndarray | np.generic):
+                raise Error(f"input '{name}' needs a NumPy array; sequences are not supported")
+        arrays = {name: np.asarray(value) for name, value in inputs.items()}
+        return {name: _supported(name, array) for name, array in arrays.items()}
+
+    def _program_for(self, inputs: dict[str, Array]) -> _Program:
+        key = tuple(
+            (name, x.dtype, x.shape, x.tobytes() if name in self._constants else None)
+            for name, x in inputs.items()
+        )
+        try:
+            program = self._programs.pop(key, None) or _Program(self._bytes, inputs, self._constants)
+        except _NeedsConstant as needed:
+            self._constants.add(needed.args[0])
+            return self._program_for(inputs)
+        self._programs[key] = program
+        if len(self._programs) > _MOST_PROGRAMS:
+            self._programs.popitem(last=False)
+        return program
+
+    def run(self, inputs: Any, **_: Any) -> tuple[Any, ...]:
+        """Takes one array, a list in the model's order, or a dict by name."""
+        arrays = self._by_name(inputs)
+        with self._lock:
+            outputs: tuple[Any, ...] = self._outputs(*self._program_for(arrays).run(arrays))
+        return outputs
+
+
+def _supported(name: str, array: Array) -> Array:
+    names = {text_of(lib.kt_dtype_name(dtype)) for dtype in range(lib.KT_F64 + 1)}
+    if array.dtype.name not in names:
+        raise Error(f"input '{name}' has the element type {array.dtype}, which is not supported")
+    return dense(array, array.dtype.name)
+
+
+class KeratinBackend(base.Backend):
+    @classmethod
+    def supports_device(cls, device: str) -> bool:
+        return device.partition(":")[0] == "CPU"
+
+    @classmethod
+    def prepare(cls, model: ModelProto, device: str = "CPU", **_: Any) -> KeratinRep:
+        if not cls.supports_device(device):
+            raise Error(f"there is no device '{device}'; the only one is 'CPU'")
+        return KeratinRep(model)
+
+    @classmethod
+    def run_node(
+        cls, node: NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **more: Any
+    ) -> tuple[Any, ...]:
+        """Runs one node, in the opset `opset_version` or else the package's newest."""
+        arrays = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))
+        declared = [
+            helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
+            for name, x in arrays.items()
+        ]
+        results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
+        opset = helper.make_opsetid("", more.get("opset_version", defs.onnx_opset_version()))
+        graph = helper.make_graph([node], "node", declared, results)
+        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device).run(arrays)
+
+
+prepare = KeratinBackend.prepare
+run_model = KeratinBackend.run_model
+run_node = KeratinBackend.run_node
+supports_device = KeratinBackend.supports_device

@@ -1,0 +1,19 @@
+/* The API in a build without the importer. */
+#include "keratin/onnx.h"
+
+const kt_onnx_model *kt_onnx_parse(kt_graph *graph, const void *data, size_t bytes,
+                                   const kt_onnx_options *options) {
+    (void)data, (void)bytes, (void)options;
+    kt_graph_fail(graph, "this Keratin was built without ONNX; configure it with -Donnx=enabled");
+    return NULL;
+}
+
+const kt_onnx_model *kt_onnx_import(kt_graph *graph, const char *path,
+                                    const kt_onnx_options *options) {
+    return kt_onnx_parse(graph, path, 0, options);
+}
+
+kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name) {
+    (void)model, (void)name;
+    return NULL;
+}

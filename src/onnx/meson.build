@@ -1,0 +1,53 @@
+protobuf_c = dependency('libprotobuf-c', required: get_option('onnx'))
+protoc_c = find_program('protoc-c', required: get_option('onnx'))
+has_schema = import('fs').is_file(get_option('onnx_proto'))
+with_onnx = protobuf_c.found() and protoc_c.found() and get_option('onnx').require(has_schema,
+  error_message: 'install libonnx-dev, or give -Donnx_proto=PATH or -Donnx=disabled').allowed()
+onnx_deps = []
+if not with_onnx
+  sources += files('absent.c')
+  subdir_done()
+endif
+
+onnx_schema = custom_target('onnx-schema',
+  input: ['schema.py', get_option('onnx_proto')],
+  output: 'schema.proto',
+  command: [find_program('python3'), '@INPUT@', '@OUTPUT@'])
+sources += custom_target('onnx-messages',
+  input: onnx_schema,
+  output: ['schema.pb-c.c', 'schema.pb-c.h'],
+  command: [protoc_c, '--proto_path=@OUTDIR@', '--c_out=@OUTDIR@', '@INPUT@'])
+onnx_deps += protobuf_c
+
+sources += files(
+  'contents.c',
+  'decode.c',
+  'files.c',
+  'import.c',
+  'importer.c',
+  'inputs.c',
+  'node.c',
+  'ops/activations.c',
+  'ops/attention.c',
+  'ops/compose.c',
+  'ops/control.c',
+  'ops/elementwise.c',
+  'ops/index.c',
+  'ops/losses.c',
+  'ops/normalization.c',
+  'ops/products.c',
+  'ops/quantization.c',
+  'ops/recurrent.c',
+  'ops/reduce.c',
+  'ops/resize.c',
+  'ops/sampling.c',
+  'ops/shape.c',
+  'ops/signal.c',
+  'ops/sliding.c',
+  'ops/sources.c',
+  'order.c',
+  'survey.c',
+  'table.c',
+  'tensors.c',
+  'walk.c',
+)

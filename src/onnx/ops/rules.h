@@ -1,0 +1,89 @@
+/* The rules that the table leads to, by their files. */
+#ifndef ONNX_OPS_RULES_H
+#define ONNX_OPS_RULES_H
+
+#include "onnx/ops/compose.h"
+
+/* activations.c */
+op_rule import_activation, import_gelu, import_hardmax, import_prelu, import_softmax;
+
+typedef struct {
+    const char *name;
+    kt_tensor *(*apply)(kt_tensor *x, double first, double second);
+    struct {
+        const char *name; /* NULL if there is no such parameter */
+        double usual;
+    } parameters[2];
+} activation;
+
+/* By its name in any case. Refuses an unknown one. */
+const activation *onnx_activation(const node *n, const char *name);
+
+/* attention.c */
+op_rule import_attention, import_rotary_embedding;
+
+/* control.c */
+op_rule import_if, import_loop, import_scan;
+
+/* elementwise.c */
+op_rule import_binary, import_bit_cast, import_bit_shift, import_cast, import_cast_like,
+    import_clip, import_dropout, import_identity, import_is_inf, import_mean, import_mod,
+    import_pow, import_reciprocal, import_unary, import_variadic, import_where;
+
+/* index.c */
+op_rule import_gather, import_gather_elements, import_gather_nd, import_one_hot,
+    import_reverse_sequence, import_scatter_elements, import_scatter_nd, import_tensor_scatter,
+    import_top_k, import_trilu;
+
+/* losses.c */
+op_rule import_negative_log_likelihood, import_softmax_cross_entropy;
+
+/* normalization.c */
+op_rule import_batch_normalization, import_group_normalization, import_layer_normalization,
+    import_lp_normalization, import_lrn, import_mean_variance_normalization;
+
+/* products.c */
+op_rule import_einsum, import_gemm;
+
+/* quantization.c */
+op_rule import_conv_integer, import_dequantize, import_dynamic_quantize, import_mat_mul_integer,
+    import_qlinear_conv, import_qlinear_mat_mul, import_quantize;
+
+/* recurrent.c */
+op_rule import_gru, import_lstm, import_rnn;
+
+/* reduce.c */
+op_rule import_arg_extreme, import_cumulative, import_global_pool, import_reduce;
+typedef kt_tensor *reduction(kt_tensor *x, const kt_reduce_options *options);
+reduction onnx_l1, onnx_l2, onnx_log_sum, onnx_log_sum_exp, onnx_sum_square;
+
+/* resize.c */
+op_rule import_resize, import_upsample;
+
+/* The share of an element at a distance from the point that is sampled. */
+kt_tensor *onnx_linear_weight(kt_tensor *distance);
+kt_tensor *onnx_cubic_weight(kt_tensor *distance, double a);
+
+/* sampling.c */
+op_rule import_affine_grid, import_grid_sample;
+
+/* shape.c */
+op_rule import_center_crop_pad, import_concat, import_depth_to_space, import_expand,
+    import_flatten, import_pad, import_reshape, import_slice, import_space_to_depth, import_split,
+    import_squeeze, import_tile, import_transpose, import_unsqueeze;
+
+/* signal.c */
+op_rule import_dft, import_stft, import_window;
+
+/* sliding.c */
+op_rule import_average_pool, import_col2im, import_conv, import_conv_transpose, import_lp_pool,
+    import_max_pool, import_max_unpool;
+
+/* A convolution by the node's attributes. `bias` may be NULL. */
+kt_tensor *onnx_convolve(node *n, kt_tensor *x, kt_tensor *weights, kt_tensor *bias);
+
+/* sources.c */
+op_rule import_bernoulli, import_constant, import_constant_of_shape, import_eye_like,
+    import_random_normal, import_random_uniform, import_range, import_shape, import_size;
+
+#endif

@@ -1,0 +1,118 @@
+"""Runs the node tests of the onnx package against keratin.onnx_backend.
+
+A case passes, or is refused with a keratin.Error. Anything else fails the suite, but for other
+values in a case that recorded a random draw. A whole run also writes the table in docs/onnx.md.
+"""
+
+import argparse
+import re
+import sys
+from collections import Counter, defaultdict
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.runner import Runner
+
+import keratin
+from keratin import onnx_backend
+
+FEWEST_PASSES = 1200
+MANUAL = Path(__file__).parents[2] / "docs/onnx.md"
+TABLE = re.compile(r"(?<=<!-- scripts/onnx-suite writes from here. -->\n).*", re.S)
+RANDOM_OPS = {"Bernoulli", "RandomUniformLike"}
+
+
+def read_values(folder, prefix, declared):
+    """Reads the tensors. The backend refuses a model that takes or gives anything else."""
+    return [
+        numpy_helper.to_array(onnx.load_tensor(folder / f"{prefix}_{i}.pb"))
+        if value.type.HasField("tensor_type")
+        else None
+        for i, value in enumerate(declared)
+    ]
+
+
+def draws_at_random(model, inputs):
+    ops = {node.op_type for node in model.graph.node}
+    drops = ops == {"Dropout"} and len(inputs) == 3 and inputs[1] > 0 and inputs[2]
+    return bool(drops or ops & RANDOM_OPS)
+
+
+def run_case(case, model):
+    """Returns the outcome, and what there is to say about it."""
+    prepared = onnx_backend.prepare(model)
+    for folder in sorted(Path(case.model_dir).glob("test_data_set_*")):
+        inputs = read_values(folder, "input", model.graph.input)
+        expected = read_values(folder, "output", model.graph.output)
+        try:
+            outputs = prepared.run(inputs)
+        except keratin.Error as error:
+            return "refused", str(error)
+        if [(y.dtype, y.shape) for y in outputs] != [(y.dtype, y.shape) for y in expected]:
+            return "wrong", "the types or the shapes differ"
+        try:
+            Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
+        except AssertionError as error:
+            return "random" if draws_at_random(model, inputs) else "wrong", str(error)
+    return "passed", ""
+
+
+def op_under_test(name, models):
+    """A case that spells an op out in simpler ones counts for that op."""
+    graph = models.get(re.sub(r"_expanded.*", "", name), models[name]).graph
+    ops = [node.op_type for node in graph.node if node.op_type != "Constant"]
+    return ops[-1] if ops else "Constant"
+
+
+def tabulate(by_op, totals):
+    def ratio(op):
+        return f"{op} {by_op[op]['passed']}/{by_op[op].total()}"
+
+    groups = {"All pass": [], "Some pass": [], "None passes": []}
+    for op in sorted(by_op, key=str.lower):
+        passed = by_op[op]["passed"]
+        group = "All pass" if passed == by_op[op].total() else "Some pass" if passed else "None passes"
+        groups[group].append(ratio(op))
+    rows = "".join(f"| {group} | {', '.join(ops)} |\n" for group, ops in groups.items())
+    return f"\n{summarize(totals)}\n\n| Cases | Ops, with passed/all |\n|---|---|\n{rows}"
+
+
+def summarize(totals):
+    return (
+        f"Of the {totals.total():,} node tests in onnx {onnx.__version__}, {totals['passed']:,} "
+        f"pass, {totals['refused']} are refused, {totals['random']} hold\nanother generator's "
+        f"random draw and {totals['wrong']} give a wrong value."
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("pattern", nargs="?", help="run the cases whose names match this")
+    parser.add_argument("--verbose", action="store_true", help="print each refusal")
+    arguments = parser.parse_args()
+
+    cases = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
+    models = {case.name: onnx.load(Path(case.model_dir, "model.onnx")) for case in cases}
+    by_op = defaultdict(Counter)
+    for case in cases:
+        if arguments.pattern and not re.search(arguments.pattern, case.name):
+            continue
+        with np.errstate(all="ignore"):
+            outcome, remark = run_case(case, models[case.name])
+        by_op[op_under_test(case.name, models)][outcome] += 1
+        if outcome == "wrong" or (arguments.verbose and outcome != "passed"):
+            print(f"{case.name}: {outcome}: {' '.join(remark.split())[:400]}", flush=True)
+
+    totals = sum(by_op.values(), Counter())
+    print(summarize(totals))
+    if not arguments.pattern:
+        MANUAL.write_text(TABLE.sub(tabulate(by_op, totals), MANUAL.read_text()))
+    fewest = 1 if arguments.pattern else FEWEST_PASSES
+    return totals["wrong"] > 0 or totals["passed"] < fewest
+
+
+if __name__ == "__main__":
+    sys.exit(main())
