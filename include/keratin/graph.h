@@ -51,8 +51,8 @@ KT_API void kt_graph_clear_error(kt_graph *graph);
 /* Records an error of the caller's own, from a callback for example. */
 KT_API void kt_graph_fail(kt_graph *graph, const char *message);
 
-/* Zeroed memory that lives as long as the graph, for what an importer or a callback keeps beside its
- * tensors. NULL, with the graph failed, if there is none. */
+/* Zeroed memory that lives as long as the graph, for what an importer or a callback keeps beside
+ * its tensors. NULL, with the graph failed, if there is none. */
 KT_API void *kt_graph_alloc(kt_graph *graph, size_t bytes);
 
 /* The graph's variables, borrowed. */

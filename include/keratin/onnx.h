@@ -27,7 +27,8 @@ typedef struct kt_onnx_options {
     const kt_onnx_input *inputs; /* see KT_ONNX_INPUTS */
     size_t input_count;
     int64_t no_predict; /* non-zero: declare no function `predict` */
-    const char *folder; /* of external data; default: that of the file, and for kt_onnx_parse none */
+    const char
+        *folder; /* of external data; default: that of the file, and for kt_onnx_parse none */
     const char **needs_constant; /* receives the name of an input whose values decide a shape, if
                                     that is why the import failed, and otherwise NULL */
 } kt_onnx_options;
@@ -42,6 +43,7 @@ typedef struct kt_onnx_model {
     const char *const *input_names;
     kt_list outputs;
     const char *const *output_names;
+    const char *const *output_ops; /* what computed each, such as "Softmax"; "" if no op did */
     kt_list variables;
 } kt_onnx_model;
 

@@ -99,7 +99,9 @@ class KeratinRep(base.BackendRep):
             for name, x in inputs.items()
         )
         try:
-            program = self._programs.pop(key, None) or _Program(self._bytes, inputs, self._constants)
+            program = self._programs.pop(key, None) or _Program(
+                self._bytes, inputs, self._constants
+            )
         except _NeedsConstant as needed:
             self._constants.add(needed.args[0])
             return self._program_for(inputs)
@@ -136,7 +138,12 @@ class KeratinBackend(base.Backend):
 
     @classmethod
     def run_node(
-        cls, node: NodeProto, inputs: Any, device: str = "CPU", outputs_info: Any = None, **more: Any
+        cls,
+        node: NodeProto,
+        inputs: Any,
+        device: str = "CPU",
+        outputs_info: Any = None,
+        **more: Any,
     ) -> tuple[Any, ...]:
         """Runs one node, in the opset `opset_version` or else the package's newest."""
         arrays = dict(zip(filter(None, node.input), map(np.asarray, inputs), strict=True))

@@ -30,18 +30,19 @@ typedef struct {
 /* The command line. */
 typedef struct request {
     const char *model;
-    words inputs, outputs, op_libraries;
+    words inputs, outputs, op_libraries, trainable;
     pins pinned, maxima;
-    const char *function, *weights, *save, *target, *cpu;
+    const char *function, *weights, *save, *target, *cpu, *loss, *optimizer;
     kt_emit emit;
     int32_t threads;
-    double seconds;
-    bool ignore_extra, allow_missing, freeze;
+    double seconds, learning_rate;
+    bool ignore_extra, allow_missing, freeze, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
 } request;
 
 /* `arguments` follow the command's name, and end with NULL. */
 request request_parse(const command *c, char **arguments);
+void request_drop_pins(request *r);
 void request_free(request *r);
 void print_command_help(const command *c);
 
@@ -62,6 +63,9 @@ void *allocate(size_t count, size_t size);
 /* A new string. */
 char *format_text(const char *format, ...) FORMATS;
 
+/* Adds to a list with commas, which starts as NULL. */
+void append_name(char **list, const char *name);
+
 bool ends_with(const char *text, const char *ending);
 double seconds_now(void);
 
@@ -78,7 +82,8 @@ const kt_pin *find_pin(pins list, const char *name);
 
 /* model.c */
 
-kt_graph *load_model(const request *r);
+/* Takes out of the request the pins that an ONNX model has built in. */
+kt_graph *load_model(request *r);
 
 /* Reads function `index` of those that the request is about: one, or all. False past the last. */
 bool selected_function(const request *r, const kt_graph *g, size_t index, kt_function_info *info);
@@ -95,6 +100,13 @@ kt_compile_options compile_options_of(const request *r);
 
 /* Fails if writing `path` would replace the model's own safetensors file. */
 void protect_model_values(const request *r, const char *path);
+
+/* onnx.c */
+
+bool is_onnx(const char *path);
+
+/* Declares `predict`, and `train` if the request asks for it. */
+void import_onnx(const request *r, kt_graph *g);
 
 /* call.c */
 

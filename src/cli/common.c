@@ -50,6 +50,12 @@ char *format_text(const char *format, ...) {
     return text;
 }
 
+void append_name(char **list, const char *name) {
+    char *longer = format_text("%s%s%s", *list ? *list : "", *list ? ", " : "", name);
+    free(*list);
+    *list = longer;
+}
+
 bool ends_with(const char *text, const char *ending) {
     size_t length = strlen(text), wanted = strlen(ending);
     return length >= wanted && strcasecmp(text + length - wanted, ending) == 0;

@@ -19,7 +19,8 @@ static const command commands[] = {
 
 static void print_help(void) {
     printf("Usage: keratin COMMAND MODEL [OPTION...]\n\n"
-           "MODEL is a graph, NAME.ktg, with its values in NAME.safetensors.\n\nCommands:\n");
+           "MODEL is a graph, NAME.ktg, with its values in NAME.safetensors, or an ONNX model,\n"
+           "NAME.onnx.\n\nCommands:\n");
     for (const command *c = commands; c->name; c++)
         printf("  %-9s%s\n", c->name, c->summary);
     printf("\n'keratin COMMAND --help' lists a command's options, and 'keratin --version' prints "

@@ -15,12 +15,6 @@ static void load_op_library(kt_graph *g, const char *file) {
     check_graph(g);
 }
 
-static void append_name(char **list, const char *name) {
-    char *longer = format_text("%s%s%s", *list ? *list : "", *list ? ", " : "", name);
-    free(*list);
-    *list = longer;
-}
-
 static void check_dim(kt_graph *g, kt_pin given) {
     kt_pin size;
     char *known = NULL;
@@ -45,11 +39,16 @@ static void check_function(const request *r, const kt_graph *g) {
     fail("the model has no function '%s'; it has %s", r->function, known ? known : "none");
 }
 
-kt_graph *load_model(const request *r) {
+kt_graph *load_model(request *r) {
     kt_graph *g = kt_graph_new();
     for (size_t i = 0; i < r->op_libraries.count; i++)
         load_op_library(g, r->op_libraries.items[i]);
-    kt_graph_load(g, r->model);
+    if (is_onnx(r->model)) {
+        import_onnx(r, g);
+        request_drop_pins(r);
+    } else {
+        kt_graph_load(g, r->model);
+    }
     check_graph(g);
 
     kt_message error;
@@ -114,6 +113,7 @@ kt_compile_options compile_options_of(const request *r) {
 }
 
 void protect_model_values(const request *r, const char *path) {
+    if (is_onnx(r->model)) return;
     char *own = format_text("%.*s.safetensors", (int)(strlen(r->model) - strlen(".ktg")), r->model);
     struct stat a, b;
     if (stat(own, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino)

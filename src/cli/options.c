@@ -1,12 +1,13 @@
 /* The one table of options, which parsing and --help both read. */
 #include <errno.h>
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
 
-typedef enum { FLAG, TEXT, LIST, DIM, EMIT, THREADS, SECONDS } option_kind;
+typedef enum { FLAG, TEXT, LIST, DIM, EMIT, THREADS, SECONDS, RATE } option_kind;
 
 typedef struct {
     const char *name;
@@ -52,6 +53,11 @@ static const option options[] = {
      "the checkpoint may lack some of the variables"},
     {"op-library", 0, "FILE", ALL, LIST, FIELD(op_libraries),
      "register the custom ops of a shared object"},
+    {"train", 0, NULL, ALL, FLAG, FIELD(train), "add a function 'train' to an ONNX model"},
+    {"loss", 0, "NAME", ALL, TEXT, FIELD(loss), "of the first output, such as mean_squared_error"},
+    {"optimizer", 0, "NAME", ALL, TEXT, FIELD(optimizer), "adam (default), adamw, rmsprop or sgd"},
+    {"learning-rate", 0, "RATE", ALL, RATE, 0, "the optimizer's, at the start"},
+    {"trainable", 0, "GLOB", ALL, LIST, FIELD(trainable), "train only the variables that match"},
     {"quiet", 'q', NULL, COMPILE, FLAG, FIELD(quiet), "print errors only"},
     {"verbose", 'v', NULL, COMPILE, FLAG, FIELD(verbose), "print every stage of the compilation"},
     {"help", 'h', NULL, ALL, FLAG, FIELD(help), "print this"},
@@ -114,6 +120,14 @@ static double duration(const char *value) {
     return seconds;
 }
 
+static double learning_rate(const char *value) {
+    char *end;
+    double rate = strtod(value, &end);
+    if (*end || !(rate > 0 && isfinite(rate)))
+        fail_usage("--learning-rate takes a number above 0, not '%s'", value);
+    return rate;
+}
+
 static void append(words *list, const char *word) {
     list->items[list->count++] = word;
 }
@@ -129,6 +143,7 @@ static void apply(request *r, const option *o, const char *value) {
     case EMIT: r->emit = emit_kind(value); break;
     case THREADS: r->threads = thread_count(value); break;
     case SECONDS: r->seconds = duration(value); break;
+    case RATE: r->learning_rate = learning_rate(value); break;
     }
 }
 
@@ -160,12 +175,15 @@ static char **parse_option(request *r, const command *c, char **argument) {
 }
 
 static void check_request(const request *r, const command *c) {
-    if (!r->model) fail_usage("%s needs a model, NAME.ktg", c->name);
+    if (!r->model) fail_usage("%s needs a model, NAME.ktg or NAME.onnx", c->name);
     if (r->inputs.count && !(c->bit & (RUN | BENCH)))
         fail_usage("%s takes one model, but '%s' follows it", c->name, r->inputs.items[0]);
     if (c->bit == COMPILE && r->outputs.count != 1) fail_usage("compile needs one -o FOLDER/NAME");
     if ((r->ignore_extra || r->allow_missing) && !r->weights)
         fail_usage("--ignore-extra and --allow-missing go with --weights");
+    if (!r->train && (r->loss || r->optimizer || r->learning_rate || r->trainable.count))
+        fail_usage("--loss, --optimizer, --learning-rate and --trainable go with --train");
+    if (r->train && !is_onnx(r->model)) fail_usage("--train goes with a model NAME.onnx");
 }
 
 request request_parse(const command *c, char **arguments) {
@@ -176,6 +194,7 @@ request request_parse(const command *c, char **arguments) {
         .inputs.items = allocate(count, sizeof(char *)),
         .outputs.items = allocate(count, sizeof(char *)),
         .op_libraries.items = allocate(count, sizeof(char *)),
+        .trainable.items = allocate(count, sizeof(char *)),
         .pinned.items = allocate(count, sizeof(kt_pin)),
         .maxima.items = allocate(count, sizeof(kt_pin)),
         .seconds = 1,
@@ -201,7 +220,13 @@ static void free_pins(pins list) {
     free(list.items);
 }
 
+void request_drop_pins(request *r) {
+    free_pins(r->pinned);
+    r->pinned = (pins){0};
+}
+
 void request_free(request *r) {
+    free(r->trainable.items);
     free(r->inputs.items);
     free(r->outputs.items);
     free(r->op_libraries.items);

@@ -28,7 +28,7 @@ static bool is_small(const kt_tensor *x) {
 
 value *value_new(importer *im, kt_tensor *tensor, constancy at_most) {
     onnx_check(im);
-    value made = {tensor, .constancy = is_small(tensor) ? at_most : VARYING};
+    value made = {tensor, .constancy = is_small(tensor) ? at_most : VARYING, .op = ""};
     return arena_copy(&im->memory, &made, 1, sizeof made);
 }
 
@@ -125,7 +125,8 @@ static bool divides_alike(const node *n, kt_dim a, kt_dim b) {
 static kt_dim compute(const node *n, kt_dim a, kt_dim b, kt_dim c) {
     kt_graph *g = n->g;
     switch (n->op->fold) {
-    case FOLD_WHOLE: return kt_tensor_dtype(n->outputs[0]->tensor) == KT_BOOL ? differs(g, a, 0) : a;
+    case FOLD_WHOLE:
+        return kt_tensor_dtype(n->outputs[0]->tensor) == KT_BOOL ? differs(g, a, 0) : a;
     case FOLD_NEG: return kt_dim_subtract(g, 0, a);
     case FOLD_ABS: return kt_dim_maximum(g, a, kt_dim_subtract(g, 0, a));
     case FOLD_NOT: return kt_dim_subtract(g, 1, a);

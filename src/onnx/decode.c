@@ -42,7 +42,8 @@ static uint64_t read_length(scanner *s, uint64_t wire_type, const uint8_t *end, 
     }
 }
 
-static void scan(scanner *s, const ProtobufCMessageDescriptor *type, const uint8_t *end, int depth) {
+static void scan(scanner *s, const ProtobufCMessageDescriptor *type, const uint8_t *end,
+                 int depth) {
     if (depth > MOST_DEPTH)
         onnx_refuse(s->im, "the model is nested deeper than the limit of %d levels", MOST_NESTING);
     uint64_t seen = 0;
@@ -96,5 +97,6 @@ const model_proto *onnx_decode(importer *im, const uint8_t *data, size_t bytes) 
 void onnx_refuse_pointer(importer *im, const char *subject, const void *data, size_t bytes) {
     static const char start[] = "version https://git-lfs";
     if (bytes >= strlen(start) && memcmp(data, start, strlen(start)) == 0)
-        onnx_refuse(im, "%s is a Git LFS pointer; fetch the real file with 'git lfs pull'", subject);
+        onnx_refuse(im, "%s is a Git LFS pointer; fetch the real file with 'git lfs pull'",
+                    subject);
 }

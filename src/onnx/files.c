@@ -98,7 +98,8 @@ void *onnx_read_external(importer *im, const tensor_proto *proto, size_t bytes) 
     enum { POINTER_BYTES = 200 };
     const char *location = entry(proto, "location");
     if (!location || !*location) onnx_refuse(im, "tensor '%s' names no file", proto->name);
-    const char *subject = text_format(&im->memory, "'%s', the data of '%s',", location, proto->name);
+    const char *subject =
+        text_format(&im->memory, "'%s', the data of '%s',", location, proto->name);
     const char *path = locate(im, location, subject);
     size_t offset = number_entry(im, proto, "offset", 0), size = size_of_file(im, path, subject);
     if (size < POINTER_BYTES)

@@ -64,6 +64,7 @@ static named_tensors import_nodes(importer *im, scope *names) {
         check_output(im, graph->output[i], values[i]->tensor);
         PUSH(&im->memory, outputs.tensors, values[i]->tensor);
         PUSH(&im->memory, outputs.names, keep_text(im, graph->output[i]->name));
+        PUSH(&im->memory, outputs.ops, values[i]->op);
     }
     return outputs;
 }
@@ -92,6 +93,7 @@ static const description *describe(importer *im, const scope *names, named_tenso
         .input_names = KEEP(im, inputs.names),
         .outputs = {outputs.tensors.count, KEEP(im, outputs.tensors)},
         .output_names = KEEP(im, outputs.names),
+        .output_ops = KEEP(im, outputs.ops),
         .variables = {variables.count, KEEP(im, variables)},
     };
     return onnx_keep(im, &(description){model, KEEP(im, values), values.count},

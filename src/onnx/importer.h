@@ -37,6 +37,7 @@ typedef struct value {
     const kt_dim *contents; /* its elements as sizes, once they are known */
     constancy constancy;    /* unless it is VARYING, the tensor is cheap to evaluate now */
     const char *source;     /* one of the model's inputs whose elements it depends on, or NULL */
+    const char *op;         /* what computed its elements, before any op that only moved them */
 } value;
 
 typedef struct {
@@ -68,7 +69,7 @@ typedef struct importer {
 
 typedef struct {
     VECTOR(kt_tensor *) tensors;
-    VECTOR(const char *) names;
+    VECTOR(const char *) names, ops;
 } named_tensors;
 
 static inline bool same_text(const char *a, const char *b) {

@@ -108,8 +108,8 @@ const attribute_proto *node_attribute(node *n, const char *name, int type) {
 }
 
 static int64_t bounded(const node *n, const char *name, int64_t number) {
-    REQUIRE(n, number >= -INT32_MAX && number <= INT32_MAX,
-            "attribute '%s' is too large: %" PRId64, name, number);
+    REQUIRE(n, number >= -INT32_MAX && number <= INT32_MAX, "attribute '%s' is too large: %" PRId64,
+            name, number);
     return number;
 }
 
@@ -178,6 +178,7 @@ void node_set(node *n, size_t index, kt_tensor *tensor) {
     }
     n->outputs[index] = value_new(n->im, tensor, least);
     n->outputs[index]->source = source;
+    n->outputs[index]->op = n->op->fold == FOLD_MOVE ? n->inputs[0]->op : n->op->name;
 }
 
 void node_apply(node *n) {

@@ -6,13 +6,33 @@ static const struct {
     const char *name;
     kt_dtype dtype;
 } types[] = {
-    {"undefined"},      {"float", KT_F32},     {"uint8", KT_U8},   {"int8", KT_I8},
-    {"uint16", KT_U16}, {"int16", KT_I16},     {"int32", KT_I32},  {"int64", KT_I64},
-    {"string"},         {"bool", KT_BOOL},     {"float16", KT_F16}, {"double", KT_F64},
-    {"uint32", KT_U32}, {"uint64", KT_U64},    {"complex64"},      {"complex128"},
-    {"bfloat16", KT_BF16}, {"float8e4m3fn"},   {"float8e4m3fnuz"}, {"float8e5m2"},
-    {"float8e5m2fnuz"}, {"uint4"},             {"int4"},           {"float4e2m1"},
-    {"float8e8m0"},     {"uint2"},             {"int2"},
+    {"undefined"},
+    {"float", KT_F32},
+    {"uint8", KT_U8},
+    {"int8", KT_I8},
+    {"uint16", KT_U16},
+    {"int16", KT_I16},
+    {"int32", KT_I32},
+    {"int64", KT_I64},
+    {"string"},
+    {"bool", KT_BOOL},
+    {"float16", KT_F16},
+    {"double", KT_F64},
+    {"uint32", KT_U32},
+    {"uint64", KT_U64},
+    {"complex64"},
+    {"complex128"},
+    {"bfloat16", KT_BF16},
+    {"float8e4m3fn"},
+    {"float8e4m3fnuz"},
+    {"float8e5m2"},
+    {"float8e5m2fnuz"},
+    {"uint4"},
+    {"int4"},
+    {"float4e2m1"},
+    {"float8e8m0"},
+    {"uint2"},
+    {"int2"},
 };
 
 kt_dtype onnx_dtype(importer *im, int64_t code, const char *owner) {
@@ -88,7 +108,8 @@ static const void *read_elements(importer *im, const tensor_proto *proto, kt_dty
 }
 
 /* Exporters also store a formula's numbers as initializers, and those are scalars. */
-static bool is_weight(importer *im, const tensor_proto *proto, kt_dtype dtype, const char *subject) {
+static bool is_weight(importer *im, const tensor_proto *proto, kt_dtype dtype,
+                      const char *subject) {
     return kt_is_float_dtype(dtype) && proto->n_dims && count_elements(im, proto, subject);
 }
 

@@ -136,8 +136,10 @@ static void import_in_name_scope(importer *im, scope *names, const node_proto *p
 
 static void import_nodes(importer *im, scope *names, node_proto *const *nodes, size_t count) {
     if (im->nesting++ > MOST_NESTING)
-        onnx_refuse(im, "a function calls itself, or the model is nested deeper than the limit of "
-                        "%d levels", MOST_NESTING);
+        onnx_refuse(im,
+                    "a function calls itself, or the model is nested deeper than the limit of "
+                    "%d levels",
+                    MOST_NESTING);
     im->node_count += count;
     if (im->node_count > MOST_NODES)
         onnx_refuse(im, "with its calls inlined, the model has more than %d nodes", MOST_NODES);

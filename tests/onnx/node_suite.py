@@ -74,7 +74,9 @@ def tabulate(by_op, totals):
     groups = {"All pass": [], "Some pass": [], "None passes": []}
     for op in sorted(by_op, key=str.lower):
         passed = by_op[op]["passed"]
-        group = "All pass" if passed == by_op[op].total() else "Some pass" if passed else "None passes"
+        group = (
+            "All pass" if passed == by_op[op].total() else "Some pass" if passed else "None passes"
+        )
         groups[group].append(ratio(op))
     rows = "".join(f"| {group} | {', '.join(ops)} |\n" for group, ops in groups.items())
     return f"\n{summarize(totals)}\n\n| Cases | Ops, with passed/all |\n|---|---|\n{rows}"

@@ -82,7 +82,8 @@ kt_tensor *import_attention(node *n) {
     stages[0] = kt_multiply(product_by_heads(query, key, "bgmqd,bgkd->bgmqk"), scale);
     stages[1] = apply_masks(n, stages[0]);
     stages[2] = cap > 0 ? times(kt_tanh(times(stages[1], 1 / cap)), cap) : stages[1];
-    stages[3] = cast_like(kt_softmax(is_double ? kt_prim_cast(stages[2], KT_F64) : stages[2], NULL), query);
+    stages[3] =
+        cast_like(kt_softmax(is_double ? kt_prim_cast(stages[2], KT_F64) : stages[2], NULL), query);
     int64_t shown = node_int(n, "qk_matmul_output_mode", 0);
     REQUIRE(n, shown >= 0 && shown < 4, "qk_matmul_output_mode must be from 0 to 3");
     node_set(n, 3, cast_like(stages[shown], node_input(n, 0)));

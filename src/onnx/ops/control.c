@@ -18,8 +18,8 @@ typedef struct {
 static subgraph read_subgraph(node *n, const char *name, size_t output_count) {
     const attribute_proto *proto = node_attribute(n, name, ATTRIBUTE_TYPE(GRAPH));
     REQUIRE(n, proto, "attribute '%s' is missing", name);
-    REQUIRE(n, proto->g->n_output == output_count, "graph '%s' has %zu outputs, but needs %zu", name,
-            proto->g->n_output, output_count);
+    REQUIRE(n, proto->g->n_output == output_count, "graph '%s' has %zu outputs, but needs %zu",
+            name, proto->g->n_output, output_count);
     return (subgraph){n, node_find_attribute(n, name)->home, proto->g};
 }
 
@@ -145,7 +145,8 @@ enum { TRIP_COUNT, CONDITION, FIRST_CARRY };
 static kt_tensor *import_iteration(subgraph *body) {
     node *n = body->n;
     value *holds = value_new(n->im, kt_scalar(n->g, KT_BOOL, true), CONSTANT);
-    value **outputs = import_graph(body, (value *[]){value_new(n->im, body->index, VARYING), holds}, 2);
+    value **outputs =
+        import_graph(body, (value *[]){value_new(n->im, body->index, VARYING), holds}, 2);
     yield_outputs(body, outputs, 1);
     value *next = node_has(n, CONDITION) ? outputs[0] : holds;
     const kt_dim *known = known_element(n, next);
@@ -173,8 +174,12 @@ static void import_open_iteration(void *context) {
 
 static void open_step(void *user, kt_list carries, kt_results *results) {
     subgraph *body = user;
-    *body = (subgraph){body->n, body->home, body->graph, LAST(carries),
-                       {carries.count - 2, carries.items}, .results = results};
+    *body = (subgraph){body->n,
+                       body->home,
+                       body->graph,
+                       LAST(carries),
+                       {carries.count - 2, carries.items},
+                       .results = results};
     onnx_attempt(body->n->im, import_open_iteration, body);
 }
 

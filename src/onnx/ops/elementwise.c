@@ -120,10 +120,10 @@ kt_tensor *import_dropout(node *n) {
     }
     if (node_has(n, 1)) ratio = cast_like(as_scalar(node_input(n, 1)), wide);
     ratio = kt_where(as_scalar(node_input(n, 2)), ratio, kt_scalar_like(wide, 0));
-    kt_tensor *draw = kt_random_uniform(
-        n->g, kt_tensor_shape(x),
-        KT_UNIFORM(.dtype = kt_tensor_dtype(wide),
-                   .seed = {seed != NULL, seed ? (double)(uint32_t)seed->i : 0}));
+    kt_tensor *draw =
+        kt_random_uniform(n->g, kt_tensor_shape(x),
+                          KT_UNIFORM(.dtype = kt_tensor_dtype(wide),
+                                     .seed = {seed != NULL, seed ? (double)(uint32_t)seed->i : 0}));
     kt_tensor *is_kept = kt_greater_equal(draw, ratio);
     node_set(n, 1, is_kept);
     kt_tensor *scaled = kt_prim_div(wide, kt_subtract(kt_scalar_like(wide, 1), ratio));

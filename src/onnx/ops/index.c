@@ -42,14 +42,16 @@ kt_tensor *import_gather_nd(node *n) {
 /* Scattering. The matching gather, applied to row-major offsets, says where the updates go. */
 
 static kt_tensor *offsets_of(kt_tensor *x, size_t axes) {
-    kt_tensor *flat = kt_prim_iota(kt_tensor_graph(x), KT_I64, KT_SHAPE(onnx_product(x, 0, axes)), 0);
+    kt_tensor *flat =
+        kt_prim_iota(kt_tensor_graph(x), KT_I64, KT_SHAPE(onnx_product(x, 0, axes)), 0);
     return kt_prim_reshape(flat, (kt_ints){MIN(axes, rank_of(x)), kt_tensor_shape(x).items});
 }
 
 static kt_tensor *scatter(kt_tensor *x, size_t axes, kt_tensor *offsets, kt_tensor *updates,
                           kt_combiner combiner) {
     kt_tensor *flat = onnx_regroup(x, 0, axes, KT_SHAPE(onnx_product(x, 0, axes)));
-    return kt_prim_reshape(kt_prim_scatter(flat, offsets, updates, 0, combiner), kt_tensor_shape(x));
+    return kt_prim_reshape(kt_prim_scatter(flat, offsets, updates, 0, combiner),
+                           kt_tensor_shape(x));
 }
 
 static kt_combiner read_reduction(node *n) {

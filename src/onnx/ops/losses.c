@@ -14,7 +14,8 @@ static kt_tensor *loss_of(node *n, kt_tensor *log_chances) {
     kt_tensor *picked = kt_take_along_axis(log_chances, kt_expand_dims(targets, KT_AXIS(1)), 1);
     kt_tensor *weights = node_has(n, 2) ? kt_gather(cast_like(node_input(n, 2), zero), targets)
                                         : kt_scalar_like(zero, 1);
-    kt_tensor *loss = kt_where(counts, kt_multiply(kt_negative(kt_squeeze(picked, 1)), weights), zero);
+    kt_tensor *loss =
+        kt_where(counts, kt_multiply(kt_negative(kt_squeeze(picked, 1)), weights), zero);
 
     enum { MEAN, SUM, NONE } way = node_choice(n, "reduction", CHOICES("mean", "sum", "none"));
     if (way != NONE) loss = kt_sum(loss, NULL);

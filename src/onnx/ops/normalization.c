@@ -6,7 +6,8 @@ static kt_optional read_epsilon(node *n) {
 }
 
 static kt_tensor *per_channel(const node *n, size_t index, const kt_tensor *like) {
-    return onnx_along(cast_like(node_input(n, index), like), MIN(1, rank_of(like) - 1), rank_of(like));
+    return onnx_along(cast_like(node_input(n, index), like), MIN(1, rank_of(like) - 1),
+                      rank_of(like));
 }
 
 static kt_tensor *moved_toward(node *n, size_t index, kt_tensor *latest, double momentum) {
@@ -115,5 +116,6 @@ kt_tensor *import_lrn(node *n) {
     kt_tensor *sums = kt_prim_reduce(windows, KT_AXES(2), KT_COMBINE_ADD);
     double alpha = node_float(n, "alpha", 1e-4), beta = node_float(n, "beta", 0.75);
     kt_tensor *base = plus(times(sums, alpha / (double)size), node_float(n, "bias", 1));
-    return cast_like(kt_multiply(x, kt_prim_pow(base, kt_scalar_like(base, -beta))), node_input(n, 0));
+    return cast_like(kt_multiply(x, kt_prim_pow(base, kt_scalar_like(base, -beta))),
+                     node_input(n, 0));
 }

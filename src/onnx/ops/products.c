@@ -7,13 +7,13 @@ static kt_tensor *scaled(kt_tensor *x, double factor) {
 
 kt_tensor *import_gemm(node *n) {
     kt_tensor *a = node_input_of_rank(n, 0, 2, 2), *b = node_input_of_rank(n, 1, 2, 2);
-    kt_tensor *product =
-        kt_prim_dot(a, node_int(n, "transA", 0) ? KT_INTS(2, 0) : KT_INTS(0, 2), b,
-                    node_int(n, "transB", 0) ? KT_INTS(1, 2) : KT_INTS(2, 1), 2);
+    kt_tensor *product = kt_prim_dot(a, node_int(n, "transA", 0) ? KT_INTS(2, 0) : KT_INTS(0, 2), b,
+                                     node_int(n, "transB", 0) ? KT_INTS(1, 2) : KT_INTS(2, 1), 2);
     product = scaled(product, node_float(n, "alpha", 1));
     double beta = node_float(n, "beta", 1);
     if (!node_has(n, 2) || beta == 0) return product;
-    return kt_add(product, kt_prim_broadcast(scaled(node_input(n, 2), beta), kt_tensor_shape(product)));
+    return kt_add(product,
+                  kt_prim_broadcast(scaled(node_input(n, 2), beta), kt_tensor_shape(product)));
 }
 
 /* Einsum. In a term here, one '.' stands for the ellipsis. */

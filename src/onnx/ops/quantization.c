@@ -7,7 +7,8 @@ static kt_tensor *parameter_for(node *n, kt_tensor *x, kt_tensor *parameter) {
     if (onnx_product(parameter, 0, rank_of(parameter)) == 1) return as_scalar(parameter);
     size_t axis = node_axis(n, given, rank_of(x));
     if (!block) return onnx_along(parameter, axis, rank_of(x));
-    return onnx_slice(kt_repeat_elements(parameter, block, (int64_t)axis), axis, 0, size_of(x, axis));
+    return onnx_slice(kt_repeat_elements(parameter, block, (int64_t)axis), axis, 0,
+                      size_of(x, axis));
 }
 
 /* A cast from floats saturates. */
@@ -24,7 +25,8 @@ static kt_tensor *centered(kt_tensor *x, kt_tensor *zero_point) {
 kt_tensor *import_quantize(node *n) {
     kt_tensor *x = node_input(n, 0), *scale = parameter_for(n, x, node_input(n, 1));
     kt_tensor *zero_point = node_has(n, 2) ? parameter_for(n, x, node_input(n, 2)) : NULL;
-    kt_dtype dtype = node_dtype(n, "output_dtype", zero_point ? kt_tensor_dtype(zero_point) : KT_U8);
+    kt_dtype dtype =
+        node_dtype(n, "output_dtype", zero_point ? kt_tensor_dtype(zero_point) : KT_U8);
     kt_dtype precision = node_dtype(n, "precision", kt_tensor_dtype(scale));
     node_int(n, "saturate", 1); /* bears only on the 8-bit floats, which are refused */
     kt_tensor *steps = kt_divide(kt_prim_cast(x, precision), kt_prim_cast(scale, precision));
@@ -81,7 +83,9 @@ static kt_tensor *requantize(const node *n, kt_tensor *sums, kt_tensor *scale, k
                        kt_tensor_dtype(zero_point));
 }
 
+/* A signed result that overflows saturates by ONNX's text, but wraps in its recorded results. */
 kt_tensor *import_qlinear_mat_mul(node *n) {
+    REQUIRE(n, kt_tensor_dtype(node_input(n, 7)) == KT_U8, "only a uint8 result is supported");
     kt_tensor *a = centered(node_input(n, 0), by_rows(node_input(n, 2)));
     kt_tensor *sums = kt_matmul(a, centered(node_input(n, 3), node_input(n, 5)));
     return requantize(n, sums, by_rows(node_input(n, 1)), node_input(n, 4));

@@ -87,7 +87,8 @@ static void step_lstm(const cell *c, kt_tensor *x, kt_tensor **states) {
     enum { ADMIT, SHOW, KEEP, CANDIDATE };
     kt_tensor *sums = project_both(c, x, states[0]), *old = states[1];
     kt_tensor *admit = peeping_gate(c, sums, ADMIT, old);
-    kt_tensor *keep = c->is_variant ? plus(kt_negative(admit), 1) : peeping_gate(c, sums, KEEP, old);
+    kt_tensor *keep =
+        c->is_variant ? plus(kt_negative(admit), 1) : peeping_gate(c, sums, KEEP, old);
     kt_tensor *added = kt_multiply(admit, open_gate(c, 1, gate_of(c, sums, CANDIDATE)));
     states[1] = kt_add(kt_multiply(keep, old), added);
     kt_tensor *show = peeping_gate(c, sums, SHOW, states[1]);
@@ -170,8 +171,11 @@ static void read_cells(node *n, const cell_kind *kind, cell *cells, size_t direc
 }
 
 static kt_tensor *import_cell(node *n, const cell_kind *kind) {
-    enum { FORWARD, REVERSE, BOTH } way =
-        node_choice(n, "direction", CHOICES("forward", "reverse", "bidirectional"));
+    enum {
+        FORWARD,
+        REVERSE,
+        BOTH
+    } way = node_choice(n, "direction", CHOICES("forward", "reverse", "bidirectional"));
     size_t directions = way == BOTH ? 2 : 1, batch_axis = node_int(n, "layout", 0) ? 0 : 1;
     kt_tensor *given = node_input_of_rank(n, INPUTS, 3, 3);
     kt_tensor *x = onnx_move_axis(onnx_widen(given), batch_axis, 1);
@@ -185,7 +189,8 @@ static kt_tensor *import_cell(node *n, const cell_kind *kind) {
         for (size_t i = 0; i < kind->state_count; i++) {
             kt_tensor *first = kt_scalar_like(x, 0);
             if (node_has(n, FIRST_STATE + i))
-                first = onnx_at(node_input_of_rank(n, FIRST_STATE + i, 3, 3), !batch_axis, (kt_dim)d);
+                first =
+                    onnx_at(node_input_of_rank(n, FIRST_STATE + i, 3, 3), !batch_axis, (kt_dim)d);
             states[i] = kt_prim_broadcast(cast_like(first, x), state_shape);
         }
         kt_list last = kt_scan(n->g, step, &cells[d], (kt_list){kind->state_count, states},
@@ -211,5 +216,6 @@ kt_tensor *import_gru(node *n) {
 }
 
 kt_tensor *import_lstm(node *n) {
-    return import_cell(n, &(cell_kind){step_lstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget"});
+    return import_cell(n,
+                       &(cell_kind){step_lstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget"});
 }

@@ -27,7 +27,8 @@ kt_tensor *import_reduce(node *n) {
     bool none_means_none = node_int(n, "noop_with_empty_axes", 0);
     if (!given.count) given = none_means_none ? KT_EMPTY : (kt_ints){0};
     dims axes = onnx_axes(n, given, rank_of(x));
-    return n->op->reduction(x, KT_REDUCE(.axis = INTS(axes), .keepdims = node_int(n, "keepdims", 1)));
+    return n->op->reduction(x,
+                            KT_REDUCE(.axis = INTS(axes), .keepdims = node_int(n, "keepdims", 1)));
 }
 
 kt_tensor *import_global_pool(node *n) {

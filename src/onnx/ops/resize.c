@@ -4,7 +4,15 @@
 
 typedef enum { NEAREST, LINEAR, CUBIC } filter;
 typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL } rounding;
-typedef enum { HALF_PIXEL, SYMMETRIC, PYTORCH, CORNERS, ASYMMETRIC, CROP, HALF_FOR_NEAREST } mapping;
+typedef enum {
+    HALF_PIXEL,
+    SYMMETRIC,
+    PYTORCH,
+    CORNERS,
+    ASYMMETRIC,
+    CROP,
+    HALF_FOR_NEAREST
+} mapping;
 
 typedef struct {
     node *n;
@@ -39,7 +47,8 @@ static kt_tensor *source_positions(const resampler *r, const stretch *s) {
     kt_tensor *exact = s->scale ? times(from, s->scale) : to; /* the length before rounding */
     kt_tensor *is_long = kt_greater(to, number(r, 1));
     kt_tensor *centers = unscaled(s, plus(at, 0.5)), *half_pixel = plus(centers, -0.5);
-    kt_tensor *spread = kt_where(is_long, kt_prim_div(kt_multiply(at, last), plus(exact, -1)), zero);
+    kt_tensor *spread =
+        kt_where(is_long, kt_prim_div(kt_multiply(at, last), plus(exact, -1)), zero);
     switch (r->mapping) {
     case HALF_PIXEL: return half_pixel;
     case SYMMETRIC: return kt_add(half_pixel, times(kt_subtract(from, unscaled(s, to)), 0.5));
@@ -82,7 +91,8 @@ static double filter_width(const resampler *r, const stretch *s) {
 }
 
 /* A gather clamps, which repeats the edges. */
-static kt_tensor *interpolate(const resampler *r, kt_tensor *x, const stretch *s, kt_tensor *centers) {
+static kt_tensor *interpolate(const resampler *r, kt_tensor *x, const stretch *s,
+                              kt_tensor *centers) {
     double width = filter_width(r, s), reach = ceil(width * (r->filter == CUBIC ? 2 : 1));
     kt_tensor *offsets = onnx_positions(r->n->g, KT_F64, 2 * (kt_dim)reach, 1, 2);
     centers = onnx_along(centers, 0, 2);
@@ -92,10 +102,12 @@ static kt_tensor *interpolate(const resampler *r, kt_tensor *x, const stretch *s
                                             : onnx_linear_weight(distances);
     if (r->excludes_outside) {
         kt_tensor *last = plus(size_like(taps, s->from), -1);
-        weights = kt_where(kt_equal(taps, kt_clip(taps, number(r, 0), last)), weights, number(r, 0));
+        weights =
+            kt_where(kt_equal(taps, kt_clip(taps, number(r, 0), last)), weights, number(r, 0));
     }
     if (r->excludes_outside || r->antialiases)
-        weights = kt_prim_div(weights, kt_sum(weights, KT_REDUCE(.axis = KT_AXES(1), .keepdims = 1)));
+        weights =
+            kt_prim_div(weights, kt_sum(weights, KT_REDUCE(.axis = KT_AXES(1), .keepdims = 1)));
 
     dims trailing = repeated(1, rank_of(x) - MIN(s->axis + 1, rank_of(x)));
     weights = onnx_regroup(cast_like(weights, x), 2, 2, INTS(trailing));
@@ -152,12 +164,17 @@ static void scale_by(const node *n, stretch *s, double scale) {
     REQUIRE(n, scale * DENOMINATOR == floor(scale * DENOMINATOR),
             "an open size cannot be scaled by %g; pin it", scale);
     kt_dim numerator = (kt_dim)(scale * DENOMINATOR), common = gcd(numerator, DENOMINATOR);
-    s->to = kt_dim_divide(n->g, kt_dim_multiply(n->g, s->from, numerator / common), DENOMINATOR / common);
+    s->to = kt_dim_divide(n->g, kt_dim_multiply(n->g, s->from, numerator / common),
+                          DENOMINATOR / common);
 }
 
 static void read_sizes(node *n, stretch *stretches, size_t count) {
-    enum { STRETCH, NOT_LARGER, NOT_SMALLER } policy = node_choice(
-        n, "keep_aspect_ratio_policy", CHOICES("stretch", "not_larger", "not_smaller"));
+    enum {
+        STRETCH,
+        NOT_LARGER,
+        NOT_SMALLER
+    } policy =
+        node_choice(n, "keep_aspect_ratio_policy", CHOICES("stretch", "not_larger", "not_smaller"));
     kt_ints sizes = node_sizes(n, 3);
     REQUIRE(n, sizes.count == count, "it needs a size for each of %zu axes", count);
     double scale = NAN;

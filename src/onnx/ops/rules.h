@@ -68,9 +68,9 @@ kt_tensor *onnx_cubic_weight(kt_tensor *distance, double a);
 op_rule import_affine_grid, import_grid_sample;
 
 /* shape.c */
-op_rule import_center_crop_pad, import_concat, import_depth_to_space, import_expand,
-    import_flatten, import_pad, import_reshape, import_slice, import_space_to_depth, import_split,
-    import_squeeze, import_tile, import_transpose, import_unsqueeze;
+op_rule import_center_crop_pad, import_concat, import_depth_to_space, import_expand, import_flatten,
+    import_pad, import_reshape, import_slice, import_space_to_depth, import_split, import_squeeze,
+    import_tile, import_transpose, import_unsqueeze;
 
 /* signal.c */
 op_rule import_dft, import_stft, import_window;

@@ -56,8 +56,8 @@ typedef struct {
 /* The taps of spatial axis i go along axis i of those that follow the points' own. */
 static taps taps_along(node *n, kt_tensor *coordinates, kt_dim size, size_t tap_axis) {
     static const filter filters[] = {LINEAR, LINEAR, NEAREST, CUBIC, CUBIC};
-    filter kind = filters[node_choice(n, "mode",
-                                      CHOICES("linear", "bilinear", "nearest", "cubic", "bicubic"))];
+    filter kind = filters[node_choice(
+        n, "mode", CHOICES("linear", "bilinear", "nearest", "cubic", "bicubic"))];
     outside mode = node_choice(n, "padding_mode", CHOICES("zeros", "border", "reflection"));
     placement p = place_on(n, coordinates, size);
     kt_tensor *at = plus(kt_multiply(plus(coordinates, 1), p.factor), p.shift);
@@ -66,13 +66,16 @@ static taps taps_along(node *n, kt_tensor *coordinates, kt_dim size, size_t tap_
     kt_tensor *positions = kt_round(at), *weights = kt_ones_like(at, KT_DEFAULT_DTYPE);
     if (kind != NEAREST) {
         kt_dim reach = kind == CUBIC ? 2 : 1;
-        kt_tensor *offsets = onnx_positions(n->g, kt_tensor_dtype(at), 2 * reach, tap_axis, rank_of(at));
+        kt_tensor *offsets =
+            onnx_positions(n->g, kt_tensor_dtype(at), 2 * reach, tap_axis, rank_of(at));
         positions = kt_add(kt_floor(at), plus(offsets, (double)(1 - reach)));
         kt_tensor *distances = kt_abs(kt_subtract(positions, at));
-        weights = kind == CUBIC ? onnx_cubic_weight(distances, -0.75) : onnx_linear_weight(distances);
+        weights =
+            kind == CUBIC ? onnx_cubic_weight(distances, -0.75) : onnx_linear_weight(distances);
     }
     kt_tensor *inside = bring_inside(positions, size, p, mode);
-    if (mode == ZEROS) weights = kt_where(kt_equal(inside, positions), weights, kt_scalar_like(at, 0));
+    if (mode == ZEROS)
+        weights = kt_where(kt_equal(inside, positions), weights, kt_scalar_like(at, 0));
     return (taps){kt_prim_cast(inside, KT_I64), weights};
 }
 

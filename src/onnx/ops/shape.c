@@ -15,8 +15,8 @@ kt_tensor *import_reshape(node *n) {
     dims shape = {0};
     for (size_t axis = 0; axis < wanted.count; axis++) {
         bool copies = wanted.items[axis] == 0 && !keeps_zeros;
-        append(&shape, copies ? size_of(x, node_axis(n, (int64_t)axis, rank_of(x)))
-                              : wanted.items[axis]);
+        append(&shape,
+               copies ? size_of(x, node_axis(n, (int64_t)axis, rank_of(x))) : wanted.items[axis]);
     }
     return kt_reshape(x, INTS(shape));
 }
@@ -62,7 +62,8 @@ kt_tensor *import_unsqueeze(node *n) {
 
 kt_tensor *import_transpose(node *n) {
     kt_ints order = node_ints(n, "perm");
-    return order.items ? kt_prim_transpose(node_input(n, 0), order) : kt_transpose(node_input(n, 0));
+    return order.items ? kt_prim_transpose(node_input(n, 0), order)
+                       : kt_transpose(node_input(n, 0));
 }
 
 /* The operand and the shape broadcast against each other. */
@@ -95,8 +96,9 @@ kt_tensor *import_split(node *n) {
     kt_tensor *x = node_input(n, 0);
     size_t axis = node_axis(n, node_int(n, "axis", 0), rank_of(x)), count = n->output_count;
     kt_ints sizes = node_sizes_or_ints(n, 1, "split");
-    REQUIRE(n, node_int(n, "num_outputs", (int64_t)count) == (int64_t)count &&
-                   (!sizes.items || sizes.count == count),
+    REQUIRE(n,
+            node_int(n, "num_outputs", (int64_t)count) == (int64_t)count &&
+                (!sizes.items || sizes.count == count),
             "the number of parts differs from that of the outputs, %zu", count);
     if (!sizes.items) {
         kt_dim *equal = NEW_ARRAY(&n->im->memory, kt_dim, count);
@@ -119,7 +121,11 @@ static kt_subscript range_of(const node *n, kt_dim length, kt_dim start, kt_dim 
     bool has_start = !kt_dim_is_constant(start) || step > 0 || start < INT32_MAX;
     bool has_stop = !kt_dim_is_constant(stop) || (step > 0 ? stop : -stop) < INT32_MAX ||
                     (kt_dim_is_constant(length) && length > INT32_MAX);
-    return (kt_subscript){KT_SUBSCRIPT_RANGE, has_start, has_stop, start, stop,
+    return (kt_subscript){KT_SUBSCRIPT_RANGE,
+                          has_start,
+                          has_stop,
+                          start,
+                          stop,
                           MAX(MIN(step, INT32_MAX), -INT32_MAX)};
 }
 
@@ -130,8 +136,9 @@ kt_tensor *import_slice(node *n) {
     kt_ints steps = node_has(n, 4) ? node_sizes(n, 4) : (kt_ints){0};
     dims axes = onnx_axes(n, given, rank_of(x));
     if (!given.items) axes.count = MIN(axes.count, starts.count);
-    REQUIRE(n, starts.items && starts.count == axes.count && ends.count == axes.count &&
-                   (!steps.items || steps.count == axes.count),
+    REQUIRE(n,
+            starts.items && starts.count == axes.count && ends.count == axes.count &&
+                (!steps.items || steps.count == axes.count),
             "it needs a start, an end and a step for each of its axes");
     kt_subscript ranges[KT_MAX_RANK] = {0};
     for (size_t i = 0; i < axes.count; i++)
@@ -144,7 +151,8 @@ kt_tensor *import_pad(node *n) {
     static const kt_pad_mode modes[] = {KT_PAD_CONSTANT, KT_PAD_REFLECT, KT_PAD_EDGE, KT_PAD_WRAP};
     kt_tensor *x = node_input(n, 0), *fill = as_scalar(node_optional(n, 2));
     if (node_find_attribute(n, "value")) fill = kt_scalar_like(x, node_float(n, "value", 0));
-    kt_pad_mode mode = modes[node_choice(n, "mode", CHOICES("constant", "reflect", "edge", "wrap"))];
+    kt_pad_mode mode =
+        modes[node_choice(n, "mode", CHOICES("constant", "reflect", "edge", "wrap"))];
     kt_ints counts = node_sizes_or_ints(n, 1, "pads");
     dims axes = onnx_axes(n, node_has(n, 3) ? node_sizes(n, 3) : (kt_ints){0}, rank_of(x));
     REQUIRE(n, counts.count == 2 * axes.count, "it needs two counts for each of %zu axes",

@@ -5,17 +5,21 @@
 kt_tensor *import_window(node *n) {
     static const double hann[] = {0.5, -0.5, 0}, hamming[] = {25.0 / 46, -21.0 / 46, 0},
                         blackman[] = {0.42, -0.5, 0.08};
-    const double *shares =
-        node_is(n, "HannWindow") ? hann : node_is(n, "HammingWindow") ? hamming : blackman;
-    kt_dim size = node_size(n, 0), period = kt_dim_subtract(n->g, size, !node_int(n, "periodic", 1));
+    const double *shares = node_is(n, "HannWindow")      ? hann
+                           : node_is(n, "HammingWindow") ? hamming
+                                                         : blackman;
+    kt_dim size = node_size(n, 0),
+           period = kt_dim_subtract(n->g, size, !node_int(n, "periodic", 1));
     kt_tensor *at = kt_prim_iota(n->g, KT_F64, KT_SHAPE(size), 0);
     kt_tensor *angles = kt_prim_div(times(at, 2 * PI), size_like(at, period));
-    kt_tensor *waves = kt_add(times(kt_cos(angles), shares[1]), times(kt_cos(times(angles, 2)), shares[2]));
+    kt_tensor *waves =
+        kt_add(times(kt_cos(angles), shares[1]), times(kt_cos(times(angles, 2)), shares[2]));
     return kt_prim_cast(plus(waves, shares[0]), node_dtype(n, "output_datatype", KT_F32));
 }
 
 /* [inputs, 2, outputs, 2]: how the parts of each input rotate into those of each output. */
-static kt_tensor *rotations(kt_graph *g, kt_dim inputs, kt_dim outputs, kt_dim length, double sign) {
+static kt_tensor *rotations(kt_graph *g, kt_dim inputs, kt_dim outputs, kt_dim length,
+                            double sign) {
     kt_tensor *steps = kt_multiply(onnx_positions(g, KT_I64, inputs, 0, 2),
                                    onnx_positions(g, KT_I64, outputs, 1, 2));
     steps = kt_prim_cast(kt_mod(steps, size_like(steps, length)), KT_F64);
@@ -46,9 +50,9 @@ static kt_tensor *transform(const node *n, kt_tensor *x, kt_dim length, bool is_
     kt_dim parts = size_of(x, axis + 1), kept = is_halved ? half_of(g, length) : length;
     REQUIRE(n, parts == 1 || parts == 2, "the last size must be 1 or 2");
     kt_dim inputs = kt_dim_minimum(g, size_of(x, axis), is_inverse ? kept : length);
-    kt_tensor *matrix = rotations(g, inputs, is_inverse ? length : kept, length, is_inverse ? 1 : -1);
-    if (is_inverse && is_halved) matrix = count_mirrors(matrix, length);
-    if (is_inverse) matrix = kt_prim_div(matrix, size_like(matrix, length));
+    kt_tensor *matrix =
+        rotations(g, inputs, is_inverse ? length : kept, length, is_inverse ? 1 : -1);
+    if (is_inverse) matrix = kt_prim_div(count_mirrors(matrix, length), size_like(matrix, length));
     kt_tensor *wide = onnx_widen(onnx_slice(x, axis, 0, inputs));
     matrix = cast_like(onnx_slice(matrix, 1, 0, parts), wide);
     return cast_like(kt_einsum("...ip,ipkq->...kq", wide, matrix), x);
@@ -61,8 +65,9 @@ kt_tensor *import_dft(node *n) {
     size_t axis = node_axis(n, given, rank_of(x));
     REQUIRE(n, axis <= place, "the last axis holds the real and imaginary parts");
     bool is_inverse = node_int(n, "inverse", 0), is_halved = node_int(n, "onesided", 0);
+    REQUIRE(n, !is_inverse || is_halved, "only the inverse of a one-sided spectrum is supported");
     kt_dim length = size_of(x, axis);
-    if (is_inverse && is_halved) length = kt_dim_multiply(n->g, kt_dim_subtract(n->g, length, 1), 2);
+    if (is_inverse) length = kt_dim_multiply(n->g, kt_dim_subtract(n->g, length, 1), 2);
     if (node_has(n, 1)) length = node_size(n, 1);
     kt_tensor *y = transform(n, onnx_move_axis(x, axis, place), length, is_inverse, is_halved);
     return onnx_move_axis(y, place, axis);

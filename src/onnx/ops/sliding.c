@@ -117,12 +117,11 @@ kt_tensor *onnx_convolve(node *n, kt_tensor *x, kt_tensor *weights, kt_tensor *b
             "the channels of %s do not fit the groups and the weights, %s", kt_tensor_type_text(x),
             kt_tensor_type_text(weights));
     x = onnx_regroup(x, 1, 2, KT_SHAPE(channels));
-    return add_bias(by_rank[s.rank](x, kernel,
-                                    KT_CONV(.strides = INTS(s.stride),
-                                            .dilation_rate = INTS(s.dilation),
-                                            .explicit_padding = PADDING(s),
-                                            .data_format = KT_CHANNELS_FIRST)),
-                    bias);
+    return add_bias(
+        by_rank[s.rank](x, kernel,
+                        KT_CONV(.strides = INTS(s.stride), .dilation_rate = INTS(s.dilation),
+                                .explicit_padding = PADDING(s), .data_format = KT_CHANNELS_FIRST)),
+        bias);
 }
 
 kt_tensor *import_conv(node *n) {
@@ -134,13 +133,15 @@ kt_tensor *import_conv_transpose(node *n) {
     static __typeof__(kt_conv1d_transpose) *const by_rank[] = {
         NULL, kt_conv1d_transpose, kt_conv2d_transpose, kt_conv3d_transpose};
     kt_graph *g = n->g;
-    kt_tensor *x = node_input(n, 0), *weights = node_input(n, 1), *kernel = as_kernel(n, weights, x);
+    kt_tensor *x = node_input(n, 0), *weights = node_input(n, 1),
+              *kernel = as_kernel(n, weights, x);
     sliding s = read_sliding(n, rank_of(x) - 2, kt_tensor_shape(weights).items + 2);
     dims extra = read_per_axis(n, "output_padding", s.rank, 0);
     kt_ints wanted = node_ints(n, "output_shape");
     REQUIRE(n, !wanted.items || wanted.count == s.rank || wanted.count == s.rank + 2,
             "attribute 'output_shape' needs %zu numbers", s.rank);
-    dims whole = {2, {size_of(x, 0), kt_dim_multiply(g, size_of(weights, 1), node_int(n, "group", 1))}};
+    dims whole = {
+        2, {size_of(x, 0), kt_dim_multiply(g, size_of(weights, 1), node_int(n, "group", 1))}};
     for (size_t i = 0; i < s.rank; i++) {
         kt_dim *padding = s.padding[i], length = covered(g, &s, i, size_of(x, 2 + i));
         append(&whole, length);
@@ -153,10 +154,11 @@ kt_tensor *import_conv_transpose(node *n) {
         }
         padding[1] = kt_dim_subtract(g, padding[1], extra.items[i]);
     }
-    kt_tensor *y = by_rank[s.rank](x, kernel, INTS(whole),
-                                   KT_CONV(.strides = INTS(s.stride), .dilation_rate = INTS(s.dilation),
-                                           .explicit_padding = {2 * s.rank, (kt_dim[2 * MOST_AXES]){0}},
-                                           .data_format = KT_CHANNELS_FIRST));
+    kt_tensor *y =
+        by_rank[s.rank](x, kernel, INTS(whole),
+                        KT_CONV(.strides = INTS(s.stride), .dilation_rate = INTS(s.dilation),
+                                .explicit_padding = {2 * s.rank, (kt_dim[2 * MOST_AXES]){0}},
+                                .data_format = KT_CHANNELS_FIRST));
     return add_bias(remove_padding(y, &s), node_optional(n, 2));
 }
 
@@ -180,7 +182,8 @@ kt_tensor *import_col2im(node *n) {
     append_range(&taps, window, 0, s.rank);
     x = onnx_regroup(onnx_regroup(x, 2, 3, INTS(positions)), 1, 2, INTS(taps));
     x = kt_prim_transpose(x, INTS(order));
-    return remove_padding(kt_prim_fold(x, INTS(padded), 2, window, INTS(s.stride), INTS(s.dilation)), &s);
+    return remove_padding(
+        kt_prim_fold(x, INTS(padded), 2, window, INTS(s.stride), INTS(s.dilation)), &s);
 }
 
 /* Pooling */
@@ -194,7 +197,8 @@ static sliding with_overhang(node *n, const kt_tensor *x, sliding s) {
         kt_dim room = kt_dim_subtract(g, kt_dim_add(g, end, s.padding[i][1]), covered(g, &s, i, 1));
         kt_dim positions = kt_dim_minimum(g, kt_dim_add(g, onnx_ceil_divide(g, room, stride), 1),
                                           onnx_ceil_divide(g, end, stride));
-        s.padding[i][1] = kt_dim_maximum(g, kt_dim_subtract(g, covered(g, &s, i, positions), end), 0);
+        s.padding[i][1] =
+            kt_dim_maximum(g, kt_dim_subtract(g, covered(g, &s, i, positions), end), 0);
     }
     return s;
 }
@@ -252,7 +256,8 @@ static kt_tensor *element_numbers(kt_tensor *x, bool is_column_major) {
 static kt_tensor *find_maxima(kt_tensor *x, kt_tensor *maxima, const sliding *s) {
     size_t rank = rank_of(x);
     dims taps = counting(rank, rank + s->rank), ones = repeated(1, s->rank);
-    kt_tensor *is_below = kt_less(windows_of(x, s, 0), onnx_regroup(maxima, rank, rank, INTS(ones)));
+    kt_tensor *is_below =
+        kt_less(windows_of(x, s, 0), onnx_regroup(maxima, rank, rank, INTS(ones)));
     kt_tensor *numbers = windows_of(element_numbers(x, false), s, (double)FAR);
     numbers = kt_where(is_below, kt_scalar_like(numbers, (double)FAR), numbers);
     return kt_prim_reduce(numbers, INTS(taps), KT_COMBINE_MIN);
@@ -280,7 +285,8 @@ kt_tensor *import_max_unpool(node *n) {
         shape.items[2 + i] = kt_dim_subtract(g, covered(g, &s, i, shape.items[2 + i]),
                                              s.padding[i][0] + s.padding[i][1]);
     kt_tensor *zeros = kt_flatten(kt_full(g, kt_tensor_dtype(x), INTS(shape), 0));
-    kt_tensor *y = kt_prim_reshape(kt_scatter_update(zeros, node_input(n, 1), x, NULL), INTS(shape));
+    kt_tensor *y =
+        kt_prim_reshape(kt_scatter_update(zeros, node_input(n, 1), x, NULL), INTS(shape));
     if (!node_has(n, 2)) return y;
     kt_ints wanted = node_sizes(n, 2);
     REQUIRE(n, wanted.count == shape.count, "the output's shape needs %zu sizes", shape.count);
