@@ -57,7 +57,7 @@ KT_API const kt_onnx_model *kt_onnx_parse(kt_graph *graph, const void *data, siz
                                           const kt_onnx_options *options);
 
 /* An input, an initializer or a node's output in the model's main graph, by its name in the file.
- * NULL if there is none such. */
+ * NULL if there is none such. Gradient: as the ops that compute it. */
 KT_API kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name);
 
 KT_END_DECLS
