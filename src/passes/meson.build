@@ -2,6 +2,7 @@ sources += files(
   'chain.c',
   'commit.c',
   'convolution.c',
+  'crop.c',
   'dependences.c',
   'element.c',
   'fingerprint.c',

@@ -20,6 +20,9 @@ program *run_passes(arena *memory, ir_function function, const target *cpu,
 /* Folds constants, merges equal nodes, and rewrites what has a cheaper form. */
 const ir_region *simplify(arena *scratch, const ir_function *function);
 
+/* Leaves out the ends of tensors that no window reaches, and the zeros of their gradients. */
+const ir_region *crop_unread(arena *scratch, const ir_function *function);
+
 /* Computes a convolution's input gradient as a convolution, where that is cheaper. */
 const ir_region *choose_convolutions(arena *scratch, const ir_function *function);
 

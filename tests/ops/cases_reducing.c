@@ -194,6 +194,14 @@ CASE(pooling, .dtypes = TAKES_WIDE_FLOAT, .variants = 4, EXACT_SUMS, .threaded_n
                           : ir_reduce(OP_add, patches(x, s, 0), KT_AXES(3, 4));
 }
 
+/* The pooling leaves the last row and column of the convolution unread. */
+CASE(convolution_partly_read, .dtypes = TAKES_WIDE_FLOAT, .variants = 2, EXACT_SUMS) {
+    kt_tensor *x = convolve(t, input(t, KT_SHAPE(t->n, 5, 7, 2)),
+                            (sliding){3, 1, 1, t->variant, t->variant}, 5);
+    x = ir_binary(OP_max, ir_binary(OP_add, x, input(t, KT_SHAPE(5))), ir_number_like(x, 0));
+    return ir_reduce_first_tie(OP_max, patches(x, (sliding){2, 2, 1}, 0), KT_AXES(3, 4));
+}
+
 CASE(convnet, .dtypes = TAKES_WIDE_FLOAT, EXACT_SUMS, .threaded_n = 151) {
     kt_tensor *x = convolve(t, input(t, KT_SHAPE(t->n, 6, 6, 1)), (sliding){3, 1, 1, 1, 1}, 16);
     x = ir_binary(OP_max, ir_binary(OP_add, x, input(t, KT_SHAPE(16))), ir_number_like(x, 0));

@@ -152,6 +152,23 @@ Test(schedules, a_convnet_trains_image_by_image) {
     cr_expect_lt(p->workspace_bytes + p->scratch_bytes, 128 * 26 * 26 * 32 * 4 / 2);
 }
 
+static double products_in(const block *steps, double runs) {
+    double products = 0;
+    FOR_EACH (s, *steps) {
+        if (contractions(*s)) products += runs * kernel_points_of((*s)->kernel, UINT32_MAX);
+        if (chains(*s)) products += products_in(&(*s)->blocks[0], runs * (double)(*s)->count);
+    }
+    return products;
+}
+
+Test(schedules, what_no_pooling_reads_is_not_convolved_either_way) {
+    kt_tensor *x = input("x", KT_SHAPE(4, 7, 7, 32));
+    kt_tensor *y = kt_relu(kt_conv2d(x, weights(KT_SHAPE(3, 3, 32, 32)), NULL), NULL);
+    kt_tensor *loss = kt_mean(kt_pool2d(y, KT_INTS(2), KT_POOL(.strides = KT_INTS(2))), NULL);
+    const program *p = schedule(KT_LIST(x), loss, kt_sgd(loss, NULL));
+    cr_expect_eq(products_in(&p->body, 1), 2 * (4 * 4 * 4) * (3 * 3 * 32 * 32));
+}
+
 static void gated_cell(void *user, kt_tensor *x, kt_list states, kt_results *results) {
     kt_tensor *const *w = user;
     kt_list gates =
