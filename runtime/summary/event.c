@@ -5,6 +5,8 @@
 #include <string.h>
 #include <time.h>
 
+#include "runtime/utf8.h"
+
 /* Protocol buffers */
 
 enum { WIRE_VARINT = 0, WIRE_64_BITS = 1, WIRE_BYTES = 2, WIRE_32_BITS = 5 };
@@ -147,27 +149,11 @@ void kt_rt_event_of_histogram(kt_rt_event *event, const char *tag, int64_t step,
     end_value(event, starts);
 }
 
-/* Tags. One string that is not UTF-8 makes TensorBoard give up on the file. */
-
-static bool is_utf8(const unsigned char *at) {
-    static const uint32_t least_code[] = {0, 0x80, 0x800, 0x10000};
-    while (*at) {
-        uint32_t code = *at++;
-        if (code < 0x80) continue;
-        if (code < 0xC0 || code >= 0xF8) return false;
-        int more = 1 + (code >= 0xE0) + (code >= 0xF0);
-        code &= 0x3FU >> more;
-        for (int i = 0; i < more; i++) {
-            if (*at >> 6 != 2) return false;
-            code = code << 6 | (*at++ & 0x3FU);
-        }
-        if (code < least_code[more] || code > 0x10FFFF || code >> 11 == 0xD800 >> 11) return false;
-    }
-    return true;
-}
-
+/* One string that is not UTF-8 makes TensorBoard give up on the file. */
 const char *kt_rt_event_tag_fault(const char *tag) {
     if (!tag || !*tag) return "the tag is NULL or empty";
     if (strlen(tag) > KT_MAX_TAG_BYTES) return "the tag is longer than 1024 bytes";
-    return is_utf8((const unsigned char *)tag) ? NULL : "the tag is not UTF-8";
+    while (kt_rt_utf8_length(tag))
+        tag += kt_rt_utf8_length(tag);
+    return *tag ? "the tag is not UTF-8" : NULL;
 }

@@ -19,6 +19,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "runtime/utf8.h"
+
 enum { MOST_ELEMENTS_SHOWN = 16, INDENT = 2 };
 
 typedef struct {
@@ -33,11 +35,13 @@ typedef struct {
 
 static void print_string(text *out, const char *string) {
     text_printf(out, "\"");
-    for (const unsigned char *c = (const unsigned char *)string; *c; c++) {
-        if (*c == '"' || *c == '\\')
-            text_printf(out, "\\%c", *c);
+    for (size_t length; *string; string += MAX(length, 1)) {
+        unsigned char c = (unsigned char)*string;
+        length = kt_rt_utf8_length(string);
+        if (!length || c < ' ' || c == 0x7F)
+            text_printf(out, "\\x%02x", c);
         else
-            text_printf(out, *c < ' ' || *c == 0x7F ? "\\x%02x" : "%c", *c);
+            text_printf(out, "%s%.*s", c == '"' || c == '\\' ? "\\" : "", (int)length, string);
     }
     text_printf(out, "\"");
 }

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "runtime/utf8.h"
+
 #define DIGITS "0123456789"
 #define WORD_CHARACTERS DIGITS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_"
 
@@ -141,10 +143,16 @@ const char *lex_string(lexer *l) {
     if (!lex_accept(l, "\"")) lex_unexpected(l, "a string in double quotes");
     VECTOR(char) string = {0};
     while (*l->at != '"') {
-        char c = *l->at++;
-        if (!c || c == '\n' || c == '\r') lex_fail(l, "a string has no closing quote");
-        if (c == '\\') c = lex_escape(l);
-        PUSH(l->scratch, string, c);
+        if (strchr("\r\n", *l->at)) lex_fail(l, "a string has no closing quote");
+        size_t length = kt_rt_utf8_length(l->at);
+        if (!length)
+            lex_fail(l, "a string has the byte 0x%02x, which is not UTF-8; save the file as UTF-8",
+                     (unsigned char)*l->at);
+        for (; length; length--) {
+            char c = *l->at++;
+            if (c == '\\') c = lex_escape(l);
+            PUSH(l->scratch, string, c);
+        }
     }
     l->at++;
     PUSH(l->scratch, string, '\0');

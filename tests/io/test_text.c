@@ -89,6 +89,8 @@ Test(text, a_fault_has_its_line_and_its_cause) {
         {"%y = constant [] : f32[n]", "has a fixed shape"},
         {"%y = parameter \"x\" : f32[]", "the parameter 'x' is declared twice"},
         {"%y = parameter \"y : f32[]", "a string has no closing quote"},
+        {"%y = parameter \"caf\xE9\" : f32[]",
+         "line 4: a string has the byte 0xe9, which is not UTF-8"},
         {"%y = parameter \xE2\x80\x9Cy : f32[]", "in double quotes, not the byte 0xe2"},
         {"%y = variable \"w\" : f32[]", "the store lacks the tensor 'w'"},
         {"%y = assign %x \"w\" : f32[n,3]", "no line above declares the variable 'w'"},
