@@ -48,13 +48,13 @@ static bool spare(void) {
     return asked++ != doomed;
 }
 
+/* NOLINTNEXTLINE(bugprone-reserved-identifier): it is there if a sanitizer has replaced malloc. */
+__attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(void);
+
 static size_t bytes_in_use(void) {
-#ifdef __SANITIZE_ADDRESS__
-    size_t __sanitizer_get_current_allocated_bytes(void); /* NOLINT(bugprone-reserved-identifier) */
-    return __sanitizer_get_current_allocated_bytes();
-#else
-    return mallinfo2().uordblks + mallinfo2().hblkhd;
-#endif
+    if (__sanitizer_get_current_allocated_bytes) return __sanitizer_get_current_allocated_bytes();
+    struct mallinfo2 heap = mallinfo2();
+    return heap.uordblks + heap.hblkhd;
 }
 
 /* A trial frees all that it makes, and leaves in `cause` why it failed, or nothing. */
@@ -146,7 +146,13 @@ static void interpret(void) {
                                 {KT_I32, 1, (int64_t[]){1}, (int32_t[]){2}}};
     kt_graph *g = sound_model();
     kt_array *loss;
-    kt_run(g, "train", inputs, 2, &loss, 1, NULL);
+    if (kt_run(g, "train", inputs, 2, &loss, 1, NULL) != KT_OK) {
+        snprintf(cause.text, sizeof cause.text, "%s", kt_graph_error(g));
+        kt_graph_clear_error(g);
+        cr_assert_eq(kt_run(g, "train", inputs, 2, &loss, 1, NULL), KT_OK);
+    }
+    /* The failed step left nothing behind, so the one that succeeded was the first. */
+    cr_assert_eq(test_element(kt_store_find(kt_graph_store(g), "adam/iterations"), 0), 1);
     kt_array_release(loss);
     finish(g);
 }

@@ -49,3 +49,22 @@ bool same_buffers(const kt_buffer *a, const kt_buffer *b) {
            memcmp(a->shape, b->shape, (size_t)a->rank * sizeof *a->shape) == 0 &&
            memcmp(a->data, b->data, kt_buffer_bytes(a)) == 0;
 }
+
+bool load_graph(kt_graph *g, const uint8_t *data, size_t size) {
+    size_t length = strnlen((const char *)data, size);
+    if (length < size)
+        scratch_file("a.safetensors", data + length + 1, size - length - 1);
+    else
+        remove(scratch_path("a.safetensors"));
+    if (kt_graph_load(g, scratch_file("a.ktg", data, length)) == KT_OK) return true;
+    REQUIRE(strstr(kt_graph_error(g), "a.ktg:"), kt_graph_error(g));
+    kt_graph_clear_error(g);
+    REQUIRE(!kt_graph_function(g, 0, &(kt_function_info){0}), NULL);
+    REQUIRE(!kt_store_count(kt_graph_store(g)), NULL);
+    return false;
+}
+
+size_t pick(unsigned *seed, size_t count) {
+    *seed = *seed * 1664525 + 1013904223;
+    return (*seed >> 8) % count;
+}

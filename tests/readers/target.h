@@ -6,6 +6,7 @@
 #include "keratin/keratin.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
+size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
 /* The path of `name` in a folder that goes when the process ends. It lasts for four more calls. */
 const char *scratch_path(const char *name);
@@ -22,5 +23,8 @@ bool same_buffers(const kt_buffer *a, const kt_buffer *b);
 /* The bytes are a .ktg file, then perhaps a NUL and its safetensors file. Returns whether they
  * loaded; a refusal must name the file, and leave the graph empty. */
 bool load_graph(kt_graph *g, const uint8_t *data, size_t size);
+
+/* A random number below `count`, for a mutator. */
+size_t pick(unsigned *seed, size_t count);
 
 #endif

@@ -1,31 +1,11 @@
-/* Loading and changing the input of the two targets that take .ktg text. */
+/* Each line of a .ktg file states its type, so a change in one place is mostly refused there. The
+ * same change to a word in every place gives a graph that loads, with other sizes, dtypes or ops.
+ */
 #include <ctype.h>
-#include <stdio.h>
 #include <string.h>
 
 #include "support/common.h"
 #include "target.h"
-
-bool load_graph(kt_graph *g, const uint8_t *data, size_t size) {
-    size_t length = strnlen((const char *)data, size);
-    if (length < size)
-        scratch_file("a.safetensors", data + length + 1, size - length - 1);
-    else
-        remove(scratch_path("a.safetensors"));
-    if (kt_graph_load(g, scratch_file("a.ktg", data, length)) == KT_OK) return true;
-    REQUIRE(strstr(kt_graph_error(g), "a.ktg:"), kt_graph_error(g));
-    kt_graph_clear_error(g);
-    REQUIRE(!kt_graph_function(g, 0, &(kt_function_info){0}), NULL);
-    REQUIRE(!kt_store_count(kt_graph_store(g)), NULL);
-    return false;
-}
-
-#ifdef WITH_LIBFUZZER
-
-/* Each line states its type, so a change in one place is mostly refused there. The same change to a
- * word in every place gives a graph that loads, with other sizes, dtypes or ops. */
-
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t most);
 
 typedef struct {
     const uint8_t *start;
@@ -43,11 +23,6 @@ static word word_around(const uint8_t *text, size_t length, size_t at) {
     while (at && is_in_word(text[at - 1]))
         at--;
     return (word){text + at, end - at};
-}
-
-static size_t pick(unsigned *seed, size_t count) {
-    *seed = *seed * 1664525 + 1013904223;
-    return (*seed >> 8) % count;
 }
 
 static word other_word(word old, const uint8_t *text, size_t length, unsigned *seed) {
@@ -81,5 +56,3 @@ size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t most, unsigned
     memcpy(data, changed, made);
     return made;
 }
-
-#endif
