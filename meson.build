@@ -13,6 +13,7 @@ internal_includes = include_directories('.', 'include', 'src')
 libm = cc.find_library('m', required: false)
 
 subdir('runtime')
+subdir('runtime/mpi')
 subdir('runtime/summary')
 subdir('src')
 subdir('python')

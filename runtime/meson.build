@@ -36,4 +36,3 @@ runtime_lib = static_library('keratin-rt', runtime_sources,
 keratin_rt_dep = declare_dependency(link_with: runtime_lib, include_directories: public_includes,
   dependencies: [libm, dependency('threads'), openmp.partial_dependency(link_args: true, links: true)])
 meson.override_dependency('keratin-rt', keratin_rt_dep)
-subdir('mpi')

@@ -40,7 +40,7 @@ void gradient_collective(sweep *s, kt_tensor *y, kt_tensor *dy) {
     }
     kt_list totals = ir_sum_over_ranks(s->g, AS_LIST(cotangents));
     int kind = ir_collective_kind(y);
-    for (size_t i = 0; i < totals.count; i++) {
+    for (size_t i = 0; i < totals.count && operands.items; i++) {
         kt_tensor *total = totals.items[i];
         GIVE(s, operands.items[i],
              kind == KT_RT_GATHER      ? own_rows(y, total)
