@@ -44,21 +44,6 @@ def relu6(x: Node) -> Node:
 
 
 @op
-def leaky_relu(x: Node, negative_slope: float = 0.2) -> Node:
-    return call("leaky_relu", _float(x), negative_slope=negative_slope)
-
-
-@op
-def elu(x: Node, alpha: float = 1.0) -> Node:
-    return call("elu", _float(x), alpha=alpha)
-
-
-@op
-def celu(x: Node, alpha: float = 1.0) -> Node:
-    return call("celu", _float(x), alpha=alpha)
-
-
-@op
 def glu(x: Node, axis: int = -1) -> Node:
     return call("glu", _float(x), axis=axis)
 
@@ -90,32 +75,9 @@ def tanh_shrink(x: Node) -> Node:
 
 
 @op
-def hard_shrink(x: Node, threshold: float = 0.5) -> Node:
-    return call("hard_shrink", _float(x), threshold=threshold)
-
-
-@op
-def soft_shrink(x: Node, threshold: float = 0.5) -> Node:
-    return call("soft_shrink", _float(x), threshold=threshold)
-
-
-@op
-def threshold(x: Node, threshold: Node, default_value: Node) -> Node:
-    is_kept = call("greater", *dtypes.promote(x, threshold))
-    return call("where", is_kept, *dtypes.promote(x, default_value))
-
-
-@op
 def sparse_plus(x: Node) -> Node:
     x = _float(x)
     return call("where", x >= 1, x, call("square", sparse_sigmoid(x)))
-
-
-@op
-def squareplus(x: Node, b: Node = 4) -> Node:  # type: ignore[assignment]
-    dtype = dtypes.result_type(x, b, float)
-    x, b = dtypes.promote(x, b, at_least="float32")
-    return dtypes.cast((x + call("prim_sqrt", x * x + b)) / 2, dtype)
 
 
 @op
@@ -131,3 +93,53 @@ def softmax(x: Node, axis: int | None = -1) -> Node:
 @op
 def log_softmax(x: Node, axis: int | None = -1) -> Node:
     return call("log_softmax", _float(x), axis=range(x.ndim) if axis is None else axis)
+
+
+# A parameter of these may be a tensor, and learnt, where libkeratin's forms take a number.
+
+
+def _floats(x: Node, parameter: Node) -> list[Node]:
+    return dtypes.promote(x, parameter, at_least=float)
+
+
+@op
+def leaky_relu(x: Node, negative_slope: Node = 0.2) -> Node:  # type: ignore[assignment]
+    x, slope = _floats(x, negative_slope)
+    return call("where", x < 0, x * slope, x)
+
+
+@op
+def elu(x: Node, alpha: Node = 1.0) -> Node:  # type: ignore[assignment]
+    x, alpha = _floats(x, alpha)
+    return call("where", x > 0, x, alpha * call("expm1", call("minimum", x, 0)))
+
+
+@op
+def celu(x: Node, alpha: Node = 1.0) -> Node:  # type: ignore[assignment]
+    x, alpha = _floats(x, alpha)
+    return call("where", x > 0, x, alpha * call("expm1", call("minimum", x, 0) / alpha))
+
+
+@op
+def hard_shrink(x: Node, threshold: Node = 0.5) -> Node:  # type: ignore[assignment]
+    x, limit = _floats(x, threshold)
+    return call("where", abs(x) <= limit, 0, x)
+
+
+@op
+def soft_shrink(x: Node, threshold: Node = 0.5) -> Node:  # type: ignore[assignment]
+    x, limit = _floats(x, threshold)
+    return x - call("clip", x, -limit, limit)
+
+
+@op
+def threshold(x: Node, threshold: Node, default_value: Node) -> Node:
+    is_kept = call("greater", *dtypes.promote(x, threshold))
+    return call("where", is_kept, *dtypes.promote(x, default_value))
+
+
+@op
+def squareplus(x: Node, b: Node = 4) -> Node:  # type: ignore[assignment]
+    dtype = dtypes.result_type(x, b, float)
+    x, b = dtypes.promote(x, b, at_least="float32")
+    return dtypes.cast((x + call("prim_sqrt", x * x + b)) / 2, dtype)

@@ -1,5 +1,7 @@
 """Attention."""
 
+from typing import Any
+
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
 from keratin._call import call
@@ -13,7 +15,7 @@ def dot_product_attention(
     value: Node,
     bias: Node | None = None,
     mask: Node | None = None,
-    scale: float | None = None,
+    scale: Node | None = None,
     is_causal: bool = False,
     flash_attention: bool | None = None,
     attn_logits_soft_cap: float | None = None,
@@ -26,7 +28,11 @@ def dot_product_attention(
             "`dot_product_attention` only supports 4D inputs. Received: "
             f"query.shape={query.shape}, key.shape={key.shape}, value.shape={value.shape}."
         )
-    query, key, value = dtypes.promote(query, key, value, at_least=float)
-    bias = None if bias is None else dtypes.cast(bias, query.dtype)
-    options = {"bias": bias, "mask": mask, "scale": scale, "is_causal": is_causal}
-    return call("dot_product_attention", query, key, value, **options)
+    dtype = dtypes.result_type(query, key, value, float)
+    query, key, value = dtypes.promote(query, key, value, at_least="float32")
+    options: dict[str, Any] = {"mask": mask, "is_causal": is_causal}
+    if bias is not None:
+        options["bias"] = dtypes.cast(bias, query.dtype)
+    if scale is not None:  # it may be learnt
+        query, options["scale"] = query * dtypes.cast(scale, query.dtype), 1
+    return dtypes.cast(call("dot_product_attention", query, key, value, **options), dtype)
