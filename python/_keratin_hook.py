@@ -140,4 +140,5 @@ def _extend_export(cls: Any) -> None:
     cls.export = importlib.import_module("functools").wraps(others)(export)
 
 
-sys.meta_path.insert(0, _Finder())
+finder = _Finder()
+sys.meta_path.insert(0, finder)

@@ -12,7 +12,7 @@ if "keras" not in sys.modules:
 
 # Keras is still being imported, under the borrowed name, when it is the one that asks for us.
 _backend = sys.modules["keras.src.backend.config"].backend()
-if _backend not in (_keratin_hook.NAME, _keratin_hook.BORROWED_NAME):
+if _backend != _keratin_hook.NAME and not _keratin_hook.finder.is_borrowing:
     raise ImportError(
         f"Keras is already loaded with the {_backend} backend: "
         "import keras_keratin first, or set KERAS_BACKEND=keratin"

@@ -20,7 +20,8 @@ assert type(keras.layers.Rescaling(2)(keras.ops.ones(1))).__module__.startswith(
 def run(home, code, **environment):
     """site.addsitedir runs keratin.pth, as an interpreter does once it is installed."""
     start = f"import site, sys; site.addsitedir({str(PACKAGES)!r})\n"
-    inherited = {key: value for key, value in os.environ.items() if key != "KERAS_BACKEND"}
+    dropped = "KERAS_BACKEND", "PYTHONDONTWRITEBYTECODE"  # Keras takes seconds to compile
+    inherited = {key: value for key, value in os.environ.items() if key not in dropped}
     environment = inherited | {"KERAS_HOME": str(home)} | environment
     command = [sys.executable, "-c", start + code]
     return subprocess.run(command, env=environment, capture_output=True, text=True)

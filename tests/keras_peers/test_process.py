@@ -28,6 +28,25 @@ def test_beside_another_framework(other, is_first):
     subprocess.run([sys.executable, "-c", "\n".join(USES[name] for name in order)], check=True)
 
 
+def test_switching_from_jax():
+    code = """
+import os, _keratin_hook
+os.environ["KERAS_BACKEND"] = "jax"
+import keras
+try:
+    import keras_keratin
+except ImportError as error:
+    assert "already loaded with the jax backend" in str(error)
+else:
+    raise AssertionError
+for name, module in ("keratin", "keras_keratin"), ("jax", "jax"):
+    keras.config.set_backend(name)
+    import keras
+    assert type(keras.layers.Dense(1)(keras.ops.ones((1, 1)))).__module__.startswith(module)
+"""
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
 def resident_megabytes():
     gc.collect()
     pages = int(Path("/proc/self/statm").read_text().split()[1])

@@ -56,6 +56,7 @@ def op(body: Callable[..., R]) -> Callable[..., R]:
             trace.in_op = outer
 
     def traced(trace: Trace, arguments: dict[str, Any]) -> Any:
+        trace.use_scopes()
         lift = _Lifter(trace)
         result = build(trace, converted(arguments, lift.operand, lift.setting))
         return result if trace.in_op else map_nest(lambda x: Tensor(x, lift.origin), result, Node)

@@ -95,3 +95,9 @@ def _without_metrics(model: Any) -> Iterator[None]:
 
 class SavedModelExportArchive:
     """Keras asks every backend for this class, but a SavedModel needs TensorFlow's graph."""
+
+    def __init__(self) -> None:
+        raise NotImplementedError(
+            "`export_saved_model` only currently supports the tensorflow, jax and torch backends. "
+            'For an object file, use model.export(path, format="keratin")'
+        )

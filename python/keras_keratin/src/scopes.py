@@ -19,12 +19,12 @@ class name_scope(keras_name_scope):
         super().__enter__()
         self._trace = current_trace() if self._pop_on_exit and self.name else None
         if self._trace:
-            call("push_name_scope", self.name, graph=self._trace.graph)
+            self._trace.push_scope(self.name)
         return self
 
     def __exit__(self, *exception: Any) -> None:
         if self._trace:
-            call("pop_name_scope", graph=self._trace.graph)
+            self._trace.pop_scope()
         self._trace = None
         super().__exit__(*exception)
 

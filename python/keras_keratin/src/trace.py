@@ -51,10 +51,26 @@ class Trace:
         call("set_floatx", config.floatx(), graph=self.graph)
         call("set_epsilon", config.epsilon(), graph=self.graph)
         self.in_op = False  # whether ops are being given nodes, by another op
+        self._unused_scopes: list[str] = []
         # All by the id of a variable.
         self.assigned: dict[int, Any] = {}  # the variables, whether in a stateless scope or not
         self.values: dict[int, Tensor] = {}  # what was last assigned outside such scopes
         self._first_values: dict[int, tuple[Any, Tensor]] = {}
+
+    def push_scope(self, name: str) -> None:
+        """The graph hears of it with the first op, since it would number a second scope of that
+        name, and Keras opens each layer's twice."""
+        self._unused_scopes.append(name)
+
+    def pop_scope(self) -> None:
+        if self._unused_scopes:
+            self._unused_scopes.pop()
+        else:
+            call("pop_name_scope", graph=self.graph)
+
+    def use_scopes(self) -> None:
+        while self._unused_scopes:
+            call("push_name_scope", self._unused_scopes.pop(0), graph=self.graph)
 
     def placeholder(self, shape: Sequence[Any], dtype: str, name: str | None = None) -> Tensor:
         """An input. A size may come from keratin.named_size."""

@@ -124,11 +124,11 @@ class Trainer(BaseTrainer):
 
     def predict_on_batch(self, x: Any) -> Any:
         self.make_predict_function()
-        return _joined([self.predict_function([(x,)])])
+        return _joined([self.predict_function([_as_arrays((x,))])])
 
     def _on_batch(self, function: Callable[..., Logs], batch: Any, return_dict: bool) -> Any:
         self.reset_metrics()
-        return self._reported(pythonify_logs(function([batch])), return_dict)
+        return self._reported(pythonify_logs(function([_as_arrays(batch)])), return_dict)
 
     def _reported(self, logs: Logs, return_dict: bool) -> Any:
         if return_dict:
@@ -302,6 +302,13 @@ class Trainer(BaseTrainer):
         for logs in results:  # noqa: B007
             pass
         return pythonify_logs(self._get_metrics_result_or_logs(logs))
+
+
+def _as_arrays(batch: Any) -> Any:
+    """A caller's own batch may hold whatever NumPy can read, such as a data frame."""
+    return tree.map_structure(
+        lambda x: x if x is None or isinstance(x, Tensor) else np.asarray(x), batch
+    )
 
 
 def _last(results: list[Logs]) -> Logs:
