@@ -6,15 +6,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+enum { MOST_INPUTS = 3 };
+
 struct trial {
-    const workload *workload;
+    const char *name;
     kt_graph *graph;
-    kt_array *inputs[2];
+    kt_array *inputs[MOST_INPUTS];
     kt_array *output;
 };
 
 static _Noreturn void fail(const trial *t, const char *reason) {
-    fprintf(stderr, "%s: %s\n", t->workload->name, reason);
+    fprintf(stderr, "%s: %s\n", t->name, reason);
     exit(EXIT_FAILURE);
 }
 
@@ -49,8 +51,8 @@ static void fill_with_noise(kt_array *array, uint64_t state, int64_t limit) {
 
 trial *trial_new(const workload *w, kt_store *store, bool dropout) {
     trial *t = calloc(1, sizeof *t);
-    if (!t) fail(&(trial){w}, "out of memory");
-    *t = (trial){w, store ? kt_graph_new_with_store(store) : kt_graph_new()};
+    if (!t) fail(&(trial){w->name}, "out of memory");
+    *t = (trial){w->name, store ? kt_graph_new_with_store(store) : kt_graph_new()};
     workload_step step = workload_build(w, t->graph, dropout);
     if (kt_graph_error(t->graph)) fail(t, kt_graph_error(t->graph));
     for (size_t i = 0; i < step.input_count; i++) {
@@ -61,9 +63,25 @@ trial *trial_new(const workload *w, kt_store *store, bool dropout) {
     return t;
 }
 
+trial *trial_import(const char *path, const kt_pin *pins, size_t pin_count) {
+    trial *t = calloc(1, sizeof *t);
+    if (!t) fail(&(trial){"import"}, "out of memory");
+    *t = (trial){"import", kt_graph_new()};
+    const kt_onnx_model *model = kt_onnx_import(
+        t->graph, path, KT_ONNX(.pins = pins, .pin_count = pin_count, .no_predict = true));
+    if (!model) fail(t, kt_graph_error(t->graph));
+    if (model->inputs.count > MOST_INPUTS || model->outputs.count > 1)
+        fail(t, "the model has too many inputs or outputs");
+    kt_function(t->graph, "step", model->inputs, model->outputs, NULL);
+    for (size_t i = 0; i < model->inputs.count; i++)
+        t->inputs[i] = array_for(t, model->inputs.items[i]);
+    t->output = array_for(t, model->outputs.items[0]);
+    return t;
+}
+
 void trial_free(trial *t) {
-    kt_array_release(t->inputs[0]);
-    kt_array_release(t->inputs[1]);
+    for (size_t i = 0; i < MOST_INPUTS; i++)
+        kt_array_release(t->inputs[i]);
     kt_array_release(t->output);
     kt_graph_free(t->graph);
     free(t);
@@ -104,7 +122,7 @@ kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *
 }
 
 double trial_time(const trial *t, kt_module *module, int64_t steps) {
-    const void *inputs[] = {data_of(t->inputs[0]), data_of(t->inputs[1])};
+    const void *inputs[] = {data_of(t->inputs[0]), data_of(t->inputs[1]), data_of(t->inputs[2])};
     float *output = data_of(t->output);
     double start = seconds_now();
     for (int64_t i = 0; i < steps; i++)

@@ -8,9 +8,13 @@ typedef struct trial trial;
 
 /* The variables go in `store`, where any that it has keep their values. It may be NULL. */
 KT_API trial *trial_new(const workload *w, kt_store *store, bool dropout);
+
+/* A trial of an ONNX model with one output. Its inputs start as zeros. */
+KT_API trial *trial_import(const char *path, const kt_pin *pins, size_t pin_count);
+
 KT_API void trial_free(trial *t);
 
-/* The input 0 or 1, which is NULL if the step has only one. */
+/* One of the first three inputs, which is NULL if the step has fewer. */
 KT_API const kt_array *trial_input(const trial *t, size_t index);
 
 /* What the last step returned. */

@@ -22,6 +22,7 @@ subdir('python')
 subdir('keras')
 if python_is_ready
   subdir('cli')
+  subdir('onnx')
   subdir('docs')
   subdir('release')
 endif

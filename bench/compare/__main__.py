@@ -7,16 +7,16 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from compare import chart, keras_report, tables
+from compare import chart, keras_report, onnx_report, tables
 from compare.library import load, pose_problem
 from compare.models import MODELS, ON_ONE_THREAD, is_training
 from compare.race import Disagreement, Outcome, race
 from compare.targets import judge
-from compare.workers import COMPILED_TORCH, ENTRIES, KERATIN, WorkerError
+from compare.workers import COMPILED_TORCH, ENTRIES, IMPORTED, KERATIN, WorkerError
 
 CHECKOUT = Path(__file__).parents[2]
 ON_KERAS = [name for name, entry in ENTRIES.items() if entry.keras_backend]
-PEERS = [name for name in ENTRIES if name not in (KERATIN, *ON_KERAS)]
+PEERS = [name for name in ENTRIES if name not in (KERATIN, IMPORTED, *ON_KERAS)]
 
 LEGEND = """\
 A time is of one step, in the best of {rounds} interleaved rounds. Keratin is called from C and the
@@ -43,13 +43,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--keras", action="store_true", help="time the Keras backend against Keras on JAX instead")
     add("--rounds", type=int, default=30, metavar="N", help="turns for each; default: %(default)s")
     add("--threads", type=int, default=min(cores, 2), metavar="N", help="default: %(default)s")
+    add("--onnx", action="store_true", help="time imported ONNX models instead, minilm among them")
     add("--markdown", action="store_true", help="print the tables in Markdown")
     add("--chart", type=Path, metavar="SVG", help="default: docs/performance.svg, in a full run")
     add("--library", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
 
     arguments.peers = arguments.peers.split(",")
-    for chosen, known in ((arguments.workloads, [*MODELS]), (arguments.peers, PEERS)):
+    if arguments.onnx and (arguments.keras or arguments.chart):
+        parser.error("--onnx goes with neither --keras nor --chart")
+    workloads = onnx_report.WORKLOADS if arguments.onnx else [*MODELS]
+    for chosen, known in ((arguments.workloads, workloads), (arguments.peers, PEERS)):
         for name in chosen:
             if name not in known:
                 parser.error(f"'{name}' is none of {', '.join(known)}")
@@ -80,8 +84,11 @@ def note(message: str) -> None:
 def run_workload(workload: str, arguments: argparse.Namespace) -> Outcome | None:
     peers = peers_for(workload, arguments.peers)
     threads = 1 if workload in ON_ONE_THREAD else arguments.threads
+    library, rounds = arguments.library, arguments.rounds
     try:
-        outcome = race(pose_problem(arguments.library, workload, threads), peers, arguments.rounds)
+        if arguments.onnx:
+            return onnx_report.race_imported(library, workload, threads, rounds)
+        outcome = race(pose_problem(library, workload, threads), peers, rounds)
     except (Disagreement, WorkerError) as error:
         note(f"{workload}: FAILED: {error}")
         return None
@@ -96,6 +103,12 @@ def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
         print(*map(render, keras_report.tables(outcomes)), sep="\n\n", end="\n\n")
         versions = ", ".join(f"{name} {version(name)}" for name in ("keras", "jax"))
         print(keras_report.LEGEND.format(rounds=arguments.rounds, versions=versions))
+        return
+
+    if arguments.onnx:
+        print(*map(render, onnx_report.tables(outcomes)), sep="\n\n", end="\n\n")
+        versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "onnxruntime"))
+        print(onnx_report.LEGEND.format(rounds=arguments.rounds, versions=versions))
         return
 
     library = load(arguments.library)
@@ -126,8 +139,9 @@ def main() -> int:
     if policy := os.environ.get("OMP_WAIT_POLICY"):
         note(f"OMP_WAIT_POLICY is {policy}, which changes the times of Keratin and PyTorch.")
 
+    usual = onnx_report.WORKLOADS if arguments.onnx else MODELS
     workloads = [
-        it for it in dict.fromkeys(arguments.workloads or MODELS) if peers_for(it, arguments.peers)
+        it for it in dict.fromkeys(arguments.workloads or usual) if peers_for(it, arguments.peers)
     ]
     outcomes = [it for workload in workloads if (it := run_workload(workload, arguments))]
     if not outcomes:

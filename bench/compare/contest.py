@@ -18,6 +18,13 @@ LEARNING_RATE, BETA_1, BETA_2, ADAM_EPSILON = 1e-3, 0.9, 0.999, 1e-7
 
 
 @dataclass(frozen=True)
+class OnnxFile:
+    path: Path
+    inputs: dict[str, Array]  # in the model's order
+    sizes: dict[str, int]  # of its named dimensions
+
+
+@dataclass(frozen=True)
 class Problem:
     workload: str
     library: Path  # libkeratin-workloads
@@ -26,6 +33,7 @@ class Problem:
     layers: list[Layer]
     weights: dict[Weight, Array]
     inputs: list[Array]  # x with its channels last, and in training the labels
+    onnx: OnnxFile | None = None
 
     @property
     def training(self) -> bool:
@@ -37,6 +45,10 @@ class Problem:
 
     def without_dropout(self) -> "Problem":
         return replace(self, layers=[it for it in self.layers if not isinstance(it, Dropout)])
+
+    def channels_first_input(self) -> Array:
+        x = self.inputs[0]
+        return (x.transpose(0, 3, 1, 2) if x.ndim == 4 else x).copy()
 
     def channels_first_kernel(self, conv: Conv) -> Array:
         """As (outputs, inputs of a group, rows, columns)."""

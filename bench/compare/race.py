@@ -51,9 +51,9 @@ def relative_difference(ours: Array, theirs: Array) -> float:
     return float(np.abs(ours - theirs).max() / np.abs(theirs).max())
 
 
-def check_agreement(problem: Problem, debuts: dict[str, Debut]) -> float:
+def check_agreement(problem: Problem, debuts: dict[str, Debut], first: str) -> float:
     tolerance = LOSS_TOLERANCE if problem.training else OUTPUT_TOLERANCE
-    ours = debuts[KERATIN].results
+    ours = debuts[first].results
     differences = {name: relative_difference(ours, it.results) for name, it in debuts.items()}
     if all(difference <= tolerance for difference in differences.values()):
         return max(differences.values())
@@ -71,13 +71,13 @@ def steps_per_turn(worker: Worker) -> int:
     return math.ceil(TURN_SECONDS / seconds)
 
 
-def race(problem: Problem, peers: list[str], rounds: int) -> Outcome:
+def race(problem: Problem, peers: list[str], rounds: int, first: str = KERATIN) -> Outcome:
     with ExitStack() as stack:
         workers, debuts = {}, {}
-        for name in (KERATIN, *peers):
+        for name in (first, *peers):
             workers[name] = stack.enter_context(closing(Worker(name)))
             debuts[name] = workers[name].begin(problem)
-        difference = check_agreement(problem, debuts)
+        difference = check_agreement(problem, debuts, first)
 
         steps = {name: steps_per_turn(worker) for name, worker in workers.items()}
         peak, best = 0.0, dict.fromkeys(workers, math.inf)

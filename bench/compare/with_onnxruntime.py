@@ -103,16 +103,21 @@ class Translator:
 
 class OnnxRuntime(Contestant):
     def __init__(self, problem: Problem) -> None:
-        (x,) = problem.inputs
-        self.x = np.ascontiguousarray(x.transpose(0, 3, 1, 2) if x.ndim == 4 else x)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = problem.threads
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
-        model = Translator(problem).model(self.x.shape)
+        if problem.onnx:
+            self.inputs, model = problem.onnx.inputs, problem.onnx.path.read_bytes()
+            for name, size in problem.onnx.sizes.items():
+                options.add_free_dimension_override_by_name(name, size)
+        else:
+            x = problem.channels_first_input()
+            self.inputs, model = {"x": x}, Translator(problem).model(x.shape)
         self.session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         self.binding = self.session.io_binding()
-        self.binding.bind_cpu_input("x", self.x)
+        for name, x in self.inputs.items():
+            self.binding.bind_cpu_input(name, x)
         self.binding.bind_output(self.session.get_outputs()[0].name)
 
     def result(self) -> Array:

@@ -35,6 +35,9 @@ ENTRIES = {
     ONNX_RUNTIME: Entry("ONNX Runtime", "with_onnxruntime", "OnnxRuntime", trains=False),
 }
 
+IMPORTED = "imported"
+ENTRIES[IMPORTED] = Entry("Imported", "with_imported", "Imported", trains=False)
+
 KERAS_WAYS, EXPORTED = {"fit": "Fit", "train_on_batch": "TrainOnBatch"}, "exported"
 
 

@@ -2,7 +2,7 @@
 
 export.py FILE.onnx
 
-It needs the packages torch, timm and onnxscript. The weights go beside the model, as FILE.onnx.data.
+It needs the packages torch, timm and onnxscript. The weights go in FILE.onnx.data.
 """
 
 import sys

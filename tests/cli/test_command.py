@@ -287,6 +287,6 @@ def test_the_manuals_run():
             save_file({"w": W}, "example.safetensors")
             keratin("inspect example.ktg")
         for line in re.findall(
-            r"^(?:\$ )?keratin ((?:compile|run|bench|inspect) [^|\n]*)", text, re.M
+            r"^(?:\$ )?keratin ((?:compile|run|bench|inspect) [^|>\n]*)", text, re.M
         ):
             keratin(line)

@@ -65,7 +65,9 @@ class ResNet18:
     def fetch(self, folder):
         path = folder / "resnet18.onnx"
         if not path.exists():
-            subprocess.run([sys.executable, CHECKOUT / "samples/fine_tune/export.py", path], check=True)
+            subprocess.run(
+                [sys.executable, CHECKOUT / "samples/fine_tune/export.py", path], check=True
+            )
         return path
 
     def inputs(self, random, sizes):
@@ -116,8 +118,12 @@ def call_from_c(folder, sizes, inputs, shape):
     for name, value in inputs.items():
         value.tofile(folder / name)
         arguments.append(f'read_all("{name}", {value.nbytes})')
-    (folder / "main.c").write_text(CALLER.format(count=np.prod(shape), arguments=", ".join(arguments)))
-    subprocess.run(["cc", "main.c", "net.o", "keratin_rt.c", "-lm", "-fopenmp"], cwd=folder, check=True)
+    (folder / "main.c").write_text(
+        CALLER.format(count=np.prod(shape), arguments=", ".join(arguments))
+    )
+    subprocess.run(
+        ["cc", "main.c", "net.o", "keratin_rt.c", "-lm", "-fopenmp"], cwd=folder, check=True
+    )
     output = subprocess.check_output([folder / "a.out"], cwd=folder)
     return np.frombuffer(output, "float32").reshape(shape)
 
@@ -130,7 +136,8 @@ def check(name, command, cache):
     with tempfile.TemporaryDirectory() as folder:
         dims = [f"--dim={size}=..{maximum}" for size, maximum in model.maxima]
         subprocess.run(
-            [command, "compile", path, "-o", f"{folder}/net", "--with-runtime", "-q", *dims], check=True
+            [command, "compile", path, "-o", f"{folder}/net", "--with-runtime", "-q", *dims],
+            check=True,
         )
         for sizes in model.calls:
             inputs = model.inputs(random, sizes)

@@ -15,14 +15,12 @@ static kt_tensor *above(kt_tensor *x, double threshold, kt_tensor *then, kt_tens
 
 ACTIVATION(affine, plus(times(x, alpha), beta))
 ACTIVATION(elu, kt_elu(x, KT_ELU(.alpha = KT_SOME(alpha))))
-ACTIVATION(celu,
-           above(x, 0, x,
-                 times(kt_expm1(times(kt_minimum(x, kt_scalar_like(x, 0)), 1 / alpha)), alpha)))
+ACTIVATION(celu, kt_celu(x, KT_ELU(.alpha = KT_SOME(alpha))))
 ACTIVATION(hard_sigmoid,
            kt_clip(affine(x, alpha, beta), kt_scalar_like(x, 0), kt_scalar_like(x, 1)))
-ACTIVATION(hard_swish, kt_multiply(x, hard_sigmoid(x, 1.0 / 6, 0.5)))
-ACTIVATION(leaky_relu, kt_relu(x, KT_RELU(.alpha = alpha)))
-ACTIVATION(mish, kt_multiply(x, kt_tanh(kt_softplus(x))))
+ACTIVATION(hard_swish, kt_hard_silu(x))
+ACTIVATION(leaky_relu, kt_leaky_relu(x, KT_LEAKY_RELU(.negative_slope = KT_SOME(alpha))))
+ACTIVATION(mish, kt_mish(x))
 ACTIVATION(relu, kt_relu(x, NULL))
 ACTIVATION(scaled_tanh, times(kt_tanh(times(x, beta)), alpha))
 ACTIVATION(selu, times(elu(x, alpha, 0), beta))

@@ -113,13 +113,8 @@ kt_tensor *import_top_k(node *n) {
 }
 
 kt_tensor *import_trilu(node *n) {
-    kt_tensor *x = node_input_of_rank(n, 0, 2, KT_MAX_RANK);
-    kt_ints matrix = {2, kt_tensor_shape(x).items + rank_of(x) - 2};
-    kt_tensor *diagonal =
-        kt_subtract(kt_prim_iota(n->g, KT_I64, matrix, 1), kt_prim_iota(n->g, KT_I64, matrix, 0));
-    kt_tensor *k = node_has(n, 1) ? as_scalar(node_input(n, 1)) : kt_scalar(n->g, KT_I64, 0);
-    kt_tensor *is_kept = (node_int(n, "upper", 1) ? kt_greater_equal : kt_less_equal)(diagonal, k);
-    return kt_where(is_kept, x, kt_scalar_like(x, 0));
+    kt_tensor *x = node_input(n, 0), *k = as_scalar(node_optional(n, 1));
+    return node_int(n, "upper", 1) ? kt_triu(x, k) : kt_tril(x, k);
 }
 
 kt_tensor *import_reverse_sequence(node *n) {

@@ -1,0 +1,1 @@
+fine_tune = executable('fine_tune', 'main.c', dependencies: [keratin_dep, training_dep])
