@@ -47,7 +47,7 @@ def attention():
     mixed = layers.MultiHeadAttention(2, 8, use_bias=False)(normal, normal, use_causal_mask=True)
     x = layers.add([x, mixed])
     x = layers.add([x, layers.Dense(16)(layers.Dense(32, "gelu")(x))])
-    return [keras.Model(tokens, layers.GlobalAveragePooling1D()(x))]
+    return [keras.Input((10,), dtype="int32"), keras.Model(tokens, layers.GlobalAvgPool1D()(x))]
 
 
 def decay():

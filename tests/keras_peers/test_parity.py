@@ -21,10 +21,8 @@ def run_on_jax(name, folder):
 
 def check(what, ours, theirs, limit):
     """The difference is relative to the size of the tensor, in the 2-norm."""
-    difference = max(
-        np.linalg.norm(np.float64(a) - b) / np.linalg.norm(np.float64(b))
-        for a, b in zip(ours, theirs, strict=True)
-    )
+    pairs = zip(ours, theirs, strict=True)
+    difference = np.max([np.linalg.norm(np.float64(a) - b) / np.linalg.norm(b) for a, b in pairs])
     print(f" {what} {difference:.0e}", end="")
     assert difference <= limit, what
 
