@@ -7,7 +7,7 @@ BY_NAME = "has a branch for each other backend by name, and none for this one"
 
 # By the message of the error, or of one that led to it.
 ERRORS = {
-    r"No module named 'tensorflow|requires the tensorflow|requires( installing)? TensorFlow": TENSORFLOW,
+    r"(?i)(No module named '|requires (the |installing )?)tensorflow": TENSORFLOW,
     r"No module named 'torch": TORCH,
     r"No module named 'openvino": "uses OpenVINO",
     r"`sparse=True` is not supported|does not support sparse": "uses sparse tensors",
