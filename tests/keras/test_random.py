@@ -1,5 +1,7 @@
 """keras.random. The seeds are fixed, and the bounds are five standard errors."""
 
+import math
+
 import keras
 import numpy as np
 import pytest
@@ -28,6 +30,22 @@ def test_moments(draw, arguments, mean, variance):
     x = np.array(draw((COUNT,), *arguments, seed=1), "float64")
     for sample, expected in (x, mean), ((x - mean) ** 2, variance):
         assert abs(sample.mean() - expected) < 5 * sample.std() / COUNT**0.5
+
+
+@pytest.mark.parametrize("alpha", [0.2, 3.0, 400.0])
+def test_the_gradient_of_a_gamma_keeps_its_quantile(alpha):
+    def draw(a):
+        return random.gamma((8,), a, "float64", seed=1)
+
+    def share_below(x, a):
+        terms = (math.exp((a + n) * math.log(x) - x - math.lgamma(a + n + 1)) for n in range(400))
+        return math.fsum(terms)
+
+    alphas, step = ops.full((8,), alpha, "float64"), 1e-5
+    slopes = value_and_grad(lambda a: ops.sum(draw(a)))(alphas)[1]
+    for x, slope in zip(draw(alphas).tolist(), slopes.tolist(), strict=True):
+        above, below = (share_below(x + h * slope, alpha + h) for h in (step, -step))
+        assert abs(above - below) < 1e-3 * (share_below(x, alpha) - share_below(x, alpha + step))
 
 
 def test_the_ends_of_the_ranges():

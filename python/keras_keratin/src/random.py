@@ -1,6 +1,6 @@
 """keras.random, on libkeratin's stateless ops. The key is the state of a seed generator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras.src.random.seed_generator import (
@@ -129,7 +129,7 @@ def _shuffle(key: Node, x: Node, axis: int) -> Node:
     return call("take_along_axis", x, order, axis)
 
 
-# The rest loop until every element has its value, so their parameters have no gradient.
+# The rest loop until every element has its value.
 
 
 def gamma(shape: Shape, alpha: Any, dtype: Any = None, seed: Any = None) -> Node:
@@ -172,7 +172,8 @@ def _binomial(key: Node, shape: Shape, counts: Node, probabilities: Node, dtype:
             successes + call("where", succeeds, rank, 0),
         )
 
-    n, p = call("floor", _parameter(counts, shape)), _parameter(probabilities, shape)
+    n = call("floor", _parameter(counts, shape))
+    p = call("stop_gradient", _parameter(probabilities, shape))
     is_valid = call("isfinite", n) & (n >= 0) & (p >= 0) & (p <= 1)
     first = _split(key, 1)[0], call("where", is_valid, n, 0), p, keratin.zeros_like(n)
     successes = keratin.while_loop(lambda _, n, *rest: call("any", n > 0), halve, first)[-1]
@@ -193,6 +194,36 @@ def _draw_beta(key: Node, a: Node, b: Node) -> Node:
 
 
 def _log_gamma(key: Node, alpha: Node) -> Node:
+    """Its gradient is that of the quantile that was drawn."""
+
+    def draw(alpha: Node) -> tuple[Node, Callable[[Node], Node]]:
+        log_x = _draw_log_gamma(key, alpha)
+        return log_x, lambda cotangent: cotangent * _log_quantile_slope(log_x, alpha)
+
+    return keratin.custom_gradient(draw)(alpha)
+
+
+def _log_quantile_slope(log_x: Node, alpha: Node) -> Node:
+    """Differentiates the power series of the distribution function by alpha, term by term."""
+
+    def add_term(a: Node, digamma: Node, term: Node, total: Node) -> tuple[Node, ...]:
+        return a + 1, digamma + 1 / a, term * x / a, total + term * (digamma - log_x)
+
+    x, ones = call("exp", log_x), keratin.ones_like(alpha)
+    first = alpha + 1, _digamma(alpha + 1), ones, 0 * ones
+    last = keratin.while_loop(lambda *carries: call("any", carries[2] > 1e-16), add_term, first)
+    return last[-1] / alpha
+
+
+def _digamma(x: Node) -> Node:
+    """For x > 0: the asymptotic series, ten steps further up."""
+    far = x + 10
+    q = 1 / (far * far)
+    series = call("log", far) - 0.5 / far - q * (1 / 12 - q * (1 / 120 - q / 252))
+    return series - call("sum", 1 / (x[..., None] + [*range(10)]), axis=-1)
+
+
+def _draw_log_gamma(key: Node, alpha: Node) -> Node:
     """Marsaglia and Tsang's method. In logarithms, a small alpha does not underflow."""
 
     def log_uniform(key: Node) -> Node:

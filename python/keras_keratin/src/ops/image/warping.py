@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+import keratin
 from keras_keratin.src import dtypes, random
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.ops.image.filters import gaussian_blur
@@ -24,8 +25,7 @@ def _read(x: Node, points: list[Node], interpolation: str, fill_mode: str, fill:
     check_choice("interpolation", interpolation, _INTERPOLATIONS)
     check_choice("fill_mode", fill_mode, _PAD_MODES)
     value = dtypes.cast(fill, x.dtype) if fill_mode == "constant" else None
-    options = {"interpolation": interpolation, "mode": _PAD_MODES[fill_mode], "value": value}
-    return call("map_coordinates", x, points, **options)
+    return keratin.map_coordinates(x, points, interpolation, _PAD_MODES[fill_mode], value)
 
 
 @op

@@ -1,7 +1,5 @@
 """Pooling."""
 
-from typing import Any
-
 from keras.src.backend import config
 
 from keras_keratin.src import dtypes
@@ -11,8 +9,12 @@ from keratin._call import call
 from keratin._tensor import Ints, Tensor as Node
 
 
-def _pool(mode: str, x: Node, window: Ints, strides: Ints | None, *settings: Any) -> Node:
-    options = sliding_options(x, (), window if strides is None else strides, *settings, 1)
+def _pool(
+    mode: str, x: Node, window: Ints, strides: Ints | None, padding: str, data_format: str | None
+) -> Node:
+    options = sliding_options(
+        x, (), window if strides is None else strides, padding, data_format, 1
+    )
     return call(f"pool{x.ndim - 2}d", x, window, pool_mode=mode, **options)
 
 
