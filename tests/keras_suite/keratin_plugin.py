@@ -109,8 +109,10 @@ class Recorder:
             crash = getattr(report.longrepr, "reprcrash", None)
             self.write(report, "failed", crash.message if crash else str(report.longrepr)[-300:])
             self.failed.add(short_id(report))
+        elif hasattr(report, "wasxfail") and report.skipped:
+            self.write(report, "skipped", f"Keras expects it to fail. {report.wasxfail}")
         elif report.skipped:
-            why = getattr(report, "wasxfail", None) or report.longrepr[2]
+            why = report.longrepr[2]
             self.write(report, "skipped", why.replace("Skipped:", "Skipped by Keras:", 1))
         elif report.when == "call":
             self.write(report, "passed")
