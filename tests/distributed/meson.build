@@ -17,13 +17,9 @@ endforeach
 test('keratin-bench-ranks runs', launch, args: ['2', keratin_bench_ranks, 'train-tiny', '1'],
   suite: 'distributed', timeout: 120)
 
+# scripts/test-ranks has the slower ones.
 if keras_is_ready
-  foreach ranks : ['2', '3']
-    test('keras on ' + ranks + ' ranks', launch, args: [ranks, python.full_path(), files('fit.py')],
-      env: {'PYTHONPATH': python_path}, depends: python_package, suite: ['distributed', 'python'],
-      timeout: 600)
-  endforeach
+  test('keras on 2 ranks', launch, args: ['2', python.full_path(), files('fit.py')],
+    env: {'PYTHONPATH': python_path}, depends: python_package, suite: ['distributed', 'python'],
+    timeout: 600)
 endif
-
-test('fashion_mpi learns and restarts', find_program('sample.sh'),
-  args: [make_dataset, fashion_mpi], suite: 'distributed', timeout: 300)
