@@ -13,10 +13,11 @@ onnx_schema = custom_target('onnx-schema',
   input: ['schema.py', get_option('onnx_proto')],
   output: 'schema.proto',
   command: [find_program('python3'), '@INPUT@', '@OUTPUT@'])
-sources += custom_target('onnx-messages',
+onnx_messages = custom_target('onnx-messages',
   input: onnx_schema,
   output: ['schema.pb-c.c', 'schema.pb-c.h'],
   command: [protoc_c, '--proto_path=@OUTDIR@', '--c_out=@OUTDIR@', '@INPUT@'])
+sources += onnx_messages
 onnx_deps += protobuf_c
 
 sources += files(

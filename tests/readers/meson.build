@@ -12,12 +12,18 @@ mutator_args = with_libfuzzer ? '-fno-sanitize=fuzzer-no-link' : []
 mutators = {'ktg': static_library('ktg-mutator', 'ktg_mutator.c', c_args: mutator_args,
   dependencies: keratin_internal_dep)}
 formats = {'ktg': 'ktg', 'passes': 'ktg', 'safetensors': 'safetensors', 'npy': 'npy'}
+if with_onnx
+  mutators += {'onnx': static_library('onnx-mutator', 'onnx_mutator.c', onnx_messages[1],
+    c_args: mutator_args, dependencies: keratin_internal_dep)}
+  formats += {'onnx': 'onnx'}
+endif
 
 foreach name, format : formats
   fuzzer = executable('fuzz-' + name, name + '.c', with_libfuzzer ? [] : 'replay.c',
     link_args: with_libfuzzer ? '-fsanitize=fuzzer' : [],
     link_whole: with_libfuzzer ? mutators.get(format, []) : [],
     dependencies: [target_dep, unpooled_arena_dep])
+  # The seeds for ONNX need a Python package that only the script installs.
   if not with_libfuzzer and name != 'onnx'
     test('fuzz target ' + name, fuzzer, args: seeds.full_path() / format, depends: seeds,
       timeout: 120)
