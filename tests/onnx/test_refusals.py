@@ -64,6 +64,10 @@ def test_no_unsupported_op_is_crowded_out():
         (on_x("y = Reshape(x, s)"), "depends on the values of input 's'"),
         (on_x("y = Cast<to = 17>(x)"), "float8e4m3fn, which is not supported"),
         (on_x("y = Cast<to = 7>(x)"), "output 'y' is declared as float32, but is i64[n,2]"),
+        (
+            on_x("y = Attention(q, k, k, x)", 23, q=noise(1, 1, 2, 3), k=noise(1, 1, 2, 4)),
+            "Attention, the node that makes 'y': ",
+        ),
         (on_x("y = Neg(x)", 27), "opset 27, and the newest known is 26"),
         (on_x("y = PRelu(x, x)", 6), "opset 6 is not supported"),
         (on_x("y = ConstantOfShape(big)", big=np.int64([1 << 40] * 2)), "too large"),

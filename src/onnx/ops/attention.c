@@ -47,8 +47,8 @@ static kt_tensor *hide_unless(kt_tensor *is_seen, kt_tensor *scores) {
 static kt_tensor *apply_mask(const node *n, kt_tensor *scores) {
     kt_tensor *mask = node_input_of_rank(n, 3, 1, 4);
     bool is_bool = kt_tensor_dtype(mask) == KT_BOOL;
-    if (!is_bool) mask = cast_like(mask, scores);
     size_t last = rank_of(mask) - 1;
+    if (!is_bool) mask = cast_like(mask, scores);
     dims before = repeated(0, rank_of(mask)), after = before;
     after.items[last] = kt_dim_subtract(n->g, size_of(scores, 3), size_of(mask, last));
     if (n->opset >= 24)
