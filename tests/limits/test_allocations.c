@@ -188,3 +188,39 @@ Test(allocations, arrays) {
     write_whole("a.npy", file, sizeof file - 1);
     fail_each("arrays", read_and_convert);
 }
+
+#ifdef WITH_ONNX
+
+/* A field of a protocol buffer that is shorter than 128 bytes. */
+static char *put_field(char *at, int number, const char *bytes, size_t count) {
+    *at++ = (char)(number << 3 | 2);
+    *at++ = (char)count;
+    return (char *)memcpy(at, bytes, count) + count;
+}
+#define PUT(at, number, literal) put_field(at, number, literal, sizeof(literal) - 1)
+
+/* y = Reshape(Add(x, w), Shape(x)), for x of float[n] and the weight w of float[1]. */
+static void write_onnx_model(void) {
+    char graph[128], model[160], *at = graph;
+    at = PUT(at, 1, "\n\1x\n\1w\22\1a\42\3Add");
+    at = PUT(at, 1, "\n\1x\22\1s\42\5Shape");
+    at = PUT(at, 1, "\n\1a\n\1s\22\1y\42\7Reshape");
+    at = PUT(at, 5, "\10\1\20\1\102\1w\112\4\0\0\x80\x3F");
+    at = PUT(at, 11, "\n\1x\22\13\n\11\10\1\22\5\n\3\22\1n");
+    at = PUT(at, 12, "\n\1y");
+    at = put_field(PUT(model, 8, "\20\25"), 7, graph, (size_t)(at - graph));
+    write_whole("net.onnx", model, (size_t)(at - model));
+}
+
+static void import(void) {
+    kt_graph *g = kt_graph_new();
+    kt_onnx_import(g, "net.onnx", NULL);
+    finish(g);
+}
+
+Test(allocations, importing) {
+    write_onnx_model();
+    fail_each("importing", import);
+}
+
+#endif
