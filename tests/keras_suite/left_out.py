@@ -3,7 +3,6 @@
 import re
 
 TENSORFLOW, TORCH = "uses TensorFlow", "uses PyTorch"
-BY_NAME = "has a branch for each other backend by name, and none for this one"
 
 # By the message of the error, or of one that led to it.
 ERRORS = {

@@ -47,7 +47,7 @@ def convert_to_tensor(
     if isinstance(x, KerasTensor):
         raise ValueError(f"{x} is symbolic, and has no value: use keras.ops on it, or a layer")
     if holds_tensors(x):
-        return _stack(x, dtype)  # type: ignore[return-value]
+        return _stack(x, dtype)
     array = dtypes.as_array(x, dtype)
     return Tensor(array if array.flags.owndata and array is not x else array.copy())
 

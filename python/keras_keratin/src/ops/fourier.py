@@ -70,7 +70,7 @@ def _by_convolution(z: _Complex, n: int) -> _Complex:
 
 def _inverse(z: _Complex) -> _Complex:
     imag, real = _forward(_Complex(z.imag, z.real))
-    return _Complex(real, imag).each(lambda part: part / part.shape[-1])
+    return _Complex(real, imag).each(lambda part: part / sizes(part)[-1])
 
 
 def _get_complex_tensor_from_tuple(x: Any) -> list[Any]:
@@ -195,6 +195,8 @@ def istft(
     if frames.ndim < 2:
         raise ValueError(f"Input `x` must have at least 2 dimensions, but has {frames.ndim}")
     signal = _overlap(frames, weights, sequence_stride)
+    if window is None:  # Keras then sums the frames that overlap
+        signal *= fft_length / sequence_stride
     margin = fft_length // 2 if center else 0
     return signal[..., margin : (-margin or None) if length is None else margin + length]
 

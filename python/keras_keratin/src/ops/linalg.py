@@ -89,7 +89,7 @@ def lu_factor(x: Array) -> tuple[Array, Array]:
     for index in np.ndindex(x.shape[:-2]):
         lu = x[index]
         for k in range(pivots.shape[-1]):
-            row = pivots[index][k] = k + np.argmax(abs(lu[k:, k]))
+            row = pivots[index][k] = k + int(np.argmax(abs(lu[k:, k])))
             lu[[k, row]] = lu[[row, k]]
             lu[k + 1 :, k] /= lu[k, k] or 1
             lu[k + 1 :, k + 1 :] -= np.outer(lu[k + 1 :, k], lu[k, k + 1 :])

@@ -125,7 +125,8 @@ class _Term(NamedTuple):
 
 
 @op
-def einsum(subscripts: str, *operands: Node, **hints: Any) -> Node:
+def einsum(subscripts: str, *operands: Node, **kwargs: Any) -> Node:
+    """The keywords are other backends' hints, and have no effect."""
     return _contract(functools.partial(_einsum, subscripts), *_unquantized(*operands))
 
 

@@ -1,6 +1,7 @@
 """Reductions and running totals, and their forms that pass over NaN."""
 
 import math
+from typing import Any
 
 from keras.src.backend import config
 
@@ -67,7 +68,12 @@ def min(x: Node, axis: Axes = None, keepdims: bool = False, initial: Node | None
     return _extreme("min", x, axis, keepdims, initial)
 
 
-amax, amin = max, min
+def amax(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+    return max(x, axis, keepdims)
+
+
+def amin(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
+    return min(x, axis, keepdims)
 
 
 @op

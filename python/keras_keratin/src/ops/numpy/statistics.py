@@ -125,13 +125,15 @@ def _bincount(x: Node, weights: Node | None, bins: Any) -> Node:
 @op
 def histogram(x: Node, bins: Any = 10, range: Node | None = None) -> tuple[Node, Node]:
     x = shapes.ravel(floating(x))
-    if range is not None:
-        low, high = floating(range)
-    else:
-        low, high = (0.0, 1.0) if x.shape[0] == 0 else (reductions.min(x), reductions.max(x))
-    spread = cast(arithmetic.subtract(low, high) == 0, x.dtype) * 0.5
-    ends = arithmetic.subtract(low, spread), arithmetic.add(high, spread)
-    edges = linspace(*ends, bins + 1, dtype=x.dtype)
+    if range is None:
+        range = (
+            positions(2)
+            if x.shape[0] == 0
+            else shapes.stack([reductions.min(x), reductions.max(x)])
+        )
+    low, high = floating(range)
+    spread = cast(low == high, low.dtype) * 0.5
+    edges = linspace(low - spread, high + spread, bins + 1, dtype=x.dtype)
     # The first and the last place are for what lies outside. The last bin includes its end.
     places = choose(x == edges[-1], bins, searchsorted(edges, x, "right"))
     return cast(_bincount(places, None, bins + 2)[1:-1], x.dtype), edges
