@@ -191,3 +191,23 @@ def test_a_failed_step_changes_nothing():
     assert int(model.optimizer.iterations) == 0
     model.train_on_batch(X, np.zeros(10))
     assert int(model.optimizer.iterations) == 1
+
+
+def test_image_augmentation_is_compiled_with_the_step():
+    traces = []
+
+    class Spy(layers.Identity):
+        def call(self, x):
+            traces.append(x)
+            return x
+
+    turn = layers.RandomRotation((0.25, 0.25), interpolation="nearest")
+    model = keras.Sequential([keras.Input((3, 3, 1)), turn, Spy(), layers.Conv2D(1, 1)])
+    model.set_weights([np.ones((1, 1, 1, 1)), np.zeros(1)])
+    model.compile("sgd", "mse")
+    image = np.arange(9.0).reshape(1, 3, 3, 1)
+    traces.clear()
+    assert model.train_on_batch(image, np.rot90(image, axes=(1, 2))) == 0
+    traces.clear()
+    model.train_on_batch(image, image)
+    assert not traces

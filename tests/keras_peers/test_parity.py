@@ -19,12 +19,15 @@ def run_on_jax(name, folder):
     return [*np.load(folder / "results.npz").values()]
 
 
-def check(what, ours, theirs, limit):
-    """The difference is relative to the size of the tensor, in the 2-norm."""
+def difference(ours, theirs):
+    """The largest among some tensors, relative to the tensor's size, in the 2-norm."""
     pairs = zip(ours, theirs, strict=True)
-    difference = np.max([np.linalg.norm(np.float64(a) - b) / np.linalg.norm(b) for a, b in pairs])
-    print(f" {what} {difference:.0e}", end="")
-    assert difference <= limit, what
+    return np.max([np.linalg.norm(np.float64(a) - b) / np.linalg.norm(b) for a, b in pairs])
+
+
+def check(what, ours, theirs, limit):
+    print(f" {what} {difference(ours, theirs):.0e} (of {limit:.0e})", end="")
+    assert difference(ours, theirs) <= limit, what
 
 
 @pytest.mark.parametrize("name", cases.MODELS)
@@ -44,12 +47,18 @@ def test_twenty_steps_of_a_model_that_jax_saved(name, tmp_path):
 
 @pytest.mark.parametrize("name", cases.APPLICATIONS)
 def test_an_application(name, tmp_path):
-    logits, loss, change = run_on_jax(name, tmp_path)
-    assert logits.std(axis=0).min() > 0.01 * np.abs(logits).max(), "the input has to matter"
-    model = cases.application(name)
-    model.set_weights([*np.load(tmp_path / "weights.npz").values()])
+    """Deep, untrained models magnify rounding. How much shows in a second run of ours, from weights
+    that are each a bit or so away. JAX may differ by ten times that."""
+    theirs = run_on_jax(name, tmp_path)
+    assert theirs[0].std(axis=0).min() > 0.01 * np.abs(theirs[0]).max(), "the input has to matter"
+    model, random = cases.application(name), np.random.default_rng(0)
+    weights = [*np.load(tmp_path / "weights.npz").values()]
 
-    our_logits, our_loss, our_change = cases.predict_and_step(model)
-    check("logits", [our_logits], [logits], 1e-3)
-    check("loss", [our_loss], [loss], 1e-3)
-    check("step", [our_change], [change], 5e-2)
+    model.set_weights(weights)
+    ours = cases.predict_and_step(model)
+    model.set_weights([w * (1 + 2**-23 * random.integers(-1, 2, w.shape)) for w in weights])
+    nearby = cases.predict_and_step(model)
+    for what, our, their, near in zip(
+        ("logits", "loss", "step"), ours, theirs, nearby, strict=True
+    ):
+        check(what, [our], [their], max(1e-5, 10 * difference([near], [our])))

@@ -57,7 +57,8 @@ def function(body: Callable[P, Any]) -> Callable[P, Any]:
         inputs: list[_Input] = []
         key = _describe(args, inputs), _describe(kwargs, inputs) if kwargs else None
         with lock:  # the most recent comes last
-            entry = programs[key] = programs.pop(key, None) or compile_for((args, kwargs), inputs)
+            entry = programs.pop(key) if key in programs else compile_for((args, kwargs), inputs)
+            programs[key] = entry
             if len(programs) > _CACHED_SHAPES:
                 del programs[next(iter(programs))]
         program, pack = entry

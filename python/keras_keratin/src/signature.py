@@ -78,12 +78,17 @@ class Signature:
         def make(nest: Any, letter: str) -> Any:
             is_one_of_many = sum(x is not None for x in tree.flatten(nest)) > 1
 
-            def placeholder(spec: Any) -> Tensor:
-                name = getattr(spec, "name", None) if is_one_of_many else None
-                name = letter if not name or name.startswith("keras_tensor") else name
+            def placeholder(path: tuple[Any, ...], spec: Any) -> Tensor:
+                own = getattr(spec, "name", None) or ""
+                keys = [key for key in path if isinstance(key, str)]
+                name = "_".join(keys) or ("" if own.startswith("keras_tensor") else own)
+                name = name if name and is_one_of_many else letter
                 return trace.placeholder((batch, *spec.shape[1:]), spec.dtype, name)
 
-            return tree.map_structure(placeholder, nest, none_is_leaf=False)
+            leaves = tree.flatten_with_path(nest)
+            return tree.pack_sequence_as(
+                nest, [None if spec is None else placeholder(path, spec) for path, spec in leaves]
+            )
 
         return make(self._arguments, "x"), make(self._labels, "y")
 

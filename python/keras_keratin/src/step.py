@@ -4,7 +4,6 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from keras.src import backend
-from keras.src.trainers.trainer import model_supports_jit
 
 from keras_keratin.src.function import function, map_inputs
 from keras_keratin.src.variable import Variable
@@ -27,7 +26,7 @@ class Step:
         self._model, self._step, self._combine = model, step, combine
         self._needs_building = needs_building
         self._compiled = function(self._traced)
-        self._can_compile = model_supports_jit(model)
+        self._can_compile = all(map(_can_compile, model._flatten_layers()))
         self._forms: dict[Hashable, int] = {}
         self._form, self._seen_changes = 0, -1
 
@@ -62,6 +61,11 @@ class Step:
             return self._step(batch)
         finally:
             self._model._clear_losses()  # they would have no values
+
+
+def _can_compile(layer: Any) -> bool:
+    """Some of Keras's augmentation layers say no only because TensorFlow cannot compile them."""
+    return layer.supports_jit or ".image_preprocessing." in type(layer).__module__
 
 
 def _spec(x: Any) -> Any:

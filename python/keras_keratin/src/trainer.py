@@ -137,7 +137,7 @@ class Trainer(BaseTrainer):
 
     # Whole data sets
 
-    @filter_traceback  # type: ignore[untyped-decorator]
+    @filter_traceback  # type: ignore[misc]
     def fit(
         self,
         x: Any = None,
@@ -189,7 +189,7 @@ class Trainer(BaseTrainer):
         callbacks.on_train_end(logs=logs)
         return self.history
 
-    @filter_traceback  # type: ignore[untyped-decorator]
+    @filter_traceback  # type: ignore[misc]
     def evaluate(
         self,
         x: Any = None,
@@ -218,7 +218,7 @@ class Trainer(BaseTrainer):
         callbacks.on_test_end(logs)
         return self._reported(logs, return_dict)
 
-    @filter_traceback  # type: ignore[untyped-decorator]
+    @filter_traceback  # type: ignore[misc]
     def predict(
         self,
         x: Any,
