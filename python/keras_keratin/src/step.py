@@ -8,6 +8,9 @@ from keras.src import backend
 from keras_keratin.src.function import function, map_inputs
 from keras_keratin.src.variable import Variable
 
+# These layers of Keras's deny `supports_jit`, but are plain ops.
+_WARPS = "RandomPerspective", "RandomRotation", "RandomShear", "RandomTranslation", "RandomZoom"
+
 
 class Step:
     """Runs `step` on each batch of a group, and makes one result of theirs with `combine`.
@@ -64,8 +67,8 @@ class Step:
 
 
 def _can_compile(layer: Any) -> bool:
-    """Some of Keras's augmentation layers say no only because TensorFlow cannot compile them."""
-    return layer.supports_jit or ".image_preprocessing." in type(layer).__module__
+    kind = type(layer)
+    return layer.supports_jit or (kind.__module__.startswith("keras.") and kind.__name__ in _WARPS)
 
 
 def _spec(x: Any) -> Any:
