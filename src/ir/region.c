@@ -65,7 +65,11 @@ const ir_region *ir_close_region(kt_graph *g, uint32_t first_id, kt_list paramet
     if (ir_failed(g)) return NULL;
     closing c = {g, first_id, effects, {.parameters = ir_keep_list(g, parameters)}};
     c.region.results = ir_keep_list(g, results);
+    /* The arena of a graph that is being compiled would jump past the freeing of the scratch. */
+    jmp_buf *escape = g->memory.escape;
+    g->memory.escape = NULL;
     if (!arena_run(collect, &c)) ir_out_of_memory(g);
+    g->memory.escape = escape;
     const ir_region *region = arena_copy(&g->memory, &c.region, 1, sizeof c.region);
     return ir_failed(g) ? NULL : region;
 }

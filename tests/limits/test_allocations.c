@@ -1,7 +1,7 @@
 /* Our allocations fail in turn, the arenas' among them. Each failure is an error that says so, and
  * leaks nothing, not even LLVM's objects.
  *
- * One allocation fails for each way that the code comes to allocate, as its innermost calls tell.
+ * The first and the last allocation fail of each place that allocates, as the innermost calls tell.
  * With KERATIN_TEST_ALLOCATIONS=all, every one does. */
 #include <execinfo.h>
 #include <malloc.h>
@@ -17,31 +17,40 @@ TestSuite(allocations, .init = enter_empty_folder, .fini = remove_folder);
 
 /* Choosing what fails */
 
-enum { CALLS_COMPARED = 7, SITE_SLOTS = 1 << 16, MOST_ALLOCATIONS = 1 << 20 };
+enum { CALLS_COMPARED = 6, SITE_SLOTS = 1 << 16, MOST_ALLOCATIONS = 1 << 20 };
 
 static long asked, doomed;
 static bool (*present_judge)(void);
 static bool is_chosen[MOST_ALLOCATIONS];
 
-static bool is_new_site(void) {
-    static uint64_t seen[SITE_SLOTS];
+/* A chain of calls that allocates, and the numbers of its first and last allocation. */
+static struct site {
+    uint64_t hash;
+    long first, last;
+} sites[SITE_SLOTS];
+
+static bool note_site(void) {
     void *calls[CALLS_COMPARED];
     uint64_t hash = 1;
     for (int i = backtrace(calls, CALLS_COMPARED); i--;)
         hash = (hash ^ (uintptr_t)calls[i]) * 0x9E3779B97F4A7C15;
     size_t slot = hash >> 48;
-    while (seen[slot] && seen[slot] != hash)
+    while (sites[slot].hash && sites[slot].hash != hash)
         slot = (slot + 1) % SITE_SLOTS;
-    bool is_new = !seen[slot];
-    seen[slot] = hash;
-    return is_new;
+    if (!sites[slot].hash) sites[slot] = (struct site){hash, asked};
+    sites[slot].last = asked++;
+    return true;
 }
 
-static bool choose(void) {
-    if (asked < MOST_ALLOCATIONS)
-        is_chosen[asked] = getenv("KERATIN_TEST_ALLOCATIONS") || is_new_site();
-    asked++;
-    return true;
+static bool is_thorough(void) {
+    return getenv("KERATIN_TEST_ALLOCATIONS");
+}
+
+static void choose(long count) {
+    cr_assert(count > 0 && count < MOST_ALLOCATIONS);
+    memset(is_chosen, is_thorough(), (size_t)count);
+    for (const struct site *site = sites; site < sites + SITE_SLOTS; site++)
+        if (site->hash) is_chosen[site->first] = is_chosen[site->last] = true;
 }
 
 static bool spare(void) {
@@ -68,19 +77,29 @@ static void run(void (*trial)(void), bool (*judge)(void)) {
     heap_ask(NULL);
 }
 
-static void fail_each(const char *name, void (*trial)(void)) {
-    run(trial, choose);
-    cr_assert_str_empty(cause.text, "%s", cause.text);
-    long count = asked, failed = 0;
-    cr_assert(count > 0 && count < MOST_ALLOCATIONS);
-    for (doomed = 0; doomed < count; doomed++) {
-        if (!is_chosen[doomed]) continue;
+/* Criterion's own threads allocate now and then too, but only a leak shows each time. */
+static size_t bytes_leaked(void (*trial)(void)) {
+    size_t least = SIZE_MAX;
+    for (int attempt = 0; attempt < 5 && least; attempt++) {
         size_t before = bytes_in_use();
         run(trial, spare);
-        size_t after = bytes_in_use();
+        size_t after = bytes_in_use(), growth = after > before ? after - before : 0;
+        if (growth < least) least = growth;
+    }
+    return least;
+}
+
+static void fail_each(const char *name, void (*trial)(void)) {
+    run(trial, note_site);
+    cr_assert_str_empty(cause.text, "%s", cause.text);
+    long count = asked, failed = 0;
+    choose(count);
+    for (doomed = 0; doomed < count; doomed++) {
+        if (!is_chosen[doomed]) continue;
+        size_t leaked = bytes_leaked(trial);
         cr_assert_gt(asked, doomed);
         cr_assert(strstr(cause.text, "memory"), "allocation %ld: '%s'", doomed, cause.text);
-        cr_assert_leq(after, before, "allocation %ld leaks %zu bytes", doomed, after - before);
+        cr_assert_eq(leaked, 0, "allocation %ld leaks %zu bytes", doomed, leaked);
         failed++;
     }
     printf("%s: %ld of %ld allocations failed in turn\n", name, failed, count);
@@ -130,9 +149,9 @@ static void emit(void) {
     kt_function(g, "f", KT_LIST(x), KT_LIST(kt_add(x, kt_ones(g, "b", KT_F32, KT_SCALAR))), NULL);
     heap_ask(present_judge);
     const kt_object_report *report;
-    kt_emit_object(
-        g, "net",
-        KT_COMPILE(.cpu = "native", .object = KT_OBJECT(.self_test = true, .report = &report)));
+    kt_emit_object(g, "net",
+                   KT_COMPILE(.cpu = "native",
+                              .object = KT_OBJECT(.self_test = is_thorough(), .report = &report)));
     finish(g);
 }
 

@@ -223,7 +223,7 @@ static void write_checkpoint(const char *header, off_t data_bytes) {
     uint64_t length = strlen(header);
     char start[256];
     memcpy(start, &length, sizeof length);
-    memcpy(start + sizeof length, header, length);
+    memcpy(start + sizeof length, header, length + 1);
     write_sparse("a", start, sizeof length + length, (off_t)(sizeof length + length) + data_bytes);
 }
 
