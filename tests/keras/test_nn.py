@@ -37,6 +37,7 @@ CASES = {
     "colours": (lambda x: image.hsv_to_rgb(image.rgb_to_hsv(x) * 0.8),),
     "resize": (lambda x: image.resize(x, (3, 8), "lanczos3", antialias=True),),
     "blur": (lambda x, sigma: image.sobel_edges(image.gaussian_blur(x, (3, 2), sigma)), noise(2)),
+    "elastic": (lambda x, sigma: image.elastic_transform(x, 2.0, sigma, seed=1), 1.5),
     "affine": (image.affine_transform, noise(8)),
     "perspective": (
         lambda x, shift: image.perspective_transform(x, exact(CORNERS), exact(CORNERS) + shift),

@@ -1,12 +1,12 @@
 """Transforms that work out where each output pixel lies in the input, and read it there."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
 import keratin
 from keras_keratin.src import dtypes, random
 from keras_keratin.src.dispatch import op, sizes
-from keras_keratin.src.ops.image.filters import gaussian_blur
 from keras_keratin.src.ops.image.layout import as_batch, check_choice
 from keratin._call import call
 from keratin._tensor import Tensor as Node
@@ -167,17 +167,27 @@ def _elastic(
     key: Node,
     images: Node,
     alpha: Node,
-    sigma: float,
+    sigma: Node,
     interpolation: str,
     fill_mode: str,
     fill_value: Node,
     data_format: str | None,
 ) -> Node:
     def source(x: Node, y: Node) -> tuple[Node, Node]:
-        noise = call("stateless_random_normal", key, (*sizes(x), 2), stddev=sigma, dtype=x.dtype)
-        width = int(6 * sigma) | 1
-        shift = gaussian_blur(noise, (width, width), (sigma, sigma), "channels_last")
-        shift = shift * dtypes.cast(alpha, x.dtype)
+        spread = dtypes.cast(sigma, x.dtype)
+        shift = call("stateless_random_normal", key, (*sizes(x), 2), dtype=x.dtype)
+        shift = call("einsum", "ri,bicd->brcd", _blur_matrix(sizes(x)[1], spread), shift)
+        shift = call("einsum", "ci,brid->brcd", _blur_matrix(sizes(x)[2], spread), shift)
+        shift = shift * (spread * dtypes.cast(alpha, x.dtype))
         return x + shift[..., 0], y + shift[..., 1]
 
     return _warp(images, data_format, source, interpolation, fill_mode, fill_value)
+
+
+def _blur_matrix(size: Any, sigma: Node) -> Node:
+    """A Gaussian blur along one axis. Unlike a kernel's, its shape does not depend on `sigma`."""
+    output, source = (call("prim_iota", sigma.dtype, (size, size), axis) for axis in range(2))
+    weights = call("exp", call("square", (output - source) / call("maximum", sigma, 1e-3)) / -2)
+    # The sum over all offsets: a narrow bell fits in the matrix, and a wide one is its integral.
+    total = call("maximum", 2 * call("sum", weights[0]) - 1, sigma * math.sqrt(2 * math.pi))
+    return weights / total
