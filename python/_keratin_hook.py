@@ -72,6 +72,7 @@ class _Finder:
             config: Any = sys.modules[_CONFIG]
             self.is_borrowing, config._BACKEND = False, NAME
             _extend_dynamic_backend()
+            _extend_equalization(keras.layers.Equalization)
             _extend_export(keras.Model)
 
 
@@ -124,6 +125,20 @@ def _extend_dynamic_backend() -> None:
         return getattr(slot, name) if self._backend == NAME else look_up(self, name)
 
     cls.set_backend, cls.__getattr__ = set_backend, attribute
+
+
+def _extend_equalization(cls: Any) -> None:
+    """It avoids `nonzero`, which cannot be compiled, only on the backends that it knows by name."""
+    equalize = cls._apply_equalization
+    dynamic_backend = importlib.import_module("keras.src.utils.backend_utils").DynamicBackend
+
+    def apply(self: Any, *args: Any) -> Any:
+        if self.backend.name == NAME:  # the method reads nothing else of the layer
+            stand_in = {"backend": dynamic_backend(BORROWED_NAME), "bins": self.bins}
+            self = importlib.import_module("types").SimpleNamespace(**stand_in)
+        return equalize(self, *args)
+
+    cls._apply_equalization = apply
 
 
 def _extend_export(cls: Any) -> None:

@@ -154,3 +154,8 @@ def test_a_masked_lstm_has_the_gradients_of_the_shorter_sequence():
     for ours, shorter in zip(masked, gradients(x[:, ::2]), strict=True):
         assert np.any(shorter)
         assert_allclose(ours, shorter, atol=1e-6)
+
+
+def test_equalization_compiles():
+    pixels = np.float32([10, 10, 20, 40]).reshape(1, 2, 2, 1)
+    assert_allclose(ops.ravel(function(layers.Equalization())(pixels)), [0, 0, 128, 255])
