@@ -12,7 +12,7 @@ class Imported(Keratin):
         assert problem.onnx
         self.library = library = load(problem.library)
         sizes = problem.onnx.sizes
-        pins = (Pin * len(sizes))(*((name.encode(), size) for name, size in sizes.items()))
+        pins = (Pin * len(sizes))(*(Pin(name.encode(), size) for name, size in sizes.items()))
         self.trial = library.trial_import(bytes(problem.onnx.path), pins, len(pins))
         for index, x in enumerate(problem.onnx.inputs.values()):
             buffer = library.kt_array_buffer(library.trial_input(self.trial, index))

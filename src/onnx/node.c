@@ -178,7 +178,7 @@ void node_set(node *n, size_t index, kt_tensor *tensor) {
     }
     n->outputs[index] = value_new(n->im, tensor, least);
     n->outputs[index]->source = source;
-    n->outputs[index]->op = n->op->fold == FOLD_MOVE ? n->inputs[0]->op : n->op->name;
+    n->outputs[index]->op = n->op->fold == FOLD_MOVE ? node_value(n, 0)->op : n->op->name;
 }
 
 void node_apply(node *n) {

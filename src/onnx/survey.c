@@ -92,9 +92,10 @@ static const char *list_unsupported(const survey *s, size_t most_nodes) {
 
 /* A graph's error has limited room, so fewer nodes are named until every op fits. */
 static _Noreturn void refuse_unsupported(const survey *s) {
-    enum { ROOM = 850 };
+    enum { ROOM = 980 };
+    size_t taken = s->im->path ? strlen(s->im->path) : 0;
     size_t most_nodes = 8;
-    while (most_nodes && strlen(list_unsupported(s, most_nodes)) > ROOM)
+    while (most_nodes && taken + strlen(list_unsupported(s, most_nodes)) > ROOM)
         most_nodes /= 2;
     onnx_refuse(s->im, "%zu unsupported op%s: %s", s->unsupported.count,
                 s->unsupported.count == 1 ? "" : "s", list_unsupported(s, most_nodes));

@@ -52,8 +52,8 @@ static term implicit_result(const term *terms, size_t count) {
         for (const char *c = terms[i].labels; *c; c++)
             uses[(int)*c]++;
     term result = {0};
-    for (char label = '.'; label <= 'z'; label++)
-        if (label == '.' ? uses['.'] : uses[(int)label] == 1) add_label(&result, label);
+    for (int label = '.'; label <= 'z'; label++)
+        if (label == '.' ? uses['.'] : uses[label] == 1) add_label(&result, (char)label);
     return result;
 }
 
