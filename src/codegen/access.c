@@ -3,13 +3,29 @@
 #include <llvm-c/Target.h>
 #include <stdlib.h>
 
-enum { WIDEST_VECTOR_BYTES = 128, MOST_LANES = 16 };
+enum { WIDEST_VECTOR_BYTES = 128, MOST_LANES = 16, AVX2_BYTES = 32 };
 
 cg_value cg_lane_mask(codegen *cg, unsigned lanes, unsigned active, cg_value guard) {
     cg_value mask =
         cg_icmp(cg, LLVMIntULT, cg_ramp(cg_int_type(cg, 32), lanes, 0, 1), cg_i32(cg, active));
     if (!guard) return mask;
     return active == lanes ? cg_broadcast(cg, guard, lanes) : cg_binary(cg, LLVMAnd, mask, guard);
+}
+
+static cg_value through_volatile_memory(codegen *cg, cg_value mask) {
+    cg_value lanes = cg_resize_int(cg, mask, cg_int_type(cg, 8), true);
+    cg_value copy = cg_read(cg, cg_local_with(cg, lanes));
+    LLVMSetVolatile(copy, true);
+    return cg_icmp(cg, LLVMIntSLT, copy, cg_int_like(copy, 0));
+}
+
+/* LLVM 19 cuts a masked load that is too wide for AVX2 in two. If it then finds that one half of a
+ * mask is all false, it loads that half whole, or aborts. So it must not see into such a mask. */
+static cg_value mask_of(codegen *cg, access a) {
+    cg_value mask = cg_lane_mask(cg, a.lanes, a.active, a.guard);
+    size_t size = a.lanes * LLVMABISizeOfType(LLVMGetModuleDataLayout(cg->module), a.element);
+    bool is_cut = cg->target->isa == KT_RT_ISA_AVX2 && size > AVX2_BYTES;
+    return is_cut && !LLVMIsConstant(mask) ? through_volatile_memory(cg, mask) : mask;
 }
 
 /* `stored` is NULL for a load. */
@@ -26,7 +42,7 @@ static cg_value call_masked(codegen *cg, access a, cg_value stored) {
     if (LLVMCountParams(function) == 4) /* LLVM 22 dropped the alignment */
         arguments[count++] =
             cg_i32(cg, LLVMABIAlignmentOfType(LLVMGetModuleDataLayout(cg->module), a.element));
-    arguments[count++] = cg_lane_mask(cg, a.lanes, a.active, a.guard);
+    arguments[count++] = mask_of(cg, a);
     if (!stored) arguments[count++] = LLVMConstNull(types[0]);
     return cg_call(cg, function, (cg_values){count, arguments});
 }
