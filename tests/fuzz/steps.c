@@ -129,13 +129,18 @@ static kt_tensor *step_slice(generator *gen, kt_tensor *x) {
     return ir_slice(x, (kt_ints){rank, start}, (kt_ints){rank, shape}, (kt_ints){rank, step});
 }
 
+/* Some fill half a vector, or a whole one. */
+static int any_margin(generator *gen) {
+    return ONE_OF(gen->r, 0, 0, 0, 1, 1, 1, 2, 2, 3, 4, 5, 8);
+}
+
 static kt_tensor *step_pad(generator *gen, kt_tensor *x) {
     size_t rank = x->type.rank;
     kt_dim before[KT_MAX_RANK] = {0}, after[KT_MAX_RANK] = {0}, gaps[KT_MAX_RANK] = {0};
     kt_ints axes = some_axes(gen, x, (int64_t[KT_MAX_RANK]){0});
     FOR_EACH (axis, axes) {
-        before[*axis] = chance(gen->r, 10) ? any_size(gen) : below(gen->r, 3);
-        after[*axis] = below(gen->r, 4);
+        before[*axis] = chance(gen->r, 10) ? any_size(gen) : any_margin(gen);
+        after[*axis] = any_margin(gen);
         gaps[*axis] = ONE_OF(gen->r, 0, 0, 0, 0, 1, 2);
     }
     kt_tensor *fill =
