@@ -14,7 +14,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
         REQUIRE(kt_graph_function(g, 0, &(kt_function_info){0}), NULL);
     } else {
         const char *error = kt_graph_error(g);
-        REQUIRE(error && strstr(error, "a.onnx: ") && !strstr(error, ": out of memory"), error);
+        REQUIRE(error && strstr(error, "a.onnx: "), error);
+        /* Only the ending counts, since the fuzzer learns to put these words in a name. */
+        REQUIRE(strcmp(strrchr(error, ':'), ": out of memory") != 0, error);
     }
     kt_graph_free(g);
     return 0;
