@@ -116,6 +116,11 @@ def test_eager_gradients_may_look_at_values():
     assert [float(value_and_grad(bent)(x)[1]) for x in (3.0, -3.0)] == [6, -1]
 
 
+def test_a_gradient_is_never_silently_lost_in_a_setting():
+    with pytest.raises(TypeError, match="gets no gradient"):
+        value_and_grad(lambda stop: ops.sum(ops.arange(0.0, stop)))(2.5)
+
+
 def test_custom_gradient():
     @ops.custom_gradient
     def doubled_slope(x):

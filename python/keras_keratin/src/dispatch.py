@@ -166,7 +166,10 @@ def _python_value(setting: Any) -> Any:
             return x.contents
         if isinstance(x, Tensor) and isinstance(x.contents, Shape):
             return _python_value([*x])
-        return (x.value if isinstance(x, Variable) else x).tolist()
+        x = x.value if isinstance(x, Variable) else x
+        if isinstance(x, Tensor) and x.origin == Origin.DIFFERENTIATED and x.dtype in dtypes.FLOATS:
+            raise TypeError(f"{x!r} is given where an op takes a number, so it gets no gradient")
+        return x.tolist()
 
     return map_nest(convert, setting, Tensor | Variable | np.ndarray | np.generic | slice)
 
