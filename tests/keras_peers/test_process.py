@@ -61,11 +61,11 @@ def test_memory_stays_level_over_100_000_eager_ops():
             part = ops.tanh(ops.ones(256) * (i + 0.5))
             total.assign(total + part)
 
-    run(5000)
+    run(12000)  # until every op has been compiled, which pages LLVM in
     before = resident_megabytes()
     run(25000)
     assert resident_megabytes() - before < 2  # 21 bytes an op
-    assert float(total[0]) == pytest.approx(30000, abs=2)
+    assert float(total[0]) == pytest.approx(37000, abs=2)
 
 
 def test_memory_stays_level_over_ever_new_ops():
