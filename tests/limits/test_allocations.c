@@ -2,7 +2,7 @@
  * leaks nothing, not even LLVM's objects.
  *
  * The first and the last allocation fail of each place that allocates, as the innermost calls tell.
- * With KERATIN_TEST_ALLOCATIONS=all, every one does. */
+ * With KERATIN_TEST_THOROUGH=1, every one does. */
 #include <execinfo.h>
 #include <malloc.h>
 #include <stdio.h>
@@ -43,7 +43,7 @@ static bool note_site(void) {
 }
 
 static bool is_thorough(void) {
-    return getenv("KERATIN_TEST_ALLOCATIONS");
+    return getenv("KERATIN_TEST_THOROUGH");
 }
 
 static void choose(long count) {

@@ -1,5 +1,6 @@
 /* The longest and the deepest graphs go down the whole road on a small stack. */
 #include <pthread.h>
+#include <stdlib.h>
 
 #include "tests/io/folder.h"
 
@@ -51,15 +52,20 @@ static void expect_scaling(trip t, float factor) {
     }
 }
 
+/* Even the shorter chain leaves a recursion only 26 bytes of stack for each op. */
+static int chain_length(void) {
+    return getenv("KERATIN_TEST_THOROUGH") ? 100000 : 20000;
+}
+
 static kt_tensor *long_sum(kt_tensor *x) {
     kt_tensor *y = x;
-    for (int i = 0; i < 100000; i++)
+    for (int i = 0; i < chain_length(); i++)
         y = kt_add(y, x);
     return y;
 }
 
-Test(stack, a_chain_of_100000_ops) {
-    expect_scaling(on_small_stack(long_sum), 100001);
+Test(stack, a_long_chain) {
+    expect_scaling(on_small_stack(long_sum), (float)chain_length() + 1);
 }
 
 /* Each round swaps the columns twice, and then transposes. */
