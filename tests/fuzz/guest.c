@@ -37,7 +37,7 @@ static const char *load(runner *r, const char *path) {
 int main(int argc, char **argv) {
     runner r = {0};
     for (size_t bytes; argc == 2 && receive_bytes(STDIN_FILENO, &bytes, sizeof bytes);) {
-        call_record *call = malloc(bytes);
+        call_record *call = calloc(1, bytes);
         call->bytes = bytes;
         receive_bytes(STDIN_FILENO, (char *)call + sizeof bytes, bytes - sizeof bytes);
         if (*call->function) {
