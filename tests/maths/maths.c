@@ -22,10 +22,17 @@ static double logistic(double x) {
     return x < 0 ? exp(x) / (1 + exp(x)) : 1 / (1 + exp(-x));
 }
 
-#define UNARY_FUNCTIONS(X)                                                                      \
-    X(exp, exp)                                                                                 \
-    X(expm1, expm1) X(log, log) X(log1p, log1p) X(tanh, tanh) X(logistic, logistic) X(erf, erf) \
-        X(sin, remembered_sin) X(cos, remembered_cos)
+/* X(name, reference) */
+#define UNARY_FUNCTIONS(X) \
+    X(exp, exp)            \
+    X(expm1, expm1)        \
+    X(log, log)            \
+    X(log1p, log1p)        \
+    X(tanh, tanh)          \
+    X(logistic, logistic)  \
+    X(erf, erf)            \
+    X(sin, remembered_sin) \
+    X(cos, remembered_cos)
 
 typedef struct {
     const char *name;
