@@ -6,7 +6,7 @@
 
 /* Generating */
 
-enum { FUZZ_KIND_COUNT = 5 };
+enum { FUZZ_KIND_COUNT = 6 };
 
 /* Which of the kinds of graph a seed stands for. */
 size_t fuzz_kind(uint64_t seed);

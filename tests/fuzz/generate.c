@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     int per_mille;
-    bool is_network;
+    enum { PRIMITIVES, LAYERS, WIDE_CONVOLUTION } contents;
     int64_t most_elements;
     int most_steps;
     size_t most_nodes;
@@ -17,9 +17,12 @@ typedef struct {
 } graph_kind;
 
 static const graph_kind kinds[FUZZ_KIND_COUNT] = {
-    {"short", 915, false, 1 << 9, 3, 10, 50},         {"long", 40, false, 1 << 11, 16, 70, 100},
-    {"large", 25, false, 1 << 17, 6, 40, 70},         {"network", 15, true, 1 << 14, 3, 150, 100},
-    {"large-network", 5, true, 1 << 18, 5, 400, 100},
+    {"short", 915, PRIMITIVES, 1 << 9, 3, 10, 50},
+    {"long", 40, PRIMITIVES, 1 << 11, 16, 70, 100},
+    {"large", 25, PRIMITIVES, 1 << 17, 6, 40, 70},
+    {"network", 15, LAYERS, 1 << 14, 3, 150, 100},
+    {"large-network", 4, LAYERS, 1 << 18, 5, 400, 100},
+    {"convolution", 1, WIDE_CONVOLUTION, 1 << 16, 1, 400, 100},
 };
 
 size_t fuzz_kind(uint64_t seed) {
@@ -165,11 +168,14 @@ static ir_function generate(kt_graph *g, const graph_kind *kind, uint64_t seed) 
     rng *r = &(rng){seed};
     generator gen = {g, r, KT_F32, .most_elements = kind->most_elements,
                      .most_steps = kind->most_steps};
+    bool is_network = kind->contents != PRIMITIVES;
     fuzz_register_ops(g);
-    if (chance(r, kind->is_network ? 10 : 45))
-        gen.dtype = between(r, kind->is_network ? KT_F16 : KT_BOOL, KT_F64);
-    choose_sizes(&gen, !kind->is_network && kind->most_elements > 1 << 16);
-    if (kind->is_network)
+    if (chance(r, is_network ? 10 : 45))
+        gen.dtype = between(r, is_network ? KT_F16 : KT_BOOL, KT_F64);
+    choose_sizes(&gen, !is_network && kind->most_elements > 1 << 16);
+    if (kind->contents == WIDE_CONVOLUTION)
+        add_wide_convolution(&gen);
+    else if (is_network)
         generate_network(&gen);
     else
         generate_primitives(&gen, kind->percent_derived);

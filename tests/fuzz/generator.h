@@ -57,4 +57,7 @@ kt_tensor *successor(generator *gen, kt_tensor *x);
 /* Adds layers over a batch, with their outputs, and returns a loss. */
 kt_tensor *add_network(generator *gen);
 
+/* Adds one 3x3 convolution, large enough for Winograd's form, and its output. */
+void add_wide_convolution(generator *gen);
+
 #endif

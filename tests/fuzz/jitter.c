@@ -24,6 +24,7 @@ typedef struct {
     const kt_tensor *node;
     noise *source;
     bool is_regrouped; /* a factor may move inside this sum, or it may join a longer one */
+    bool spreads_nans; /* in another form, any element may meet a term that is not finite */
 } site;
 
 typedef struct {
@@ -160,6 +161,13 @@ static double finite_size(double x) {
     return isfinite(x) ? fabs(x) : 0;
 }
 
+static bool has_only_finite_operands(const kt_op_call *call) {
+    for (const kt_buffer *x = call->inputs + 1; x < call->inputs + call->input_count; x++)
+        for (int64_t i = 0, count = count_of(x); i < count; i++)
+            if (!isfinite(element(x, i))) return false;
+    return true;
+}
+
 static int jitter_sum(const kt_op_call *call) {
     const kt_tensor *node = ((const site *)call->user)->node;
     format f = accumulator_of(node);
@@ -167,11 +175,12 @@ static int jitter_sum(const kt_op_call *call) {
     if (node->op == OP_dot) grain *= grain_of(call->inputs + 2);
     if (node->op == OP_scatter) grain = fmin(grain, grain_of(call->inputs + 3));
     if (((const site *)call->user)->is_regrouped) grain = 0;
+    bool is_lost = ((const site *)call->user)->spreads_nans && !has_only_finite_operands(call);
     double terms = terms_of(call), rounding = f.epsilon * (16 + 2 * sqrt(terms) + terms / 16);
     for (int64_t i = 0, count = count_of(call->outputs); i < count; i++) {
         bool is_exact = !sizes[i] || (sizes[i] * f.epsilon < grain && grain >= f.least);
         double error = is_exact ? 0 : rounding * sizes[i] + terms * f.least;
-        disturb(call, i, sizes[i] > f.most ? INFINITY : error);
+        disturb(call, i, is_lost || sizes[i] > f.most ? INFINITY : error);
     }
     free(sizes);
     return 0;
@@ -217,6 +226,18 @@ static void mark_regrouped(jitterer *j, const kt_tensor *x, int depth) {
             mark_regrouped(j, *operand, depth - 1);
 }
 
+/* With fewer channels than these, Winograd's form never pays. */
+static bool may_be_winograd(const kt_tensor *dot) {
+    enum { LEAST_CHANNELS = 15 };
+    FOR_EACH (x, dot->inputs) {
+        const kt_dim *sizes = (*x)->type.dims;
+        if ((*x)->op == OP_windows && (*x)->type.dtype == KT_F32 && (*x)->type.rank == 6 &&
+            sizes[3] == 3 && sizes[4] == 3 && sizes[5] >= LEAST_CHANNELS)
+            return true;
+    }
+    return false;
+}
+
 static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     kt_tensor *y = ir_rewrite_keep(r, old, draft), *operands[4] = {y};
     kt_op_kernel *kernel = ir_has_trait(y, IR_TUPLE) || y->is_poison ? NULL : kernel_for(y);
@@ -228,8 +249,11 @@ static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
     map_put_at(r->scratch, &j->sites, old, s);
     for (size_t side = 0; side < 2 && old->op == OP_mul; side++)
         if (ir_input(old, !side)->op != OP_parameter) mark_regrouped(j, ir_input(old, side), 4);
-    if (old->op == OP_fold && dtype_is_half(old->type.dtype))
-        mark_regrouped(j, ir_input(old, 0), 0);
+    if (old->op == OP_dot && may_be_winograd(old)) s->is_regrouped = s->spreads_nans = true;
+    if (old->op == OP_fold && ir_input(old, 0)->op == OP_dot) {
+        s->spreads_nans = true; /* as a convolution, it multiplies the filter by padding */
+        if (dtype_is_half(old->type.dtype)) mark_regrouped(j, ir_input(old, 0), 0);
+    }
     return ir_result(ir_custom_call(r->g, "jitter", &(ir_callee){.kernel = kernel, .user = s},
                                     (kt_list){1 + y->operand_count, operands}, KT_EMPTY, &y->type,
                                     1),

@@ -297,3 +297,16 @@ kt_tensor *add_network(generator *gen) {
     }
     return loss_of(gen, x);
 }
+
+void add_wide_convolution(generator *gen) {
+    rng *r = gen->r;
+    geometry s = {2, {3, 3}, {1, 1}, {1, 1}};
+    for (size_t i = 0; i < COUNT_OF(s.padding); i++)
+        s.padding[i] = ONE_OF(r, 0, 1, 1, 2);
+    kt_dim height = between(r, 9, 17), width = between(r, 9, 17);
+    kt_dim batch = ceil_div(500, height * width), channels = between(r, 44, 66);
+    if (chance(r, 30)) batch = kt_dim_named(gen->g, "batch", batch);
+    kt_tensor *x = new_input(gen, (ir_type){gen->dtype, 4, {batch, height, width, channels}});
+    x = kt_conv2d(x, filter(gen, &s, channels, between(r, 44, 66)), KT_CONV(GEOMETRY(s)));
+    PUSH(&gen->g->memory, gen->outputs, activate(gen, x));
+}
