@@ -28,8 +28,13 @@ def environment(tmp_path_factory):
     subprocess.run(install, check=True)
     programs, packages = next(root.rglob("bin")), next(root.rglob("pkgconfig"))
     (root / "sitecustomize.py").write_text((ROOT / "python/keratin.pth").read_text())
+    path = f"{Path(sys.executable).parent}:{os.environ['PATH']}"
+    # The manual's jobs go through the tests' own launcher, which keeps them to this machine.
+    launch = f'PATH="{path}" exec {ROOT}/tests/distributed/launch.sh'
+    (programs / "mpirun").write_text(f'#!/bin/sh\nshift\n{launch} "$@"\n')
+    (programs / "mpirun").chmod(0o755)
     return os.environ | {
-        "PATH": f"{programs}:{Path(sys.executable).parent}:{os.environ['PATH']}",
+        "PATH": f"{programs}:{path}",
         "PKG_CONFIG_PATH": str(packages),
         "PKG_CONFIG_SYSROOT_DIR": str(root),
         "CMAKE_PREFIX_PATH": str(programs.parent),

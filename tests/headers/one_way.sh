@@ -26,7 +26,7 @@ may_include src/codegen support ir passes
 may_include src/driver support ir frontend passes codegen
 may_include src/ktg support ir frontend
 may_include src/io support ir
-may_include src/onnx support
+may_include src/onnx support src/onnx # its generated header goes by the full path
 may_include src/cli
 only_in src/codegen '<llvm-c/'
 only_in runtime '<omp\.h>|pragma omp'
