@@ -206,6 +206,23 @@ def test_einsum_of_three_operands_with_a_diagonal():
     assert_close(run(model, inputs), [np.einsum("...iij,jk,...k->i...", *inputs.values())])
 
 
+@pytest.mark.parametrize("hiding", [-np.inf, np.finfo("float32").min, -1e4])
+def test_a_cap_on_attention_scores_uncovers_no_hidden_key(hiding):
+    q, k, v = noise(3, 1, 1, 4, 2)
+    model = parse(
+        """f (float[1, 1, 4, 2] q, float[1, 1, 4, 2] k, float[1, 1, 4, 2] v, float[4, 4] mask)
+            => (float causal, float masked) {
+            causal = Attention<is_causal = 1, softcap = 2.0, scale = 1.0>(q, k, v)
+            masked = Attention<softcap = 2.0, scale = 1.0>(q, k, v, mask)
+        }""",
+        opset=23,
+    )
+    mask = np.triu(np.full((4, 4), hiding, "float32"), 1)
+    weights = np.tril(np.exp(2 * np.tanh(q @ k.swapaxes(2, 3) / 2)))
+    expected = weights / weights.sum(-1, keepdims=True) @ v
+    assert_close(run(model, {"q": q, "k": k, "v": v, "mask": mask}), [expected, expected])
+
+
 def test_external_data_is_found_also_through_the_links_of_a_cache():
     w, b, x = noise(4, 300), noise(300), noise(4)
     model = parse("f (float[4] x) => (float y) { p = MatMul(x, w)  y = Add(p, b) }", w=w, b=b)

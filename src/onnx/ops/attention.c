@@ -69,6 +69,14 @@ static kt_tensor *apply_masks(node *n, kt_tensor *scores) {
     return hide_unless(kt_less(keys, onnx_along(node_input(n, 6), 0, 4)), scores);
 }
 
+/* A key that a mask hides, with -infinity or a large negative number, escapes the cap, which would
+ * raise its score to -cap and so let it be seen. */
+static kt_tensor *capped(kt_tensor *masked, kt_tensor *unmasked, double cap) {
+    const double hiding = -1000;
+    kt_tensor *is_hidden = kt_less(kt_subtract(masked, unmasked), kt_scalar_like(masked, hiding));
+    return kt_where(is_hidden, masked, times(kt_tanh(times(masked, 1 / cap)), cap));
+}
+
 kt_tensor *import_attention(node *n) {
     kt_tensor *query = onnx_widen(with_heads(n, 0, "q_num_heads"));
     kt_tensor *key = after_past(n, 1), *values = cast_like(after_past(n, 2), query);
@@ -81,7 +89,7 @@ kt_tensor *import_attention(node *n) {
     kt_tensor *stages[4];
     stages[0] = kt_multiply(product_by_heads(query, key, "bgmqd,bgkd->bgmqk"), scale);
     stages[1] = apply_masks(n, stages[0]);
-    stages[2] = cap > 0 ? times(kt_tanh(times(stages[1], 1 / cap)), cap) : stages[1];
+    stages[2] = cap > 0 ? capped(stages[1], stages[0], cap) : stages[1];
     stages[3] =
         cast_like(kt_softmax(is_double ? kt_prim_cast(stages[2], KT_F64) : stages[2], NULL), query);
     int64_t shown = node_int(n, "qk_matmul_output_mode", 0);
