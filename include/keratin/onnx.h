@@ -43,7 +43,8 @@ typedef struct kt_onnx_model {
     const char *const *input_names;
     kt_list outputs;
     const char *const *output_names;
-    const char *const *output_ops; /* what computed each, such as "Softmax"; "" if no op did */
+    const char *const *output_ops; /* what computed each before any reshaping or cast, such as
+                                      "Softmax"; "" if no op did */
     kt_list variables;
 } kt_onnx_model;
 

@@ -37,7 +37,7 @@ typedef struct value {
     const kt_dim *contents; /* its elements as sizes, once they are known */
     constancy constancy;    /* unless it is VARYING, the tensor is cheap to evaluate now */
     const char *source;     /* one of the model's inputs whose elements it depends on, or NULL */
-    const char *op;         /* what computed its elements, before any op that only moved them */
+    const char *op;         /* what computed its elements, before any move or cast */
 } value;
 
 typedef struct {

@@ -178,7 +178,8 @@ void node_set(node *n, size_t index, kt_tensor *tensor) {
     }
     n->outputs[index] = value_new(n->im, tensor, least);
     n->outputs[index]->source = source;
-    n->outputs[index]->op = n->op->fold == FOLD_MOVE ? node_value(n, 0)->op : n->op->name;
+    bool passes_on = n->op->fold == FOLD_MOVE || node_is(n, "Cast") || node_is(n, "CastLike");
+    n->outputs[index]->op = passes_on ? node_value(n, 0)->op : n->op->name;
 }
 
 void node_apply(node *n) {

@@ -21,7 +21,8 @@ BINARY = -np.log(np.where(HOT, CHANCES, 1 - CHANCES)).mean()
 
 def dense(ending="Identity"):
     text = f"""f (float[batch, 4] x) => (float y) <float unit = {{1}}> {{
-        p = Gemm<transB = 1>(x, weight, bias)  s = Mul(p, unit)  e = {ending}(s)  y = Flatten(e)
+        p = Gemm<transB = 1>(x, weight, bias)  s = Mul(p, unit)  e = {ending}(s)
+        c = Cast<to = 1>(e)  y = Flatten(c)
     }}"""
     return parse(text, weight=W, bias=B)
 
