@@ -66,12 +66,7 @@ kt_tensor *import_scatter_elements(node *n) {
 }
 
 kt_tensor *import_scatter_nd(node *n) {
-    kt_tensor *x = node_input(n, 0), *indices = node_input_of_rank(n, 1, 1, KT_MAX_RANK);
-    kt_dim axes = size_of(indices, rank_of(indices) - 1);
-    REQUIRE(n, axes >= 0 && axes <= (kt_dim)rank_of(x),
-            "the last size of the indices must be a plain number up to %zu", rank_of(x));
-    kt_tensor *offsets = kt_gather_nd(offsets_of(x, axes), indices);
-    return scatter(x, axes, offsets, node_input(n, 2), read_reduction(n));
+    return kt_scatter_nd(node_input(n, 0), node_input(n, 1), node_input(n, 2), read_reduction(n));
 }
 
 kt_tensor *import_tensor_scatter(node *n) {

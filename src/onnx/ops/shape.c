@@ -198,11 +198,6 @@ kt_tensor *import_depth_to_space(node *n) {
 }
 
 kt_tensor *import_space_to_depth(node *n) {
-    kt_tensor *x = node_input_of_rank(n, 0, 4, 4);
-    kt_dim block = node_required_int(n, "blocksize");
-    kt_dim rows = kt_dim_divide(n->g, size_of(x, 2), block);
-    kt_dim columns = kt_dim_divide(n->g, size_of(x, 3), block);
-    x = onnx_regroup(x, 2, 4, KT_SHAPE(rows, block, columns, block));
-    x = kt_prim_transpose(x, KT_AXES(0, 3, 5, 1, 2, 4));
-    return onnx_regroup(x, 1, 4, KT_SHAPE(onnx_product(x, 1, 4)));
+    return kt_space_to_depth(node_input(n, 0), node_required_int(n, "blocksize"),
+                             KT_FORMAT(.data_format = KT_CHANNELS_FIRST));
 }
