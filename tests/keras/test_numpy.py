@@ -63,6 +63,15 @@ def test_an_op_agrees_with_numpy(name):
     assert_allclose(got, expected, rtol=2e-5, atol=1e-5)
 
 
+@pytest.mark.parametrize("name", ["equal", "not_equal", "less", "greater_equal"])
+def test_a_uint64_is_above_every_negative_number(name):
+    unsigned, signed = [0, 3, 2**64 - 1], [-1, 0, 3]
+    a, b = ops.array(np.uint64(unsigned), "uint64"), ops.array(signed)
+    exact = getattr(np, name)(np.array(unsigned, object)[:, None], np.array(signed, object))
+    assert_array_equal(getattr(ops, name)(a[:, None], b), exact)
+    assert_array_equal(getattr(ops, name)(a, -1), exact[:, 0])
+
+
 def test_view_splits_and_joins_elements():
     assert_array_equal(ops.view(INTS, "uint8"), INTS.view("uint8"))
     assert_array_equal(ops.view(INTS.view("int16"), "int64"), INTS.view("int64"))

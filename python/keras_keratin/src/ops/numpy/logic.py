@@ -32,8 +32,12 @@ def _comparison(name: str) -> Callable[..., Any]:
         is_mixed = x1.dtype != x2.dtype and "int" in x1.dtype and "int" in x2.dtype
         if is_mixed and not (_fits(x1, x2.dtype) or _fits(x2, x1.dtype)):
             # Promotion could wrap, as it does for a uint32 beside an int32.
-            dtype = "uint64" if "uint64" in (x1.dtype, x2.dtype) else "int64"
-            return call(name, cast(x1, dtype), cast(x2, dtype))
+            if "uint64" not in (x1.dtype, x2.dtype):
+                return call(name, cast(x1, "int64"), cast(x2, "int64"))
+            # No dtype holds both, but a negative operand decides by its sign alone.
+            by_size = call(name, cast(x1, "uint64"), cast(x2, "uint64"))
+            by_sign = call(name, cast(x1 >= 0, "int32"), cast(x2 >= 0, "int32"))
+            return choose((x1 >= 0) & (x2 >= 0), by_size, by_sign)
         return call(name, *promote(x1, x2))
 
     return named_op(name, body)
