@@ -1,36 +1,19 @@
 """Activations. Each computes in floats, except those that only choose among their inputs."""
 
-from collections.abc import Callable
-
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
+from keras_keratin.src.ops.numpy.common import floating, of_floats
 from keratin._call import call
 from keratin._tensor import Tensor as Node
-
-
-def _float(x: Node) -> Node:
-    return dtypes.promote(x, at_least=float)[0]
 
 
 def _number(x: Node) -> Node:
     return dtypes.promote(x, at_least=int)[0]
 
 
-def _of_floats(name: str) -> Callable[[Node], Node]:
-    def activation(x: Node) -> Node:
-        return call(name, _float(x))
-
-    activation.__name__ = name
-    return op(activation)
-
-
-sigmoid, tanh, silu = _of_floats("sigmoid"), _of_floats("tanh"), _of_floats("silu")
-softplus, softsign = _of_floats("softplus"), _of_floats("softsign")
-log_sigmoid, hard_silu, selu = (
-    _of_floats("log_sigmoid"),
-    _of_floats("hard_silu"),
-    _of_floats("selu"),
-)
+sigmoid, log_sigmoid, tanh = map(of_floats, ["sigmoid", "log_sigmoid", "tanh"])
+softplus, softsign = map(of_floats, ["softplus", "softsign"])
+silu, hard_silu, selu = map(of_floats, ["silu", "hard_silu", "selu"])
 
 
 @op
@@ -45,23 +28,23 @@ def relu6(x: Node) -> Node:
 
 @op
 def glu(x: Node, axis: int = -1) -> Node:
-    return call("glu", _float(x), axis=axis)
+    return call("glu", floating(x), axis=axis)
 
 
 @op
 def gelu(x: Node, approximate: bool = True) -> Node:
-    return call("gelu", _float(x), approximate=approximate)
+    return call("gelu", floating(x), approximate=approximate)
 
 
 @op
 def hard_sigmoid(x: Node) -> Node:
     """kt_hard_sigmoid has the steeper slope of Keras 2."""
-    return relu6(_float(x) + 3) / 6
+    return relu6(floating(x) + 3) / 6
 
 
 @op
 def sparse_sigmoid(x: Node) -> Node:
-    return (hard_tanh(_float(x)) + 1) / 2
+    return (hard_tanh(floating(x)) + 1) / 2
 
 
 @op
@@ -71,28 +54,28 @@ def hard_tanh(x: Node) -> Node:
 
 @op
 def tanh_shrink(x: Node) -> Node:
-    return _float(x) - tanh(x)
+    return floating(x) - tanh(x)
 
 
 @op
 def sparse_plus(x: Node) -> Node:
-    x = _float(x)
+    x = floating(x)
     return call("where", x >= 1, x, call("square", sparse_sigmoid(x)))
 
 
 @op
 def sparsemax(x: Node, axis: int = -1) -> Node:
-    return call("sparsemax", _float(x), axis=axis)
+    return call("sparsemax", floating(x), axis=axis)
 
 
 @op
 def softmax(x: Node, axis: int | None = -1) -> Node:
-    return call("softmax", _float(x), axis=range(x.ndim) if axis is None else axis)
+    return call("softmax", floating(x), axis=range(x.ndim) if axis is None else axis)
 
 
 @op
 def log_softmax(x: Node, axis: int | None = -1) -> Node:
-    return call("log_softmax", _float(x), axis=range(x.ndim) if axis is None else axis)
+    return call("log_softmax", floating(x), axis=range(x.ndim) if axis is None else axis)
 
 
 # A parameter of these may be a tensor, and learnt, where libkeratin's forms take a number.
