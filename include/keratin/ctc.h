@@ -1,6 +1,6 @@
 /* Connectionist temporal classification.
  *
- * Predictions are [batch, time, classes]. Unless an option says otherwise, they are probabilities,
+ * Predictions are [batch, time, classes]. Unless stated otherwise, they are probabilities,
  * to each of which epsilon is added, and the last class is the blank. Lengths are [batch] or
  * [batch, 1]; they and labels may be floats. A length or a label that is out of range fails the
  * call. */
@@ -20,12 +20,12 @@ KT_API kt_tensor *kt_ctc_batch_cost(kt_tensor *y_true, kt_tensor *y_pred, kt_ten
 
 typedef struct kt_ctc_loss_options {
     size_t size;
-    int64_t mask_index; /* the blank's class; a negative one counts from the end */
+    int64_t mask_index; /* the blank's class, from the end if negative; default: 0 */
 } kt_ctc_loss_options;
 #define KT_CTC_LOSS(...) KT_OPTIONS(kt_ctc_loss_options, __VA_ARGS__)
 
-/* The same cost as Keras 3 has it: from logits, as [batch], and with class 0 as the blank. Any
- * label that does not fit its input costs infinity. Gradient: by output. */
+/* The same cost as Keras 3 has it: from logits, as [batch], and by default with class 0 as the
+ * blank. Any label that does not fit its input costs infinity. Gradient: by output. */
 KT_API kt_tensor *kt_ctc_loss(kt_tensor *target, kt_tensor *output, kt_tensor *target_length,
                               kt_tensor *output_length, const kt_ctc_loss_options *options);
 
@@ -35,10 +35,9 @@ typedef struct kt_ctc_decode_options {
     int64_t beam_width;    /* default: 100 */
     int64_t top_paths;     /* of a beam search; default: 1 */
     int64_t keep_repeated; /* non-zero: a beam search gives `a a` for `a _ a`, as greedy does */
-    int64_t every_step; /* non-zero: a greedy search drops the blanks, but gives `a a` for `a a` */
-    int64_t
-        from_logits; /* non-zero: `y_pred` holds logits, which a greedy score sums as they are */
-    kt_optional mask_index; /* the blank's class; a negative one counts from the end */
+    int64_t every_step;  /* non-zero: a greedy search drops the blanks, but gives `a a` for `a a` */
+    int64_t from_logits; /* non-zero: `y_pred` holds logits, which a greedy score just sums */
+    kt_optional mask_index; /* the blank's class, from the end if negative; default: the last */
 } kt_ctc_decode_options;
 #define KT_CTC_DECODE(...) KT_OPTIONS(kt_ctc_decode_options, __VA_ARGS__)
 

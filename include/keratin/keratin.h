@@ -1,4 +1,5 @@
-/* Keratin: a tensor compiler. This header gathers the others. */
+/* Keratin: a tensor compiler. This header gathers the others, but for mpi.h and summary.h, whose
+ * functions are in libraries of their own. */
 #ifndef KERATIN_H
 #define KERATIN_H
 

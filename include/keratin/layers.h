@@ -93,8 +93,8 @@ typedef struct kt_pool_options {
 } kt_pool_options;
 #define KT_POOL(...) KT_OPTIONS(kt_pool_options, __VA_ARGS__)
 
-/* The maximum or the average of each window, in which padding takes no part. The first of tied
- * maxima takes the gradient. Gradient: yes. */
+/* The maximum or the average of each window, in which padding takes no part without count_padding.
+ * The first of tied maxima takes the gradient. Gradient: yes. */
 KT_API kt_tensor *kt_pool1d(kt_tensor *x, kt_ints pool_size, const kt_pool_options *options);
 
 /* As kt_pool1d, on two axes. Gradient: yes. */
@@ -175,8 +175,7 @@ KT_API kt_tensor *kt_layer_normalization(kt_tensor *x, kt_tensor *gamma, kt_tens
 
 typedef struct kt_attention_options {
     size_t size;
-    kt_tensor
-        *bias; /* added to the scores, [batch, heads, queries, keys], which it broadcasts to */
+    kt_tensor *bias;   /* added to the scores; broadcasts to [batch, heads, queries, keys] */
     kt_tensor *mask;   /* broadcasts likewise; a zero hides the key from the query */
     kt_optional scale; /* of the products; default: 1 / sqrt(depth) */
     int64_t is_causal; /* non-zero: query i sees no key after i */

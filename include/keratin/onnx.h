@@ -27,8 +27,7 @@ typedef struct kt_onnx_options {
     const kt_onnx_input *inputs; /* see KT_ONNX_INPUTS */
     size_t input_count;
     int64_t no_predict; /* non-zero: declare no function `predict` */
-    const char
-        *folder; /* of external data; default: that of the file, and for kt_onnx_parse none */
+    const char *folder; /* of external data; default: the file's, or none for kt_onnx_parse */
     const char **needs_constant; /* receives the name of an input whose values decide a shape, if
                                     that is why the import failed, and otherwise NULL */
 } kt_onnx_options;
