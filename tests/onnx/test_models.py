@@ -223,6 +223,19 @@ def test_a_cap_on_attention_scores_uncovers_no_hidden_key(hiding):
     assert_close(run(model, {"q": q, "k": k, "v": v, "mask": mask}), [expected, expected])
 
 
+def test_causal_queries_end_where_the_cache_does_and_may_see_nothing():
+    q, (k, v), lengths = noise(2, 1, 2, 3), noise(2, 2, 1, 5, 3), np.int64([4, 1])
+    model = parse(
+        """f (float[2, 1, 2, 3] q, float[2, 1, 5, 3] k, float[2, 1, 5, 3] v, int64[2] n)
+            => (float y) { y = Attention<is_causal = 1, scale = 1.0>(q, k, v, , , , n) }""",
+        opset=24,
+    )
+    seen_keys = np.array([[3, 4], [0, 1]])[:, None, :, None]
+    weights = np.exp(q @ k.swapaxes(2, 3)) * (np.arange(5) < seen_keys)
+    expected = weights / weights.sum(-1, keepdims=True).clip(1e-30) @ v
+    assert_close(run(model, {"q": q, "k": k, "v": v, "n": lengths}), [expected])
+
+
 def test_external_data_is_found_also_through_the_links_of_a_cache():
     w, b, x = noise(4, 300), noise(300), noise(4)
     model = parse("f (float[4] x) => (float y) { p = MatMul(x, w)  y = Add(p, b) }", w=w, b=b)

@@ -57,14 +57,20 @@ static kt_tensor *apply_mask(const node *n, kt_tensor *scores) {
     return is_bool ? hide_unless(mask, scores) : kt_add(scores, mask);
 }
 
+/* The queries follow the past, or are the last of the keys that a cache of the caller's holds. */
+static kt_tensor *query_positions(const node *n, kt_dim count) {
+    kt_tensor *queries = onnx_positions(n->g, KT_I64, count, 2, 4);
+    if (node_has(n, 4)) return kt_add(queries, size_like(queries, size_of(node_input(n, 4), 2)));
+    if (!node_has(n, 6)) return queries;
+    return kt_add(kt_subtract(queries, size_like(queries, count)),
+                  onnx_along(node_input(n, 6), 0, 4));
+}
+
 static kt_tensor *apply_masks(node *n, kt_tensor *scores) {
     kt_tensor *keys = onnx_positions(n->g, KT_I64, size_of(scores, 3), 3, 4);
     if (node_has(n, 3)) scores = apply_mask(n, scores);
-    if (node_int(n, "is_causal", 0)) {
-        kt_dim past = node_has(n, 4) ? size_of(node_input(n, 4), 2) : 0;
-        kt_tensor *queries = onnx_positions(n->g, KT_I64, size_of(scores, 2), 2, 4);
-        scores = hide_unless(kt_less_equal(keys, kt_add(queries, size_like(keys, past))), scores);
-    }
+    if (node_int(n, "is_causal", 0))
+        scores = hide_unless(kt_less_equal(keys, query_positions(n, size_of(scores, 2))), scores);
     if (!node_has(n, 6)) return scores;
     return hide_unless(kt_less(keys, onnx_along(node_input(n, 6), 0, 4)), scores);
 }
@@ -75,6 +81,15 @@ static kt_tensor *capped(kt_tensor *masked, kt_tensor *unmasked, double cap) {
     const double hiding = -1000;
     kt_tensor *is_hidden = kt_less(kt_subtract(masked, unmasked), kt_scalar_like(masked, hiding));
     return kt_where(is_hidden, masked, times(kt_tanh(times(masked, 1 / cap)), cap));
+}
+
+/* A query that sees no key, as one of padding may, gets zeros. A NaN would spread to the others. */
+static kt_tensor *weights_of(const node *n, kt_tensor *scores) {
+    if (!node_has(n, 3) && !node_has(n, 6)) return kt_softmax(scores, NULL);
+    kt_tensor *best = kt_max(scores, KT_REDUCE(.axis = KT_AXES(3), .keepdims = true));
+    kt_tensor *is_blind = kt_equal(best, kt_scalar_like(best, -INFINITY));
+    kt_tensor *zero = kt_scalar_like(scores, 0);
+    return kt_where(is_blind, zero, kt_softmax(kt_where(is_blind, zero, scores), NULL));
 }
 
 kt_tensor *import_attention(node *n) {
@@ -91,7 +106,7 @@ kt_tensor *import_attention(node *n) {
     stages[1] = apply_masks(n, stages[0]);
     stages[2] = cap > 0 ? capped(stages[1], stages[0], cap) : stages[1];
     stages[3] =
-        cast_like(kt_softmax(is_double ? kt_prim_cast(stages[2], KT_F64) : stages[2], NULL), query);
+        cast_like(weights_of(n, is_double ? kt_prim_cast(stages[2], KT_F64) : stages[2]), query);
     int64_t shown = node_int(n, "qk_matmul_output_mode", 0);
     REQUIRE(n, shown >= 0 && shown < 4, "qk_matmul_output_mode must be from 0 to 3");
     node_set(n, 3, cast_like(stages[shown], node_input(n, 0)));
