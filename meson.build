@@ -2,7 +2,8 @@ project('keratin', 'c',
   version: '0.1.0',
   license: 'MIT',
   meson_version: '>=1.0',
-  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized'])
+  # Without dpkg-dev, Meson would choose lib64 on Debian, where nothing looks for libraries.
+  default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'])
 
 cc = meson.get_compiler('c')
 add_project_arguments('-D_POSIX_C_SOURCE=200809L', '-Wshadow', '-Wvla', '-ffp-contract=off',

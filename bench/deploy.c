@@ -150,6 +150,20 @@ static void report_denormals(int32_t threads, bool flushes, long rounds) {
     kt_graph_free(g);
 }
 
+static void report_large_layer(void) {
+    enum { SIDE = 8192 };
+    kt_graph *g = kt_graph_new();
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(4, SIDE));
+    kt_tensor *y = kt_dot(x, kt_ones(g, "w", KT_F32, KT_SHAPE(SIDE, SIDE)));
+    kt_function(g, "step", KT_LIST(x), KT_LIST(y), NULL);
+    clock_t start = clock();
+    kt_module *module = compiled(g, KT_COMPILE(.freeze = true));
+    printf("\nA frozen layer of 256 MiB compiles in %.2f s. The goal: 10 s.\n",
+           (double)(clock() - start) / CLOCKS_PER_SEC);
+    kt_module_free(module);
+    kt_graph_free(g);
+}
+
 void report_deployment(long rounds) {
     static const sized_model models[] = {
         {"perceptron, batch 256", perceptron, 2, 0, {256, 784}},
@@ -171,4 +185,5 @@ void report_deployment(long rounds) {
            "threads", "signal", "silence", "ratio");
     for (int32_t i = 0; i < 4; i++)
         report_denormals(1 + i / 2, i % 2, rounds);
+    report_large_layer();
 }

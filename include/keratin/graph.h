@@ -27,10 +27,12 @@ typedef struct kt_list {
     kt_tensor *const *items;
 } kt_list;
 
-/* An optional number, for the options where zero is a real value. Set one with KT_SOME. */
+/* An optional number, for the options where zero is a real value. Set one with KT_SOME. A value
+ * other than zero counts without `is_set`, so that `.axis = 1` cannot come to mean something else.
+ */
 typedef struct kt_optional {
-    int64_t is_set;
     double value;
+    int64_t is_set;
 } kt_optional;
 
 /* An empty graph with a store of its own, or NULL if there is no memory. */
@@ -110,14 +112,14 @@ inline kt_list kt_list_of(std::initializer_list<kt_tensor *> items) {
 #define KT_LIST(...) kt_list_of({__VA_ARGS__})
 #define KT_EMPTY (kt_ints{0, kt_ints_of({0}).items})
 #define KT_NO_TENSORS (kt_list{0, nullptr})
-#define KT_SOME(value) (kt_optional{1, static_cast<double>(value)})
+#define KT_SOME(value) (kt_optional{static_cast<double>(value), 1})
 #else
 #define KT_ARRAY_OF(type, ...) sizeof((type[]){__VA_ARGS__}) / sizeof(type), ((type[]){__VA_ARGS__})
 #define KT_INTS(...) ((kt_ints){KT_ARRAY_OF(const int64_t, __VA_ARGS__)})
 #define KT_LIST(...) ((kt_list){KT_ARRAY_OF(kt_tensor *const, __VA_ARGS__)})
 #define KT_EMPTY ((kt_ints){0, (const int64_t[]){0}})
 #define KT_NO_TENSORS ((kt_list){0, NULL})
-#define KT_SOME(value) ((kt_optional){1, (value)})
+#define KT_SOME(value) ((kt_optional){(value), 1})
 #endif
 #define KT_SHAPE KT_INTS
 #define KT_AXES KT_INTS

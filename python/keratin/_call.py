@@ -149,7 +149,7 @@ class Frame:
         if ctype is INTS:
             return self._counted(ctype, self._ints(value))
         if ctype is OPTIONAL:
-            return [1, self.to_c(ffi.typeof("double"), value)]
+            return {"value": self.to_c(ffi.typeof("double"), value), "is_set": 1}
         if ctype is TEXT:
             return self._text(value)
         return getattr(self, f"_{ctype.kind}")(ctype, value)

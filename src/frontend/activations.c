@@ -21,7 +21,7 @@ static kt_tensor *relu_above_threshold(kt_tensor *x, const kt_relu_options *give
         kt_tensor *is_cut = ir_binary(OP_less_equal, x, kt_scalar_like(x, given->threshold));
         y = except_where(is_cut, x);
     }
-    if (!given->max_value.is_set) return y;
+    if (!is_given(given->max_value)) return y;
 
     kt_tensor *limit = kt_scalar_like(x, fmax(given->max_value.value, 0));
     /* Keras's relu6 has no gradient on its limit; any other limit passes it. */
@@ -36,7 +36,7 @@ kt_tensor *kt_relu(kt_tensor *x, const kt_relu_options *options) {
     if (given.alpha == 0) return relu_above_threshold(x, &given);
 
     kt_tensor *wide = formula_float(x), *y;
-    if (given.threshold == 0 && !given.max_value.is_set) {
+    if (given.threshold == 0 && !is_given(given.max_value)) {
         y = ir_select(is_positive(wide), wide, times(wide, given.alpha));
     } else {
         kt_tensor *shortfall = rectified(subtract(ir_number_like(wide, given.threshold), wide));

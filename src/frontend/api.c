@@ -87,7 +87,7 @@ int api_axis(kt_graph *g, int64_t axis, int rank) {
 }
 
 int api_optional_axis(kt_graph *g, kt_optional axis, int usual, int rank) {
-    if (!axis.is_set) return api_axis(g, usual, rank);
+    if (!is_given(axis)) return api_axis(g, usual, rank);
     if (fabs(axis.value) <= INT32_MAX && axis.value == floor(axis.value))
         return api_axis(g, (int64_t)axis.value, rank);
     ir_fail(g, "there is no axis %g at rank %d", axis.value, rank);

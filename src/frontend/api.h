@@ -72,6 +72,10 @@ bool api_check_ints(kt_graph *g, kt_ints list, const char *what);
     api_read_options(g, &(name), sizeof(name), options)
 void api_read_options(kt_graph *g, void *local, size_t local_size, const void *options);
 
+static inline bool is_given(kt_optional option) {
+    return option.is_set || option.value != 0;
+}
+
 /* An axis that may count from the end. Fails, and gives 0, if there is none such. */
 int api_axis(kt_graph *g, int64_t axis, int rank);
 

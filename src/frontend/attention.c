@@ -65,8 +65,8 @@ kt_tensor *kt_dot_product_attention(kt_tensor *query, kt_tensor *key, kt_tensor 
     kt_tensor *wide = formula_float(query);
     kt_tensor *scores = products(wide, formula_float_like(key, query), group);
     kt_tensor *depth = ir_size(g, wide->type.dtype, query->type.dims[DEPTH]);
-    scores = given.scale.is_set ? times(scores, given.scale.value)
-                                : multiply(scores, inverse_root(depth));
+    scores = is_given(given.scale) ? times(scores, given.scale.value)
+                                   : multiply(scores, inverse_root(depth));
     kt_ints shape = ir_shape(scores);
     if (bias) scores = add(scores, ir_broadcast(formula_float_like(bias, query), shape));
     if (mask) scores = where_else(ir_broadcast(truth(mask), shape), scores, HIDDEN);

@@ -257,7 +257,7 @@ kt_list kt_while_loop(kt_loop_condition *condition, kt_loop_body *body, void *us
     while_loop loop = {g, condition, body, user};
     kt_list initial = api_read_list(g, carries);
     kt_list last =
-        tuple_results(given.max_iterations.is_set ? build_bounded(&loop, initial, (int64_t)limit)
-                                                  : build_unbounded(&loop, initial));
+        tuple_results(is_given(given.max_iterations) ? build_bounded(&loop, initial, (int64_t)limit)
+                                                     : build_unbounded(&loop, initial));
     return last.count ? (kt_list){carries.count, last.items} : poison_list(g, carries.count);
 }

@@ -85,7 +85,7 @@ static inline kt_tensor *except_where(kt_tensor *condition, kt_tensor *x) {
 }
 
 static inline double value_or(kt_optional option, double otherwise) {
-    return option.is_set ? option.value : otherwise;
+    return is_given(option) ? option.value : otherwise;
 }
 
 /* Dtypes */

@@ -69,7 +69,7 @@ kt_tensor *kt_gather(kt_tensor *reference, kt_tensor *indices) {
 kt_tensor *kt_take(kt_tensor *x, kt_tensor *indices, const kt_axis_options *options) {
     API_OP(x, indices);
     API_OPTIONS(kt_axis_options, given, options);
-    if (!given.axis.is_set) x = merge_leading(x, x->type.rank);
+    if (!is_given(given.axis)) x = merge_leading(x, x->type.rank);
     int axis = api_optional_axis(g, given.axis, 0, x->type.rank);
     return ir_gather(x, from_either_end(indices, x->type.dims[axis]), axis);
 }

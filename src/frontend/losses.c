@@ -27,7 +27,7 @@ kt_tensor *kt_binary_crossentropy(kt_tensor *target, kt_tensor *output,
                                   const kt_crossentropy_options *options) {
     API_OP(target, output);
     API_OPTIONS(kt_crossentropy_options, given, options);
-    if (given.axis.is_set || given.ignore_class.is_set)
+    if (is_given(given.axis) || is_given(given.ignore_class))
         return ir_fail(g, "takes no axis or ignore_class");
 
     kt_tensor *t = formula_float_like(target, output), *loss;
@@ -48,7 +48,7 @@ kt_tensor *kt_categorical_crossentropy(kt_tensor *target, kt_tensor *output,
                                        const kt_crossentropy_options *options) {
     API_OP(target, output);
     API_OPTIONS(kt_crossentropy_options, given, options);
-    if (given.ignore_class.is_set) return ir_fail(g, "takes no ignore_class");
+    if (is_given(given.ignore_class)) return ir_fail(g, "takes no ignore_class");
     int axis = api_optional_axis(g, given.axis, -1, output->type.rank);
     axis_set classes = 1U << axis;
     require_same_shape(target, &output->type);
@@ -97,7 +97,7 @@ kt_tensor *kt_sparse_categorical_crossentropy(kt_tensor *target, kt_tensor *outp
     if (ir_failed(g)) return &g->poison;
 
     kt_tensor *labels = aligned_labels(target, output, axis), *counts = NULL;
-    if (given.ignore_class.is_set) {
+    if (is_given(given.ignore_class)) {
         counts = ir_binary(OP_not_equal, ir_cast(labels, KT_F64),
                            ir_number(g, KT_F64, given.ignore_class.value));
         labels = only_where(counts, labels);

@@ -61,7 +61,7 @@ kt_tensor *kt_batch_normalization(kt_tensor *x, kt_tensor *mean, kt_tensor *var,
                                   kt_tensor *gamma, const kt_batch_normalization_options *options) {
     API_OP(x, mean, var);
     API_OPTIONS(kt_batch_normalization_options, given, options);
-    bool along_axis_1 = given.axis.is_set &&
+    bool along_axis_1 = is_given(given.axis) &&
                         api_optional_axis(g, given.axis, -1, x->type.rank) == 1 &&
                         x->type.rank == 4;
     beta = api_optional(g, beta);

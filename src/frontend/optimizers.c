@@ -53,12 +53,12 @@ static void reject_foreign_options(kt_graph *g, algorithm kind, const kt_optimiz
     } fields[] = {
         {"momentum", given->momentum != 0, kind == SGD || kind == RMSPROP},
         {"nesterov", given->nesterov, kind == SGD},
-        {"rho", given->rho.is_set, kind == RMSPROP},
+        {"rho", is_given(given->rho), kind == RMSPROP},
         {"centered", given->centered, kind == RMSPROP},
-        {"beta_1", given->beta_1.is_set, kind == ADAM || kind == ADAMW},
-        {"beta_2", given->beta_2.is_set, kind == ADAM || kind == ADAMW},
+        {"beta_1", is_given(given->beta_1), kind == ADAM || kind == ADAMW},
+        {"beta_2", is_given(given->beta_2), kind == ADAM || kind == ADAMW},
         {"amsgrad", given->amsgrad, kind == ADAM || kind == ADAMW},
-        {"epsilon", given->epsilon.is_set, kind != SGD},
+        {"epsilon", is_given(given->epsilon), kind != SGD},
     };
     for (size_t i = 0; i < COUNT_OF(fields); i++)
         if (fields[i].is_set && !fields[i].applies) ir_fail(g, "takes no %s", fields[i].name);
@@ -73,7 +73,7 @@ static void fill_in(kt_graph *g, const char *name, kt_optional *option, double o
 static optimizer new_optimizer(kt_graph *g, algorithm kind, const kt_optimizer_options *options) {
     API_OPTIONS(kt_optimizer_options, given, options);
     reject_foreign_options(g, kind, &given);
-    if (given.learning_rate_tensor && given.learning_rate.is_set)
+    if (given.learning_rate_tensor && is_given(given.learning_rate))
         ir_fail(g, "takes learning_rate or learning_rate_tensor, not both");
     if (given.shard_size && !given.distributed)
         ir_fail(g, "takes a shard_size only if it is distributed");

@@ -73,7 +73,7 @@ static source running_source(kt_graph *g, kt_optional seed) {
     random_streams *streams = streams_of(g);
     if (!streams) return (source){&g->poison, &g->poison};
     source from;
-    if (seed.is_set) {
+    if (is_given(seed)) {
         from.key = seed_key(g, seed.value);
         from.stream = advance(
             g, text_format(&g->memory, KT_RT_RANDOM_CALLS "_%" PRIu64, ++streams->seeded_ops));
@@ -89,7 +89,7 @@ static source running_source(kt_graph *g, kt_optional seed) {
 static source initial_source(kt_graph *g, kt_optional seed) {
     random_streams *streams = streams_of(g);
     if (!streams) return (source){&g->poison, &g->poison};
-    if (!seed.is_set) return graph_source(g, streams, 0);
+    if (!is_given(seed)) return graph_source(g, streams, 0);
     kt_tensor *key = seed_key(g, seed.value);
     return (source){key, u64(g, 1)};
 }
@@ -98,7 +98,7 @@ static source initial_source(kt_graph *g, kt_optional seed) {
 static source source_of(kt_graph *g, kt_tensor *key, kt_optional seed) {
     if (!key) return running_source(g, seed);
     kt_dim count = ir_element_count(g, &key->type);
-    if (seed.is_set) ir_fail(g, "takes a key, and so no seed");
+    if (is_given(seed)) ir_fail(g, "takes a key, and so no seed");
     if (!dtype_is_integer(key->type.dtype) || count < 1 || count > 2)
         ir_fail(g, "the key must be one or two integers");
     kt_tensor *words = ir_reshape(ir_cast(key, KT_U64), KT_SHAPE(count));

@@ -126,7 +126,7 @@ static kt_tensor *by_phase(kt_tensor *training, kt_tensor *inference,
                            const kt_phase_options *options) {
     kt_graph *g = training->graph;
     API_OPTIONS(kt_phase_options, given, options);
-    if (given.training.is_set) return given.training.value != 0 ? training : inference;
+    if (is_given(given.training)) return given.training.value != 0 ? training : inference;
     return ir_by_phase(training, inference);
 }
 

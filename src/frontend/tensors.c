@@ -61,8 +61,9 @@ static bool is_whole(double value) {
 kt_tensor *kt_arange(kt_graph *graph, double start, const kt_arange_options *options) {
     API_SOURCE(graph);
     API_OPTIONS(kt_arange_options, given, options);
-    double first = given.stop.is_set ? start : 0, step = given.step.is_set ? given.step.value : 1;
-    double stop = given.stop.is_set ? given.stop.value : start < 0 ? 0 : start;
+    double first = is_given(given.stop) ? start : 0,
+           step = is_given(given.step) ? given.step.value : 1;
+    double stop = is_given(given.stop) ? given.stop.value : start < 0 ? 0 : start;
     double count = ceil((stop - first) / step);
     if (!isfinite(step) || !((stop - first) / step >= 0 && count < (double)DIM_LIMIT))
         return ir_fail(g, "steps of %g do not lead from %g to %g", step, first, stop);
@@ -157,7 +158,7 @@ kt_tensor *kt_identity(kt_tensor *x) {
 kt_tensor *kt_print_tensor(kt_tensor *x, const kt_print_options *options) {
     API_OP(x);
     API_OPTIONS(kt_print_options, given, options);
-    double summarize = given.summarize.is_set ? given.summarize.value : 3;
+    double summarize = is_given(given.summarize) ? given.summarize.value : 3;
     if (!is_whole(summarize) || summarize < -1 || summarize > INT32_MAX)
         return ir_fail(g, "summarize must be a count or -1, not %g", summarize);
     return ir_print(x, given.message, (int64_t)summarize);

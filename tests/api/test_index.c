@@ -128,6 +128,11 @@ Test(index, scattering) {
     expect_values(kt_scatter_nd(m, points, floats(10, 20), KT_COMBINE_MUL), VALUES(0, 10, 40, 3));
 }
 
+Test(index, an_optional_number_counts_without_its_flag) {
+    kt_tensor *m = counting(KT_SHAPE(2, 2));
+    expect_values(kt_take(m, ints(1), KT_OPTIONS(kt_axis_options, .axis = {1})), VALUES(1, 3));
+}
+
 Test(index, one_hot_counts_past_the_index_type) {
     kt_tensor *hot = kt_one_hot(vector_of(KT_U8, VALUES(1)), 300);
     expect_values(kt_sum(hot, NULL), VALUES(1));

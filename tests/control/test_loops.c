@@ -320,7 +320,8 @@ Test(while_loop, errors) {
                   KT_WHILE_LOOP(.max_iterations = KT_SOME(-1)));
     expect_error(g, "max_iterations must be a whole number");
     for (int is_set = 0; is_set < 2; is_set++) {
-        const kt_while_loop_options *options = KT_WHILE_LOOP(.max_iterations = {is_set, 4});
+        const kt_while_loop_options *options =
+            KT_WHILE_LOOP(.max_iterations = {4 * is_set, is_set});
         kt_while_loop(below_ten, grow, NULL, KT_LIST(pair, x), options);
         expect_error(g, "the condition must be a scalar, not bool[2]");
         kt_while_loop(below_ten, grow, NULL, KT_LIST(x, pair), options);

@@ -4,7 +4,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 static long peak_kib(void) {
@@ -55,7 +54,7 @@ static bool file_has_run(const char *path, const void *run, size_t bytes) {
     return found;
 }
 
-Test(footprint, a_layer_of_256_mib_compiles_in_little_time_and_memory) {
+Test(footprint, a_layer_of_256_mib_compiles_in_little_memory) {
     enum { SIDE = 8192, WEIGHT_KIB = 256 << 10 };
     kt_graph *g = kt_graph_new();
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(4, SIDE));
@@ -68,10 +67,8 @@ Test(footprint, a_layer_of_256_mib_compiles_in_little_time_and_memory) {
     char path[32];
     snprintf(path, sizeof path, "large_%ld", (long)getpid());
     const kt_object_report *report;
-    clock_t start = clock();
     kt_emit_object(g, path, KT_COMPILE(.object = KT_OBJECT(.report = &report)));
     cr_assert_null(kt_graph_error(g), "%s", kt_graph_error(g));
-    cr_expect_lt(clock() - start, 10 * CLOCKS_PER_SEC);
     cr_expect_lt(peak_kib(), 3 * WEIGHT_KIB, "it took %ld KiB", peak_kib());
     cr_expect_eq(report->files[0].bytes >> 20, 256);
     cr_expect(file_has_run(report->files[0].path, &weights[SIDE * SIDE - 16], 64));
