@@ -249,6 +249,11 @@ static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
     map_put_at(r->scratch, &j->sites, old, s);
     for (size_t side = 0; side < 2 && old->op == OP_mul; side++)
         if (ir_input(old, !side)->op != OP_parameter) mark_regrouped(j, ir_input(old, side), 4);
+    for (size_t side = 0; side < 2 && old->op == OP_add; side++) {
+        const kt_tensor *carry = ir_input(old, !side), *term = ir_input(old, side);
+        site *sum = carry->op == OP_parameter && !carry->text ? map_get_at(&j->sites, term) : NULL;
+        if (sum && !dtype_is_half(term->type.dtype)) sum->is_regrouped = true; /* over all steps */
+    }
     if (old->op == OP_dot && may_be_winograd(old)) s->is_regrouped = s->spreads_nans = true;
     if (old->op == OP_fold && ir_input(old, 0)->op == OP_dot) {
         s->spreads_nans = true; /* as a convolution, it multiplies the filter by padding */

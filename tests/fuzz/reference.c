@@ -143,7 +143,7 @@ bool reference_allows_status(reference *r, kt_status status) {
 static const char *element_text(text *out, kt_dtype dtype, const void *data, int64_t i) {
     scalar x = scalar_load(dtype, data, i);
     if (dtype_is_float(dtype))
-        text_printf(out, "%.9g", x.f);
+        text_printf(out, "%.*g", dtype == KT_F64 ? 17 : 9, x.f);
     else
         text_printf(out, "%" PRId64, x.i);
     return text_string(out);
