@@ -174,8 +174,8 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor d
     }
     if (!changes) return ir_rewrite_keep(r, old, draft);
     draft.inputs.items = operands;
-    box shape =
-        old->op == OP_fold ? under_windows(old, old, whole(operands[0])) : all[old->id].demand;
+    box shape = all[old->id].demand;
+    if (old->op == OP_fold) shape = under_windows(old, old, demand_on(all, old, 0));
     memcpy(draft.type.dims, shape.ends, sizeof shape.ends);
     kt_tensor *rebuilt = ir_rewrite_keep(r, old, draft);
     if (!is_whole(old, all[old->id].demand)) all[old->id].cropped = rebuilt;
