@@ -79,10 +79,25 @@ void cg_store_lanes(codegen *cg, access to, cg_value stored) {
                  to.address);
 }
 
+/* Two loads that overlap, each of a power of two. LLVM 19 can crash on NEON while it cuts up a
+ * vector of another length. */
+static cg_value load_span(codegen *cg, LLVMTypeRef element, cg_value address, unsigned count) {
+    if (cg->target->has_masked_loads || !(count & (count - 1)))
+        return cg_load(cg, LLVMVectorType(element, count), address);
+    unsigned piece = 1U << (31 - __builtin_clz(count));
+    cg_value picks[3 * MOST_LANES],
+        end = cg_address(cg, element, address, cg_i64(cg, count - piece));
+    for (unsigned i = 0; i < count; i++)
+        picks[i] = cg_i32(cg, i < piece ? i : i + 2 * piece - count);
+    cg_value head = cg_load(cg, LLVMVectorType(element, piece), address);
+    cg_value tail = cg_load(cg, LLVMVectorType(element, piece), end);
+    return LLVMBuildShuffleVector(cg->builder, head, tail, LLVMConstVector(picks, count), "");
+}
+
 cg_value cg_load_strided(codegen *cg, access from, int stride) {
     int reach = ((int)from.active - 1) * stride, lowest = MIN(reach, 0);
     cg_value address = cg_address(cg, from.element, from.address, cg_i64(cg, lowest));
-    cg_value span = cg_load(cg, LLVMVectorType(from.element, abs(reach) + 1), address);
+    cg_value span = load_span(cg, from.element, address, abs(reach) + 1);
     return cg_shuffle(cg, cg_shuffle(cg, span, NULL, from.active, -lowest, stride), NULL,
                       from.lanes, 0, 1);
 }

@@ -48,6 +48,7 @@ test('fuzz', fuzz_graphs, args: ['--count', '250', '--out', meson.current_build_
 # Graphs that once compiled wrongly, as small as they could be made.
 test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/padding-that-fills-half-a-vector.ktg',
+  'regressions/every-other-element-on-neon.ktg',
   'regressions/outer-product-under-a-fold.ktg',
 ))
 
