@@ -96,8 +96,7 @@ static void declare_train(const request *r, kt_graph *g, const kt_onnx_model *mo
     bool has_logits = strcmp(op, "Softmax") != 0 && strcmp(op, "Sigmoid") != 0;
     kt_tensor *loss =
         kt_mean(loss_of(target, output, KT_CROSSENTROPY(.from_logits = has_logits)), NULL);
-    kt_list updates =
-        optimizer(loss, KT_OPTIMIZER(.learning_rate = {r->learning_rate > 0, r->learning_rate}));
+    kt_list updates = optimizer(loss, KT_OPTIMIZER(.learning_rate = {.value = r->learning_rate}));
 
     size_t count = model->inputs.count;
     kt_tensor **inputs = allocate(count + 1, sizeof(kt_tensor *));

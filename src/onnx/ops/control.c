@@ -219,7 +219,7 @@ kt_tensor *import_loop(node *n) {
         PUSH(&n->im->memory, carries, first ? first : kt_scalar(n->g, KT_BOOL, true));
         PUSH(&n->im->memory, carries, kt_scalar(n->g, KT_I64, 0));
         bool is_bounded = count && *count >= 0 && *count <= MOST_BOUNDED;
-        kt_optional most = {is_bounded, is_bounded ? (double)*count : 0};
+        kt_optional most = is_bounded ? KT_SOME((double)*count) : (kt_optional){0};
         results = kt_while_loop(open_test, open_step, &body, AS_LIST(carries),
                                 KT_WHILE_LOOP(.max_iterations = most));
     }

@@ -123,7 +123,7 @@ kt_tensor *import_dropout(node *n) {
     kt_tensor *draw =
         kt_random_uniform(n->g, kt_tensor_shape(x),
                           KT_UNIFORM(.dtype = kt_tensor_dtype(wide),
-                                     .seed = {seed != NULL, seed ? (double)(uint32_t)seed->i : 0}));
+                                     .seed = seed ? KT_SOME((uint32_t)seed->i) : (kt_optional){0}));
     kt_tensor *is_kept = kt_greater_equal(draw, ratio);
     node_set(n, 1, is_kept);
     kt_tensor *scaled = kt_prim_div(wide, kt_subtract(kt_scalar_like(wide, 1), ratio));

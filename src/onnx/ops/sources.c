@@ -92,7 +92,7 @@ static draw read_draw(node *n) {
     kt_ints shape = like ? kt_tensor_shape(like) : node_ints(n, "shape");
     REQUIRE(n, shape.items, "attribute 'shape' is missing");
     kt_dtype dtype = node_dtype(n, "dtype", like ? kt_tensor_dtype(like) : KT_F32);
-    return (draw){shape, dtype, {seed != NULL, bits}};
+    return (draw){shape, dtype, seed ? KT_SOME(bits) : (kt_optional){0}};
 }
 
 kt_tensor *import_random_uniform(node *n) {
