@@ -22,9 +22,10 @@ LEGEND = """\
 A time is of one step, in the best of {rounds} interleaved rounds. Keratin is called from C and the
 peers from Python, and all flush denormals. The speed-up is over the fastest peer. The peak is
 {peak:.0f} GFLOP/s a core, with {instructions}. The difference is the largest between Keratin's
-results and a peer's, relative to their size. A first step includes building or tracing the graph,
-and compiling it. Keratin's memory is its workspace, one thread's scratch and its packed weights;
-XLA's is its temporary bytes. Versions: {versions}."""
+results and a peer's, relative to their size. A first step includes building or tracing the graph
+and compiling it, but not loading the framework; in training it is the best of three processes.
+Keratin's memory is its workspace, one thread's scratch and its packed weights; XLA's is its
+temporary bytes. Versions: {versions}."""
 
 
 def peers_for(workload: str, peers: list[str]) -> list[str]:

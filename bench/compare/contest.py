@@ -61,6 +61,10 @@ class Contestant(ABC):
 
     memory_bytes: int | None = None  # what a step needs beside the weights, if the framework tells
 
+    @classmethod  # noqa: B027
+    def load(cls, problem: Problem) -> None:
+        """Loads what an import does not, so that no first step is timed with its loading."""
+
     @abstractmethod
     def __init__(self, problem: Problem) -> None: ...
 

@@ -2,7 +2,7 @@
 
 import math
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from compare.library import load
 from compare.workers import ENTRIES, JAX, KERATIN, Debut, Worker
 
 TURN_SECONDS = 0.03
+FIRST_STEPS = 3
 
 # Of the largest magnitude. Adam divides by the gradient's size, which magnifies rounding.
 OUTPUT_TOLERANCE, LOSS_TOLERANCE = 1e-4, 5e-4
@@ -71,6 +72,17 @@ def steps_per_turn(worker: Worker) -> int:
     return math.ceil(TURN_SECONDS / seconds)
 
 
+def best_first_steps(problem: Problem, debuts: dict[str, Debut]) -> dict[str, Debut]:
+    """A process has only one first step, so further samples take new processes."""
+    best = {name: debuts[name] for name in (KERATIN, JAX)}
+    for _ in range(FIRST_STEPS - 1):
+        for name, debut in best.items():
+            with closing(Worker(name)) as worker:
+                seconds = worker.begin(problem).seconds
+            best[name] = replace(debut, seconds=min(debut.seconds, seconds))
+    return debuts | best
+
+
 def race(problem: Problem, peers: list[str], rounds: int, first: str = KERATIN) -> Outcome:
     with ExitStack() as stack:
         workers, debuts = {}, {}
@@ -78,6 +90,8 @@ def race(problem: Problem, peers: list[str], rounds: int, first: str = KERATIN) 
             workers[name] = stack.enter_context(closing(Worker(name)))
             debuts[name] = workers[name].begin(problem)
         difference = check_agreement(problem, debuts, first)
+        if problem.training and JAX in debuts:
+            debuts = best_first_steps(problem, debuts)
 
         steps = {name: steps_per_turn(worker) for name, worker in workers.items()}
         peak, best = 0.0, dict.fromkeys(workers, math.inf)

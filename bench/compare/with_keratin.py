@@ -5,6 +5,10 @@ from compare.library import load, new_store, read_array
 
 
 class Keratin(Contestant):
+    @classmethod
+    def load(cls, problem: Problem) -> None:
+        load(problem.library)
+
     def __init__(self, problem: Problem) -> None:
         self.library = library = load(problem.library)
         workload = library.workload_named(problem.workload.encode())

@@ -87,6 +87,7 @@ def serve(connection: Connection, entry: Entry) -> None:
     if entry.keras_backend:
         os.environ["KERAS_BACKEND"] = entry.keras_backend
     make = getattr(importlib.import_module(f"compare.{entry.module}"), entry.class_name)
+    make.load(problem)
 
     start = time.perf_counter()
     contestant: Contestant = make(problem)
