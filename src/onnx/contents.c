@@ -115,10 +115,16 @@ static kt_dim differs(kt_graph *g, kt_dim a, kt_dim b) {
     return kt_dim_add(g, below, above);
 }
 
-/* Sizes round down and ONNX rounds toward zero, which is the same where nothing is negative. */
-static bool divides_alike(const node *n, kt_dim a, kt_dim b) {
+static bool can_divide_by(const node *n, kt_dim b) {
     return kt_is_int_dtype(kt_tensor_dtype(n->outputs[0]->tensor)) && b != 0 &&
-           is_less(n->g, a, 0) == 0 && is_less(n->g, b, 0) == 0;
+           is_less(n->g, b, 0) == 0;
+}
+
+/* Sizes round down, and ONNX toward zero. One of the two parts is always 0. */
+static kt_dim divide_toward_zero(kt_graph *g, kt_dim a, kt_dim b) {
+    kt_dim above = kt_dim_divide(g, kt_dim_maximum(g, a, 0), b);
+    kt_dim below = kt_dim_divide(g, kt_dim_maximum(g, kt_dim_subtract(g, 0, a), 0), b);
+    return kt_dim_subtract(g, above, below);
 }
 
 /* FAR if the result is not known. */
@@ -133,9 +139,9 @@ static kt_dim compute(const node *n, kt_dim a, kt_dim b, kt_dim c) {
     case FOLD_ADD: return kt_dim_add(g, a, b);
     case FOLD_SUB: return kt_dim_subtract(g, a, b);
     case FOLD_MUL: return kt_dim_multiply(g, a, b);
-    case FOLD_DIV: return divides_alike(n, a, b) ? kt_dim_divide(g, a, b) : FAR;
+    case FOLD_DIV: return can_divide_by(n, b) ? divide_toward_zero(g, a, b) : FAR;
     case FOLD_MOD:
-        if (!divides_alike(n, a, b)) return FAR;
+        if (!can_divide_by(n, b) || is_less(g, a, 0) != 0) return FAR;
         return kt_dim_subtract(g, a, kt_dim_multiply(g, kt_dim_divide(g, a, b), b));
     case FOLD_MIN: return kt_dim_minimum(g, a, b);
     case FOLD_MAX: return kt_dim_maximum(g, a, b);

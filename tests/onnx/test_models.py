@@ -47,6 +47,22 @@ def test_shape_chains_fold_with_open_sizes():
     assert "f32[batch,length,2,3]" in keratin("inspect model.onnx")
 
 
+@pytest.mark.parametrize(("length", "count"), [(1, 2), (2, 3), (3, 3), (4, 4), (9, 6)])
+def test_a_size_that_may_be_negative_divides_toward_zero(length, count):
+    """The length after a strided convolution is written so: here (length - 5) / 2 + 4."""
+    model = parse(
+        """frames (float[length] x) => (int64 positions)
+        <int64 zero = {0}, int64 one = {1}, int64 two = {2}, int64 four = {4}, int64 five = {5}> {
+            length = Size(x)
+            rest = Sub(length, five)
+            steps = Div(rest, two)
+            count = Add(steps, four)
+            positions = Range(zero, count, one)
+        }"""
+    )
+    assert_close(run(model, {"x": noise(length)}, "--dim length=..9"), [np.arange(count)])
+
+
 def test_images_of_open_sizes():
     model = parse(
         """net (float[batch, 4, rows, columns] x) => (float y, float z) {
