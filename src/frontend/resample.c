@@ -72,7 +72,7 @@ static kt_tensor *pool_axis_to(kt_tensor *x, int axis, kt_dim count, ir_op combi
     ir_require_at_least(g, size, 1, "a spatial size");
     ir_require_at_least(g, count, 1, "an output size");
     if (ir_failed(g)) return &g->poison;
-    bool is_even = dim_mod(&g->dims, size, count) == 0;
+    bool is_even = dim_is_multiple(&g->dims, size, count);
     kt_dim width = dim_add(&g->dims, dim_ceil_div(&g->dims, size, count), !is_even);
 
     ir_type places = {KT_I64, 2, {count, width}};

@@ -346,6 +346,13 @@ kt_dim dim_mod(dim_pool *pool, kt_dim a, kt_dim b) {
     return divide(pool, a, b, &quotient, &rest) ? rest : intern_atom(pool, DIM_MOD, rest, b);
 }
 
+bool dim_is_multiple(dim_pool *pool, kt_dim a, kt_dim b) {
+    if (dim_highest(pool, b) <= 0) return a == 0 || a == b;
+    kt_dim quotient, rest;
+    divide(pool, a, b, &quotient, &rest);
+    return rest == 0;
+}
+
 kt_dim dim_ceil_div(dim_pool *pool, kt_dim a, kt_dim b) {
     return dim_div(pool, dim_add(pool, a, dim_sub(pool, b, 1)), b);
 }

@@ -56,7 +56,8 @@ static kt_dim common_rows(dim_pool *dims, const chain *ch, const member *m) {
     kt_dim a, b;
     int64_t factor =
         gcd(constant_factor(dims, ch->rows, &a), constant_factor(dims, row_loop(m)->extent, &b));
-    return dim_mul(dims, factor, dim_mod(dims, b, a) == 0 ? a : dim_mod(dims, a, b) == 0 ? b : 1);
+    kt_dim open = dim_is_multiple(dims, b, a) ? a : dim_is_multiple(dims, a, b) ? b : 1;
+    return dim_mul(dims, factor, open);
 }
 
 /* An access that is in bounds at the first and the last row stays within its own row at each. */

@@ -16,7 +16,7 @@ static kt_dim useful_split(dim_pool *dims, kt_dim index, const loop *l) {
         dim_stride(dims, expr->a, l->symbol, &stride)) {
         bool is_plain = dim_is_constant(stride) && dim_is_constant(expr->b);
         inner = is_plain ? expr->b / gcd(stride, expr->b) : expr->b;
-        bool fits = inner != 1 && inner != l->extent && dim_mod(dims, l->extent, inner) == 0;
+        bool fits = inner != 1 && inner != l->extent && dim_is_multiple(dims, l->extent, inner);
         return fits && (is_plain || stride == 1) ? inner : 0;
     }
     FOR_EACH (term, expr->terms)

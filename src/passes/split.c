@@ -14,7 +14,7 @@ enum {
 };
 
 kt_dim piece_extent(dim_pool *dims, kt_dim extent, kt_dim piece, kt_dim part) {
-    if (dim_mod(dims, extent, piece) == 0) return piece;
+    if (dim_is_multiple(dims, extent, piece)) return piece;
     return dim_min(dims, piece, dim_sub(dims, extent, dim_mul(dims, part, piece)));
 }
 

@@ -50,6 +50,7 @@ test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/padding-that-fills-half-a-vector.ktg',
   'regressions/every-other-element-on-neon.ktg',
   'regressions/outer-product-under-a-fold.ktg',
+  'regressions/loop-split-by-an-empty-size.ktg',
 ))
 
 test('fuzz coverage', executable('test-coverage', 'coverage.c', link_with: fuzz_lib,

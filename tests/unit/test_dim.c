@@ -228,6 +228,19 @@ Test(dim, index_arithmetic_simplifies) {
     arena_free(&memory);
 }
 
+Test(dim, a_size_that_may_be_zero_divides_only_its_multiples) {
+    arena memory = {0};
+    dim_pool *p = &(dim_pool){&memory};
+    kt_dim n = dim_new_size(p, "n", 100), at_most_one = dim_new_size(p, "m", 1);
+    cr_expect(dim_is_multiple(p, 12, 4));
+    cr_expect(dim_is_multiple(p, dim_mul(p, n, at_most_one), at_most_one));
+    cr_expect_not(dim_is_multiple(p, 13, 4));
+    cr_expect_not(dim_is_multiple(p, 6, 0));
+    cr_expect_not(dim_is_multiple(p, 6, at_most_one));
+    cr_expect_not(dim_is_multiple(p, n, at_most_one));
+    arena_free(&memory);
+}
+
 Test(dim, foreign_handles_and_overflow_are_noticed) {
     arena memory = {0};
     dim_pool pool = {&memory}, other = {&memory};
