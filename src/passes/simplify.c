@@ -75,8 +75,10 @@ static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
         return merged(r, ir_scalar(r->g, node->type.dtype, size));
     }
     if (!node->inputs.count || node->inputs.count > COUNT_OF(operands) || node->has_effects ||
-        node->op == OP_broadcast || !dim_is_constant(count) || count > MOST_FOLDED_ELEMENTS)
+        node->op == OP_broadcast || count > MOST_FOLDED_ELEMENTS)
         return NULL;
+    for (int axis = 0; axis < node->type.rank; axis++) /* an empty tensor's count hides them */
+        if (!dim_is_constant(node->type.dims[axis])) return NULL;
     for (size_t i = 0; i < node->inputs.count; i++) {
         const kt_tensor *input = ir_input(node, i);
         if (input->op != OP_constant || ir_element_count(r->g, &input->type) > MOST_FOLDED_ELEMENTS)
@@ -173,6 +175,22 @@ static kt_tensor *drop_empty_padding(ir_rewriter *r, kt_tensor *node) {
     return ir_input(node, 0);
 }
 
+static kt_tensor *simplified_cast(ir_rewriter *r, kt_tensor *x, kt_dtype dtype) {
+    return simplified(r, (kt_tensor){.op = OP_cast, .type.dtype = dtype, .inputs = KT_LIST(x)});
+}
+
+/* A scatter's kernel keeps its totals in its result, where halves would round at every update. */
+static kt_tensor *widen_scatter(ir_rewriter *r, kt_tensor *node) {
+    if (node->op != OP_scatter || !dtype_is_half(node->type.dtype)) return NULL;
+    if (ir_attribute(node, 0) != OP_add && ir_attribute(node, 0) != OP_mul) return NULL;
+    kt_tensor *x = simplified_cast(r, ir_input(node, 0), KT_F32);
+    kt_tensor *updates = simplified_cast(r, ir_input(node, 2), KT_F32);
+    kt_tensor wide = {.op = OP_scatter,
+                      .inputs = KT_LIST(x, ir_input(node, 1), updates),
+                      .attributes = {node->attributes[0], node->attributes[1]}};
+    return simplified_cast(r, simplified(r, wide), node->type.dtype);
+}
+
 kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
     static simplify_rule *const rules[] = {
         fold_constants,
@@ -183,6 +201,7 @@ kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
         sink_transposes,
         drop_trivial_reductions,
         drop_empty_padding,
+        widen_scatter,
         concatenate_disjoint_terms,
     };
     kt_tensor *node = ir_add(r->g, draft);

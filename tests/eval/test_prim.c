@@ -139,6 +139,15 @@ Test(prim, indices_clamp) {
     expect_values(kt_prim_scatter(x, at, updates, 0, KT_COMBINE_REPLACE), VALUES(20, 2, 5));
 }
 
+/* Summed in bf16 itself, ones would stop at 256, and in f16 at 2048. */
+Test(prim, a_scatter_of_halves_rounds_once) {
+    kt_tensor *at = kt_full(g, KT_I32, KT_SHAPE(4096), 1);
+    for (const kt_dtype *dtype = (kt_dtype[]){KT_F16, KT_BF16, 0}; *dtype; dtype++) {
+        kt_tensor *x = vector(*dtype, VALUES(3, 0)), *ones = kt_full(g, *dtype, KT_SHAPE(4096), 1);
+        expect_values(kt_prim_scatter(x, at, ones, 0, KT_COMBINE_ADD), VALUES(3, 4096));
+    }
+}
+
 Test(prim, reductions) {
     kt_tensor *x = matrix(), *empty = vector(KT_F32, NO_VALUES);
     expect_values(kt_prim_reduce(x, KT_AXES(0), KT_COMBINE_DEFAULT), VALUES(5, 7, 9));

@@ -151,10 +151,8 @@ static double terms_of(const kt_op_call *call) {
     return terms;
 }
 
-/* A scatter keeps its running totals in its result. */
 static format accumulator_of(const kt_tensor *node) {
-    bool is_widened = dtype_is_half(node->type.dtype) && node->op != OP_scatter;
-    return format_of(is_widened ? KT_F32 : node->type.dtype);
+    return format_of(dtype_is_half(node->type.dtype) ? KT_F32 : node->type.dtype);
 }
 
 static double finite_size(double x) {

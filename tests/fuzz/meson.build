@@ -51,6 +51,7 @@ test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/every-other-element-on-neon.ktg',
   'regressions/outer-product-under-a-fold.ktg',
   'regressions/loop-split-by-an-empty-size.ktg',
+  'regressions/empty-constant-reshaped-to-an-open-size.ktg',
 ))
 
 test('fuzz coverage', executable('test-coverage', 'coverage.c', link_with: fuzz_lib,
