@@ -76,8 +76,7 @@ kt_dim dim_div(dim_pool *pool, kt_dim a, kt_dim b);
 kt_dim dim_ceil_div(dim_pool *pool, kt_dim a, kt_dim b);
 kt_dim dim_mod(dim_pool *pool, kt_dim a, kt_dim b);
 
-/* Whether `a` is provably a multiple of `b`, even where `b` is 0: a remainder says nothing there.
- */
+/* True only if `a` is a multiple of `b` even where `b` is 0, which a remainder cannot show. */
 bool dim_is_multiple(dim_pool *pool, kt_dim a, kt_dim b);
 
 kt_dim dim_min(dim_pool *pool, kt_dim a, kt_dim b);

@@ -67,6 +67,12 @@ kt_tensor *simplified_view(ir_rewriter *r, ir_op op, kt_tensor *x, const ir_type
     return simplified(r, (kt_tensor){.op = op, .type = type, .inputs = KT_LIST(x)});
 }
 
+static bool are_constant(kt_ints sizes) {
+    FOR_EACH (size, sizes)
+        if (!dim_is_constant(*size)) return false;
+    return true;
+}
+
 static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
     kt_dim count = ir_element_count(r->g, &node->type);
     const void *operands[3];
@@ -75,10 +81,8 @@ static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
         return merged(r, ir_scalar(r->g, node->type.dtype, size));
     }
     if (!node->inputs.count || node->inputs.count > COUNT_OF(operands) || node->has_effects ||
-        node->op == OP_broadcast || count > MOST_FOLDED_ELEMENTS)
+        node->op == OP_broadcast || !are_constant(ir_shape(node)) || count > MOST_FOLDED_ELEMENTS)
         return NULL;
-    for (int axis = 0; axis < node->type.rank; axis++) /* an empty tensor's count hides them */
-        if (!dim_is_constant(node->type.dims[axis])) return NULL;
     for (size_t i = 0; i < node->inputs.count; i++) {
         const kt_tensor *input = ir_input(node, i);
         if (input->op != OP_constant || ir_element_count(r->g, &input->type) > MOST_FOLDED_ELEMENTS)
@@ -86,8 +90,7 @@ static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
         operands[i] = input->data;
     }
     for (int i = 0; i < IR_MAX_ATTRIBUTES; i++)
-        FOR_EACH (item, node->attributes[i])
-            if (!dim_is_constant(*item)) return NULL;
+        if (!are_constant(node->attributes[i])) return NULL;
     void *result = arena_alloc(r->scratch, count, kt_dtype_size(node->type.dtype));
     if (!ir_interpret_node(node, operands, result)) return ir_out_of_memory(r->g);
     return merged(r, ir_constant(r->g, node->type, result));
