@@ -7,7 +7,10 @@ llvm = declare_dependency(
     check: true).stdout().split())
 
 sources = []
-foreach folder : ['support', 'ir', 'frontend', 'passes', 'codegen', 'driver', 'ktg', 'io', 'onnx']
+foreach folder : [
+  'support', 'ir', 'frontend', 'target', 'rewrite', 'loop', 'lower', 'schedule', 'codegen', 'driver',
+  'ktg', 'io', 'onnx',
+]
   subdir(folder)
 endforeach
 

@@ -7,7 +7,7 @@
 
 #include <llvm-c/Core.h>
 
-#include "passes/target.h"
+#include "target/target.h"
 
 typedef LLVMValueRef cg_value;
 

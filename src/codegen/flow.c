@@ -8,7 +8,7 @@
 #include "codegen/nest.h"
 #include "codegen/sort.h"
 #include "ir/collective.h"
-#include "passes/fingerprint.h"
+#include "loop/fingerprint.h"
 
 /* What the functions of one program share. */
 typedef struct {
@@ -267,7 +267,7 @@ static void run_custom_call(flow *f, const step *s) {
     codegen *cg = f->cg;
     const ir_callee *callee = s->node->callee;
     bool by_symbol = f->code->plan->is_object;
-    kt_ints attributes = s->node->attributes[0];
+    kt_ints attributes = s->node->custom_call.attributes;
     cg_value call =
         local_array(cg, VALUES(cg_i64(cg, (int64_t)s->inputs.count), local_buffers(f, s, false),
                                cg_i64(cg, (int64_t)s->outputs.count), local_buffers(f, s, true),
@@ -341,7 +341,7 @@ static void emit_step(flow *f, const step *s) {
     case STEP_PRINT:
         cg_call_extern(cg, "kt_rt_print", NULL,
                        VALUES(cg_string(cg, s->node->text), local_buffers(f, s, false),
-                              cg_i64(cg, ir_attribute(s->node, 0))));
+                              cg_i64(cg, ir_single(s->node->print.summarize))));
         break;
     }
 }

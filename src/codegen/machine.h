@@ -2,7 +2,7 @@
 #ifndef CODEGEN_MACHINE_H
 #define CODEGEN_MACHINE_H
 
-#include "passes/target.h"
+#include "target/target.h"
 
 /* An LLVM module under construction, with its context and target machine. */
 typedef struct machine machine;

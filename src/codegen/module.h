@@ -3,7 +3,7 @@
 #define CODEGEN_MODULE_H
 
 #include "codegen/machine.h"
-#include "passes/program.h"
+#include "loop/program.h"
 
 /* The form in which the JIT calls a function: `arguments` has the inputs, then the outputs. */
 typedef int module_entry(kt_instance *instance, const int64_t *sizes, void *const *arguments);

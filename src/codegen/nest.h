@@ -3,7 +3,7 @@
 #define CODEGEN_NEST_H
 
 #include "codegen/builder.h"
-#include "passes/kernel.h"
+#include "loop/kernel.h"
 
 /* The task's context is an array of 64-bit slots: these addresses, then these numbers. */
 typedef struct kernel_arguments {

@@ -83,7 +83,7 @@ static void sort_line(const line *l, cg_value count) {
 void emit_argsort(const index_scope *scope, const kt_tensor *node, cg_value keys, cg_value order) {
     codegen *cg = scope->cg;
     const ir_type *x = &ir_input(node, 0)->type;
-    int64_t axis = ir_attribute(node, 0);
+    int64_t axis = ir_single(node->argsort.axis);
     cg_value count = cg_index(scope, x->dims[axis]);
     cg_value stride =
         cg_index(scope, dim_product(scope->dims, x->dims + axis + 1, x->rank - axis - 1));
@@ -94,7 +94,7 @@ void emit_argsort(const index_scope *scope, const kt_tensor *node, cg_value keys
     cg_value first = cg_add(cg, cg_mul(cg, outer.index, cg_mul(cg, count, stride)), inner.index);
     line l = {cg,
               x->dtype,
-              ir_attribute(node, 1),
+              ir_single(node->argsort.descending),
               cg_address(cg, cg_memory_type(cg, x->dtype), keys, first),
               cg_address(cg, cg_int_type(cg, 64), order, first),
               stride};

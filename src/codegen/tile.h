@@ -3,7 +3,7 @@
 #define CODEGEN_TILE_H
 
 #include "codegen/index.h"
-#include "passes/kernel.h"
+#include "loop/kernel.h"
 
 /* A place in the tile. Along the vector loop it counts vectors. */
 typedef struct tile_place {

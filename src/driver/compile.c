@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "driver/files.h"
+#include "driver/pipeline.h"
 #include "ir/function.h"
-#include "passes/freeze.h"
-#include "passes/passes.h"
+#include "rewrite/freeze.h"
 
 /* KERATIN_DUMP */
 

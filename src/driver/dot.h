@@ -2,7 +2,7 @@
 #ifndef DRIVER_DOT_H
 #define DRIVER_DOT_H
 
-#include "passes/program.h"
+#include "loop/program.h"
 
 /* Appends a cluster with a box for each step, and an arrow wherever one reads what another wrote.
  */

@@ -113,12 +113,12 @@ static double work_of(const ir_region *region, size_t *node_count) {
         const kt_tensor *node = *item;
         double work = node->op == OP_constant || node->op == OP_variable ? 0 : element_count(node);
         if (node->op == OP_reduce || node->op == OP_fold) work = element_count(ir_input(node, 0));
-        for (size_t axis = 0; node->op == OP_dot && axis < node->attributes[0].count; axis++)
-            if (node->attributes[0].items[axis] >= node->type.rank)
+        for (size_t axis = 0; node->op == OP_dot && axis < node->dot.left.count; axis++)
+            if (node->dot.left.items[axis] >= node->type.rank)
                 work *= (double)ir_input(node, 0)->type.dims[axis];
         for (int i = 0; i < 2 && node->regions[i]; i++)
             work += work_of(node->regions[i], node_count);
-        if (node->op == OP_scan) work *= (double)ir_attribute(node, 0);
+        if (node->op == OP_scan) work *= (double)ir_single(node->dot.left);
         if (node->op == OP_loop) work *= GUESSED_ITERATIONS;
         total += WORK_TO_START_A_NODE + work;
     }

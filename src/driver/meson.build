@@ -6,6 +6,7 @@ sources += files(
   'jit.c',
   'link.c',
   'object.c',
+  'pipeline.c',
   'profile.c',
   'run.c',
   'self_test.c',

@@ -238,8 +238,8 @@ kt_tensor *ir_dot(kt_tensor *a, kt_ints a_labels, kt_tensor *b, kt_ints b_labels
 }
 
 int ir_dot_axis(const kt_tensor *dot, size_t side, int64_t label) {
-    FOR_EACH (found, dot->attributes[side])
-        if (*found == label) return (int)(found - dot->attributes[side].items);
+    FOR_EACH (found, ir_dot_labels(dot, side))
+        if (*found == label) return (int)(found - ir_dot_labels(dot, side).items);
     return -1;
 }
 

@@ -31,9 +31,9 @@ int ir_collective_kind(const kt_tensor *node) {
 }
 
 kt_dim ir_collective_value(const kt_tensor *node) {
-    if (ir_collective_kind(node) != KT_RT_GATHER) return ir_attribute(node, 0);
+    if (ir_collective_kind(node) != KT_RT_GATHER) return ir_single(node->collective.value);
     ir_type own = node->results.items[0];
-    own.dims[0] = ir_attribute(node, 0);
+    own.dims[0] = ir_single(node->collective.value);
     return ir_element_count(node->graph, &own);
 }
 
@@ -58,7 +58,7 @@ static bool operands_fit(const kt_tensor *node, int kind) {
 
 void ir_check_collective(kt_graph *g, const kt_tensor *node) {
     int kind = ir_collective_kind(node);
-    kt_dim value = ir_attribute(node, 0);
+    kt_dim value = ir_single(node->collective.value);
     if (kind < 0) {
         ir_fail(g, "there is no collective '%s'", node->text ? node->text : "");
     } else if (!operands_fit(node, kind)) {

@@ -4,12 +4,14 @@
 #include <string.h>
 
 const ir_op_info ir_ops[OP_COUNT] = {
-#define X(name, operands, ...) {#name, operands, IR_ELEMENTWISE, {""}},
+#define X(name, operands, ...) {#name, operands, IR_ELEMENTWISE},
     IR_ELEMENTWISE_OPS(X)
 #undef X
-#define X(name, operands, traits, ...) {#name, operands, traits, {__VA_ARGS__}},
+#define ATTR(name) #name,
+#define X(name, operands, traits, attributes) {#name, operands, traits, {attributes NULL}},
         IR_TENSOR_OPS(X)
 #undef X
+#undef ATTR
 };
 
 kt_graph *kt_graph_new_with_store(kt_store *store) {

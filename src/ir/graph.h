@@ -40,7 +40,19 @@ struct kt_tensor {
     ir_type type;
     kt_list inputs;       /* the operands, then the captures of its regions */
     size_t operand_count; /* set by ir_add */
-    kt_ints attributes[IR_MAX_ATTRIBUTES];
+    /* Attributes are lists of sizes. A rule for one op reads them by name, as node->reduce.axes.
+     * Code for any op, and every initializer, goes by their order in the op table. */
+    union {
+        kt_ints attributes[IR_MAX_ATTRIBUTES];
+#define ATTR(name) kt_ints name;
+#define X(name, operands, traits, attributes) \
+    struct {                                  \
+        attributes                            \
+    } name;
+        IR_TENSOR_OPS(X)
+#undef X
+#undef ATTR
+    };
     const char *text;  /* a name, a collective's kind, or the message of a check or a print */
     const void *data;  /* a constant's elements */
     const char *scope; /* the name scope it was made in */
@@ -145,9 +157,14 @@ static inline kt_tensor *ir_input(const kt_tensor *node, size_t index) {
     return node->inputs.items[index];
 }
 
-/* An attribute that is a single number. */
-static inline int64_t ir_attribute(const kt_tensor *node, int index) {
-    return node->attributes[index].items[0];
+/* The value of an attribute that is a single number. */
+static inline int64_t ir_single(kt_ints attribute) {
+    return attribute.items[0];
+}
+
+/* The labels of a dot's first or second operand. */
+static inline kt_ints ir_dot_labels(const kt_tensor *dot, size_t side) {
+    return side ? dot->dot.right : dot->dot.left;
 }
 
 static inline kt_ints ir_shape(const kt_tensor *node) {

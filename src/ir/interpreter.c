@@ -244,7 +244,7 @@ kt_status interpret_check(const ir_step *s) {
 
 kt_status interpret_print(const ir_step *s) {
     kt_buffer value = buffer_of(&s->node->type, s->operands[0]);
-    kt_rt_print(s->node->text, &value, ir_attribute(s->node, 0));
+    kt_rt_print(s->node->text, &value, ir_single(s->node->print.summarize));
     return pass_on(s);
 }
 
@@ -252,7 +252,7 @@ kt_status interpret_print(const ir_step *s) {
 
 kt_status interpret_result(const ir_step *s) {
     void *const *parts = s->operands[0];
-    copy_tensor(s->result, parts[ir_attribute(s->node, 0)], &s->node->type);
+    copy_tensor(s->result, parts[ir_single(s->node->result.index)], &s->node->type);
     return KT_OK;
 }
 
@@ -277,8 +277,8 @@ static void *element_at(const void *stack, const kt_tensor *element, int64_t t) 
 
 kt_status interpret_scan(const ir_step *s) {
     const ir_region *body = s->node->regions[0];
-    int64_t length = ir_attribute(s->node, 0);
-    size_t carries = ir_attribute(s->node, 1);
+    int64_t length = ir_single(s->node->scan.length);
+    size_t carries = ir_single(s->node->scan.carries);
     void **results = s->result;
     void **next = new_tuple(s->node->results.items, carries);
     void **outputs = calloc(body->results.count + 1, sizeof *outputs);
@@ -286,7 +286,7 @@ kt_status interpret_scan(const ir_step *s) {
 
     set_carries(s, carries, s->operands);
     for (int64_t done = 0; done < length && status == KT_OK; done++) {
-        int64_t t = ir_attribute(s->node, 2) ? length - 1 - done : done;
+        int64_t t = ir_single(s->node->scan.reverse) ? length - 1 - done : done;
         bind(s->slots, body, 0, &t);
         for (size_t i = 0; i < s->node->operand_count; i++) {
             const kt_tensor *parameter = body->parameters.items[1 + i];
@@ -364,7 +364,7 @@ kt_status interpret_custom_call(const ir_step *s) {
     for (size_t i = 0; i < outputs; i++)
         buffers[inputs + i] = buffer_of(&node->results.items[i], results[i]);
 
-    kt_ints attributes = node->attributes[0];
+    kt_ints attributes = node->custom_call.attributes;
     int failed =
         node->callee->kernel(&(kt_op_call){inputs, buffers, outputs, buffers + inputs,
                                            attributes.count, attributes.items, node->callee->user});

@@ -87,14 +87,14 @@ static void store_integer(const ir_step *s, int64_t index, int64_t value) {
 }
 
 kt_status interpret_iota(const ir_step *s) {
-    lines x = lines_along(&s->node->type, ir_attribute(s->node, 0));
+    lines x = lines_along(&s->node->type, ir_single(s->node->iota.axis));
     for (int64_t i = 0; i < x.outer * x.size * x.inner; i++)
         store_integer(s, i, i / x.inner % x.size);
     return KT_OK;
 }
 
 kt_status interpret_size(const ir_step *s) {
-    store_integer(s, 0, ir_attribute(s->node, 0));
+    store_integer(s, 0, ir_single(s->node->size.value));
     return KT_OK;
 }
 
@@ -122,13 +122,13 @@ kt_status interpret_broadcast(const ir_step *s) {
 kt_status interpret_transpose(const ir_step *s) {
     layout source = dense(operand_type(s, 0)), view = {0};
     for (int axis = 0; axis < s->node->type.rank; axis++)
-        view.strides[axis] = source.strides[s->node->attributes[0].items[axis]];
+        view.strides[axis] = source.strides[s->node->transpose.order.items[axis]];
     return read_view(s, view);
 }
 
 kt_status interpret_reverse(const ir_step *s) {
     layout view = dense(&s->node->type);
-    FOR_EACH (axis, s->node->attributes[0]) {
+    FOR_EACH (axis, s->node->reverse.axes) {
         view.start += (s->node->type.dims[*axis] - 1) * view.strides[*axis];
         view.strides[*axis] *= -1;
     }
@@ -138,19 +138,20 @@ kt_status interpret_reverse(const ir_step *s) {
 kt_status interpret_slice(const ir_step *s) {
     layout view = dense(operand_type(s, 0));
     for (int axis = 0; axis < s->node->type.rank; axis++) {
-        view.start += s->node->attributes[0].items[axis] * view.strides[axis];
-        view.strides[axis] *= s->node->attributes[1].items[axis];
+        view.start += s->node->slice.start.items[axis] * view.strides[axis];
+        view.strides[axis] *= s->node->slice.step.items[axis];
     }
     return read_view(s, view);
 }
 
 /* Where the windows of a `windows` or a `fold` lie in a tensor of type `whole`. */
 static layout window_layout(const kt_tensor *node, const ir_type *whole) {
-    int first = (int)ir_attribute(node, 0), count = (int)node->attributes[1].count;
+    int first = (int)ir_single(node->windows.axis), count = (int)node->windows.window.count;
     layout source = dense(whole), view = source;
     for (int i = 0; i < count; i++) {
-        view.strides[first + i] = source.strides[first + i] * node->attributes[2].items[i];
-        view.strides[first + count + i] = source.strides[first + i] * node->attributes[3].items[i];
+        view.strides[first + i] = source.strides[first + i] * node->windows.stride.items[i];
+        view.strides[first + count + i] =
+            source.strides[first + i] * node->windows.dilation.items[i];
     }
     for (int axis = first + count; axis < whole->rank; axis++)
         view.strides[axis + count] = source.strides[axis];
@@ -166,15 +167,15 @@ kt_status interpret_pad(const ir_step *s) {
     layout inside = dense(&s->node->type);
     copy_elements(&s->node->type, s->result, inside, s->operands[1], (layout){0});
     for (int axis = 0; axis < x->rank; axis++) {
-        inside.start += s->node->attributes[0].items[axis] * inside.strides[axis];
-        inside.strides[axis] *= s->node->attributes[2].items[axis] + 1;
+        inside.start += s->node->pad.before.items[axis] * inside.strides[axis];
+        inside.strides[axis] *= s->node->pad.between.items[axis] + 1;
     }
     copy_elements(x, s->result, inside, s->operands[0], dense(x));
     return KT_OK;
 }
 
 kt_status interpret_concatenate(const ir_step *s) {
-    int64_t axis = ir_attribute(s->node, 0);
+    int64_t axis = ir_single(s->node->concatenate.axis);
     layout rest = dense(&s->node->type);
     for (size_t k = 0; k < s->node->operand_count; k++) {
         const ir_type *part = operand_type(s, k);
@@ -193,7 +194,7 @@ static int64_t clamped_index(const ir_step *s, int64_t i, int64_t size) {
 }
 
 kt_status interpret_gather(const ir_step *s) {
-    lines x = lines_along(operand_type(s, 0), ir_attribute(s->node, 0));
+    lines x = lines_along(operand_type(s, 0), ir_single(s->node->gather.axis));
     int64_t count = elements_of(operand_type(s, 1));
     size_t size = kt_dtype_size(s->node->type.dtype);
     char *out = s->result;
@@ -253,7 +254,7 @@ kt_status interpret_fold(const ir_step *s) {
 }
 
 kt_status interpret_reduce(const ir_step *s) {
-    kt_ints axes = s->node->attributes[1];
+    kt_ints axes = s->node->reduce.axes;
     layout result = dense(&s->node->type), places = {0};
     size_t removed = 0;
     for (int axis = 0; axis < operand_type(s, 0)->rank; axis++) {
@@ -262,13 +263,13 @@ kt_status interpret_reduce(const ir_step *s) {
         else
             places.strides[axis] = result.strides[axis - removed];
     }
-    return accumulate(s, ir_attribute(s->node, 0), places);
+    return accumulate(s, ir_single(s->node->reduce.combiner), places);
 }
 
 kt_status interpret_cumulative(const ir_step *s) {
     const ir_type *type = &s->node->type;
-    ir_op combiner = ir_attribute(s->node, 0);
-    lines x = lines_along(type, ir_attribute(s->node, 1));
+    ir_op combiner = ir_single(s->node->cumulative.combiner);
+    lines x = lines_along(type, ir_single(s->node->cumulative.axis));
     scalar *totals = widened(type, s->operands[0]);
     if (!totals) return KT_ERROR_MEMORY;
     for (int64_t outer = 0; outer < x.outer; outer++)
@@ -279,8 +280,8 @@ kt_status interpret_cumulative(const ir_step *s) {
 
 kt_status interpret_scatter(const ir_step *s) {
     const ir_type *type = &s->node->type;
-    ir_op combiner = ir_attribute(s->node, 0);
-    lines x = lines_along(type, ir_attribute(s->node, 1));
+    ir_op combiner = ir_single(s->node->scatter.combiner);
+    lines x = lines_along(type, ir_single(s->node->scatter.axis));
     int64_t count = elements_of(operand_type(s, 1)), next = 0;
     scalar *totals = widened(type, s->operands[0]);
     if (!totals) return KT_ERROR_MEMORY;
@@ -308,7 +309,7 @@ static void add_products(const ir_step *s, scalar *totals, const scalar *a, cons
         const ir_type *x = operand_type(s, side);
         layout source = dense(x);
         for (int axis = 0; axis < x->rank; axis++) {
-            int label = (int)s->node->attributes[side].items[axis];
+            int label = (int)ir_dot_labels(s->node, side).items[axis];
             sizes[label] = x->dims[axis];
             w.layouts[1 + side].strides[label] = source.strides[axis];
             w.rank = MAX(w.rank, label + 1);
@@ -362,8 +363,8 @@ static uint64_t sort_key(kt_dtype dtype, scalar value) {
 
 kt_status interpret_argsort(const ir_step *s) {
     kt_dtype dtype = operand_type(s, 0)->dtype;
-    lines x = lines_along(&s->node->type, ir_attribute(s->node, 0));
-    bool descending = ir_attribute(s->node, 1);
+    lines x = lines_along(&s->node->type, ir_single(s->node->argsort.axis));
+    bool descending = ir_single(s->node->argsort.descending);
     ranked *line = calloc(x.size, sizeof *line);
     if (!line) return KT_ERROR_MEMORY;
     for (int64_t outer = 0; outer < x.outer; outer++) {

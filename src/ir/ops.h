@@ -6,8 +6,8 @@
  *   layer                  elementwise op    other op
  *   ir/shape.c             (its columns)     shape_NAME
  *   ir/interpreter.c       compute_NAME      interpret_NAME
- *   frontend/gradient.c    gradient_NAME     gradient_NAME
- *   passes, codegen        emit_NAME         lower_NAME
+ *   frontend/gradient/     gradient_NAME     gradient_NAME
+ *   lower/, codegen/       emit_NAME         lower_NAME
  */
 #ifndef IR_OPS_H
 #define IR_OPS_H
@@ -57,40 +57,40 @@
     X(select, 3, ANY, SAME) /* condition, if true, if false */                                  \
     X(philox, 3, U64, SAME) /* index, stream, key: see kt_rt_philox */
 
-/* X(name, operands or -1 for any number, traits, the names of its attributes). ir/build.h says what
- * each one computes. */
-#define IR_TENSOR_OPS(X)                                           \
-    X(parameter, 0, IR_TYPED, "")                                  \
-    X(variable, 0, IR_TYPED, "")                                   \
-    X(constant, 0, IR_TYPED, "")                                   \
-    X(iota, 0, IR_TYPED, "axis")                                   \
-    X(size, 0, IR_TYPED, "value")                                  \
-    X(reshape, 1, IR_TYPED | IR_VIEW, "")                          \
-    X(broadcast, 1, IR_TYPED | IR_VIEW, "")                        \
-    X(transpose, 1, IR_VIEW, "order")                              \
-    X(reverse, 1, IR_VIEW, "axes")                                 \
-    X(slice, 1, IR_TYPED | IR_VIEW, "start", "step")               \
-    X(windows, 1, IR_VIEW, "axis", "window", "stride", "dilation") \
-    X(pad, 2, 0, "before", "after", "between")                     \
-    X(concatenate, -1, 0, "axis")                                  \
-    X(gather, 2, 0, "axis")                                        \
-    X(fold, 1, IR_TYPED, "axis", "window", "stride", "dilation")   \
-    X(reduce, 1, 0, "combiner", "axes", "first_tie")               \
-    X(cumulative, 1, 0, "combiner", "axis")                        \
-    X(dot, 2, 0, "left", "right", "rank")                          \
-    X(scatter, 3, 0, "combiner", "axis")                           \
-    X(argsort, 1, 0, "axis", "descending")                         \
-    X(by_phase, 2, 0, "")                                          \
-    X(assign, 1, IR_EFFECT, "")                                    \
-    X(check, 2, IR_EFFECT, "")                                     \
-    X(print, 1, IR_EFFECT, "summarize")                            \
-    X(result, 1, 0, "index")                                       \
-    X(cond, -1, IR_TUPLE, "")                                      \
-    X(scan, -1, IR_TUPLE, "length", "carries", "reverse")          \
-    X(loop, -1, IR_TUPLE, "")                                      \
-    X(collective, -1, IR_TUPLE | IR_ORDERED, "value")              \
-    X(custom_call, -1, IR_TUPLE, "attributes")                     \
-    X(custom_gradient, -1, IR_TUPLE, "outputs")
+/* X(name, operands or -1 for any number, traits, attributes). ir/build.h says what each one
+ * computes. Each ATTR becomes a field of the node, such as node->slice.start. */
+#define IR_TENSOR_OPS(X)                                                        \
+    X(parameter, 0, IR_TYPED, )                                                 \
+    X(variable, 0, IR_TYPED, )                                                  \
+    X(constant, 0, IR_TYPED, )                                                  \
+    X(iota, 0, IR_TYPED, ATTR(axis))                                            \
+    X(size, 0, IR_TYPED, ATTR(value))                                           \
+    X(reshape, 1, IR_TYPED | IR_VIEW, )                                         \
+    X(broadcast, 1, IR_TYPED | IR_VIEW, )                                       \
+    X(transpose, 1, IR_VIEW, ATTR(order))                                       \
+    X(reverse, 1, IR_VIEW, ATTR(axes))                                          \
+    X(slice, 1, IR_TYPED | IR_VIEW, ATTR(start) ATTR(step))                     \
+    X(windows, 1, IR_VIEW, ATTR(axis) ATTR(window) ATTR(stride) ATTR(dilation)) \
+    X(pad, 2, 0, ATTR(before) ATTR(after) ATTR(between))                        \
+    X(concatenate, -1, 0, ATTR(axis))                                           \
+    X(gather, 2, 0, ATTR(axis))                                                 \
+    X(fold, 1, IR_TYPED, ATTR(axis) ATTR(window) ATTR(stride) ATTR(dilation))   \
+    X(reduce, 1, 0, ATTR(combiner) ATTR(axes) ATTR(first_tie))                  \
+    X(cumulative, 1, 0, ATTR(combiner) ATTR(axis))                              \
+    X(dot, 2, 0, ATTR(left) ATTR(right) ATTR(rank))                             \
+    X(scatter, 3, 0, ATTR(combiner) ATTR(axis))                                 \
+    X(argsort, 1, 0, ATTR(axis) ATTR(descending))                               \
+    X(by_phase, 2, 0, )                                                         \
+    X(assign, 1, IR_EFFECT, )                                                   \
+    X(check, 2, IR_EFFECT, )                                                    \
+    X(print, 1, IR_EFFECT, ATTR(summarize))                                     \
+    X(result, 1, 0, ATTR(index))                                                \
+    X(cond, -1, IR_TUPLE, )                                                     \
+    X(scan, -1, IR_TUPLE, ATTR(length) ATTR(carries) ATTR(reverse))             \
+    X(loop, -1, IR_TUPLE, )                                                     \
+    X(collective, -1, IR_TUPLE | IR_ORDERED, ATTR(value))                       \
+    X(custom_call, -1, IR_TUPLE, ATTR(attributes))                              \
+    X(custom_gradient, -1, IR_TUPLE, ATTR(outputs))
 
 typedef enum ir_op {
 #define X(name, ...) OP_##name,
@@ -114,7 +114,7 @@ typedef struct ir_op_info {
     const char *name;
     int operands;
     unsigned traits;
-    const char *attributes[IR_MAX_ATTRIBUTES];
+    const char *attributes[IR_MAX_ATTRIBUTES + 1]; /* their names, then NULL */
 } ir_op_info;
 
 extern const ir_op_info ir_ops[OP_COUNT];

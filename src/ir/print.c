@@ -196,7 +196,7 @@ static void print_node(printer *p, const kt_tensor *node, int indent) {
     print_text(p, "", node->text);
     if (node->op == OP_constant && !(p->listing && ir_is_large_constant(node)))
         print_constant(p->out, node);
-    for (int i = 0; i < IR_MAX_ATTRIBUTES && op->attributes[i] && *op->attributes[i]; i++)
+    for (int i = 0; op->attributes[i]; i++)
         print_attribute(p, op->attributes[i], node->attributes[i]);
     if (p->listing) {
         p->listing->annotate(p->listing->context, p->out, node);

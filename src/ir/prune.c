@@ -18,7 +18,7 @@ static bool is_prunable(const kt_tensor *node) {
 }
 
 static size_t carry_count(const kt_tensor *node) {
-    return node->op == OP_scan ? ir_attribute(node, 1) : 0;
+    return node->op == OP_scan ? ir_single(node->scan.carries) : 0;
 }
 
 static void mark(liveness *l, const kt_tensor *node) {
@@ -49,7 +49,7 @@ static void mark_needs(liveness *l, const kt_tensor *node) {
         if (i < carry_count(scan)) mark_result(l, scan, i);
     }
     if (node->op == OP_result && is_prunable(ir_input(node, 0)))
-        mark_result(l, ir_input(node, 0), ir_attribute(node, 0));
+        mark_result(l, ir_input(node, 0), ir_single(node->result.index));
     for (size_t i = 0; i < node->operand_count && node->op != OP_scan; i++)
         mark(l, ir_input(node, i));
     for (int i = 0; node->op == OP_loop && i < 2 && node->regions[i]; i++)
@@ -95,7 +95,7 @@ static kt_tensor *prune_node(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
     if (!l->is_live[old->id]) return &r->g->poison; /* a stand-in that nothing will read */
     if (old->op == OP_result && is_prunable(ir_input(old, 0)))
         return ir_result(ir_input(&draft, 0),
-                         count_read(l->reads[ir_input(old, 0)->id], ir_attribute(old, 0)));
+                         count_read(l->reads[ir_input(old, 0)->id], ir_single(old->result.index)));
     if (!is_prunable(old)) return ir_rewrite_keep(r, old, draft);
 
     const bool *reads = l->reads[old->id];
@@ -106,8 +106,8 @@ static kt_tensor *prune_node(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
     for (size_t i = 0; i < old->operand_count; i++)
         if (l->is_live[old->regions[0]->parameters.items[1 + i]->id])
             PUSH(r->scratch, operands, ir_input(&draft, i));
-    return ir_scan(r->g, ir_attribute(old, 0), count_read(reads, carry_count(old)),
-                   (kt_list){operands.count, operands.items}, first, ir_attribute(old, 2));
+    return ir_scan(r->g, ir_single(old->scan.length), count_read(reads, carry_count(old)),
+                   (kt_list){operands.count, operands.items}, first, ir_single(old->scan.reverse));
 }
 
 const ir_region *ir_prune(arena *scratch, kt_graph *g, const ir_region *body, bool keeps_effects) {

@@ -55,7 +55,7 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old) {
     kt_tensor draft = draft_of(r, old);
     const kt_tensor *tuple = old->op == OP_result ? ir_input(&draft, 0) : NULL;
     if (tuple && tuple->op == OP_custom_gradient && !tuple->notes)
-        return ir_input(tuple, ir_attribute(old, 0));
+        return ir_input(tuple, ir_single(old->result.index));
     kt_tensor *value = (r->rule ? r->rule : ir_rewrite_keep)(r, old, draft);
     for (const ir_requirement *own = old->requirements; own && r->replace_size;
          own = own->earlier) {

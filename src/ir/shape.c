@@ -118,7 +118,7 @@ static void shape_elementwise(kt_graph *g, kt_tensor *node) {
 }
 
 static void require_combiner(kt_graph *g, const kt_tensor *node) {
-    int64_t op = ir_attribute(node, 0);
+    int64_t op = ir_single(node->reduce.combiner);
     if (op == OP_identity && node->op == OP_scatter) return;
     REQUIRE(op == OP_add || op == OP_mul || op == OP_max || op == OP_min, "unknown combiner");
     require_takes(g, op, operand(node, 0)->dtype);
@@ -142,7 +142,7 @@ static void shape_variable(kt_graph *g, kt_tensor *node) {
 }
 
 static void shape_iota(kt_graph *g, kt_tensor *node) {
-    has_axis(g, &node->type, ir_attribute(node, 0));
+    has_axis(g, &node->type, ir_single(node->iota.axis));
 }
 
 static void shape_size(kt_graph *g, kt_tensor *node) {
@@ -173,7 +173,7 @@ static void shape_broadcast(kt_graph *g, kt_tensor *node) {
 
 static void shape_transpose(kt_graph *g, kt_tensor *node) {
     const ir_type *x = operand(node, 0);
-    kt_ints order = node->attributes[0];
+    kt_ints order = node->transpose.order;
     REQUIRE(order.count == (size_t)x->rank, "the order has %zu axes, not %d", order.count, x->rank);
     axis_set(g, x, order);
     node->type = *x;
@@ -183,7 +183,7 @@ static void shape_transpose(kt_graph *g, kt_tensor *node) {
 
 static void shape_reverse(kt_graph *g, kt_tensor *node) {
     node->type = *operand(node, 0);
-    axis_set(g, &node->type, node->attributes[0]);
+    axis_set(g, &node->type, node->reverse.axes);
 }
 
 /* The span of `count` elements that are `step` apart. */
@@ -193,7 +193,7 @@ static kt_dim span(kt_graph *g, kt_dim count, int64_t step) {
 
 static void shape_slice(kt_graph *g, kt_tensor *node) {
     const ir_type *x = operand(node, 0);
-    kt_ints start = node->attributes[0], step = node->attributes[1];
+    kt_ints start = node->slice.start, step = node->slice.step;
     require_same_dtype(g, x, &node->type);
     REQUIRE(node->type.rank == x->rank && start.count == (size_t)x->rank,
             "a slice needs a start and a size for each of the %d axes", x->rank);
@@ -207,9 +207,9 @@ static void shape_slice(kt_graph *g, kt_tensor *node) {
 }
 
 static ir_type windows_of(kt_graph *g, const ir_type *x, const kt_tensor *node) {
-    int64_t first = ir_attribute(node, 0);
-    kt_ints window = node->attributes[1], stride = node->attributes[2];
-    kt_ints dilation = node->attributes[3];
+    int64_t first = ir_single(node->windows.axis);
+    kt_ints window = node->windows.window, stride = node->windows.stride;
+    kt_ints dilation = node->windows.dilation;
     ir_type type = {.dtype = x->dtype};
     if (!has_axis(g, x, first) || !has_axis(g, x, first + (int64_t)window.count - 1) ||
         !has_numbers(g, window, window.count, 1, "the window") ||
@@ -243,24 +243,24 @@ static void shape_fold(kt_graph *g, kt_tensor *node) {
 
 static void shape_pad(kt_graph *g, kt_tensor *node) {
     const ir_type *x = operand(node, 0);
-    kt_ints before = node->attributes[0], after = node->attributes[1];
+    kt_ints before = node->pad.before, after = node->pad.after;
     require_same_dtype(g, x, operand(node, 1));
     REQUIRE(operand(node, 1)->rank == 0, "the fill must be a scalar");
     REQUIRE(before.count == (size_t)x->rank && after.count == before.count,
             "padding needs two counts for each of the %d axes", x->rank);
-    if (!has_numbers(g, node->attributes[2], x->rank, 0, "the padding between")) return;
+    if (!has_numbers(g, node->pad.between, x->rank, 0, "the padding between")) return;
     node->type = *x;
     for (int axis = 0; axis < x->rank; axis++) {
         ir_require_at_least(g, before.items[axis], 0, "the padding");
         ir_require_at_least(g, after.items[axis], 0, "the padding");
         kt_dim edges = dim_add(&g->dims, before.items[axis], after.items[axis]);
-        kt_dim inner = span(g, x->dims[axis], node->attributes[2].items[axis] + 1);
+        kt_dim inner = span(g, x->dims[axis], node->pad.between.items[axis] + 1);
         node->type.dims[axis] = dim_add(&g->dims, inner, edges);
     }
 }
 
 static void shape_concatenate(kt_graph *g, kt_tensor *node) {
-    int64_t axis = ir_attribute(node, 0);
+    int64_t axis = ir_single(node->concatenate.axis);
     REQUIRE(node->operand_count, "there is nothing to concatenate");
     node->type = *operand(node, 0);
     if (!has_axis(g, &node->type, axis)) return;
@@ -286,11 +286,11 @@ static ir_type gathered(kt_graph *g, const kt_tensor *node, int64_t axis) {
 }
 
 static void shape_gather(kt_graph *g, kt_tensor *node) {
-    node->type = gathered(g, node, ir_attribute(node, 0));
+    node->type = gathered(g, node, ir_single(node->gather.axis));
 }
 
 static void shape_scatter(kt_graph *g, kt_tensor *node) {
-    ir_type updates = gathered(g, node, ir_attribute(node, 1));
+    ir_type updates = gathered(g, node, ir_single(node->scatter.axis));
     require_combiner(g, node);
     require_same_type(g, operand(node, 2), &updates);
     node->type = *operand(node, 0);
@@ -300,7 +300,7 @@ static void shape_scatter(kt_graph *g, kt_tensor *node) {
 
 static void shape_reduce(kt_graph *g, kt_tensor *node) {
     const ir_type *x = operand(node, 0);
-    kt_ints axes = node->attributes[1];
+    kt_ints axes = node->reduce.axes;
     unsigned removed = axis_set(g, x, axes);
     require_combiner(g, node);
     for (size_t i = 1; i < axes.count; i++)
@@ -313,20 +313,20 @@ static void shape_reduce(kt_graph *g, kt_tensor *node) {
 static void shape_cumulative(kt_graph *g, kt_tensor *node) {
     node->type = *operand(node, 0);
     require_combiner(g, node);
-    has_axis(g, &node->type, ir_attribute(node, 1));
+    has_axis(g, &node->type, ir_single(node->cumulative.axis));
 }
 
 static void shape_dot(kt_graph *g, kt_tensor *node) {
-    int64_t rank = ir_attribute(node, 2);
+    int64_t rank = ir_single(node->dot.rank);
     kt_dim sizes[IR_MAX_LABELS] = {0};
     unsigned sides[IR_MAX_LABELS] = {0};
     require_same_dtype(g, operand(node, 0), operand(node, 1));
     require_takes(g, OP_mul, operand(node, 0)->dtype);
     for (int side = 0; side < 2; side++) {
         const ir_type *x = operand(node, side);
-        REQUIRE(node->attributes[side].count == (size_t)x->rank, "each axis needs one label");
+        REQUIRE(ir_dot_labels(node, side).count == (size_t)x->rank, "each axis needs one label");
         for (int axis = 0; axis < x->rank; axis++) {
-            int64_t label = node->attributes[side].items[axis];
+            int64_t label = ir_dot_labels(node, side).items[axis];
             REQUIRE(label >= 0 && label < IR_MAX_LABELS && !(sides[label] >> side & 1),
                     "label %" PRId64 " is repeated or out of range", label);
             if (sides[label])
@@ -348,7 +348,7 @@ static void shape_dot(kt_graph *g, kt_tensor *node) {
 static void shape_argsort(kt_graph *g, kt_tensor *node) {
     node->type = *operand(node, 0);
     node->type.dtype = KT_I64;
-    has_axis(g, &node->type, ir_attribute(node, 0));
+    has_axis(g, &node->type, ir_single(node->argsort.axis));
 }
 
 /* Phases and effects */
@@ -380,7 +380,7 @@ static void shape_check(kt_graph *g, kt_tensor *node) {
 
 static void shape_result(kt_graph *g, kt_tensor *node) {
     const kt_tensor *tuple = ir_input(node, 0);
-    int64_t index = ir_attribute(node, 0);
+    int64_t index = ir_single(node->result.index);
     REQUIRE(index >= 0 && (size_t)index < tuple->results.count, "no result %" PRId64, index);
     node->type = tuple->results.items[index];
 }
@@ -422,8 +422,8 @@ static void shape_cond(kt_graph *g, kt_tensor *node) {
 
 static void shape_scan(kt_graph *g, kt_tensor *node) {
     const ir_region *body = node->regions[0];
-    kt_dim length = ir_attribute(node, 0);
-    size_t carries = ir_attribute(node, 1);
+    kt_dim length = ir_single(node->scan.length);
+    size_t carries = ir_single(node->scan.carries);
     REQUIRE(body && carries <= node->operand_count && carries <= body->results.count &&
                 body->parameters.count == 1 + node->operand_count,
             "the body does not fit the carries and sequences");
@@ -479,7 +479,7 @@ static void shape_custom_call(kt_graph *g, kt_tensor *node) {
 }
 
 static void shape_custom_gradient(kt_graph *g, kt_tensor *node) {
-    size_t outputs = ir_attribute(node, 0);
+    size_t outputs = ir_single(node->custom_gradient.outputs);
     REQUIRE(outputs <= node->operand_count, "has more outputs than operands");
     set_results(g, node, (kt_list){outputs, node->inputs.items});
 }

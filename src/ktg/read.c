@@ -95,8 +95,7 @@ static const char *read_scope(reader *r) {
 }
 
 static const char *attribute_name(ir_op op, int index) {
-    const char *name = index < IR_MAX_ATTRIBUTES ? ir_ops[op].attributes[index] : NULL;
-    return name && *name ? name : NULL;
+    return index < IR_MAX_ATTRIBUTES ? ir_ops[op].attributes[index] : NULL;
 }
 
 static void read_setting(reader *r, statement *st) {
@@ -213,7 +212,7 @@ static kt_tensor *add_custom_call(reader *r, const kt_tensor *draft) {
                  draft->text);
     FOR_EACH (input, draft->inputs)
         if (ir_has_trait(*input, IR_TUPLE)) lex_fail(&r->l, "an op cannot take a tuple");
-    kt_list results = kt_apply_op(g, draft->text, draft->inputs, draft->attributes[0]);
+    kt_list results = kt_apply_op(g, draft->text, draft->inputs, draft->custom_call.attributes);
     lex_check(&r->l);
     return ir_input(results.items[0], 0);
 }

@@ -139,13 +139,13 @@ static double terms_of(const kt_op_call *call) {
     const kt_tensor *node = ((const site *)call->user)->node;
     const ir_type *x = &ir_input(node, 0)->type;
     if (node->op == OP_scatter) return 1 + (double)count_of(call->inputs + 2);
-    if (node->op == OP_cumulative) return (double)x->dims[ir_attribute(node, 1)];
+    if (node->op == OP_cumulative) return (double)x->dims[ir_single(node->cumulative.axis)];
     double terms = 1;
     if (node->op == OP_dot) {
         for (int axis = 0; axis < x->rank; axis++)
-            if (node->attributes[0].items[axis] >= node->type.rank) terms *= (double)x->dims[axis];
+            if (node->dot.left.items[axis] >= node->type.rank) terms *= (double)x->dims[axis];
     } else {
-        FOR_EACH (item, node->attributes[1])
+        FOR_EACH (item, node->reduce.axes)
             terms *= (double)(node->op == OP_fold ? *item : x->dims[*item]);
     }
     return terms;
@@ -212,7 +212,7 @@ static kt_op_kernel *kernel_for(const kt_tensor *node) {
     if (ir_has_trait(node, IR_ELEMENTWISE)) return jitter_elementwise;
     if (node->op == OP_dot || node->op == OP_fold) return jitter_sum;
     if (node->op != OP_reduce && node->op != OP_cumulative && node->op != OP_scatter) return NULL;
-    ir_op combiner = ir_attribute(node, 0);
+    ir_op combiner = ir_single(node->reduce.combiner);
     return combiner == OP_add ? jitter_sum : combiner == OP_mul ? jitter_product : jitter_extreme;
 }
 

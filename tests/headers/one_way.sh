@@ -21,9 +21,13 @@ may_include runtime
 may_include src/support
 may_include src/ir support
 may_include src/frontend support ir
-may_include src/passes support ir
-may_include src/codegen support ir passes
-may_include src/driver support ir frontend passes codegen
+may_include src/target support
+may_include src/rewrite support ir
+may_include src/loop support ir target
+may_include src/lower support ir target loop
+may_include src/schedule support ir target loop
+may_include src/codegen support ir target loop
+may_include src/driver support ir frontend target rewrite loop lower schedule codegen
 may_include src/ktg support ir frontend
 may_include src/io support ir
 may_include src/onnx support src/onnx # its generated header goes by the full path

@@ -1,5 +1,5 @@
 /* Reductions and products, and the layers that compose from them. */
-#include "frontend/prim.h"
+#include "frontend/ops/prim.h"
 #include "tests/ops/case.h"
 
 /* The variants reduce rows, columns, everything, and the axes around a kept one. */

@@ -1,8 +1,8 @@
 /* The kernels that key graphs become, so that a lost fusion fails without a clock. */
 #include <string.h>
 
+#include "driver/pipeline.h"
 #include "ir/function.h"
-#include "passes/passes.h"
 #include "tests/support/expect.h"
 
 static kt_graph *g, *compiled;

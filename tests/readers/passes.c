@@ -1,5 +1,5 @@
 /* Whatever a .ktg file holds, once it loads, the passes take it or refuse it. */
-#include "passes/passes.h"
+#include "driver/pipeline.h"
 #include <string.h>
 
 #include "ir/function.h"

@@ -145,7 +145,7 @@ Test(ir, the_verifier_passes_good_functions_and_names_each_fault) {
     expect_malformed(f, "wrong about having effects");
 
     f = scanning_function();
-    ((int64_t *)scan_of(f)->attributes[0].items)[0] = 5;
+    ((int64_t *)scan_of(f)->scan.length.items)[0] = 5;
     expect_malformed(f, "the sizes differ: 4 and 5");
 }
 

@@ -9,7 +9,8 @@ static kt_tensor *rows_before(const kt_tensor *gather) {
     kt_graph *g = gather->graph;
     kt_tensor *own = plus(ir_rank(g), 1); /* 0 marks the padding */
     kt_tensor *marks = ir_broadcast(own, KT_SHAPE(ir_input(gather, 0)->type.dims[0]));
-    marks = ir_result(ir_collective(g, "gather", KT_LIST(marks), ir_attribute(gather, 0)), 0);
+    marks = ir_result(
+        ir_collective(g, "gather", KT_LIST(marks), ir_single(gather->collective.value)), 0);
     kt_tensor *is_lower = ir_binary(OP_bit_and, truth(marks), ir_binary(OP_less, marks, own));
     return ir_reduce(OP_add, ir_cast(is_lower, KT_I64), KT_AXES(0));
 }
@@ -20,13 +21,14 @@ static kt_tensor *own_rows(const kt_tensor *gather, kt_tensor *all) {
     type.dtype = KT_I64;
     kt_tensor *rows = ir_iota(g, (ir_type){KT_I64, 1, {type.dims[0]}}, 0);
     kt_tensor *moved = ir_gather(all, add(rows, rows_before(gather)), 0);
-    kt_tensor *own_count = ir_size(g, KT_I64, ir_attribute(gather, 0));
+    kt_tensor *own_count = ir_size(g, KT_I64, ir_single(gather->collective.value));
     return only_where(ir_binary(OP_less, ir_iota(g, type, 0), own_count), moved);
 }
 
 static kt_tensor *on_root_alone(const kt_tensor *broadcast, kt_tensor *x) {
     kt_tensor *rank = ir_rank(x->graph);
-    return only_where(equals(rank, ir_size(x->graph, KT_I64, ir_attribute(broadcast, 0))), x);
+    return only_where(
+        equals(rank, ir_size(x->graph, KT_I64, ir_single(broadcast->collective.value))), x);
 }
 
 void gradient_collective(sweep *s, kt_tensor *y, kt_tensor *dy) {

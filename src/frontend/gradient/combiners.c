@@ -88,8 +88,8 @@ static kt_tensor *to_first_tie(kt_tensor *loses, kt_tensor *dy, kt_ints axes) {
 
 void gradient_reduce(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *x = ir_input(y, 0);
-    int64_t combiner = ir_attribute(y, 0);
-    kt_ints axes = y->attributes[1];
+    int64_t combiner = ir_single(y->reduce.combiner);
+    kt_ints axes = y->reduce.axes;
     if (combiner == OP_add) {
         GIVE(s, x, ir_keep_axes(dy, axes));
     } else if (combiner == OP_mul) {
@@ -98,7 +98,7 @@ void gradient_reduce(sweep *s, kt_tensor *y, kt_tensor *dy) {
         kt_tensor *extreme = ir_keep_axes(y, axes);
         kt_tensor *loses =
             combiner == OP_max ? ir_binary(OP_less, x, extreme) : ir_binary(OP_less, extreme, x);
-        GIVE(s, x, (ir_attribute(y, 2) ? to_first_tie : to_all_ties)(loses, dy, axes));
+        GIVE(s, x, (ir_single(y->reduce.first_tie) ? to_first_tie : to_all_ties)(loses, dy, axes));
     }
 }
 
@@ -122,9 +122,9 @@ static kt_tensor *sum_from_end(kt_tensor *dy, kt_tensor *link, int axis,
 
 void gradient_cumulative(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *x = ir_input(y, 0);
-    int64_t combiner = ir_attribute(y, 0);
-    int axis = (int)ir_attribute(y, 1);
-    kt_ints along = y->attributes[1];
+    int64_t combiner = ir_single(y->cumulative.combiner);
+    int axis = (int)ir_single(y->cumulative.axis);
+    kt_ints along = y->cumulative.axis;
     if (combiner == OP_add) {
         GIVE(s, x, ir_reverse(ir_cumulative(OP_add, ir_reverse(dy, along), axis), along));
     } else if (combiner == OP_mul) {
@@ -138,19 +138,19 @@ void gradient_cumulative(sweep *s, kt_tensor *y, kt_tensor *dy) {
 /* Scatter */
 
 static kt_tensor *scatter_as(const kt_tensor *y, ir_op combiner, kt_tensor *x, kt_tensor *updates) {
-    return ir_scatter(combiner, x, ir_input(y, 1), updates, (int)ir_attribute(y, 1));
+    return ir_scatter(combiner, x, ir_input(y, 1), updates, (int)ir_single(y->scatter.axis));
 }
 
 /* For each update of the scatter `y`, the element of `x` at the place that it goes to. */
 static kt_tensor *at_targets(const kt_tensor *y, kt_tensor *x) {
-    return ir_gather(x, ir_input(y, 1), (int)ir_attribute(y, 1));
+    return ir_gather(x, ir_input(y, 1), (int)ir_single(y->scatter.axis));
 }
 
 /* True for the updates that no later one overwrites; it broadcasts to them. */
 static kt_tensor *is_last_write(const kt_tensor *y) {
     kt_graph *g = y->graph;
     kt_tensor *indices = ir_input(y, 1), *turn = flat_iota(g, KT_I64, ir_shape(indices));
-    int axis = (int)ir_attribute(y, 1);
+    int axis = (int)ir_single(y->scatter.axis);
     kt_tensor *none = ir_full(g, (ir_type){KT_I64, 1, {y->type.dims[axis]}}, 0);
     kt_tensor *last = ir_gather(ir_scatter(OP_max, none, indices, turn, 0), indices, 0);
 
@@ -184,7 +184,7 @@ static void share_among_extremes(sweep *s, kt_tensor *y, kt_tensor *dy) {
 
 void gradient_scatter(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *x = ir_input(y, 0), *updates = ir_input(y, 2);
-    switch (ir_attribute(y, 0)) {
+    switch (ir_single(y->scatter.combiner)) {
     case OP_add:
         GIVE(s, x, dy);
         GIVE(s, updates, at_targets(y, dy));

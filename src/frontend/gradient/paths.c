@@ -42,7 +42,7 @@ static const ir_region *body_of(const kt_tensor *loop) {
 }
 
 static size_t carry_count(const kt_tensor *loop) {
-    return loop->op == OP_scan ? (size_t)ir_attribute(loop, 1) : loop->operand_count;
+    return loop->op == OP_scan ? (size_t)ir_single(loop->scan.carries) : loop->operand_count;
 }
 
 static void enter_loop(walk *w, kt_tensor *loop) {

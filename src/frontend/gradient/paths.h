@@ -11,7 +11,8 @@ typedef struct ir_value {
 } ir_value;
 
 static inline ir_value value_of(kt_tensor *x) {
-    return x->op == OP_result ? (ir_value){ir_input(x, 0), ir_attribute(x, 0)} : (ir_value){x, 0};
+    return x->op == OP_result ? (ir_value){ir_input(x, 0), ir_single(x->result.index)}
+                              : (ir_value){x, 0};
 }
 
 static inline const ir_type *value_type(ir_value value) {

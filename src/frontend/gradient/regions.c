@@ -83,7 +83,7 @@ static void seed_body(backward_scan *b, const sweep *s, kt_tensor *scan) {
     kt_list results = scan->regions[0]->results;
     for (size_t i = 0; i < results.count; i++) {
         ir_value value = {scan, i};
-        bool is_carry = i < (size_t)ir_attribute(scan, 1);
+        bool is_carry = i < (size_t)ir_single(scan->scan.carries);
         if (is_carry ? !carries_cotangent(s, scan, i) : !sweep_sum(s, value)) continue;
         feed seed = {sweep_sum_or_zeros(s, value), draft_input(b->draft, &results.items[i]->type)};
         if (is_carry)
@@ -98,7 +98,7 @@ static void seed_body(backward_scan *b, const sweep *s, kt_tensor *scan) {
  * values, then the stacked cotangents of the sequences. */
 static void choose_results(backward_scan *b, const sweep *s, kt_tensor *scan) {
     const sweep *body = &b->draft->sweep;
-    size_t carries = ir_attribute(scan, 1);
+    size_t carries = ir_single(scan->scan.carries);
     for (size_t i = 0; i < carries; i++)
         if (carries_cotangent(s, scan, i))
             add_result(b, sweep_sum_or_zeros(body, value_of(parameter_for(scan, i))),
@@ -132,7 +132,7 @@ static kt_tensor *build_backward(backward_scan *b, kt_tensor *forward) {
     kt_list results = draft_copy(d);
     for (size_t i = 0; i < results.count; i++)
         (i < b->carries.count ? scan_add_next : scan_add_output)(&scan, results.items[i]);
-    return scan_end(&scan, ir_attribute(forward, 0), !ir_attribute(forward, 2));
+    return scan_end(&scan, ir_single(forward->scan.length), !ir_single(forward->scan.reverse));
 }
 
 void gradient_scan(sweep *s, kt_tensor *y, kt_tensor *dy) {

@@ -16,7 +16,7 @@ static bool varies(const draft *d, const kt_tensor *node) {
 /* Whether a scan hands a carry on unchanged. */
 static bool is_fixed_carry(const kt_tensor *scan, size_t index) {
     const ir_region *body = scan->regions[0];
-    return index < (size_t)ir_attribute(scan, 1) &&
+    return index < (size_t)ir_single(scan->scan.carries) &&
            body->results.items[index] == body->parameters.items[1 + index];
 }
 
@@ -119,7 +119,7 @@ static void choose_for_parameters(draft *d, map *seen) {
         if (!map_get_at(seen, parameter)) continue;
         if (is_fixed_carry(d->owner, i)) {
             draft_bind(d, parameter, ir_input(d->owner, i));
-        } else if (i < (size_t)ir_attribute(d->owner, 1)) {
+        } else if (i < (size_t)ir_single(d->owner->scan.carries)) {
             PUSH(d->sweep.scratch, d->saved, (residual){parameter});
         } else {
             PUSH(d->sweep.scratch, d->elements, (residual){parameter, i});
@@ -195,7 +195,8 @@ void draft_save_residuals(draft *d) {
     /* A scan's carries are results too, but they are not stacked. */
     kt_list results = forward_region(d)->results;
     map known = {0};
-    for (size_t i = d->owner->op == OP_scan ? ir_attribute(d->owner, 1) : 0; i < results.count; i++)
+    for (size_t i = d->owner->op == OP_scan ? ir_single(d->owner->scan.carries) : 0;
+         i < results.count; i++)
         note_result(d, &known, results.items[i], i);
 
     extension more = {0};

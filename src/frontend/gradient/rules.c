@@ -37,7 +37,7 @@
         GIVE(s, x, term);                                                \
     }
 #define WINDOW_OF(y) \
-    (int)ir_attribute(y, 0), (y)->attributes[1], (y)->attributes[2], (y)->attributes[3]
+    (int)ir_single(y->windows.axis), (y)->windows.window, (y)->windows.stride, (y)->windows.dilation
 
 static const double two_over_root_pi = 1.1283791670955126;
 
@@ -64,11 +64,11 @@ RULE(erf, multiply(times(dy, two_over_root_pi), ir_unary(OP_exp, ir_unary(OP_neg
 RULE(sin, multiply(dy, ir_unary(OP_cos, x)))
 RULE(cos, ir_unary(OP_neg, multiply(dy, ir_unary(OP_sin, x))))
 RULE(reshape, ir_reshape(dy, ir_shape(x)))
-RULE(reverse, ir_reverse(dy, y->attributes[0]))
+RULE(reverse, ir_reverse(dy, y->reverse.axes))
 RULE(windows, ir_fold(dy, ir_shape(x), WINDOW_OF(y)))
 RULE(fold, ir_windows(dy, WINDOW_OF(y)))
-RULE(gather,
-     ir_scatter(OP_add, ir_full(s->g, x->type, 0), ir_input(y, 1), dy, (int)ir_attribute(y, 0)))
+RULE(gather, ir_scatter(OP_add, ir_full(s->g, x->type, 0), ir_input(y, 1), dy,
+                        (int)ir_single(y->gather.axis)))
 
 #define gradient_assign gradient_identity
 #define gradient_check gradient_identity
@@ -161,14 +161,14 @@ RULE(broadcast, sum_to(dy, ir_shape(x)))
 static void gradient_transpose(sweep *s, kt_tensor *y, kt_tensor *dy) {
     int64_t inverse[KT_MAX_RANK];
     for (int axis = 0; axis < y->type.rank; axis++)
-        inverse[y->attributes[0].items[axis]] = axis;
+        inverse[y->transpose.order.items[axis]] = axis;
     GIVE(s, ir_input(y, 0), ir_transpose(dy, (kt_ints){y->type.rank, inverse}));
 }
 
 static void gradient_slice(sweep *s, kt_tensor *y, kt_tensor *dy) {
     dim_pool *dims = &s->g->dims;
     kt_tensor *x = ir_input(y, 0);
-    kt_ints start = y->attributes[0], step = y->attributes[1];
+    kt_ints start = y->slice.start, step = y->slice.step;
     kt_dim after[KT_MAX_RANK], between[KT_MAX_RANK];
     for (int axis = 0; axis < y->type.rank; axis++) {
         between[axis] = step.items[axis] - 1;
@@ -184,21 +184,21 @@ static void gradient_slice(sweep *s, kt_tensor *y, kt_tensor *dy) {
 static kt_tensor *padding_of(const kt_tensor *pad) {
     kt_graph *g = pad->graph;
     kt_tensor *inner = ir_broadcast(ir_number(g, KT_BOOL, false), ir_shape(ir_input(pad, 0)));
-    return ir_pad(inner, ir_number(g, KT_BOOL, true), pad->attributes[0], pad->attributes[1],
-                  pad->attributes[2]);
+    return ir_pad(inner, ir_number(g, KT_BOOL, true), pad->pad.before, pad->pad.after,
+                  pad->pad.between);
 }
 
 static void gradient_pad(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *x = ir_input(y, 0), *fill = ir_input(y, 1);
     int64_t step[KT_MAX_RANK];
     for (int axis = 0; axis < y->type.rank; axis++)
-        step[axis] = y->attributes[2].items[axis] + 1;
-    GIVE(s, x, ir_slice(dy, y->attributes[0], ir_shape(x), (kt_ints){y->type.rank, step}));
+        step[axis] = y->pad.between.items[axis] + 1;
+    GIVE(s, x, ir_slice(dy, y->pad.before, ir_shape(x), (kt_ints){y->type.rank, step}));
     GIVE(s, fill, sum_to(only_where(padding_of(y), dy), KT_SCALAR));
 }
 
 static void gradient_concatenate(sweep *s, kt_tensor *y, kt_tensor *dy) {
-    int axis = (int)ir_attribute(y, 0);
+    int axis = (int)ir_single(y->concatenate.axis);
     kt_dim start = 0;
     FOR_EACH (part, y->inputs) {
         kt_dim size = (*part)->type.dims[axis];
@@ -211,7 +211,7 @@ static void gradient_concatenate(sweep *s, kt_tensor *y, kt_tensor *dy) {
 
 /* The same dot with `dy` in the place of one operand, relabelled to give that operand's axes. */
 static kt_tensor *dot_by_operand(const kt_tensor *y, kt_tensor *dy, int side) {
-    kt_ints own = y->attributes[side], other = y->attributes[!side];
+    kt_ints own = ir_dot_labels(y, side), other = ir_dot_labels(y, !side);
     int64_t renamed[IR_MAX_LABELS], next = (int64_t)own.count;
     for (int label = 0; label < IR_MAX_LABELS; label++)
         renamed[label] = -1;
@@ -260,7 +260,7 @@ static void call_user_rule(sweep *s, kt_tensor *y, kt_list inputs, kt_ints attri
 static void gradient_custom_call(sweep *s, kt_tensor *y, kt_tensor *dy) {
     (void)dy;
     if (y->notes && y->notes->gradient && y->notes->gradient->rule)
-        call_user_rule(s, y, y->inputs, y->attributes[0]);
+        call_user_rule(s, y, y->inputs, y->custom_call.attributes);
     else
         ir_fail(s->g, "the op '%s' has no gradient, and is not marked not differentiable", y->text);
 }

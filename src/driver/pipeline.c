@@ -1,0 +1,85 @@
+#include "driver/pipeline.h"
+
+#include "ir/print.h"
+#include "ir/prune.h"
+#include "ir/verify.h"
+#include "lower/lower.h"
+#include "rewrite/passes.h"
+#include "schedule/passes.h"
+
+static const ir_region *prune_results(arena *scratch, const ir_function *function) {
+    return ir_prune(scratch, function->graph, function->body, true);
+}
+
+static const struct {
+    const char *name;
+    const ir_region *(*run)(arena *, const ir_function *);
+} tensor_passes[] = {
+    {"simplify", simplify},       {"crop", crop_unread},      {"convolutions", choose_convolutions},
+    {"reassociate", reassociate}, {"winograd", use_winograd}, {"scans", hoist_scan_products},
+    {"simplify", simplify},       {"prune", prune_results},
+};
+
+static const struct {
+    const char *name;
+    void (*run)(program *);
+} program_passes[] = {
+    {"lower", lower},
+    {"hoist", hoist_invariants},
+    {"fuse", fuse_kernels},
+    {"loops", normalize_loops},
+    {"commit", order_commits},
+    {"chain", chain_kernels},
+    {"split", split_reductions},
+    {"tile", tile_kernels},
+    {"hoist-packing", hoist_invariants},
+    {"threads", assign_threads},
+    {"memory", plan_memory},
+};
+
+/* No machine holds such a tensor, and the passes count bytes and offsets without further checks. */
+static void refuse_huge(kt_graph *g, kt_list nodes) {
+    const int64_t most_elements = (int64_t)1 << 46;
+    FOR_EACH (node, nodes) {
+        if (dim_highest(&g->dims, ir_element_count(g, &(*node)->type)) > most_elements)
+            ir_fail(g, "%s can have more than 2^46 elements", TYPE_TEXT(*node));
+        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
+            refuse_huge(g, (*node)->regions[i]->nodes);
+    }
+}
+
+static void show_function(const pass_observer *observer, const char *pass, const program *p) {
+    text listing = {p->memory};
+    ir_print_function(&listing, &p->function);
+    observer->dump(observer->context, pass, text_string(&listing));
+}
+
+static void show_program(const pass_observer *observer, const char *pass, const program *p) {
+    text listing = {p->memory};
+    program_print(&listing, p);
+    observer->dump(observer->context, pass, text_string(&listing));
+}
+
+program *run_passes(arena *memory, ir_function function, const target *cpu,
+                    const pass_observer *observer) {
+    kt_graph *g = function.graph;
+    program *p = NEW(memory, program);
+    *p = (program){memory, cpu, function, &g->dims};
+    refuse_huge(g, function.body->parameters);
+    refuse_huge(g, function.body->nodes);
+    if (ir_failed(g)) return NULL;
+    if (observer) show_function(observer, "input", p);
+
+    for (size_t i = 0; i < COUNT_OF(tensor_passes); i++) {
+        p->function.body = tensor_passes[i].run(memory, &p->function);
+        if (!p->function.body) return NULL;
+        if (observer) show_function(observer, tensor_passes[i].name, p);
+        if (!ir_verify(memory, &p->function, tensor_passes[i].name)) return NULL;
+    }
+    for (size_t i = 0; i < COUNT_OF(program_passes); i++) {
+        program_passes[i].run(p);
+        if (observer) show_program(observer, program_passes[i].name, p);
+        if (ir_failed(g) || !program_verify(p, program_passes[i].name)) return NULL;
+    }
+    return p;
+}

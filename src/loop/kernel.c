@@ -1,0 +1,295 @@
+#include "loop/kernel.h"
+
+#include <assert.h>
+#include <string.h>
+
+static_assert(sizeof(value) == 6 * sizeof(int32_t) + 4 * sizeof(int64_t), "a value has padding");
+
+kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *origin) {
+    kernel *k = NEW(memory, kernel);
+    *k = (kernel){memory, dims, .origin = origin, .vector_loop = -1, .lanes = 1};
+    PUSH(memory, k->values, (value){0}); /* the place of NO_VALUE */
+    return k;
+}
+
+kernel *kernel_like(const kernel *like) {
+    kernel *k = kernel_new(like->memory, like->dims, like->origin);
+    k->is_serial = like->is_serial;
+    k->seed = like->seed;
+    return k;
+}
+
+kt_dim kernel_add_loop(kernel *k, kt_dim extent, bool reduces) {
+    kt_dim symbol = dim_new_index(k->dims, extent);
+    if (symbol) PUSH(k->memory, k->loops, (loop){symbol, extent, reduces, .tile = 1});
+    return symbol;
+}
+
+void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent) {
+    loop *l = &k->loops.items[number];
+    *l = (loop){symbol, extent, l->reduces, .tile = 1};
+    if (!symbol) memmove(l, l + 1, (--k->loops.count - number) * sizeof *l);
+}
+
+static bool is_flag(const kernel *k, value_id id, bool flag) {
+    const value *v = kernel_value(k, id);
+    return id && v->kind == VALUE_CONSTANT && v->dtype == KT_BOOL && v->constant.u == flag;
+}
+
+static value_id flag_constant(kernel *k, bool flag) {
+    return kernel_constant(k, KT_BOOL, (scalar){.u = flag});
+}
+
+static value_id fold_range(kernel *k, const value *v) {
+    dim_pool *dims = k->dims;
+    if (dim_highest(dims, v->index) < 0 || dim_proves_at_most(dims, v->limit, v->index))
+        return flag_constant(k, false);
+    if (dim_proves_at_most(dims, 0, v->index) &&
+        dim_proves_at_most(dims, v->index, dim_sub(dims, v->limit, 1)))
+        return flag_constant(k, true);
+    return NO_VALUE;
+}
+
+static value_id fold_op(kernel *k, const value *v) {
+    value_id a = v->operands[0], b = v->operands[1];
+    if (v->op == OP_cast && kernel_value(k, a)->dtype == v->dtype) return a;
+    if (v->op == OP_select && is_flag(k, a, true)) return b;
+    if (v->op == OP_select && is_flag(k, a, false)) return v->operands[2];
+    if (v->op == OP_select && kernel_value(k, b)->kind == VALUE_LOAD &&
+        kernel_value(k, b)->operands[LOAD_GUARD] == a &&
+        v->operands[2] == kernel_constant(k, v->dtype, (scalar){0}))
+        return b;
+    if (v->op == OP_bit_and && (is_flag(k, a, true) || is_flag(k, b, false))) return b;
+    if (v->op == OP_bit_and && (is_flag(k, b, true) || is_flag(k, a, false))) return a;
+    return NO_VALUE;
+}
+
+value_id kernel_add(kernel *k, value v) {
+    value_id folded = NO_VALUE;
+    if (v.kind == VALUE_IN_RANGE) folded = fold_range(k, &v);
+    if (v.kind == VALUE_OP) folded = fold_op(k, &v);
+    if (v.kind == VALUE_LOAD) {
+        if (is_flag(k, v.operands[LOAD_GUARD], false))
+            folded = kernel_constant(k, v.dtype, (scalar){0});
+        if (is_flag(k, v.operands[LOAD_GUARD], true)) v.operands[LOAD_GUARD] = NO_VALUE;
+    }
+    if (folded) return folded;
+
+    v.index = dim_recombine(k->dims, v.index);
+    const value_id *known = map_get(&k->interned, &v, sizeof v);
+    if (known) return *known;
+    value_id id = (value_id)k->values.count;
+    PUSH(k->memory, k->values, v);
+    map_put(k->memory, &k->interned, &v, sizeof v, arena_copy(k->memory, &id, 1, sizeof id));
+    return id;
+}
+
+value_id kernel_constant(kernel *k, kt_dtype dtype, scalar constant) {
+    return kernel_add(k, (value){VALUE_CONSTANT, dtype, .constant = constant});
+}
+
+value_id kernel_op(kernel *k, ir_op op, kt_dtype dtype, value_id a, value_id b, value_id c) {
+    return kernel_add(k, (value){VALUE_OP, dtype, op, {a, b, c}});
+}
+
+value_id kernel_load(kernel *k, buffer *from, kt_dim index) {
+    return kernel_add(k, (value){VALUE_LOAD, from->dtype, .index = index, .buffer = from});
+}
+
+value_id kernel_reduce(kernel *k, ir_op combiner, value_id operand) {
+    return kernel_add(k,
+                      (value){VALUE_REDUCE, kernel_value(k, operand)->dtype, combiner, {operand}});
+}
+
+void kernel_store(kernel *k, buffer *to, kt_dim index, value_id stored) {
+    PUSH(k->memory, k->stores, (store){to, dim_recombine(k->dims, index), stored, NO_VALUE});
+}
+
+void substitution_add(substitution *s, kt_dim symbol, kt_dim replacement) {
+    s->symbols[s->count] = symbol;
+    s->values[s->count++] = replacement;
+}
+
+kt_dim substitute(dim_pool *dims, const substitution *s, kt_dim dim) {
+    if (!s) return dim;
+    return dim_recombine(dims, dim_substitute(dims, dim, s->count, s->symbols, s->values));
+}
+
+static value_id stored_value(kernel *k, const value *load) {
+    FOR_EACH (s, k->stores) {
+        if (s->buffer != load->buffer || s->index != load->index) continue;
+        if (!load->operands[LOAD_GUARD]) return s->value;
+        value_id zero = kernel_constant(k, load->dtype, (scalar){0});
+        return kernel_op(k, OP_select, load->dtype, load->operands[LOAD_GUARD], s->value, zero);
+    }
+    return NO_VALUE;
+}
+
+void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, value_id *given) {
+    size_t count = from->values.count;
+    value_id *copies = given ? given : NEW_ARRAY(into->memory, value_id, count);
+    bool *needed = NEW_ARRAY(into->memory, bool, count);
+    FOR_EACH (old, from->stores)
+        needed[old->value] = needed[old->shift] = true;
+    for (size_t id = count - 1; id > 0; id--)
+        for (int i = 0; i < 3 && needed[id] && !copies[id]; i++)
+            needed[from->values.items[id].operands[i]] = true;
+
+    for (size_t id = 1; id < count; id++) {
+        if (!needed[id] || copies[id]) continue;
+        value v = from->values.items[id];
+        for (int i = 0; i < 3; i++)
+            v.operands[i] = copies[v.operands[i]];
+        v.index = substitute(into->dims, s, v.index);
+        if (v.kind == VALUE_LOAD) copies[id] = stored_value(into, &v);
+        if (!copies[id]) copies[id] = kernel_add(into, v);
+    }
+    FOR_EACH (old, from->stores) {
+        kt_dim index = substitute(into->dims, s, old->index);
+        PUSH(into->memory, into->stores,
+             (store){old->buffer, index, copies[old->value], copies[old->shift]});
+    }
+}
+
+void kernel_rewrite(kernel *k, const substitution *s) {
+    kernel *body = kernel_like(k);
+    kernel_copy_body(body, k, s, NULL);
+    k->values = body->values;
+    k->stores = body->stores;
+    k->interned = body->interned;
+}
+
+dim_list kernel_indices(const kernel *k) {
+    dim_list indices = {0};
+    FOR_EACH (v, k->values)
+        if (!dim_is_constant(v->index)) PUSH(k->memory, indices, v->index);
+    FOR_EACH (s, k->stores)
+        PUSH(k->memory, indices, s->index);
+    return indices;
+}
+
+static void gather_free_symbols(const kernel *k, kt_dim dim, dim_list *found) {
+    const dim_expr *expr = dim_expr_of(k->dims, dim);
+    if (!expr) return;
+    FOR_EACH (term, expr->terms)
+        for (const kt_dim *atom = term->atoms; *atom; atom++)
+            gather_free_symbols(k, *atom, found);
+    gather_free_symbols(k, expr->a, found);
+    gather_free_symbols(k, expr->b, found);
+    if (expr->kind != DIM_SYMBOL) return;
+    FOR_EACH (l, k->loops)
+        if (l->symbol == dim || l->inner == dim) return;
+    FOR_EACH (known, *found)
+        if (*known == dim) return;
+    PUSH(k->memory, *found, dim);
+}
+
+dim_list kernel_free_symbols(const kernel *k) {
+    dim_list found = {0};
+    FOR_EACH (l, k->loops)
+        gather_free_symbols(k, l->extent, &found);
+    FOR_EACH (v, k->values) {
+        gather_free_symbols(k, v->index, &found);
+        gather_free_symbols(k, v->limit, &found);
+    }
+    FOR_EACH (s, k->stores)
+        gather_free_symbols(k, s->index, &found);
+    return found;
+}
+
+uint32_t *kernel_dependences(const kernel *k) {
+    uint32_t *loops = NEW_ARRAY(k->memory, uint32_t, k->values.count);
+    uint32_t parallel = (uint32_t)(((uint64_t)1 << kernel_parallel_loops(k)) - 1);
+    for (size_t id = 1; id < k->values.count; id++) {
+        const value *v = &k->values.items[id];
+        for (size_t i = 0; i < k->loops.count; i++)
+            if (dim_mentions(k->dims, v->index, k->loops.items[i].symbol) ||
+                dim_mentions(k->dims, v->index, k->loops.items[i].inner))
+                loops[id] |= 1U << i;
+        for (int i = 0; i < 3; i++)
+            loops[id] |= loops[v->operands[i]];
+        if (v->kind == VALUE_REDUCE) loops[id] = parallel;
+    }
+    return loops;
+}
+
+bool *kernel_inner_values(const kernel *k) {
+    bool *inner = NEW_ARRAY(k->memory, bool, k->values.count);
+    for (size_t id = k->values.count - 1; id > 0; id--) {
+        const value *v = &k->values.items[id];
+        inner[id] |= k->is_serial || v->kind == VALUE_REDUCE;
+        for (int i = 0; i < 3; i++)
+            inner[v->operands[i]] |= inner[id];
+    }
+    return inner;
+}
+
+size_t kernel_parallel_loops(const kernel *k) {
+    size_t count = 0;
+    FOR_EACH (l, k->loops)
+        count += !l->reduces;
+    return count;
+}
+
+kt_dim kernel_points(const kernel *k, bool reduces) {
+    kt_dim points = 1;
+    FOR_EACH (l, k->loops)
+        if (l->reduces == reduces) points = dim_mul(k->dims, points, l->extent);
+    return points;
+}
+
+double kernel_points_of(const kernel *k, uint32_t loops) {
+    double points = 1;
+    for (size_t i = 0; i < k->loops.count; i++)
+        if (loops >> i & 1)
+            points *= (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
+    return points;
+}
+
+kt_dim kernel_flat_index(const kernel *k) {
+    kt_dim index = 0;
+    FOR_EACH (l, k->loops)
+        if (!l->reduces) index = dim_mul_add(k->dims, index, l->extent, l->symbol);
+    return index;
+}
+
+bool kernel_is_contraction(const kernel *k) {
+    FOR_EACH (v, k->values) {
+        if (v->kind != VALUE_REDUCE) continue;
+        const value *term = kernel_value(k, v->operands[0]);
+        return k->origin->op == OP_dot && term->kind == VALUE_OP && term->op == OP_mul;
+    }
+    return false;
+}
+
+int op_cost(ir_op op) {
+    switch (op) {
+    case OP_div:
+    case OP_sqrt: return 8;
+    case OP_exp:
+    case OP_expm1:
+    case OP_log:
+    case OP_log1p:
+    case OP_logistic:
+    case OP_tanh:
+    case OP_erf:
+    case OP_sin:
+    case OP_cos: return LONG_OP;
+    case OP_pow:
+    case OP_rem:
+    case OP_philox: return 100;
+    default: return 1;
+    }
+}
+
+double kernel_work(const kernel *k, int vector_bytes) {
+    double outer = (double)dim_highest(k->dims, kernel_points(k, false)) * 4 / vector_bytes;
+    double inner = outer * (double)dim_highest(k->dims, kernel_points(k, true));
+    bool is_contraction = kernel_is_contraction(k);
+    double work = 2 * outer * (double)k->stores.count + (is_contraction ? inner : 0);
+    const bool *is_inner = kernel_inner_values(k);
+    for (size_t id = 1; id < k->values.count; id++)
+        if (k->values.items[id].kind >= VALUE_LOAD && !(is_inner[id] && is_contraction))
+            work += op_cost(k->values.items[id].op) * (is_inner[id] ? inner : outer);
+    return work;
+}

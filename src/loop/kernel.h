@@ -1,0 +1,185 @@
+/* The loop IR. A kernel is one nest of loops around a graph of scalar values:
+ *
+ *     for each point of the parallel loops:
+ *         for each point of the reduction loops: accumulate every VALUE_REDUCE
+ *         do the stores
+ *
+ * With no reduction loops that is a map, and with a sum of products it is a contraction. Views have
+ * become index arithmetic, so a convolution and a matrix product differ only in their indices. */
+#ifndef LOOP_KERNEL_H
+#define LOOP_KERNEL_H
+
+#include "ir/graph.h"
+
+typedef enum {
+    HOME_WORKSPACE,
+    HOME_SCRATCH, /* private to a worker */
+    HOME_DERIVED, /* kept between calls */
+    HOME_ARGUMENT,
+    HOME_VARIABLE,
+    HOME_CONSTANT,
+} buffer_home;
+
+/* Dense elements that one step writes, once. Reuse of memory is described by `storage`. */
+typedef struct buffer {
+    size_t id;
+    kt_dtype dtype;
+    kt_dim count;
+    buffer_home home;
+    int64_t place;           /* an argument's or a variable's number; otherwise a byte offset */
+    const kt_tensor *source; /* of a variable or a constant */
+
+    struct buffer *storage; /* it lies inside this one, `offset` elements in */
+    kt_dim offset;
+    bool overwrites; /* its storage holds an older value, whose readers must go first */
+    bool is_far;     /* likely to have left the cache between its uses */
+    bool is_pinned;  /* something relies on where and when it is written */
+} buffer;
+
+typedef VECTOR(buffer *) buffer_list;
+
+typedef enum {
+    VALUE_CONSTANT,
+    VALUE_INDEX,    /* `index`, as an integer */
+    VALUE_IN_RANGE, /* 0 <= index < limit */
+    VALUE_LOAD,     /* buffer[index + shift], or zero where its guard is false */
+    VALUE_OP,
+    VALUE_REDUCE, /* its operand, combined by `op` over the reduction loops */
+} value_kind;
+
+/* A place in a kernel's list of values, where operands come before their users. */
+typedef int32_t value_id;
+enum { NO_VALUE = 0, LOAD_GUARD = 0, LOAD_SHIFT = 1 };
+
+/* Compared as bytes, so it has no padding. */
+typedef struct value {
+    value_kind kind;
+    kt_dtype dtype;
+    ir_op op;
+    value_id operands[3];
+    kt_dim index, limit;
+    buffer *buffer;
+    scalar constant;
+} value;
+
+typedef struct store {
+    buffer *buffer;
+    kt_dim index;
+    value_id value, shift;
+} store;
+
+/* Once tiled, a loop runs `symbol` over the tiles, and `inner` over the elements of one. */
+typedef struct loop {
+    kt_dim symbol, extent;
+    bool reduces;
+    int tile;
+    kt_dim inner;
+} loop;
+
+enum { MAX_LOOPS = 32 };
+
+typedef struct kernel {
+    arena *memory;
+    dim_pool *dims;
+    VECTOR(loop) loops; /* outermost first, with the parallel ones before the rest */
+    VECTOR(value) values;
+    VECTOR(store) stores;
+    map interned;
+    bool is_serial;          /* stores at every point of the reduction loops, in their order */
+    buffer *seed;            /* what its output holds before it starts, if that matters */
+    const kt_tensor *origin; /* for the profile */
+
+    /* The schedule. */
+    int vector_loop; /* -1: none */
+    int lanes;
+    bool spreads_sums; /* each unrolled step of the last loop adds into an accumulator of its own */
+    int task_loops;    /* how many of the outer loops threads share; 0 for one thread */
+    double cost;       /* in vector instructions, roughly */
+} kernel;
+
+kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *origin);
+
+/* An empty kernel with the origin and the kind of `like`. */
+kernel *kernel_like(const kernel *like);
+
+/* Adds a loop and returns its symbol. A loop of one step is left out, and its symbol is 0. */
+kt_dim kernel_add_loop(kernel *k, kt_dim extent, bool reduces);
+
+/* Gives a loop a new symbol and extent, or removes it if the symbol is 0. The body is unchanged. */
+void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent);
+
+static inline kt_dim loop_tiles(dim_pool *dims, const loop *l) {
+    return dim_ceil_div(dims, l->extent, l->tile);
+}
+
+/* Equal values are one value, and guards that the loops' ranges decide become constants. */
+value_id kernel_add(kernel *k, value v);
+value_id kernel_constant(kernel *k, kt_dtype dtype, scalar constant);
+value_id kernel_op(kernel *k, ir_op op, kt_dtype dtype, value_id a, value_id b, value_id c);
+value_id kernel_load(kernel *k, buffer *from, kt_dim index);
+value_id kernel_reduce(kernel *k, ir_op combiner, value_id operand);
+void kernel_store(kernel *k, buffer *to, kt_dim index, value_id stored);
+
+static inline const value *kernel_value(const kernel *k, value_id id) {
+    return &k->values.items[id];
+}
+
+typedef struct substitution {
+    size_t count;
+    kt_dim symbols[MAX_LOOPS], values[MAX_LOOPS];
+} substitution;
+
+void substitution_add(substitution *s, kt_dim symbol, kt_dim replacement);
+kt_dim substitute(dim_pool *dims, const substitution *s, kt_dim dim);
+
+/* Adds the stores of `from` to `into`, with the values that they need. A load of what `into` stores
+ * becomes the stored value. `s` may be NULL. So may `given`, which otherwise has an entry for each
+ * value of `from`: what stands for it in `into`, or NO_VALUE to have it copied. */
+void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, value_id *given);
+
+/* Replaces the body by itself under `s`, without the values that no store needs. */
+void kernel_rewrite(kernel *k, const substitution *s);
+
+/* Every index expression of the loads, guards and stores. */
+typedef VECTOR(kt_dim) dim_list;
+dim_list kernel_indices(const kernel *k);
+
+/* The symbols that it uses but does not loop over, in a repeatable order. */
+dim_list kernel_free_symbols(const kernel *k);
+
+/* For each value, a bit for each loop that it varies with. */
+uint32_t *kernel_dependences(const kernel *k);
+
+/* For each value, whether it is computed inside the reduction loops. */
+bool *kernel_inner_values(const kernel *k);
+
+size_t kernel_parallel_loops(const kernel *k);
+
+/* The number of points of the parallel loops, or of the reduction loops. */
+kt_dim kernel_points(const kernel *k, bool reduces);
+
+/* The most points that the loops with a bit in `loops` can have. */
+double kernel_points_of(const kernel *k, uint32_t loops);
+
+/* The row-major position among the parallel loops. */
+kt_dim kernel_flat_index(const kernel *k);
+
+/* Whether its one reduction is a sum of products, whose factors are each read many times. */
+bool kernel_is_contraction(const kernel *k);
+
+/* Lanes this close together load as whole vectors and a shuffle, not one by one. */
+static inline bool is_short_stride(kt_dim stride) {
+    return stride == -1 || stride == 2 || stride == 3;
+}
+
+/* About how many instructions an op takes. */
+int op_cost(ir_op op);
+enum { LONG_OP = 20 }; /* a chain of so many, each waiting for the last */
+
+/* About how many it takes to run the kernel with full vectors of that size. */
+double kernel_work(const kernel *k, int vector_bytes);
+
+/* In the same unit: several times what it costs to wake the threads. */
+enum { LEAST_WORK_FOR_THREADS = 48000 };
+
+#endif

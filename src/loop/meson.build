@@ -1,0 +1,8 @@
+sources += files(
+  'dependences.c',
+  'fingerprint.c',
+  'kernel.c',
+  'print.c',
+  'program.c',
+  'verify.c',
+)

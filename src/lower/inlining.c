@@ -1,0 +1,201 @@
+/* A tensor that is read once is inlined, and one that is read more often is stored, unless it costs
+ * next to nothing to compute again. Storing too much is safe: fusion undoes it where it can. */
+#include "lower/inlining.h"
+
+#include "ir/build.h"
+#include "loop/kernel.h"
+
+enum {
+    MOST_REPEATED_COST = 4,
+    MOST_INLINED_COST = 400,
+    MOST_DEPTH = 64,    /* bounds the recursion in lowering */
+    RESHAPE_DEPTH = 12, /* each one nests the divisions in an index deeper */
+    MOST_UNROLLED_TERMS = 9,
+    MOST_UNROLLED_COST = 200,
+};
+
+/* Of a node together with all that it would inline. */
+typedef struct {
+    int uses;         /* counted through views */
+    bool is_reread;   /* some user reads each element many times, or needs it in memory */
+    bool is_view;     /* a pad that counts as one */
+    int64_t cost;     /* of one element */
+    int depth;        /* of the expression */
+    int wide_loads;   /* those that are no broadcast */
+    bool is_epilogue; /* storing it would spare the buffer of a reduction */
+} usage;
+
+typedef struct {
+    usage *usages;
+    placement *placements;
+} analysis;
+
+int64_t fold_taps(const kt_tensor *fold, size_t axis) {
+    int64_t window = fold->fold.window.items[axis], stride = fold->fold.stride.items[axis];
+    return fold->fold.dilation.items[axis] == 1 ? ceil_div(window, stride) : window;
+}
+
+bool has_equal_parts(const kt_tensor *node) {
+    if (node->op != OP_concatenate) return false;
+    FOR_EACH (part, node->inputs)
+        if (!ir_type_equal(&(*part)->type, &ir_input(node, 0)->type)) return false;
+    return true;
+}
+
+static bool expands(const kt_tensor *view) {
+    if (view->op == OP_broadcast)
+        return ir_element_count(view->graph, &view->type) !=
+               ir_element_count(view->graph, &ir_input(view, 0)->type);
+    for (size_t axis = 0; view->op == OP_windows && axis < view->windows.window.count; axis++)
+        if (fold_taps(view, axis) > 1) return true;
+    return false;
+}
+
+static bool sums_products(const kt_tensor *node) {
+    for (size_t axis = 0; node->op == OP_dot && axis < node->dot.left.count; axis++)
+        if (node->dot.left.items[axis] >= node->type.rank &&
+            ir_input(node, 0)->type.dims[axis] != 1)
+            return true;
+    return false;
+}
+
+/* A depthwise convolution does so little with each element that a padded copy would cost as much
+ * again, so it reads the padding through guards. Returns that pad, or NULL. */
+static const kt_tensor *guarded_pad(const kt_tensor *dot, size_t side) {
+    const kt_tensor *x = ir_input(dot, side);
+    if (x->op != OP_windows || ir_input(x, 0)->op != OP_pad) return NULL;
+    int64_t last = dot->type.rank - 1, channel = ir_dot_labels(dot, side).items[x->type.rank - 1];
+    return channel == last && ir_dot_axis(dot, !side, last) >= 0 ? ir_input(x, 0) : NULL;
+}
+
+static bool rereads(const kt_tensor *user, size_t operand) {
+    switch (user->op) {
+    case OP_dot:
+    case OP_gather:
+    case OP_argsort:
+    case OP_custom_call: return true;
+    case OP_pad:
+    case OP_scatter: return operand == 1;
+    case OP_concatenate: return !has_equal_parts(user);
+    case OP_scan: return operand >= (size_t)ir_single(user->scan.carries);
+    default: return operand >= user->operand_count;
+    }
+}
+
+static bool repeats_operand(const kt_tensor *node, size_t operand) {
+    for (size_t i = 0; i < operand && ir_has_trait(node, IR_ELEMENTWISE); i++)
+        if (ir_input(node, i) == ir_input(node, operand)) return true;
+    return false;
+}
+
+static bool is_view(const analysis *a, const kt_tensor *node) {
+    return ir_has_trait(node, IR_VIEW | IR_EFFECT) || a->usages[node->id].is_view;
+}
+
+static void count_uses(analysis *a, const ir_region *region) {
+    FOR_EACH (result, region->results)
+        a->usages[(*result)->id].uses++;
+    for (size_t at = region->nodes.count; at--;) {
+        const kt_tensor *node = region->nodes.items[at];
+        const usage *own = &a->usages[node->id];
+        for (size_t i = 0; i < node->inputs.count; i++) {
+            usage *input = &a->usages[ir_input(node, i)->id];
+            const kt_tensor *pad = node->op == OP_dot ? guarded_pad(node, i) : NULL;
+            if (pad) a->usages[pad->id].is_view = true;
+            if (i == 0 && is_view(a, node)) {
+                input->uses += own->uses + (node->op == OP_assign || node->op == OP_print);
+                input->uses = MIN(input->uses, 2);
+                input->is_reread |= own->is_reread || expands(node);
+            } else {
+                input->uses += !repeats_operand(node, i);
+                input->is_reread |= rereads(node, i);
+            }
+        }
+        for (int i = 0; i < 2 && node->regions[i]; i++)
+            count_uses(a, node->regions[i]);
+    }
+}
+
+/* How many elements of its operand one element of a reduce or a fold combines. */
+static int64_t term_count(const kt_tensor *node) {
+    double terms = 1;
+    for (size_t axis = 0; node->op == OP_fold && axis < node->fold.window.count; axis++)
+        terms *= (double)fold_taps(node, axis);
+    for (size_t i = 0; node->op == OP_reduce && i < node->reduce.axes.count; i++) {
+        const ir_type *x = &ir_input(node, 0)->type;
+        int64_t axis = node->reduce.axes.items[i];
+        /* A loop can use vectors along the last axis, and an expression cannot. */
+        bool needs_loop =
+            !dim_is_constant(x->dims[axis]) || (axis == x->rank - 1 && x->dims[axis] > 3);
+        terms *= needs_loop ? INT32_MAX : (double)x->dims[axis];
+    }
+    return (int64_t)MIN(terms, INT32_MAX);
+}
+
+static bool regroups(const kt_tensor *reshape) {
+    int sizes = 0;
+    for (int axis = 0; axis < reshape->type.rank; axis++)
+        sizes += reshape->type.dims[axis] != 1;
+    for (int axis = 0; axis < ir_input(reshape, 0)->type.rank; axis++)
+        sizes -= ir_input(reshape, 0)->type.dims[axis] != 1;
+    return sizes != 0;
+}
+
+static void measure(analysis *a, const kt_tensor *node) {
+    usage *own = &a->usages[node->id];
+    for (size_t i = 0; i < node->operand_count; i++) {
+        const usage *input = &a->usages[ir_input(node, i)->id];
+        if (repeats_operand(node, i) || (i && ir_has_trait(node, IR_EFFECT))) continue;
+        own->cost += input->cost;
+        own->depth = MAX(own->depth, input->depth);
+        own->wide_loads += expands(node) ? 0 : input->wide_loads;
+        own->is_epilogue |= input->is_epilogue && !expands(node);
+    }
+    own->depth += node->op == OP_reshape && regroups(node) ? RESHAPE_DEPTH : 1;
+    if (node->operand_count && !is_view(a, node)) own->cost += op_cost(node->op);
+}
+
+static placement place(const usage *own, const kt_tensor *node) {
+    if (node->op == OP_reduce || node->op == OP_fold) {
+        int64_t terms = term_count(node);
+        if (terms > 1 || node->op == OP_reduce) {
+            bool is_short = terms <= MOST_UNROLLED_TERMS && terms * own->cost <= MOST_UNROLLED_COST;
+            return is_short && terms ? UNROLLED : STORED;
+        }
+    }
+    if (sums_products(node) || node->op == OP_cumulative || node->op == OP_scatter ||
+        node->op == OP_argsort || has_equal_parts(node))
+        return STORED;
+    if (own->depth > MOST_DEPTH || own->cost > MOST_INLINED_COST) return STORED;
+    if (!own->cost || ir_has_trait(node, IR_VIEW | IR_EFFECT)) return INLINED;
+    if (own->is_reread) return STORED;
+    bool is_cheap = own->cost <= MOST_REPEATED_COST && own->wide_loads <= 1 && !own->is_epilogue;
+    return own->uses <= 1 || is_cheap ? INLINED : STORED;
+}
+
+static void choose(analysis *a, const ir_region *region) {
+    FOR_EACH (parameter, region->parameters)
+        a->usages[(*parameter)->id].wide_loads = 1;
+    FOR_EACH (item, region->nodes) {
+        const kt_tensor *node = *item;
+        usage *own = &a->usages[node->id];
+        for (int i = 0; i < 2 && node->regions[i]; i++)
+            choose(a, node->regions[i]);
+        if (ir_has_trait(node, IR_TUPLE)) continue;
+
+        bool is_in_memory = node->op == OP_result || node->op == OP_variable;
+        if (!is_in_memory) measure(a, node);
+        placement chosen = a->placements[node->id] = place(own, node);
+        if (!is_in_memory && chosen == INLINED) continue;
+        bool is_reduction = sums_products(node) || node->op == OP_reduce || node->op == OP_fold;
+        *own = (usage){own->uses, .wide_loads = 1, .is_epilogue = is_reduction && own->uses == 1};
+    }
+}
+
+placement *choose_placements(arena *scratch, const ir_function *function) {
+    size_t count = function->graph->node_count;
+    analysis a = {NEW_ARRAY(scratch, usage, count), NEW_ARRAY(scratch, placement, count)};
+    count_uses(&a, function->body);
+    choose(&a, function->body);
+    return a.placements;
+}

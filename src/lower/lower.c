@@ -1,0 +1,346 @@
+/* Turns regions into blocks of steps. */
+#include <string.h>
+
+#include "lower/element.h"
+#include "lower/lower.h"
+
+static void lower_nodes(lowering *l, kt_list nodes);
+
+static origin *origin_of(lowering *l, const kt_tensor *node) {
+    return &l->origins[node->id];
+}
+
+static buffer *buffer_for(lowering *l, const ir_type *type) {
+    return program_buffer(l->p, type->dtype, ir_element_count(l->p->function.graph, type));
+}
+
+static buffer *buffer_at(lowering *l, const ir_type *type, buffer_home home, int64_t place) {
+    buffer *b = buffer_for(l, type);
+    b->home = home;
+    b->place = place;
+    b->is_pinned = true;
+    return b;
+}
+
+static buffer *buffer_inside(lowering *l, buffer *storage, kt_dim count, kt_dim offset) {
+    buffer *b = program_buffer(l->p, storage->dtype, count);
+    b->storage = storage;
+    b->offset = offset;
+    b->is_pinned = storage->is_pinned = true;
+    return b;
+}
+
+static buffer *buffer_over(lowering *l, buffer *storage) {
+    return buffer_inside(l, storage, storage->count, 0);
+}
+
+/* The next value of a variable or a carry. */
+static buffer *successor_of(lowering *l, buffer *old) {
+    buffer *next = buffer_over(l, old);
+    next->overwrites = true;
+    return next;
+}
+
+static step *add_step(lowering *l, step made) {
+    step *s = arena_copy(l->p->memory, &made, 1, sizeof made);
+    PUSH(l->p->memory, *l->steps, s);
+    return s;
+}
+
+/* Kernels */
+
+/* Starts a kernel that walks `type`, with the axes in [first, end) as its reduction loops. */
+static kernel_draft begin_kernel(lowering *l, const kt_tensor *node, const ir_type *type, int first,
+                                 int end, position *where) {
+    kernel *k = kernel_new(l->p->memory, l->p->dims, node);
+    *where = (position){0};
+    for (int axis = 0; axis < type->rank; axis++)
+        if (axis < first || axis >= end)
+            where->at[axis] = kernel_add_loop(k, type->dims[axis], false);
+    for (int axis = first; axis < end; axis++)
+        where->at[axis] = kernel_add_loop(k, type->dims[axis], true);
+    return (kernel_draft){l, k};
+}
+
+static void end_kernel(const kernel_draft *d) {
+    kernel_rewrite(d->k, NULL);
+    PUSH(d->l->p->memory, *d->l->steps, kernel_step(d->l->p, d->k));
+}
+
+/* Adds a kernel that writes the node's elements to `to`. */
+static buffer *compute_into(lowering *l, const kt_tensor *node, buffer *to) {
+    if (to->count == 0) return to;
+    bool is_running = node->op == OP_cumulative && !origin_of(l, node)->buffer;
+    int axis = is_running ? (int)ir_single(node->cumulative.axis) : 0;
+    position where;
+    kernel_draft d = begin_kernel(l, node, &node->type, axis, axis + is_running, &where);
+    d.k->is_serial = is_running;
+    value_id element = element_at(&d, node, &where);
+    kernel_store(d.k, to, flat_index(l->p->dims, &node->type, &where), element);
+    end_kernel(&d);
+    return to;
+}
+
+/* A copy that nothing else reads, for a step to change. */
+static buffer *private_copy(lowering *l, const kt_tensor *node) {
+    return compute_into(l, node, buffer_for(l, &node->type));
+}
+
+static buffer *stored_buffer(lowering *l, const kt_tensor *node) {
+    while (!origin_of(l, node)->buffer && (node->op == OP_reshape || ir_has_trait(node, IR_EFFECT)))
+        node = ir_input(node, 0);
+    return origin_of(l, node)->buffer;
+}
+
+buffer *buffer_with(lowering *l, const kt_tensor *node) {
+    buffer *stored = stored_buffer(l, node);
+    return stored ? stored : private_copy(l, node);
+}
+
+static buffer *lower_parts(lowering *l, const kt_tensor *node) {
+    buffer *to = buffer_for(l, &node->type);
+    const ir_type *part_type = &ir_input(node, 0)->type;
+    int64_t axis = ir_single(node->concatenate.axis);
+    if (to->count == 0) return to;
+    position where;
+    kernel_draft d = begin_kernel(l, node, part_type, 0, 0, &where);
+    position shifted = where;
+    FOR_EACH (part, node->inputs) {
+        value_id element = element_at(&d, *part, &where);
+        kernel_store(d.k, to, flat_index(l->p->dims, &node->type, &shifted), element);
+        shifted.at[axis] = dim_add(l->p->dims, shifted.at[axis], part_type->dims[axis]);
+    }
+    end_kernel(&d);
+    return to;
+}
+
+static buffer *lower_scatter(lowering *l, const kt_tensor *node) {
+    const kt_tensor *updates = ir_input(node, 2);
+    if (ir_element_count(node->graph, &updates->type) == 0)
+        return private_copy(l, ir_input(node, 0));
+    buffer *successor = origin_of(l, node)->successor;
+    buffer *seed =
+        successor ? buffer_over(l, successor->storage) : private_copy(l, ir_input(node, 0));
+
+    int axis = (int)ir_single(node->scatter.axis), end = axis + ir_input(node, 1)->type.rank;
+    position where;
+    kernel_draft d = begin_kernel(l, node, &updates->type, axis, end, &where);
+    d.k->is_serial = true;
+    d.k->seed = seed;
+    store update = {successor ? successor : buffer_over(l, seed),
+                    .value = element_at(&d, updates, &where)};
+    update.shift = indexed_shift(&d, node, axis, &where, &update.index);
+    if (ir_single(node->scatter.combiner) != OP_identity) {
+        value old = {VALUE_LOAD, seed->dtype, .operands[LOAD_SHIFT] = update.shift,
+                     .index = update.index, .buffer = seed};
+        update.value = kernel_op(d.k, ir_single(node->scatter.combiner), seed->dtype,
+                                 kernel_add(d.k, old), update.value, NO_VALUE);
+    }
+    PUSH(l->p->memory, d.k->stores, update);
+    end_kernel(&d);
+    return update.buffer;
+}
+
+/* Steps that work on whole buffers */
+
+static step *add_opaque_step(lowering *l, step_kind kind, const kt_tensor *node,
+                             size_t first_input) {
+    step s = {kind, node};
+    for (size_t i = first_input; i < node->operand_count; i++) {
+        buffer *input = buffer_with(l, ir_input(node, i));
+        PUSH(l->p->memory, s.inputs, input);
+    }
+    FOR_EACH (type, node->results)
+        PUSH(l->p->memory, s.outputs, buffer_for(l, type));
+    return add_step(l, s);
+}
+
+static buffer *lower_argsort(lowering *l, const kt_tensor *node) {
+    step *s = add_opaque_step(l, STEP_SORT, node, 0);
+    PUSH(l->p->memory, s->outputs, buffer_for(l, &node->type));
+    return s->outputs.items[0];
+}
+
+/* The operands are computed side by side into one message, where the results take their places. */
+static step *lower_collective(lowering *l, const kt_tensor *node) {
+    step s = {STEP_CALL, node};
+    buffer *message = NULL;
+    FOR_EACH (operand, node->inputs) {
+        if (!message) message = program_buffer(l->p, (*operand)->type.dtype, 0);
+        kt_dim count = ir_element_count(node->graph, &(*operand)->type), offset = message->count;
+        message->count = dim_add(l->p->dims, offset, count);
+        buffer *part = compute_into(l, *operand, buffer_inside(l, message, count, offset));
+        PUSH(l->p->memory, s.inputs, part);
+        PUSH(l->p->memory, s.outputs, buffer_inside(l, message, count, offset));
+    }
+    return add_step(l, s);
+}
+
+static buffer *variable_buffer(lowering *l, const kt_tensor *node) {
+    buffer *b = map_get(&l->variables, node->text, strlen(node->text));
+    if (b) return b;
+    b = buffer_at(l, &node->type, HOME_VARIABLE, 0);
+    b->source = node;
+    map_put(l->p->memory, &l->variables, node->text, strlen(node->text), b);
+    return b;
+}
+
+static buffer *constant_buffer(lowering *l, const kt_tensor *node) {
+    if (ir_element_count(node->graph, &node->type) == 1) return NULL;
+    buffer *b = buffer_at(l, &node->type, HOME_CONSTANT, 0);
+    b->source = node;
+    return b;
+}
+
+/* Branches and loops */
+
+/* A scatter whose result replaces its own operand need not copy it. */
+static void offer_successor(lowering *l, const kt_tensor *node, buffer *next) {
+    if (next->overwrites && node->op == OP_scatter &&
+        origin_of(l, ir_input(node, 0))->buffer == next->storage)
+        origin_of(l, node)->successor = next;
+}
+
+/* A result that the region has stored anyway is stored in its destination, which saves a copy. */
+static void deliver(lowering *l, const kt_tensor *result, buffer *destination,
+                    size_t first_buffer) {
+    buffer *own = stored_buffer(l, result);
+    if (own == destination) return;
+    if (!own || own->id < first_buffer || own->storage || own->home != HOME_WORKSPACE ||
+        destination->overwrites) {
+        compute_into(l, result, destination);
+        return;
+    }
+    own->storage = destination;
+    own->is_pinned = true;
+}
+
+/* Lowers a region into `steps`, with result i going to destinations[i]. */
+static void lower_region(lowering *l, const ir_region *region, block *steps,
+                         buffer_list destinations) {
+    block *outer = l->steps;
+    l->steps = steps;
+    for (size_t i = 0; i < destinations.count; i++)
+        offer_successor(l, region->results.items[i], destinations.items[i]);
+    size_t first_buffer = l->p->buffers.count;
+    lower_nodes(l, region->nodes);
+    for (size_t i = 0; i < destinations.count; i++)
+        deliver(l, region->results.items[i], destinations.items[i], first_buffer);
+    l->steps = outer;
+}
+
+static step *lower_cond(lowering *l, const kt_tensor *node) {
+    step *s = add_opaque_step(l, STEP_COND, node, 0);
+    for (int branch = 0; branch < 2; branch++) {
+        buffer_list destinations = {0};
+        FOR_EACH (output, s->outputs)
+            PUSH(l->p->memory, destinations, buffer_over(l, *output));
+        lower_region(l, node->regions[branch], &s->blocks[branch], destinations);
+    }
+    return s;
+}
+
+/* A carry lives in one place throughout: first as a copy of its operand, last as the result. */
+static step *add_carrying_step(lowering *l, step_kind kind, const kt_tensor *node, size_t count,
+                               buffer_list *next) {
+    arena *memory = l->p->memory;
+    step s = {kind, node};
+    for (size_t i = 0; i < count; i++) {
+        buffer *first = private_copy(l, ir_input(node, i)), *carry = buffer_over(l, first);
+        PUSH(memory, s.inputs, first);
+        PUSH(memory, s.carries, carry);
+        PUSH(memory, s.outputs, buffer_over(l, first));
+        PUSH(memory, *next, successor_of(l, carry));
+    }
+    return add_step(l, s);
+}
+
+static step *lower_scan(lowering *l, const kt_tensor *node) {
+    dim_pool *dims = l->p->dims;
+    const ir_region *body = node->regions[0];
+    size_t carries = ir_single(node->scan.carries);
+    buffer_list destinations = {0};
+    step *s = add_carrying_step(l, STEP_SCAN, node, carries, &destinations);
+    s->count = ir_single(node->scan.length);
+    s->symbol = dim_new_index(dims, s->count);
+    kt_dim time = ir_single(node->scan.reverse)
+                      ? dim_sub(dims, dim_sub(dims, s->count, 1), s->symbol)
+                      : s->symbol;
+
+    *origin_of(l, body->parameters.items[0]) = (origin){.time = time};
+    for (size_t i = 0; i < node->operand_count; i++)
+        *origin_of(l, body->parameters.items[1 + i]) =
+            i < carries ? (origin){s->carries.items[i]}
+                        : (origin){.sequence = ir_input(node, i), .time = time};
+    for (size_t i = carries; i < node->results.count; i++) {
+        buffer *stack = buffer_for(l, &node->results.items[i]);
+        kt_dim count = ir_element_count(node->graph, &body->results.items[i]->type);
+        PUSH(l->p->memory, s->outputs, stack);
+        PUSH(l->p->memory, destinations,
+             buffer_inside(l, stack, count, dim_mul(dims, time, count)));
+    }
+    if (s->count != 0) lower_region(l, body, &s->blocks[0], destinations);
+    return s;
+}
+
+static step *lower_loop(lowering *l, const kt_tensor *node) {
+    buffer_list destinations[2] = {0};
+    step *s = add_carrying_step(l, STEP_LOOP, node, node->operand_count, &destinations[1]);
+    s->flag = buffer_at(l, &(ir_type){KT_BOOL}, HOME_WORKSPACE, 0);
+    PUSH(l->p->memory, destinations[0], s->flag);
+    for (int part = 0; part < 2; part++) {
+        for (size_t i = 0; i < node->operand_count; i++)
+            origin_of(l, node->regions[part]->parameters.items[i])->buffer = s->carries.items[i];
+        lower_region(l, node->regions[part], &s->blocks[part], destinations[part]);
+    }
+    return s;
+}
+
+static origin lower_node(lowering *l, const kt_tensor *node) {
+    switch (node->op) {
+    case OP_variable: return *origin_of(l, node);
+    case OP_constant: return (origin){constant_buffer(l, node)};
+    case OP_scatter: return (origin){lower_scatter(l, node)};
+    case OP_argsort: return (origin){lower_argsort(l, node)};
+    case OP_cond: return (origin){.tuple = lower_cond(l, node)};
+    case OP_scan: return (origin){.tuple = lower_scan(l, node)};
+    case OP_loop: return (origin){.tuple = lower_loop(l, node)};
+    case OP_collective: return (origin){.tuple = lower_collective(l, node)};
+    case OP_custom_call: return (origin){.tuple = add_opaque_step(l, STEP_CALL, node, 0)};
+    case OP_result:
+        return (origin){
+            origin_of(l, ir_input(node, 0))->tuple->outputs.items[ir_single(node->result.index)]};
+    case OP_check: add_opaque_step(l, STEP_CHECK, node, 1); break;
+    case OP_print: add_opaque_step(l, STEP_PRINT, node, 0); break;
+    case OP_assign: deliver(l, ir_input(node, 0), origin_of(l, node)->successor, SIZE_MAX); break;
+    default: break;
+    }
+    if (has_equal_parts(node)) return (origin){lower_parts(l, node)};
+    return (origin){l->placements[node->id] == INLINED ? NULL : private_copy(l, node)};
+}
+
+static void lower_nodes(lowering *l, kt_list nodes) {
+    FOR_EACH (node, nodes)
+        *origin_of(l, *node) = lower_node(l, *node);
+}
+
+void lower(program *p) {
+    const ir_region *body = p->function.body;
+    lowering l = {p, &p->body, choose_placements(p->memory, &p->function),
+                  NEW_ARRAY(p->memory, origin, p->function.graph->node_count)};
+    int64_t argument = 0;
+    FOR_EACH (input, body->parameters)
+        origin_of(&l, *input)->buffer = buffer_at(&l, &(*input)->type, HOME_ARGUMENT, argument++);
+    buffer_list outputs = {0};
+    FOR_EACH (output, body->results)
+        PUSH(p->memory, outputs, buffer_at(&l, &(*output)->type, HOME_ARGUMENT, argument++));
+    FOR_EACH (node, body->nodes) {
+        origin *own = origin_of(&l, *node);
+        if ((*node)->op == OP_variable) own->buffer = variable_buffer(&l, *node);
+        if ((*node)->op != OP_assign) continue;
+        own->successor = successor_of(&l, variable_buffer(&l, *node));
+        offer_successor(&l, ir_input(*node, 0), own->successor);
+        p->writes_variables = true;
+    }
+    lower_region(&l, body, &p->body, outputs);
+}

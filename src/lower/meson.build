@@ -1,0 +1,5 @@
+sources += files(
+  'element.c',
+  'inlining.c',
+  'lower.c',
+)

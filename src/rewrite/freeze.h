@@ -1,0 +1,11 @@
+/* Turning variables into constants. */
+#ifndef REWRITE_FREEZE_H
+#define REWRITE_FREEZE_H
+
+#include "ir/graph.h"
+
+/* Gives each specialized function a body in which the variables that none of them writes are
+ * constants, which borrow the store's data. A body is NULL after an error. */
+void freeze_variables(arena *scratch, ir_function *functions, size_t count);
+
+#endif

@@ -1,0 +1,12 @@
+sources += files(
+  'convolution_gradient.c',
+  'crop.c',
+  'freeze.c',
+  'invariant.c',
+  'reassociate.c',
+  'scan_products.c',
+  'simplify.c',
+  'simplify_padded_sums.c',
+  'simplify_transposes.c',
+  'winograd.c',
+)

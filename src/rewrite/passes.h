@@ -1,0 +1,25 @@
+/* The passes from tensor IR to tensor IR. Each returns a new body, or NULL after an error. */
+#ifndef REWRITE_PASSES_H
+#define REWRITE_PASSES_H
+
+#include "ir/graph.h"
+
+/* Folds constants, merges equal nodes (CSE), and rewrites what has a cheaper form. */
+const ir_region *simplify(arena *scratch, const ir_function *function);
+
+/* Leaves out the ends of tensors that no window reaches, and the zeros of their gradients. */
+const ir_region *crop_unread(arena *scratch, const ir_function *function);
+
+/* Computes a convolution's input gradient as a convolution, where that is cheaper. */
+const ir_region *choose_convolutions(arena *scratch, const ir_function *function);
+
+/* Moves invariant scales and shifts into weights, and makes descent through a gather sparse. */
+const ir_region *reassociate(arena *scratch, const ir_function *function);
+
+/* Computes 3x3 convolutions by invariant filters with fewer products, where that clearly pays. */
+const ir_region *use_winograd(arena *scratch, const ir_function *function);
+
+/* Moves the products that need no carry out of scans. */
+const ir_region *hoist_scan_products(arena *scratch, const ir_function *function);
+
+#endif

@@ -1,0 +1,141 @@
+/* The two rewrites that may change the rounding of a result, for a large gain:
+ *   - a batch norm with fixed statistics folds into the weights of the product before it;
+ *   - a step of descent through a gather touches only the rows that were gathered. */
+#include "ir/build.h"
+#include "ir/rewrite.h"
+#include "rewrite/invariant.h"
+#include "rewrite/passes.h"
+
+/* dot(data, weights * scale) + shift. The scale and the shift may be NULL. */
+typedef struct {
+    const kt_tensor *dot;
+    size_t weights_side;
+    kt_tensor *scale, *shift; /* vectors along the last axis */
+} affine;
+
+typedef struct {
+    size_t *uses;         /* by old node */
+    const bool *is_fixed; /* by old node */
+    map forms;            /* an affine, by old node */
+} reassociation;
+
+static void count_uses(size_t *uses, const ir_region *region) {
+    FOR_EACH (result, region->results)
+        uses[(*result)->id]++;
+    FOR_EACH (node, region->nodes) {
+        FOR_EACH (input, (*node)->inputs)
+            uses[(*input)->id]++;
+        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
+            count_uses(uses, (*node)->regions[i]);
+    }
+}
+
+/* Halves have no rounding to spare. */
+static bool is_wide_float(const kt_tensor *x) {
+    return x->type.dtype == KT_F32 || x->type.dtype == KT_F64;
+}
+
+/* Folding */
+
+/* The values of a tensor that varies only along its last axis, if it is seen to be one. */
+static kt_tensor *per_channel(kt_tensor *x) {
+    kt_tensor *source = x->op == OP_broadcast ? ir_input(x, 0) : x;
+    for (int axis = 0; axis < source->type.rank - 1; axis++)
+        if (source->type.dims[axis] != 1) return NULL;
+    return ir_reshape(source, KT_SHAPE(ir_element_count(x->graph, &source->type)));
+}
+
+static int channel_axis(const kt_tensor *dot, size_t side) {
+    return ir_dot_axis(dot, side, dot->type.rank - 1);
+}
+
+static kt_tensor *build_affine(const affine *form) {
+    const kt_tensor *dot = form->dot;
+    kt_tensor *operands[] = {ir_input(dot, 0), ir_input(dot, 1)},
+              **weights = &operands[form->weights_side];
+    kt_dim shape[KT_MAX_RANK];
+    for (int axis = 0; axis < (*weights)->type.rank; axis++)
+        shape[axis] = axis == channel_axis(dot, form->weights_side) ? form->scale->type.dims[0] : 1;
+    *weights = ir_binary(OP_mul, *weights,
+                         ir_reshape(form->scale, (kt_ints){(*weights)->type.rank, shape}));
+    kt_tensor *product =
+        ir_dot(operands[0], dot->dot.left, operands[1], dot->dot.right, dot->type.rank);
+    return form->shift ? ir_binary(OP_add, product, form->shift) : product;
+}
+
+static affine *extend(ir_rewriter *r, const affine *before, ir_op op, kt_tensor *by) {
+    affine *form = arena_copy(r->scratch, before, 1, sizeof *form);
+    if (op == OP_sub) by = ir_unary(OP_neg, by);
+    if (op == OP_mul) form->scale = form->scale ? ir_binary(OP_mul, form->scale, by) : by;
+    if (form->shift)
+        form->shift = ir_binary(op == OP_mul ? OP_mul : OP_add, form->shift, by);
+    else if (op != OP_mul)
+        form->shift = by;
+    return form;
+}
+
+/* Each step of the chain is rebuilt whole, and all but the last end up unused. */
+static kt_tensor *fold_into_weights(ir_rewriter *r, const kt_tensor *old, kt_tensor *kept) {
+    reassociation *a = r->context;
+    if (!is_wide_float(old) || !old->type.rank) return NULL;
+    for (size_t side = 0; side < 2 && old->op == OP_dot; side++)
+        if (a->is_fixed[ir_input(old, side)->id] && channel_axis(old, side) >= 0)
+            map_put_at(r->scratch, &a->forms, old,
+                       arena_copy(r->scratch, &(affine){kept, side}, 1, sizeof(affine)));
+
+    size_t sides = old->op == OP_add || old->op == OP_mul ? 2 : old->op == OP_sub;
+    for (size_t side = 0; side < sides; side++) {
+        const affine *before = map_get_at(&a->forms, ir_input(old, side));
+        if (!before || a->uses[ir_input(old, side)->id] > 1 ||
+            !a->is_fixed[ir_input(old, !side)->id])
+            continue;
+        kt_tensor *by = per_channel(ir_input(kept, !side));
+        if (!by) continue;
+        affine *form = extend(r, before, old->op, by);
+        map_put_at(r->scratch, &a->forms, old, form);
+        return form->scale ? build_affine(form) : NULL;
+    }
+    return NULL;
+}
+
+/* Sparse descent */
+
+static bool scatters_into_zeros(const kt_tensor *x) {
+    scalar element;
+    return x->op == OP_scatter && ir_single(x->scatter.combiner) == OP_add && is_wide_float(x) &&
+           ir_is_uniform(ir_input(x, 0), &element) && element.f == 0;
+}
+
+/* variable - rate * scatter(zeros, updates) becomes scatter(variable, -rate * updates). */
+static kt_tensor *descend_sparsely(kt_tensor *node) {
+    if (node->op != OP_sub || ir_input(node, 0)->op != OP_variable ||
+        ir_input(node, 1)->op != OP_mul)
+        return NULL;
+    for (size_t side = 0; side < 2; side++) {
+        kt_tensor *rate = ir_input(ir_input(node, 1), side),
+                  *gradient = ir_input(ir_input(node, 1), !side);
+        if (rate->op != OP_broadcast || ir_input(rate, 0)->type.rank ||
+            !scatters_into_zeros(gradient))
+            continue;
+        kt_tensor *updates =
+            ir_binary(OP_mul, ir_unary(OP_neg, ir_input(rate, 0)), ir_input(gradient, 2));
+        return ir_scatter(OP_add, ir_input(node, 0), ir_input(gradient, 1), updates,
+                          (int)ir_single(gradient->scatter.axis));
+    }
+    return NULL;
+}
+
+static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
+    kt_tensor *kept = ir_rewrite_keep(r, old, draft), *better = NULL;
+    if (!kept->is_poison) better = fold_into_weights(r, old, kept);
+    if (!better) better = descend_sparsely(kept);
+    return better ? better : kept;
+}
+
+const ir_region *reassociate(arena *scratch, const ir_function *function) {
+    size_t count = function->graph->node_count;
+    reassociation a = {NEW_ARRAY(scratch, size_t, count), find_fixed(scratch, function)};
+    count_uses(a.uses, function->body);
+    ir_rewriter r = {scratch, function->graph, rewrite_node, .context = &a};
+    return ir_rewrite_body(&r, function->body);
+}

@@ -1,0 +1,161 @@
+/* Copies a contraction's operands into the order in which its tiles read them. */
+#include "schedule/tile.h"
+
+enum {
+    LEAST_PANELS = 4,
+    FAR_STRIDE =
+        512, /* in bytes: a column of such rows falls into few cache sets, and many pages */
+};
+
+/* The emitter transposes four neighbouring elements at a time, if the tile has them. */
+static void tile_for_transposing(kernel *pack) {
+    int tiles[MAX_LOOPS];
+    bool has_four = false;
+    for (size_t i = 0; i < pack->loops.count; i++) {
+        const loop *l = &pack->loops.items[i];
+        kt_dim stride;
+        bool is_along = !has_four && l->tile == 1 && dim_highest(pack->dims, l->extent) >= 4 &&
+                        dim_stride(pack->dims, LAST(pack->values).index, l->symbol, &stride) &&
+                        stride == 1;
+        FOR_EACH (other, pack->loops)
+            is_along = is_along && !dim_mentions(pack->dims, other->extent, l->symbol);
+        tiles[i] = is_along ? 4 : 1;
+        has_four |= is_along;
+    }
+    apply_tiles(pack, tiles);
+}
+
+/* Makes a load read a copy laid out as [other loops][panel][reduction loops][lanes of the panel],
+ * and returns the kernel that writes the copy. */
+static kernel *pack_operand(program *p, kernel *k, value *load, uint32_t loops, int panel_loop) {
+    kernel *pack = kernel_new(p->memory, p->dims, k->origin);
+    const loop *panels = &k->loops.items[panel_loop];
+    kt_dim index = 0, count = 1;
+    for (size_t i = 0; i < k->loops.count; i++) {
+        loop l = k->loops.items[i];
+        if (!(loops >> i & 1)) continue;
+        int64_t extent = dim_highest(p->dims, l.extent);
+        kt_dim position = dim_mul_add(p->dims, l.symbol, l.tile, l.inner);
+        if ((int)i == panel_loop) {
+            extent = ceil_div(extent, l.tile);
+            position = l.symbol;
+            pack->vector_loop = (int)pack->loops.count;
+        }
+        index = dim_mul_add(p->dims, index, extent, position);
+        count = dim_mul(p->dims, count, extent);
+        l.reduces = false;
+        PUSH(p->memory, pack->loops, l);
+    }
+    index = dim_mul_add(p->dims, index, panels->tile, panels->inner);
+    buffer *packed = program_buffer(p, load->dtype, dim_mul(p->dims, count, panels->tile));
+    kernel_store(pack, packed, index, kernel_load(pack, load->buffer, load->index));
+    pack->lanes = k->lanes;
+    while (pack->lanes >= 2 * panels->tile)
+        pack->lanes /= 2;
+    pack->cost = 8.0 * (double)packed->count / pack->lanes;
+    load->buffer = packed;
+    load->index = index;
+    return pack;
+}
+
+/* How many outer loops lead to one panel of `pack`, if a task could pack that and use it at once.
+ */
+static size_t loops_to_panel(const kernel *k, const kernel *pack) {
+    size_t count = (size_t)k->vector_loop + 1;
+    int64_t panels = 1;
+    for (size_t i = 0; i < count; i++) {
+        const loop *l = &k->loops.items[i];
+        if (i >= pack->loops.count || pack->loops.items[i].symbol != l->symbol ||
+            !dim_is_constant(l->extent) || l->extent % l->tile || (l->tile > 1 && i + 1 < count))
+            return 0;
+        panels *= l->extent / l->tile;
+    }
+    return panels >= LEAST_PANELS && k->cost >= LEAST_WORK_FOR_THREADS ? count : 0;
+}
+
+/* A chain of the two over the panels, so that each is still in the cache when it is read. */
+static step *chain_by_panels(program *p, kernel *k, kernel *pack, size_t count) {
+    step *chain = NEW(p->memory, step);
+    *chain = (step){STEP_CHAIN, k->origin, .count = 1, .is_on_worker = true};
+    for (size_t i = 0; i < count; i++)
+        chain->count *= loop_tiles(p->dims, &k->loops.items[i]);
+    kt_dim rest = chain->symbol = dim_new_index(p->dims, chain->count);
+    substitution to_panel = {0}, to_first = {0};
+    for (size_t i = count; i--;) {
+        loop *l = &k->loops.items[i];
+        substitution_add(&to_panel, l->symbol, dim_mod(p->dims, rest, loop_tiles(p->dims, l)));
+        substitution_add(&to_first, l->symbol, 0);
+        rest = dim_div(p->dims, rest, loop_tiles(p->dims, l));
+        pack->loops.items[i] = *l = (loop){0, l->tile, .tile = l->tile, .inner = l->inner};
+    }
+    store *panel = &pack->stores.items[0];
+    panel->buffer->count /= chain->count;
+    panel->index = substitute(p->dims, &to_first, panel->index);
+    FOR_EACH (load, k->values)
+        if (load->buffer == panel->buffer)
+            load->index = substitute(p->dims, &to_first, load->index);
+    kernel *both[] = {pack, k};
+    for (size_t i = 0; i < COUNT_OF(both); i++) {
+        kernel_rewrite(both[i], &to_panel);
+        FOR_EACH (l, both[i]->loops)
+            l->extent = substitute(p->dims, &to_panel, l->extent);
+        PUSH(p->memory, chain->blocks[0], kernel_step(p, both[i]));
+    }
+    FOR_EACH (stored, k->stores)
+        PUSH(p->memory, chain->outputs, stored->buffer);
+    return chain;
+}
+
+/* The tiled loop along which a broadcast operand lies in memory, if its columns are long and far
+ * apart, as those of a transposed matrix are, and many panels walk them. Otherwise -1. */
+static int rows_worth_packing(const program *p, const kernel *k, const value *load,
+                              uint32_t loops) {
+    kt_dim stride;
+    if (!load->buffer || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
+        loops >> k->vector_loop & 1 ||
+        dim_highest(p->dims, loop_tiles(p->dims, &k->loops.items[k->vector_loop])) < LEAST_PANELS ||
+        !dim_stride(p->dims, load->index, LAST(k->loops).symbol, &stride))
+        return -1;
+    double pitch = (double)dim_highest(p->dims, stride) * (double)kt_dtype_size(load->dtype) /
+                   LAST(k->loops).tile;
+    if (pitch < FAR_STRIDE || pitch * (double)dim_highest(p->dims, kernel_points(k, true)) <=
+                                  (double)p->target->cache_bytes / 2)
+        return -1;
+    int rows = -1;
+    for (int i = 0; i < (int)k->loops.count; i++) {
+        const loop *l = &k->loops.items[i];
+        if (!l->reduces && l->tile <= k->lanes &&
+            dim_stride(p->dims, load->index, l->inner, &stride) && stride == 1)
+            rows = i;
+        FOR_EACH (other, k->loops)
+            if (!(loops >> i & 1) && dim_mentions(p->dims, other->extent, l->symbol)) return -1;
+    }
+    /* An operand of windows would grow by the size of a window. */
+    return kernel_points_of(k, loops) < 2 * (double)dim_highest(p->dims, load->buffer->count) ? rows
+                                                                                              : -1;
+}
+
+void pack_operands(program *p, step *s, const tiling *t, const invariance *outside, block *out) {
+    kernel *k = s->kernel, *panels = NULL;
+    bool has_panels =
+        kernel_is_contraction(k) && k->vector_loop >= 0 && !k->loops.items[k->vector_loop].reduces;
+    const uint32_t *loops = kernel_dependences(k);
+    const bool *is_inner = kernel_inner_values(k);
+    for (size_t id = 1; id < k->values.count && has_panels; id++) {
+        value *load = &k->values.items[id];
+        if (!is_inner[id] || !load->buffer) continue;
+        int rows = rows_worth_packing(p, k, load, loops[id]);
+        if (rows >= 0) {
+            kernel *pack = pack_operand(p, k, load, loops[id], rows);
+            move_vector_loop(pack, (int)pack->loops.count - 1); /* to read along memory */
+            PUSH(p->memory, *out, kernel_step(p, pack));
+        } else if (load->buffer == t->packed && loops[id] >> k->vector_loop & 1) {
+            panels = pack_operand(p, k, load, loops[id], k->vector_loop);
+            tile_for_transposing(panels);
+        }
+    }
+    bool has_threads = !outside->owner || !outside->owner->is_on_worker;
+    size_t count = panels && has_threads && !t->packs_once ? loops_to_panel(k, panels) : 0;
+    if (panels && !count) PUSH(p->memory, *out, kernel_step(p, panels));
+    PUSH(p->memory, *out, count ? chain_by_panels(p, k, panels, count) : s);
+}

@@ -1,0 +1,35 @@
+/* The passes from loop IR to loop IR. Each changes the program in place. */
+#ifndef SCHEDULE_PASSES_H
+#define SCHEDULE_PASSES_H
+
+#include "loop/program.h"
+
+/* Moves kernels out of the loops that they do not vary with, and from the body to `prepare`. */
+void hoist_invariants(program *p);
+
+/* Merges kernels that walk the same elements, and drops the stores that nothing reads any more. */
+void fuse_kernels(program *p);
+
+/* Splits loops to be rid of divisions, and merges those that walk memory as one. */
+void normalize_loops(program *p);
+void merge_loops(kernel *k); /* for a kernel that a later pass makes */
+
+/* Orders the steps so that variables and carries are overwritten in place wherever that is safe. */
+void order_commits(program *p);
+
+/* Groups kernels that can take a few rows at a time through all of them. */
+void chain_kernels(program *p);
+
+/* Makes long reductions into partial ones, for accuracy, threads and the cache. */
+void split_reductions(program *p);
+
+/* Chooses each kernel's vector loop and register tile, and packs operands. */
+void tile_kernels(program *p);
+
+/* Marks the loops that threads share. */
+void assign_threads(program *p);
+
+/* Gives each buffer an offset. */
+void plan_memory(program *p);
+
+#endif

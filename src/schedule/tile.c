@@ -1,0 +1,100 @@
+/* Applies the cost model's choice to each kernel. */
+#include "schedule/tile.h"
+
+#include "schedule/passes.h"
+
+enum {
+    MOST_UNROLLED_STEPS = 4,
+    SMALL_TILE = 12,
+    LEAST_TERMS_TO_SPREAD = 16,
+};
+
+void apply_tiles(kernel *k, const int *tiles) {
+    substitution s = {0};
+    for (size_t i = 0; i < k->loops.count; i++) {
+        loop *l = &k->loops.items[i];
+        if (tiles[i] == 1) continue;
+        kt_dim old = l->symbol;
+        l->tile = tiles[i];
+        l->symbol = dim_new_index(k->dims, loop_tiles(k->dims, l));
+        l->inner = dim_new_index(k->dims, l->tile);
+        substitution_add(&s, old, dim_mul_add(k->dims, l->symbol, l->tile, l->inner));
+    }
+    kernel_rewrite(k, &s);
+}
+
+/* A small tile would spend its time on the loop itself. LLVM mixes the unrolled steps, and spills
+ * unless it has registers to spare. */
+static void unroll_reduction(const program *p, kernel *k, tiling *t) {
+    size_t last = k->loops.count - 1;
+    if (!kernel_is_contraction(k) || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
+    int products = 1;
+    for (size_t i = 0; i < last; i++)
+        products *= t->tiles[i] / ((int)i == t->vector_loop ? t->lanes : 1);
+    kt_dim extent = LAST(k->loops).extent;
+    if (!dim_is_constant(extent)) return;
+    if (products > MIN(SMALL_TILE, p->target->vector_registers / 2)) return;
+    k->spreads_sums = 2 * products <= BUSY_ACCUMULATORS && extent >= LEAST_TERMS_TO_SPREAD;
+    if (k->spreads_sums)
+        t->tiles[last] = MIN(BUSY_ACCUMULATORS / products, MOST_UNROLLED_STEPS);
+    else if (extent <= MOST_UNROLLED_STEPS)
+        t->tiles[last] = (int)extent;
+    else if (extent % 2 == 0)
+        t->tiles[last] = 2;
+}
+
+void move_vector_loop(kernel *k, int to) {
+    loop *loops = k->loops.items, moved = loops[k->vector_loop];
+    for (int way = to < k->vector_loop ? -1 : 1; k->vector_loop != to; k->vector_loop += way)
+        loops[k->vector_loop] = loops[k->vector_loop + way];
+    loops[to] = moved;
+}
+
+/* Panels go outside the loops that would read them again, if the operand that they cut up is the
+ * one too large to read again. */
+static void order_panels(const program *p, kernel *k) {
+    if (!kernel_is_contraction(k) || k->vector_loop < 0 || k->loops.items[k->vector_loop].reduces)
+        return;
+    const uint32_t *loops = kernel_dependences(k);
+    const bool *is_inner = kernel_inner_values(k);
+    uint32_t in_panels = 0;
+    int64_t bytes[2] = {0};
+    for (size_t id = 1; id < k->values.count; id++) {
+        if (!is_inner[id] || !k->values.items[id].buffer) continue;
+        if (loops[id] >> k->vector_loop & 1) in_panels |= loops[id];
+        bytes[loops[id] >> k->vector_loop & 1] += buffer_bytes(p, k->values.items[id].buffer);
+    }
+    if (!bytes[0] || (bytes[1] < bytes[0] && bytes[1] <= p->target->cache_bytes / 2)) return;
+    for (int i = 0; i < k->vector_loop; i++)
+        if (!(in_panels >> i & 1) && loop_tiles(k->dims, &k->loops.items[i]) != 1)
+            move_vector_loop(k, i);
+}
+
+static void tile_kernel(program *p, step *s, const invariance *outside, block *out) {
+    kernel *k = s->kernel;
+    tiling t = choose_tiling(p, k, outside);
+    unroll_reduction(p, k, &t);
+    k->vector_loop = t.vector_loop;
+    k->lanes = t.lanes;
+    k->cost = t.cost;
+    apply_tiles(k, t.tiles);
+    order_panels(p, k);
+    pack_operands(p, s, &t, outside, out);
+}
+
+static void tile_block(program *p, block *steps, step *owner) {
+    invariance outside = find_invariance(p, steps, owner);
+    block out = {0};
+    FOR_EACH (s, *steps) {
+        if ((*s)->kernel)
+            tile_kernel(p, *s, &outside, &out);
+        else
+            PUSH(p->memory, out, *s);
+        mark_varying(&outside, *s);
+    }
+    *steps = out;
+}
+
+void tile_kernels(program *p) {
+    program_visit_blocks(p, tile_block);
+}

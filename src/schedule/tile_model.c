@@ -1,0 +1,381 @@
+/* Tries every loop as the vector loop, with every tile that fits in the registers, and counts the
+ * instructions that each would run. Open sizes count as their maximum. */
+#include <math.h>
+
+#include "schedule/tile.h"
+
+enum {
+    MOST_VECTORS = 8,
+    MOST_MAPPED = 4,
+    MOST_TRANSPOSED = 16,
+    MOST_TAPS = 7,
+    LEAST_REUSE_TO_TRANSPOSE = 4,
+    LEAST_REUSE_TO_COPY = 48,
+    FIRST_CACHE_BYTES = 16 << 10, /* a safe share of it */
+    ALIASING_STRIDE = 1024,       /* rows this far apart fall into few cache sets */
+};
+
+/* Of the run time, for each instruction emitted: a larger tile has to pay for its compile time. */
+static const double code_price = 2e-5;
+static const double distance_price = 0.04;
+/* With no register to spare, each load has to wait for the last use of the one before. */
+static const double crowding_price = 0.03;
+
+/* Guards run on the scalar units, beside the vector work. */
+static const double scalar_cost = 0.25;
+
+/* One value or store, as the model sees it. */
+typedef struct {
+    uint32_t loops;
+    double ops, loads; /* for each vector */
+    bool is_inner;
+    /* If not 0, a step of `row_loop` moves a load as far as this many steps of the last loop. */
+    int slide;
+    bool is_transposed; /* a load that lies along `row_loop`, not along the lanes */
+    int row_loop;
+} work;
+
+typedef struct {
+    const program *p;
+    const kernel *k;
+    const invariance *outside;
+    const uint32_t *loops_of;
+    const bool *is_inner;
+    uint32_t fixed_loops; /* other loops' extents depend on these, so they cannot be tiled */
+    uint32_t reduction_loops;
+    int reductions;
+    double repeats; /* of the kernel in a call */
+    double stall;   /* for each tile of a map, waiting for its long ops */
+    double extents[MAX_LOOPS];
+
+    tiling trial, best;
+    VECTOR(work) works;
+    double packing;
+} model;
+
+static const loop *loop_at(const model *m, int number) {
+    return &m->k->loops.items[number];
+}
+
+static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
+    int vector_loop = m->trial.vector_loop;
+    kt_dim stride;
+    if (vector_loop < 0) return true;
+    return !(m->loops_of[shift] >> vector_loop & 1) &&
+           dim_stride(m->k->dims, index, loop_at(m, vector_loop)->symbol, &stride) &&
+           (stride == 0 || stride == 1);
+}
+
+static bool is_free_to_pack(const model *m, value_id id) {
+    const value *load = kernel_value(m->k, id);
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        if (m->loops_of[id] >> i & 1 && !index_is_invariant(m->outside, loop_at(m, (int)i)->extent))
+            return false;
+    /* An operand of windows would grow by the size of a window. */
+    return buffer_is_invariant(m->outside, load->buffer) &&
+           index_is_invariant(m->outside, load->index) &&
+           kernel_points_of(m->k, m->loops_of[id]) <=
+               (double)dim_highest(m->k->dims, load->buffer->count);
+}
+
+/* Whether to copy a contraction's vector operand into panels, in the order of its reading. */
+static bool should_pack(const model *m, value_id id) {
+    const value *load = kernel_value(m->k, id);
+    int vector_loop = m->trial.vector_loop;
+    uint32_t loops = m->loops_of[id];
+    if (vector_loop < 0 || loop_at(m, vector_loop)->reduces || !kernel_is_contraction(m->k) ||
+        !m->is_inner[id] || !(loops >> vector_loop & 1) || load->operands[LOAD_GUARD] ||
+        load->operands[LOAD_SHIFT] || (m->fixed_loops & ~loops))
+        return false;
+    for (value_id other = 1; other < (value_id)m->k->values.count; other++)
+        if (other != id && m->is_inner[other] && m->loops_of[other] >> vector_loop & 1 &&
+            kernel_value(m->k, other)->buffer == load->buffer)
+            return false;
+    double reuse =
+        is_free_to_pack(m, id) ? INFINITY : kernel_points_of(m->k, ~loops & ~m->reduction_loops);
+    if (!is_contiguous(m, load->index, NO_VALUE)) return reuse >= LEAST_REUSE_TO_TRANSPOSE;
+
+    kt_dim stride;
+    if (!dim_stride(m->k->dims, load->index, LAST(m->k->loops).symbol, &stride)) return false;
+    double row_bytes = (double)dim_highest(m->k->dims, stride) * (double)kt_dtype_size(load->dtype);
+    if (row_bytes * kernel_points_of(m->k, m->reduction_loops) <= FIRST_CACHE_BYTES) return false;
+    if (isinf(reuse)) return row_bytes > 4.0 * m->p->target->vector_bytes;
+    return reuse >= LEAST_REUSE_TO_COPY && row_bytes >= ALIASING_STRIDE;
+}
+
+static double access_cost(const model *m, kt_dim index, value_id shift) {
+    return is_contiguous(m, index, shift) ? 1 : 1.5 * m->trial.lanes;
+}
+
+/* A scattered lane has to be taken out of its vector, and dirties a cache line of its own. */
+static double store_cost(const model *m, const store *s) {
+    return is_contiguous(m, s->index, s->shift) ? 2 : 6.0 * m->trial.lanes;
+}
+
+static void add_work(model *m, work item) {
+    FOR_EACH (known, m->works) {
+        if (known->loops != item.loops || known->is_inner != item.is_inner || known->slide ||
+            item.slide || known->is_transposed || item.is_transposed)
+            continue;
+        known->ops += item.ops;
+        known->loads += item.loads;
+        return;
+    }
+    PUSH(m->p->memory, m->works, item);
+}
+
+static bool is_product(const kernel *k, const value *sum) {
+    const value *term = kernel_value(k, sum->operands[0]);
+    return sum->op == OP_add && term->kind == VALUE_OP && term->op == OP_mul;
+}
+
+/* Neighbouring windows overlap, so a tile with all of a row's taps loads less than it uses. */
+static void find_slide(model *m, const value *load, work *item) {
+    int last = (int)m->k->loops.count - 1, vector_loop = m->trial.vector_loop;
+    kt_dim tap, stride;
+    if (!item->is_inner || vector_loop < 0 || vector_loop == last ||
+        !(item->loops >> vector_loop & 1) || !kernel_is_contraction(m->k) ||
+        !dim_is_constant(loop_at(m, last)->extent) || m->extents[last] > MOST_TAPS ||
+        !dim_stride(m->k->dims, load->index, loop_at(m, last)->symbol, &tap) || tap == 0)
+        return;
+    for (int i = 0; i < (int)kernel_parallel_loops(m->k); i++) {
+        if (i == vector_loop ||
+            !dim_stride(m->k->dims, load->index, loop_at(m, i)->symbol, &stride))
+            continue;
+        for (int slide = 1; 2 * slide <= m->extents[last] + 1; slide++) {
+            if (stride != dim_mul(m->k->dims, tap, slide)) continue;
+            item->row_loop = i;
+            item->slide = slide;
+            m->trial.tiles[last] = (int)m->extents[last];
+        }
+    }
+}
+
+/* A strided load may still do without a gather. */
+static void find_shuffle(const model *m, const value *load, work *item) {
+    kt_dim stride;
+    if (item->loads == 1 || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
+        !dim_stride(m->k->dims, load->index, loop_at(m, m->trial.vector_loop)->symbol, &stride))
+        return;
+    if (is_short_stride(stride)) {
+        item->loads = 2 * fabs((double)stride);
+        return;
+    }
+    for (int i = 0; i < (int)kernel_parallel_loops(m->k) && !m->reductions && m->trial.lanes >= 4;
+         i++) {
+        if (!dim_stride(m->k->dims, load->index, loop_at(m, i)->symbol, &stride) || stride != 1)
+            continue;
+        item->is_transposed = true;
+        item->row_loop = i;
+    }
+}
+
+/* Lists the work for the trial's vector loop. */
+static void list_work(model *m) {
+    const kernel *k = m->k;
+    m->works.count = 0;
+    m->packing = 0;
+
+    for (value_id id = 1; id < (value_id)k->values.count; id++) {
+        const value *v = kernel_value(k, id);
+        work item = {m->loops_of[id], .is_inner = m->is_inner[id]};
+        if (v->kind == VALUE_LOAD) {
+            item.loads = access_cost(m, v->index, v->operands[LOAD_SHIFT]);
+            if (!m->trial.packed && should_pack(m, id)) {
+                m->trial.packed = v->buffer;
+                m->trial.packs_once = is_free_to_pack(m, id);
+                if (!m->trial.packs_once)
+                    m->packing =
+                        kernel_points_of(m->k, item.loops) / m->trial.lanes * (item.loads / 2 + 2);
+                item.loads = 1;
+            } else {
+                find_slide(m, v, &item);
+                find_shuffle(m, v, &item);
+            }
+            if (v->operands[LOAD_GUARD]) item.ops = scalar_cost;
+        } else if (v->kind == VALUE_REDUCE) {
+            item.loops = UINT32_MAX;
+            item.ops = is_product(k, v) && m->p->target->has_fma ? 0 : 1;
+        } else if (v->kind != VALUE_CONSTANT) {
+            item.ops = v->kind == VALUE_OP ? op_cost(v->op) : 1;
+            if (v->dtype == KT_BOOL && m->trial.lanes > 1 &&
+                !(item.loops >> m->trial.vector_loop & 1))
+                item.ops = scalar_cost;
+        }
+        add_work(m, item);
+    }
+    FOR_EACH (s, k->stores)
+        add_work(m, (work){UINT32_MAX, .loads = store_cost(m, s), .is_inner = k->is_serial});
+}
+
+static double copies_of(const model *m, const work *item, const int *counts, uint32_t walked) {
+    double copies = 1;
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        copies *= (item->loops & walked) >> i & 1 ? counts[i] : 1;
+    if (!item->slide) return copies;
+    int rows = counts[item->row_loop], taps = counts[m->k->loops.count - 1];
+    return copies / (rows * taps) * ((rows - 1) * item->slide + taps);
+}
+
+/* The cost of one tile with `counts` vectors or elements along each loop. */
+static double tile_cost(const model *m, const int *counts, bool inner, double *instructions) {
+    double ops = 0, loads = 0, accumulators = m->reductions;
+    uint32_t walked = inner ? UINT32_MAX : ~m->reduction_loops;
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        accumulators *= walked >> i & 1 ? counts[i] : 1;
+    FOR_EACH (item, m->works) {
+        if (item->is_inner != inner) continue;
+        double copies = copies_of(m, item, counts, walked);
+        ops += copies * item->ops;
+        /* Four rows load together, and more use up each cache line while it is at hand. */
+        int rows = counts[item->row_loop];
+        bool has_fours = item->is_transposed && rows % 4 == 0;
+        loads += copies * (has_fours ? m->trial.lanes * (0.25 + 2.0 / rows) : item->loads);
+    }
+    *instructions += ops + loads;
+    double cost = MAX(ops, loads);
+    if (inner) cost = MAX(cost, BUSY_ACCUMULATORS);
+    int vector_loop = m->trial.vector_loop;
+    if (!inner && vector_loop >= 0 && loop_at(m, vector_loop)->reduces)
+        cost += accumulators * (3 * log2(m->trial.lanes) + counts[vector_loop]);
+    return cost + loads / 4 + 1 + m->stall;
+}
+
+/* Sums over the whole tiles and the last, short one of each loop from `from` on. */
+static double nest_cost(const model *m, size_t from, int *counts, bool inner,
+                        double *instructions) {
+    if (from == m->k->loops.count) return tile_cost(m, counts, inner, instructions);
+    int tile = m->trial.tiles[from], unit = (int)from == m->trial.vector_loop ? m->trial.lanes : 1;
+    double whole = floor(m->extents[from] / tile), rest = m->extents[from] - whole * tile, cost = 0;
+    if (!inner && loop_at(m, (int)from)->reduces) whole = 1, rest = 0;
+    counts[from] = tile / unit;
+    if (whole > 0) cost += whole * nest_cost(m, from + 1, counts, inner, instructions);
+    if (rest > 0) {
+        bool is_open = !dim_is_constant(loop_at(m, (int)from)->extent);
+        double units = ceil(rest / unit);
+        counts[from] = is_open ? 1 : (int)units;
+        cost += (is_open ? units : 1) * nest_cost(m, from + 1, counts, inner, instructions);
+    }
+    return cost;
+}
+
+static int vectors_along(const model *m, size_t number) {
+    return m->trial.tiles[number] / ((int)number == m->trial.vector_loop ? m->trial.lanes : 1);
+}
+
+/* The emitter walks a tile along its vectors first, and then from the inner loops out. It holds
+ * what it has loaded for as long as an outer loop will come back to it. */
+static int held_copies(const model *m, const work *item, const int *counts) {
+    int vector_loop = m->trial.vector_loop, held = 1;
+    int seen = vector_loop >= 0 && item->loops >> vector_loop & 1 ? counts[vector_loop] : 1;
+    for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
+        if (i == vector_loop || counts[i] == 1) continue;
+        if (item->loops >> i & 1)
+            seen *= counts[i];
+        else
+            held = seen;
+    }
+    return held;
+}
+
+/* Negative if the trial does not fit, and infinite if registers are not what limits it. */
+static double spare_registers(const model *m) {
+    int counts[MAX_LOOPS] = {0}, elements = 1, vector_loop = m->trial.vector_loop;
+    for (int i = 0; i < (int)m->k->loops.count; i++) {
+        counts[i] = vectors_along(m, i);
+        if (!loop_at(m, i)->reduces || i == vector_loop) elements *= counts[i];
+    }
+    if (elements == 1) return INFINITY;
+    FOR_EACH (item, m->works)
+        if (item->is_transposed && elements == counts[item->row_loop])
+            return elements <= MOST_TRANSPOSED ? INFINITY : -1;
+    if (!m->reductions) return elements <= MOST_MAPPED ? INFINITY : -1;
+    int registers = m->p->target->vector_registers;
+    if (!kernel_is_contraction(m->k)) {
+        bool fits = elements <= BUSY_ACCUMULATORS && elements * m->reductions <= registers / 2;
+        return fits ? INFINITY : -1;
+    }
+
+    int vectors = vector_loop < 0 ? 1 : counts[vector_loop];
+    double operands = 1;
+    FOR_EACH (item, m->works)
+        if (item->is_inner && item->loads > 0) operands += held_copies(m, item, counts) - 1;
+    FOR_EACH (item, m->works)
+        if (item->slide) operands = copies_of(m, item, counts, UINT32_MAX) + vectors;
+    return registers - (elements + operands + 2 - m->p->target->has_fma);
+}
+
+static bool consider(model *m) {
+    double spare = spare_registers(m);
+    if (spare < 0) return false;
+    int counts[MAX_LOOPS] = {0};
+    double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
+    if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
+    if (spare == 0) cost *= 1 + crowding_price;
+    /* Rows that lie far apart use the cache and the prefetcher badly. */
+    int loops_inside = 0;
+    for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
+        if (i == m->trial.vector_loop) continue;
+        if (m->trial.tiles[i] > 1) cost *= 1 + distance_price * loops_inside;
+        loops_inside += m->trial.tiles[i] < m->extents[i];
+    }
+    double price = code_price * (m->reductions ? 1 : m->repeats > 1 ? 10 : 100);
+    m->trial.cost = cost * (1 + instructions * price) + instructions / m->repeats;
+    if (m->trial.cost < m->best.cost) m->best = m->trial;
+    return true;
+}
+
+/* Tries tiles on up to `budget` more of the parallel loops before `end`, inner ones first. */
+static void try_rows(model *m, int end, int budget) {
+    for (int i = end - 1; i >= 0 && budget; i--) {
+        if (i == m->trial.vector_loop || (m->fixed_loops | m->reduction_loops) >> i & 1) continue;
+        for (m->trial.tiles[i] = 2; m->trial.tiles[i] <= m->extents[i] && consider(m);
+             m->trial.tiles[i]++)
+            try_rows(m, i, budget - 1);
+        m->trial.tiles[i] = 1;
+    }
+}
+
+static int natural_lanes(const model *m) {
+    size_t widest = 4;
+    FOR_EACH (v, m->k->values)
+        if (v->dtype == KT_F64) widest = 8;
+    return m->p->target->vector_bytes / (int)widest;
+}
+
+static void try_vector_loop(model *m, int number) {
+    m->trial = (tiling){number, number < 0 ? 1 : natural_lanes(m)};
+    for (size_t i = 0; i < MAX_LOOPS; i++)
+        m->trial.tiles[i] = 1;
+    while (number >= 0 && m->trial.lanes > 2 && m->trial.lanes >= 2 * m->extents[number])
+        m->trial.lanes /= 2;
+    list_work(m);
+    int most = number < 0 ? 1 : (int)MIN(ceil(m->extents[number] / m->trial.lanes), MOST_VECTORS);
+    for (int vectors = 1; vectors <= most; vectors++) {
+        if (number >= 0) m->trial.tiles[number] = vectors * m->trial.lanes;
+        if (consider(m)) try_rows(m, (int)m->k->loops.count, 2);
+    }
+}
+
+tiling choose_tiling(const program *p, const kernel *k, const invariance *outside) {
+    model m = {p, k, outside, kernel_dependences(k), kernel_inner_values(k), .best.cost = INFINITY};
+    m.repeats = outside->owner && outside->owner->count
+                    ? (double)MAX(dim_highest(k->dims, outside->owner->count), 1)
+                    : 1;
+    FOR_EACH (v, k->values)
+        m.reductions += v->kind == VALUE_REDUCE;
+    FOR_EACH (v, k->values)
+        if (!m.reductions && v->kind == VALUE_OP && op_cost(v->op) >= LONG_OP)
+            m.stall += LONG_OP / 2.0;
+    for (size_t i = 0; i < k->loops.count; i++) {
+        m.extents[i] = (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
+        m.reduction_loops |= (uint32_t)k->loops.items[i].reduces << i;
+        FOR_EACH (other, k->loops)
+            m.fixed_loops |=
+                (uint32_t)dim_mentions(k->dims, other->extent, k->loops.items[i].symbol) << i;
+    }
+    uint32_t excluded = m.fixed_loops | (k->is_serial ? m.reduction_loops : 0);
+    for (int i = (int)k->loops.count - 1; i >= -1; i--)
+        if (i < 0 || !(excluded >> i & 1)) try_vector_loop(&m, i);
+    return m.best;
+}
