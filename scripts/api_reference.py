@@ -8,9 +8,9 @@ from headers import Function, Header, read_headers
 ROOT = Path(__file__).resolve().parent.parent
 # Headers that are not listed follow these.
 READING_ORDER = (
-    "base graph settings variables math reduce shape index linalg activations losses layers random "
-    "ctc contrib control gradients optimizers custom distributed eval module inspect io runtime "
-    "prim"
+    "base graph settings variables math reduce shape index linalg activations losses layers image "
+    "random ctc contrib control gradients optimizers custom distributed eval module inspect io "
+    "runtime prim"
 )
 INTRODUCTION = """\
 # API reference

@@ -12,6 +12,7 @@
 #include "keratin/eval.h"
 #include "keratin/gradients.h"
 #include "keratin/graph.h"
+#include "keratin/image.h"
 #include "keratin/index.h"
 #include "keratin/inspect.h"
 #include "keratin/io.h"

@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "frontend/formula.h"
-#include "keratin/layers.h"
+#include "keratin/image.h"
 
 static kt_tensor *less(kt_tensor *a, kt_tensor *b) {
     return ir_binary(OP_less, a, b);
