@@ -22,8 +22,8 @@ typedef Onnx__NodeProto node_proto;
 typedef Onnx__TensorProto tensor_proto;
 
 enum {
-    NEWEST_IR_VERSION = 13,
-    NEWEST_OPSET = 26,
+    NEWEST_IR_VERSION = 14,
+    NEWEST_OPSET = 29,
     MOST_NESTING = 32,   /* of subgraphs and calls */
     MOST_NODES = 250000, /* once every call is inlined */
 };

@@ -1,4 +1,4 @@
-"""Brings the system's onnx.proto up to IR version 13, for protoc-c.
+"""Brings the system's onnx.proto up to IR version 14, for protoc-c.
 
 schema.py INPUT OUTPUT
 """
@@ -13,6 +13,7 @@ LATER_FIELDS = {
     "GraphProto": ["repeated bytes metadata_props = 16"],
     "TensorProto": ["repeated bytes metadata_props = 16"],
     "ValueInfoProto": ["repeated bytes metadata_props = 4"],
+    "TypeProto": ["optional bytes opaque_type = 7"],
     "NodeProto": [
         "optional string overload = 8",
         "repeated bytes metadata_props = 9",

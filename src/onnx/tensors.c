@@ -33,6 +33,8 @@ static const struct {
     {"float8e8m0"},
     {"uint2"},
     {"int2"},
+    {"float6e2m3"},
+    {"float6e3m2"},
 };
 
 kt_dtype onnx_dtype(importer *im, int64_t code, const char *owner) {

@@ -68,7 +68,7 @@ def test_no_unsupported_op_is_crowded_out():
             on_x("y = Attention(q, k, k, x)", 23, q=noise(1, 1, 2, 3), k=noise(1, 1, 2, 4)),
             "Attention, the node that makes 'y': ",
         ),
-        (on_x("y = Neg(x)", 27), "opset 27, and the newest known is 26"),
+        (on_x("y = Neg(x)", 30), "opset 30, and the newest known is 29"),
         (on_x("y = PRelu(x, x)", 6), "opset 6 is not supported"),
         (on_x("y = ConstantOfShape(big)", big=np.int64([1 << 40] * 2)), "too large"),
     ],
@@ -97,8 +97,8 @@ def test_every_truncation():
 def test_what_is_newer_than_the_importer():
     model = on_x("y = Neg(x)")
     assert "ModelProto has no field 27" in refusal(model.SerializeToString() + b"\xd8\x01\x00")
-    model.ir_version = 14
-    assert "IR version 14" in refusal(model.SerializeToString())
+    model.ir_version = 15
+    assert "IR version 15" in refusal(model.SerializeToString())
 
 
 def wrap(field, data):
