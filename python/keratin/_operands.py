@@ -93,6 +93,7 @@ def _own_dtype(graph: Graph, value: Any, array: _arrays.Array) -> str:
 
 
 def constant(graph: Graph, value: Any, dtype: str) -> _tensor.Tensor:
+    """A constant of `graph`, with the shape of `value`."""
     if dtype == "bfloat16":  # which NumPy lacks
         return _call.call("cast", constant(graph, value, "float32"), dtype)
     array = _arrays.dense(value, dtype)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any, NoReturn, TypeAlias
 
 import numpy as np
@@ -181,3 +181,5 @@ DType: TypeAlias = DTypeLike | None
 Dim: TypeAlias = int | Tensor  # a number or a Size
 ShapeLike: TypeAlias = Dim | Sequence[Dim | None]
 Ints: TypeAlias = int | Sequence[int]
+NestedInts: TypeAlias = Dim | Sequence[Dim | Sequence[Dim] | None]
+Operands: TypeAlias = Iterable[TensorLike | None]

@@ -9,8 +9,8 @@ from typing import Any
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.utils.naming import to_snake_case
 
-from keras_keratin.src import storage
 from keras_keratin.src.tensor import dtype_name
+from keratin.extend import read_checkpoint
 
 UNOWNED = "unowned/"  # begins the name of a variable that the model uses, but does not hold
 _NOT_THE_MODELS = UNOWNED, "keratin/"
@@ -55,7 +55,7 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if not model.built:
         raise ValueError("the model has no variables to load into: build it, or call it once")
-    values = storage.read_checkpoint(path)
+    values = read_checkpoint(path)
     optimizer = getattr(model, "optimizer", None)
     if optimizer and not optimizer.built and "optimizer/0" in values:
         optimizer.build(model.trainable_variables)

@@ -15,9 +15,8 @@ from keras_keratin.src.program import Program
 from keras_keratin.src.tensor import Origin, Tensor, dtype_name
 from keras_keratin.src.trace import Trace, current_trace, tracing
 from keras_keratin.src.variable import Variable
-from keratin._arrays import Array
-from keratin._call import call
-from keratin._tensor import Shape, Size, Tensor as Node
+from keratin import Shape, Size, Tensor as Node, kt
+from keratin.extend import Array
 
 R = TypeVar("R")
 _CACHED_EAGER_OPS = 1024
@@ -188,7 +187,7 @@ class _Lifter:
         if not holds_tensors(value):
             return dtypes.constant(value)
         if isinstance(value, list | tuple):
-            return call("stack", dtypes.promote(*map(self.operand, value)))
+            return kt.stack(dtypes.promote(*map(self.operand, value)))
         tensor = value.value if isinstance(value, Variable) else value
         self.origin = max(self.origin, tensor.origin)
         return self.trace.node(tensor)

@@ -21,8 +21,8 @@ from keras_keratin.src.dispatch import op
 from keras_keratin.src.function import map_inputs
 from keras_keratin.src.step import Step
 from keras_keratin.src.tensor import Tensor
-from keratin._distributed import Job, failing_together
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node
+from keratin.extend import Job, failing_together
 
 _WRITING_CALLBACKS = (
     "BackupAndRestore CSVLogger ModelCheckpoint OrbaxCheckpoint RemoteMonitor TensorBoard"

@@ -9,11 +9,8 @@ from keras.src.backend.common import dtypes as keras_dtypes
 from keras.src.backend.common.variables import standardize_dtype
 
 from keras_keratin.src.tensor import dtype_name
-from keratin import _arrays, _operands
-from keratin._arrays import Array
-from keratin._call import call
-from keratin._graph import current_graph
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, extend, kt
+from keratin.extend import Array, current_graph
 
 FLOATS = frozenset(keras_dtypes.FLOAT_TYPES)
 SUPPORTED = FLOATS | {*keras_dtypes.INT_TYPES, "bool"}
@@ -47,7 +44,7 @@ def as_array(value: Any, dtype: str | None = None) -> Array:
             dtype = own[:-2] + "32"
     if dtype == own and array.flags.c_contiguous and array.flags.aligned and array.dtype.isnative:
         return array
-    return array.astype(_arrays.numpy_dtype(dtype), order="C")
+    return array.astype(extend.numpy_dtype(dtype), order="C")
 
 
 def constant(value: Any, dtype: str | None = None) -> Node:
@@ -55,8 +52,8 @@ def constant(value: Any, dtype: str | None = None) -> Node:
     array = as_array(value, dtype)
     name = dtype_name(array.dtype)
     if array.ndim == 0 and name in FLOATS:  # kt_pow looks for these
-        return call("scalar", name, float(array))
-    return _operands.constant(current_graph(), array, name)
+        return kt.scalar(name, float(array))
+    return extend.constant(current_graph(), array, name)
 
 
 class Weak(Node):
@@ -75,7 +72,7 @@ def cast(x: Node, dtype: str) -> Node:
         if not isinstance(x.exact, Node):
             return constant(x.exact, dtype)
         x = x.exact
-    return x if x.dtype == dtype else call("cast", x, dtype)
+    return x if x.dtype == dtype else kt.cast(x, dtype)
 
 
 def result_type(*operands: Node | str | type) -> str:

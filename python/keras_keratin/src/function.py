@@ -15,7 +15,7 @@ from keras_keratin.src.program import Program
 from keras_keratin.src.tensor import Tensor, dtype_name
 from keras_keratin.src.trace import ImmediateTrace, Trace, current_trace, tracing
 from keras_keratin.src.variable import Variable
-from keratin._arrays import Array
+from keratin.extend import Array
 
 P = ParamSpec("P")
 _CACHED_SHAPES = 32

@@ -12,8 +12,7 @@ from keras_keratin.src.function import in_graph
 from keras_keratin.src.tensor import Origin, Tensor
 from keras_keratin.src.trace import Trace, current_trace
 from keras_keratin.src.variable import Variable, value_tables
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def value_and_grad(
@@ -63,7 +62,7 @@ class _Watch:
         value = x.uncast_value() if isinstance(x, Variable) else backend.convert_to_tensor(x)
         if value.dtype not in dtypes.FLOATS:
             raise TypeError(f"value_and_grad needs floats, but an argument is {value.dtype}")
-        self._nodes.append(call("identity", self._trace.node(value)))
+        self._nodes.append(kt.identity(self._trace.node(value)))
         stand_in = Tensor(self._nodes[-1], self._trace.origin)
         if not isinstance(x, Variable):
             return stand_in

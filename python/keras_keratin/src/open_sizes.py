@@ -13,11 +13,8 @@ import numpy as np
 from keras_keratin.src.dispatch import holds_tensors
 from keras_keratin.src.tensor import Origin, Tensor
 from keras_keratin.src.trace import current_trace
-from keratin._arrays import Array
-from keratin._call import call
-from keratin._graph import current_graph
-from keratin._library import lib
-from keratin._tensor import Shape, Size
+from keratin import Shape, Size, kt
+from keratin.extend import Array, current_graph
 
 
 class NotASize(Exception):
@@ -79,36 +76,34 @@ def _dims(value: Any) -> Any:
 def _tensor(handles: Any) -> Tensor:
     array = np.asarray(handles)
     dims = array.ravel().tolist()
-    if all(map(lib.kt_dim_is_constant, dims)):
+    if all(map(kt.dim_is_constant, dims)):
         return Tensor(array.astype(np.int32))
     if array.ndim > 1:
         raise NotASize
     sizes = [Size(current_graph(), dim) for dim in dims]
-    return Tensor(
-        Shape(call("stack", sizes), (*dims,)) if array.ndim else sizes[0], Origin.RUN_TIME
-    )
+    return Tensor(Shape(kt.stack(sizes), (*dims,)) if array.ndim else sizes[0], Origin.RUN_TIME)
 
 
-def elementwise(name: str) -> Callable[..., Array]:
-    """kt_dim_NAME on arrays."""
-    return np.vectorize(lambda a, b: call(f"dim_{name}", a, b), [np.int64])
+def elementwise(on_dims: Callable[[int, int], int]) -> Callable[..., Array]:
+    """A function of two sizes, such as kt.dim_add, on arrays."""
+    return np.vectorize(on_dims, [np.int64])
 
 
 def quotient(a: Any, b: Any) -> Array:
-    if any(lib.kt_dim_is_constant(dim) and dim <= 0 for dim in np.ravel(b).tolist()):
+    if any(kt.dim_is_constant(dim) and dim <= 0 for dim in np.ravel(b).tolist()):
         raise NotASize
-    return elementwise("divide")(a, b)
+    return elementwise(kt.dim_divide)(a, b)
 
 
 def remainder(a: Any, b: Any) -> Array:
-    return elementwise("subtract")(a, elementwise("multiply")(quotient(a, b), b))
+    return elementwise(kt.dim_subtract)(a, elementwise(kt.dim_multiply)(quotient(a, b), b))
 
 
-def reduction(name: str) -> Callable[..., Any]:
+def reduction(on_dims: Callable[[int, int], int]) -> Callable[..., Any]:
     def reduce(dims: Any, axis: Any, keepdims: bool, dtype: Any = None) -> Any:
         if np.ndim(dims) != 1 or axis not in (None, 0, -1):
             raise NotASize
-        total = as_dtype(functools.reduce(elementwise(name), dims), dtype)
+        total = as_dtype(functools.reduce(elementwise(on_dims), dims), dtype)
         return [total] if keepdims else total
 
     return reduce

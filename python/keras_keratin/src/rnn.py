@@ -7,8 +7,7 @@ import keratin
 from keras_keratin.src import dtypes
 from keras_keratin.src.function import in_graph
 from keras_keratin.src.ops.control import Boundary
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 @in_graph
@@ -67,12 +66,12 @@ def rnn(
     last, outputs, states = edge.build(construct)
     time = 0 if time_major else 1
     if has_gaps:  # an output that is no state repeats its last value, from zeros
-        kept = call("reverse", masks[0], time) if go_backwards else masks[0]
+        kept = kt.reverse(masks[0], time) if go_backwards else masks[0]
         last, outputs, _ = keratin.rnn(
             lambda y, _: (y, ()), outputs, (), mask=kept, time_major=time_major
         )
     if not return_all_outputs:
-        outputs = [call("expand_dims", y, axis=time) for y in last]
+        outputs = [kt.expand_dims(y, axis=time) for y in last]
     return (
         edge.pack(output_layout, last),
         edge.pack(output_layout, outputs),
@@ -81,8 +80,8 @@ def rnn(
 
 
 def _by_row(kept: Node, if_kept: Node, otherwise: Node) -> Node:
-    rows = call("any", kept, axis=range(1, kept.ndim))
-    return call("switch_tensors", rows, if_kept, otherwise)
+    rows = kt.any(kept, axis=range(1, kept.ndim))
+    return kt.switch_tensors(rows, if_kept, otherwise)
 
 
 def cudnn_ok(*args: Any, **kwargs: Any) -> bool:

@@ -6,8 +6,8 @@ from typing import Any, Self
 from keras.src.backend.common.name_scope import name_scope as keras_name_scope
 
 from keras_keratin.src.trace import Trace, current_trace
-from keratin._call import call
-from keratin._graph import Graph
+from keratin import kt
+from keratin.extend import Graph
 
 
 class name_scope(keras_name_scope):
@@ -33,5 +33,5 @@ def device_scope(device_name: str) -> contextlib.AbstractContextManager[None]:
     """Checks the name. There is one device, so nothing changes."""
     if not isinstance(device_name, str):
         raise ValueError(f"Invalid value for argument `device_name`: {device_name!r} is no string")
-    call("push_device_scope", device_name.lower(), graph=Graph())
+    kt.push_device_scope(device_name.lower(), graph=Graph())
     return contextlib.nullcontext()

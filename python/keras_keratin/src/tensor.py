@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from keras.src import backend
 
-from keratin._arrays import Array
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node
+from keratin.extend import Array
 
 
 class Origin(enum.IntEnum):

@@ -13,9 +13,8 @@ import keratin
 from keras_keratin.src import dtypes
 from keras_keratin.src.program import Program
 from keras_keratin.src.tensor import Origin, Tensor
-from keratin._call import call
-from keratin._graph import Graph, building
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, extend, kt
+from keratin.extend import Graph, building
 
 
 class _Thread(threading.local):
@@ -48,8 +47,8 @@ class Trace:
 
     def __init__(self) -> None:
         self.graph = Graph()
-        call("set_floatx", config.floatx(), graph=self.graph)
-        call("set_epsilon", config.epsilon(), graph=self.graph)
+        kt.set_floatx(config.floatx(), graph=self.graph)
+        kt.set_epsilon(config.epsilon(), graph=self.graph)
         self.in_op = False  # whether ops are being given nodes, by another op
         self._unused_scopes: list[str] = []
         # All by the id of a variable.
@@ -66,15 +65,15 @@ class Trace:
         if self._unused_scopes:
             self._unused_scopes.pop()
         else:
-            call("pop_name_scope", graph=self.graph)
+            kt.pop_name_scope(graph=self.graph)
 
     def use_scopes(self) -> None:
         while self._unused_scopes:
-            call("push_name_scope", self._unused_scopes.pop(0), graph=self.graph)
+            kt.push_name_scope(self._unused_scopes.pop(0), graph=self.graph)
 
     def placeholder(self, shape: Sequence[Any], dtype: str, name: str | None = None) -> Tensor:
         """An input. A size may come from keratin.named_size."""
-        node = call("placeholder", name, dtypes.checked(dtype), shape, graph=self.graph)
+        node = kt.placeholder(name, dtypes.checked(dtype), shape, graph=self.graph)
         return Tensor(node, Origin.RUN_TIME)
 
     def node(self, x: Tensor) -> Node:
@@ -93,9 +92,7 @@ class Trace:
         """The value that `variable` has when a call begins. The first use settles its name."""
         if id(variable) not in self._first_values:
             name = self.graph.unique_name(name or variable.name)
-            scope = call("name_scope", graph=self.graph)
-            variable._storage.share(self.graph, f"{scope}/{name}" if scope else name)
-            node = call("variable", name, variable._dtype, variable.shape, None, graph=self.graph)
+            node = variable._storage.as_variable(self.graph, name)
             self._first_values[id(variable)] = variable, Tensor(node, Origin.RUN_TIME)
         return self._first_values[id(variable)][1]
 
@@ -134,7 +131,7 @@ class ImmediateTrace(Trace):
         if not x.is_known or not x.shape:
             return super()._capture(x)
         # A variable of the graph's own, since the interpreter would have to fold a constant.
-        return call("variable", None, x.dtype, x.shape, x.view(), graph=self.graph)
+        return extend.variable(self.graph, x.view())
 
     def _first_value(self, variable: Any) -> Tensor:
         return variable._storage.read()

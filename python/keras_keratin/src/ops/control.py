@@ -10,7 +10,7 @@ from keras_keratin.src.function import in_graph
 from keras_keratin.src.tensor import Origin, Tensor
 from keras_keratin.src.trace import current_trace
 from keras_keratin.src.variable import value_tables
-from keratin._tensor import Size, Tensor as Node
+from keratin import Size, Tensor as Node
 
 
 class Boundary:

@@ -28,9 +28,8 @@ from keras_keratin.src.ops.control import (
 from keras_keratin.src.tensor import Origin, Tensor
 from keras_keratin.src.trace import ShapeTrace, tracing
 from keras_keratin.src.variable import Variable
-from keratin._arrays import Array
-from keratin._call import call
-from keratin._tensor import Size, Tensor as Node
+from keratin import Size, Tensor as Node, kt
+from keratin.extend import Array
 
 
 def convert_to_tensor(
@@ -61,7 +60,7 @@ def _cast(x: Node, dtype: str) -> Node:
 @op
 def _stack(items: list[Node], dtype: str | None) -> Node:
     dtype = dtype or dtypes.result_type(*items)
-    return call("stack", [dtypes.cast(x, dtype) for x in items])
+    return kt.stack([dtypes.cast(x, dtype) for x in items])
 
 
 def cast(x: Any, dtype: Any) -> Tensor:
@@ -126,12 +125,12 @@ def compute_output_spec(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> An
 
 @op
 def stop_gradient(variable: Node) -> Node:
-    return call("stop_gradient", variable)
+    return kt.stop_gradient(variable)
 
 
 @op
 def unstack(x: Node, num: int | None = None, axis: int = 0) -> list[Node]:
-    return call("unstack", x, axis=axis)
+    return kt.unstack(x, axis=axis)
 
 
 @keeps_sizes(operator.getitem)
@@ -155,7 +154,7 @@ def _subscript(x: Node, items: list[Any], indices: list[Node]) -> Node:
 
 @op
 def scatter(indices: Node, values: Node, shape: Sequence[Any]) -> Node:
-    return call("scatter_nd_add", call("full", values.dtype, shape, 0), indices, values)
+    return kt.scatter_nd_add(kt.full(values.dtype, shape, 0), indices, values)
 
 
 @op
@@ -165,7 +164,7 @@ def scatter_update(
     if reduction not in (None, "add", "max", "min", "mul"):
         raise ValueError(f"Unsupported reduction: {reduction}")
     updates = dtypes.cast(updates, inputs.dtype)
-    return call("scatter_nd", inputs, indices, updates, reduction or "replace")
+    return kt.scatter_nd(inputs, indices, updates, reduction or "replace")
 
 
 def slice(inputs: Any, start_indices: Any, shape: Sequence[Any]) -> Any:
@@ -186,10 +185,10 @@ def _slice(inputs: Node, starts: list[Node], shape: Sequence[Any]) -> Node:
     pairs = zip(shape, sizes(inputs), strict=True)
     block = [whole if isinstance(n, int) and n == -1 else n for n, whole in pairs]
     if all(isinstance(i, dtypes.Weak) for i in starts):
-        return call("slice", inputs, [i.exact for i in starts], block)  # type: ignore[attr-defined]
-    return call("dynamic_slice", inputs, starts, block)
+        return kt.slice(inputs, [i.exact for i in starts], block)  # type: ignore[attr-defined]
+    return kt.dynamic_slice(inputs, starts, block)
 
 
 @op
 def slice_update(inputs: Node, start_indices: list[Node], updates: Node) -> Node:
-    return call("dynamic_update_slice", inputs, start_indices, dtypes.cast(updates, inputs.dtype))
+    return kt.dynamic_update_slice(inputs, start_indices, dtypes.cast(updates, inputs.dtype))

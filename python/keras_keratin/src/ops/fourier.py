@@ -12,9 +12,8 @@ from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast
 from keras_keratin.src.ops import core, numpy
 from keras_keratin.src.ops.numpy.common import choose, fixed_size, floating, widened
-from keratin._arrays import Array
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
+from keratin.extend import Array
 
 _LARGEST_RADIX = 32
 
@@ -135,7 +134,7 @@ def _irfft(parts: list[Node], fft_length: int | None) -> Node:
 
 @op
 def extract_sequences(x: Node, sequence_length: int, sequence_stride: int) -> Node:
-    return call("prim_windows", x, -1, [sequence_length], [sequence_stride], [])
+    return kt.prim_windows(x, -1, [sequence_length], [sequence_stride], [])
 
 
 def _window(window: Any, sequence_length: int, sequence_stride: int, fft_length: int) -> Any:
@@ -207,9 +206,7 @@ def _overlap(frames: Node, window: Node, stride: int) -> Node:
 
     def added(x: Node) -> Node:
         *batch, count, width = sizes(x)
-        return call(
-            "prim_fold", x, [*batch, (count - 1) * stride + width], -1, [width], [stride], []
-        )
+        return kt.prim_fold(x, [*batch, (count - 1) * stride + width], -1, [width], [stride], [])
 
     window = cast(window, frames.dtype)
     power = added(numpy.broadcast_to(window * window, sizes(frames)[-2:]))

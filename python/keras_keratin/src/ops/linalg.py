@@ -16,8 +16,8 @@ from keras_keratin.src.ops import numpy
 from keras_keratin.src.ops.numpy.common import axes_of, in_floats
 from keras_keratin.src.tensor import Tensor
 from keras_keratin.src.trace import current_trace
-from keratin._arrays import Array
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node
+from keratin.extend import Array
 
 
 def _of_matrices(operands: int = 1) -> Callable[[Callable[..., Any]], Callable[..., Any]]:

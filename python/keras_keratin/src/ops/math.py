@@ -26,18 +26,17 @@ from keras_keratin.src.ops.numpy.common import (
     of_floats,
     size_from_data,
 )
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 @op
 def _combine_segments(data: Node, segment_ids: Node, count: Any, combiner: str) -> Node:
-    neutral = call("prim_reduce", call("full", data.dtype, [0], 0), [0], combiner)
-    start = call("broadcast_to", neutral, [count + 1, *sizes(data)[segment_ids.ndim :]])
+    neutral = kt.prim_reduce(kt.full(data.dtype, [0], 0), [0], combiner)
+    start = kt.broadcast_to(neutral, [count + 1, *sizes(data)[segment_ids.ndim :]])
     # An id that is out of range goes to one more segment, which is dropped.
     ids = cast(segment_ids, "int64")
-    ids = choose(ids < 0, call("dim_tensor", "int64", count), ids)
-    return call("prim_scatter", start, ids, data, 0, combiner)[:count]
+    ids = choose(ids < 0, kt.dim_tensor("int64", count), ids)
+    return kt.prim_scatter(start, ids, data, 0, combiner)[:count]
 
 
 def _segments(combiner: str) -> Callable[..., Any]:
@@ -58,18 +57,18 @@ segment_max, segment_min = _segments("max"), _segments("min")
 
 @op
 def top_k(x: Node, k: Any, sorted: bool = True) -> tuple[Node, Node]:
-    values, indices = call("top_k", x, k)
+    values, indices = kt.top_k(x, k)
     return values, cast(indices, "int32")
 
 
 @op
 def in_top_k(targets: Node, predictions: Node, k: int) -> Node:
-    return call("in_top_k", predictions, cast(targets, "int64"), k)
+    return kt.in_top_k(predictions, cast(targets, "int64"), k)
 
 
 @op
 def logsumexp(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return call("logsumexp", floating(x), axis=axes_of(axis, x.ndim), keepdims=keepdims)
+    return kt.logsumexp(floating(x), axis=axes_of(axis, x.ndim), keepdims=keepdims)
 
 
 @op
@@ -89,4 +88,4 @@ def logdet(x: Any) -> Any:
     return linalg.slogdet(x)[1]
 
 
-rsqrt, erf, erfc, erfinv = map(of_floats, ["rsqrt", "erf", "erfc", "erfinv"])
+rsqrt, erf, erfc, erfinv = map(of_floats, [kt.rsqrt, kt.erf, kt.erfc, kt.erfinv])

@@ -5,20 +5,19 @@ from collections.abc import Sequence
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.ops.image.layout import as_batch
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def _filter_channels(x: Node, kernels: Node) -> Node:
     """Applies each of [rows, columns, count] kernels to each channel."""
     rows, columns, count = sizes(kernels)
-    kernel = call("broadcast_to", kernels[:, :, None], (rows, columns, sizes(x)[-1], count))
-    return call("depthwise_conv2d", x, kernel, padding="same", data_format="channels_last")
+    kernel = kt.broadcast_to(kernels[:, :, None], (rows, columns, sizes(x)[-1], count))
+    return kt.depthwise_conv2d(x, kernel, padding="same", data_format="channels_last")
 
 
 def _bell(size: int, sigma: Node) -> Node:
-    offsets = call("prim_iota", sigma.dtype, [size], 0) - (size - 1) / 2
-    return call("softmax", call("square", offsets / sigma) / -2)
+    offsets = kt.prim_iota(sigma.dtype, [size], 0) - (size - 1) / 2
+    return kt.softmax(kt.square(offsets / sigma) / -2)
 
 
 @op
@@ -35,7 +34,7 @@ def gaussian_blur(
     x = _filter_channels(x, _bell(kernel_size[0], sigma[0])[None, :, None])
     x = _filter_channels(x, _bell(kernel_size[1], sigma[1])[:, None, None])
     if images.dtype not in dtypes.FLOATS:
-        x = call("round", x)
+        x = kt.round(x)
     return restore(dtypes.cast(x, images.dtype))
 
 
@@ -44,5 +43,5 @@ def sobel_edges(images: Node, data_format: str | None = None) -> Node:
     x, restore = as_batch(images, data_format)
     [x] = dtypes.promote(x, at_least=float)
     down = dtypes.constant([[-1, -2, -1], [0, 0, 0], [1, 2, 1]], x.dtype)
-    edges = _filter_channels(x, call("stack", [down, call("transpose", down)], axis=-1))
-    return restore(call("reshape", edges, (*sizes(x), 2)))
+    edges = _filter_channels(x, kt.stack([down, kt.transpose(down)], axis=-1))
+    return restore(kt.reshape(edges, (*sizes(x), 2)))

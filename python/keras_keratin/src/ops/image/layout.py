@@ -4,8 +4,7 @@ from collections.abc import Callable, Collection
 
 from keras.src.backend import config
 
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def as_batch(images: Node, data_format: str | None) -> tuple[Node, Callable[[Node], Node]]:
@@ -19,11 +18,11 @@ def as_batch(images: Node, data_format: str | None) -> tuple[Node, Callable[[Nod
 
     def restore(y: Node) -> Node:
         if channels_first:
-            y = call("permute_dimensions", y, (0, 3, 1, 2, *range(4, y.ndim)))
+            y = kt.permute_dimensions(y, (0, 3, 1, 2, *range(4, y.ndim)))
         return y[0] if images.ndim == 3 else y
 
     x = images[None] if images.ndim == 3 else images
-    return call("permute_dimensions", x, (0, 2, 3, 1)) if channels_first else x, restore
+    return kt.permute_dimensions(x, (0, 2, 3, 1)) if channels_first else x, restore
 
 
 def check_choice(name: str, value: object, choices: Collection[object]) -> None:

@@ -6,8 +6,7 @@ from typing import Any
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.ops.image.layout import as_batch, check_choice
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 _FILTERS = {
     **dict.fromkeys(["linear", "bilinear", "trilinear"], "bilinear"),
@@ -46,14 +45,12 @@ def resize(
         )
         if crop_to_aspect_ratio:
             tall, wide = (max(n, 0) for n in excess)
-            x = call(
-                "slice", x, (0, tall // 2, wide // 2, 0), (-1, rows - tall, columns - wide, -1)
-            )
+            x = kt.slice(x, (0, tall // 2, wide // 2, 0), (-1, rows - tall, columns - wide, -1))
         else:
             margins = [0, *(max(-n, 0) // 2 for n in excess), 0]
-            x = call("pad", x, margins, margins, value=dtypes.constant(fill_value, x.dtype))
+            x = kt.pad(x, margins, margins, value=dtypes.constant(fill_value, x.dtype))
     for axis, count in enumerate(size, 1):
-        x = call("resize_axis", x, axis, count, interpolation=interpolation, antialias=antialias)
+        x = kt.resize_axis(x, axis, count, interpolation=interpolation, antialias=antialias)
     return restore(x)
 
 
@@ -71,10 +68,15 @@ def scale_and_translate(
     if len(output_shape) != images.ndim:
         raise ValueError(f"`output_shape` {output_shape} does not suit the shape {images.shape}")
     [x] = dtypes.promote(images, at_least=float)
-    moves = call("unstack", scale), call("unstack", translation)
+    moves = kt.unstack(scale), kt.unstack(translation)
     for axis, factor, shift in zip(spatial_dims, *moves, strict=True):
-        options = {"antialias": antialias, "scale": factor, "translation": shift}
-        x = call(
-            "resize_axis", x, axis, output_shape[axis], interpolation=_FILTERS[method], **options
+        x = kt.resize_axis(
+            x,
+            axis,
+            output_shape[axis],
+            interpolation=_FILTERS[method],
+            antialias=antialias,
+            scale=factor,
+            translation=shift,
         )
     return x

@@ -8,8 +8,7 @@ import keratin
 from keras_keratin.src import dtypes, random
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.ops.image.layout import as_batch, check_choice
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 _INTERPOLATIONS = "nearest", "bilinear"  # by their order
 _PAD_MODES = {
@@ -46,9 +45,7 @@ def map_coordinates(
             f"Invalid coordinates rank: expected at least rank 2. Received: {coordinates.shape}"
         )
     check_choice("order", order, range(len(_INTERPOLATIONS)))
-    return _read(
-        inputs, call("unstack", coordinates), _INTERPOLATIONS[order], fill_mode, fill_value
-    )
+    return _read(inputs, kt.unstack(coordinates), _INTERPOLATIONS[order], fill_mode, fill_value)
 
 
 def _warp(
@@ -59,7 +56,7 @@ def _warp(
 ) -> Node:
     """`source` maps columns and rows of the output, as [batch, rows, columns], to the input."""
     batch, restore = as_batch(images, data_format)
-    image, row, column = (call("prim_iota", "int32", sizes(batch)[:3], axis) for axis in range(3))
+    image, row, column = (kt.prim_iota("int32", sizes(batch)[:3], axis) for axis in range(3))
     dtype = dtypes.result_type(images, "float32")
     x, y = source(dtypes.cast(column, dtype), dtypes.cast(row, dtype))
     return restore(_read(batch, [image, y, x], *sampling))
@@ -67,7 +64,7 @@ def _warp(
 
 def _coefficients(transform: Node, like: Node) -> list[Node]:
     """Each of the last axis, shaped to broadcast over the pixels."""
-    return call("unstack", dtypes.cast(transform, like.dtype)[..., None, None, :], axis=-1)
+    return kt.unstack(dtypes.cast(transform, like.dtype)[..., None, None, :], axis=-1)
 
 
 @op
@@ -124,8 +121,8 @@ def compute_homography_matrix(start_points: Node, end_points: Node) -> Node:
             "start_points and end_points must have the same shape. Received "
             f"start_points.shape={start_points.shape}, end_points.shape={end_points.shape}"
         )
-    matrix = call("einsum", "...ki,...kj->...ij", _basis(start_points), _dual(_basis(end_points)))
-    flat = call("reshape", matrix, (*sizes(matrix)[:-2], 9))
+    matrix = kt.einsum("...ki,...kj->...ij", _basis(start_points), _dual(_basis(end_points)))
+    flat = kt.reshape(matrix, (*sizes(matrix)[:-2], 9))
     dtype = dtypes.result_type(start_points, end_points, "float32")
     return dtypes.cast(flat[..., :8] / flat[..., 8:], dtype)
 
@@ -133,17 +130,17 @@ def compute_homography_matrix(start_points: Node, end_points: Node) -> Node:
 def _basis(points: Node) -> Node:
     """The first three points as homogeneous rows, scaled so that their sum is the fourth."""
     after = [0] * (points.ndim - 1) + [1]
-    rows = call("pad", dtypes.cast(points, "float64"), [0] * points.ndim, after, value=1)
+    rows = kt.pad(dtypes.cast(points, "float64"), [0] * points.ndim, after, value=1)
     three, fourth = rows[..., :3, :], rows[..., 3:, :]
-    return three * call("sum", _dual(three) * fourth, axis=-1, keepdims=True)
+    return three * kt.sum(_dual(three) * fourth, axis=-1, keepdims=True)
 
 
 def _dual(rows: Node) -> Node:
     """The cofactors of 3 by 3 matrices: the transposed inverse, but for a factor."""
 
     def rolled(down: int, right: int) -> Node:
-        x = call("concatenate", [rows[..., down:, :], rows[..., :down, :]], axis=-2)
-        return call("concatenate", [x[..., right:], x[..., :right]])
+        x = kt.concatenate([rows[..., down:, :], rows[..., :down, :]], axis=-2)
+        return kt.concatenate([x[..., right:], x[..., :right]])
 
     return rolled(1, 1) * rolled(2, 2) - rolled(1, 2) * rolled(2, 1)
 
@@ -175,9 +172,9 @@ def _elastic(
 ) -> Node:
     def source(x: Node, y: Node) -> tuple[Node, Node]:
         spread = dtypes.cast(sigma, x.dtype)
-        shift = call("stateless_random_normal", key, (*sizes(x), 2), dtype=x.dtype)
-        shift = call("einsum", "ri,bicd->brcd", _blur_matrix(sizes(x)[1], spread), shift)
-        shift = call("einsum", "ci,brid->brcd", _blur_matrix(sizes(x)[2], spread), shift)
+        shift = kt.stateless_random_normal(key, (*sizes(x), 2), dtype=x.dtype)
+        shift = kt.einsum("ri,bicd->brcd", _blur_matrix(sizes(x)[1], spread), shift)
+        shift = kt.einsum("ci,brid->brcd", _blur_matrix(sizes(x)[2], spread), shift)
         shift = shift * (spread * dtypes.cast(alpha, x.dtype))
         return x + shift[..., 0], y + shift[..., 1]
 
@@ -186,8 +183,8 @@ def _elastic(
 
 def _blur_matrix(size: Any, sigma: Node) -> Node:
     """A Gaussian blur along one axis. Unlike a kernel's, its shape does not depend on `sigma`."""
-    output, source = (call("prim_iota", sigma.dtype, (size, size), axis) for axis in range(2))
-    weights = call("exp", call("square", (output - source) / call("maximum", sigma, 1e-3)) / -2)
+    output, source = (kt.prim_iota(sigma.dtype, (size, size), axis) for axis in range(2))
+    weights = kt.exp(kt.square((output - source) / kt.maximum(sigma, 1e-3)) / -2)
     # The sum over all offsets: a narrow bell fits in the matrix, and a wide one is its integral.
-    total = call("maximum", 2 * call("sum", weights[0]) - 1, sigma * math.sqrt(2 * math.pi))
+    total = kt.maximum(2 * kt.sum(weights[0]) - 1, sigma * math.sqrt(2 * math.pi))
     return weights / total

@@ -4,8 +4,7 @@ from typing import Any
 
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 @op
@@ -35,4 +34,4 @@ def dot_product_attention(
         options["bias"] = dtypes.cast(bias, query.dtype)
     if scale is not None:  # it may be learnt
         query, options["scale"] = query * dtypes.cast(scale, query.dtype), 1
-    return dtypes.cast(call("dot_product_attention", query, key, value, **options), dtype)
+    return dtypes.cast(kt.dot_product_attention(query, key, value, **options), dtype)

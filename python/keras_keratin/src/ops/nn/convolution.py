@@ -1,6 +1,6 @@
 """Convolution."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras.src.backend import config
@@ -8,8 +8,8 @@ from keras.src.backend.common import backend_utils
 
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op, sizes
-from keratin._call import call
-from keratin._tensor import Ints, Tensor as Node
+from keratin import Tensor as Node, kt
+from keratin.extend import Ints
 
 
 def spatial_axes(x: Node, data_format: str | None) -> range:
@@ -47,9 +47,11 @@ def sliding_options(
     return options | {"explicit_padding": pairs}
 
 
-def _convolve(name: str, x: Node, kernels: list[Node], *settings: Any) -> Node:
-    options = sliding_options(x, kernels[0].shape[:-2], *settings)
-    return call(f"{name}{x.ndim - 2}d", *dtypes.promote(x, *kernels), **options)
+def _convolve(
+    by_rank: Sequence[Callable[..., Node]], x: Node, kernel: Node, *settings: Any
+) -> Node:
+    options = sliding_options(x, kernel.shape[:-2], *settings)
+    return by_rank[x.ndim - 3](*dtypes.promote(x, kernel), **options)
 
 
 @op
@@ -62,7 +64,8 @@ def conv(
     dilation_rate: Ints = 1,
 ) -> Node:
     inputs = dtypes.cast(inputs, kernel.dtype)
-    return _convolve("conv", inputs, [kernel], strides, padding, data_format, dilation_rate)
+    settings = strides, padding, data_format, dilation_rate
+    return _convolve((kt.conv1d, kt.conv2d, kt.conv3d), inputs, kernel, *settings)
 
 
 @op
@@ -77,7 +80,8 @@ def depthwise_conv(
     data_format = config.standardize_data_format(data_format)
     backend_utils.check_conv_input_channels(inputs, kernel, data_format)
     settings = strides, padding, data_format, dilation_rate
-    return _convolve("depthwise_conv", inputs, [kernel], *settings)
+    by_rank = kt.depthwise_conv1d, kt.depthwise_conv2d, kt.depthwise_conv3d
+    return _convolve(by_rank, inputs, kernel, *settings)
 
 
 @op
@@ -119,13 +123,14 @@ def conv_transpose(
         cuts.append((reach - before, max(reach - after, 0)))
         shape[axis] = (shape[axis] - 1) * strides[i] + 1 + reach - sum(cuts[-1])
         beyond[axis] = max(after - reach, 0)
-    y = call(
-        f"conv{len(axes)}d_transpose",
-        *dtypes.promote(inputs, kernel),
+    inputs, kernel = dtypes.promote(inputs, kernel)
+    y = (kt.conv1d_transpose, kt.conv2d_transpose, kt.conv3d_transpose)[len(axes) - 1](
+        inputs,
+        kernel,
         shape,
         strides=strides,
         dilation_rate=dilation_rate,
         data_format=data_format,
         explicit_padding=cuts,
     )
-    return call("pad", y, [0] * y.ndim, beyond) if any(beyond) else y
+    return kt.pad(y, [0] * y.ndim, beyond) if any(beyond) else y

@@ -2,8 +2,7 @@
 
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 @op
@@ -11,7 +10,7 @@ def ctc_loss(
     target: Node, output: Node, target_length: Node, output_length: Node, mask_index: int = 0
 ) -> Node:
     [logits] = dtypes.promote(output, at_least="float32")
-    return call("ctc_loss", target, logits, target_length, output_length, mask_index=mask_index)
+    return kt.ctc_loss(target, logits, target_length, output_length, mask_index=mask_index)
 
 
 @op
@@ -30,9 +29,9 @@ def ctc_decode(
         )
     if beam_width < 1 or top_paths < 1:  # in C, 0 would mean the default
         raise ValueError("`beam_width` and `top_paths` must be at least 1")
-    paths, scores = call(
-        "ctc_decode",
-        *dtypes.promote(inputs, at_least="float32"),
+    [inputs] = dtypes.promote(inputs, at_least="float32")
+    paths, scores = kt.ctc_decode(
+        inputs,
         sequence_lengths,
         beam_search=strategy == "beam_search",
         beam_width=beam_width,
@@ -42,4 +41,4 @@ def ctc_decode(
         from_logits=True,
         mask_index=mask_index,
     )
-    return dtypes.cast(call("stack", paths), "int32"), scores
+    return dtypes.cast(kt.stack(paths), "int32"), scores

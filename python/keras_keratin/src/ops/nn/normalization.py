@@ -5,8 +5,8 @@ from keras.src.backend.common.backend_utils import canonicalize_axis
 
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
-from keratin._call import call
-from keratin._tensor import Ints, Tensor as Node
+from keratin import Tensor as Node, kt
+from keratin.extend import Ints
 
 
 @op
@@ -16,9 +16,9 @@ def moments(
     if synchronized:
         raise NotImplementedError("synchronized=True is not supported with keratin backend")
     [x] = dtypes.promote(x, at_least=float)
-    mean, variance = call("moments", x, range(x.ndim) if axes is None else axes, keep_dims=keepdims)
+    mean, variance = kt.moments(x, range(x.ndim) if axes is None else axes, keep_dims=keepdims)
     if x.dtype == "float16":
-        variance = call("minimum", variance, float(np.finfo(np.float16).max))
+        variance = kt.minimum(variance, float(np.finfo(np.float16).max))
     return mean, variance
 
 
@@ -36,6 +36,6 @@ def batch_normalization(
     dtype = dtypes.result_type(x, *(p for p in parameters if p is not None), float)
     shape = [-1] + [1] * (x.ndim - 1 - canonicalize_axis(axis, x.ndim))
     along_axis = [
-        None if p is None else call("reshape", dtypes.cast(p, dtype), shape) for p in parameters
+        None if p is None else kt.reshape(dtypes.cast(p, dtype), shape) for p in parameters
     ]
-    return call("batch_normalization", dtypes.cast(x, dtype), *along_axis, epsilon=epsilon)
+    return kt.batch_normalization(dtypes.cast(x, dtype), *along_axis, epsilon=epsilon)

@@ -5,8 +5,8 @@ from keras.src.backend import config
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op
 from keras_keratin.src.ops.nn.convolution import sliding_options
-from keratin._call import call
-from keratin._tensor import Ints, Tensor as Node
+from keratin import Tensor as Node, kt
+from keratin.extend import Ints
 
 
 def _pool(
@@ -15,7 +15,8 @@ def _pool(
     options = sliding_options(
         x, (), window if strides is None else strides, padding, data_format, 1
     )
-    return call(f"pool{x.ndim - 2}d", x, window, pool_mode=mode, **options)
+    pool = (kt.pool1d, kt.pool2d, kt.pool3d)[x.ndim - 3]
+    return pool(x, window, pool_mode=mode, **options)
 
 
 @op
@@ -43,7 +44,7 @@ def average_pool(
 
 def _adaptive_pool(mode: str, x: Node, output_size: Ints, data_format: str | None) -> Node:
     data_format = config.standardize_data_format(data_format)
-    return call("adaptive_pool", x, output_size, data_format=data_format, pool_mode=mode)
+    return kt.adaptive_pool(x, output_size, data_format=data_format, pool_mode=mode)
 
 
 @op

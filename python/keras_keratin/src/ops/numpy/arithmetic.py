@@ -13,6 +13,7 @@ from keras_keratin.src.dispatch import op
 from keras_keratin.src.dtypes import cast, promote, result_type
 from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops.numpy.common import (
+    Binary,
     choose,
     counting,
     floating,
@@ -20,43 +21,42 @@ from keras_keratin.src.ops.numpy.common import (
     is_float,
     named_op,
 )
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
-def _binary(name: str, c_name: str, on_bools: str | None = None) -> Callable[..., Any]:
+def _binary(name: str, on_numbers: Binary, on_bools: Binary | None = None) -> Callable[..., Any]:
     """Bools that have no meaning of their own are counted as int32."""
 
     def body(x1: Node, x2: Node) -> Node:
         x1, x2 = promote(x1, x2)
         if on_bools and x1.dtype == "bool":
-            return call(on_bools, x1, x2)
-        return call(c_name, counting(x1), counting(x2))
+            return on_bools(x1, x2)
+        return on_numbers(counting(x1), counting(x2))
 
     return named_op(name, body)
 
 
-def _on_sizes(name: str) -> Callable[..., Any]:
-    return keeps_sizes(open_sizes.elementwise(name), operands=2)
+def _on_sizes(on_dims: Callable[[int, int], int]) -> Callable[..., Any]:
+    return keeps_sizes(open_sizes.elementwise(on_dims), operands=2)
 
 
-add = _on_sizes("add")(_binary("add", "add", "logical_or"))
-subtract = _on_sizes("subtract")(_binary("subtract", "subtract", "logical_xor"))
-multiply = _on_sizes("multiply")(_binary("multiply", "multiply", "logical_and"))
-power = _binary("power", "pow")
+add = _on_sizes(kt.dim_add)(_binary("add", kt.add, kt.logical_or))
+subtract = _on_sizes(kt.dim_subtract)(_binary("subtract", kt.subtract, kt.logical_xor))
+multiply = _on_sizes(kt.dim_multiply)(_binary("multiply", kt.multiply, kt.logical_and))
+power = _binary("power", kt.pow)
 
 
-def _extreme(name: str, wins: Callable[[Node, Node], Node], x1: Node, x2: Node) -> Node:
+def _extreme(function: Binary, wins: Binary, x1: Node, x2: Node) -> Node:
     """As on JAX, the operands of a tie share the gradient."""
 
     def share(x: Node, other: Node, upstream: Node) -> Node:
         return choose(wins(x, other), upstream, choose(x == other, upstream * 0.5, 0))
 
     x1, x2 = promote(x1, x2)
-    result = call(name, x1, x2)
+    result = function(x1, x2)
     if not is_float(result):
         return result
-    a, b = (call("broadcast_to", x, result.dims) for x in (x1, x2))
+    a, b = (kt.broadcast_to(x, result.dims) for x in (x1, x2))
     return _with_gradient(result, lambda dy: (share(a, b, dy), share(b, a, dy)), a, b)
 
 
@@ -64,33 +64,33 @@ def _with_gradient(result: Node, rule: Callable[[Node], Any], *operands: Node) -
     return keratin.custom_gradient(lambda *_: (result, rule))(*operands)
 
 
-@_on_sizes("maximum")
+@_on_sizes(kt.dim_maximum)
 @op
 def maximum(x1: Node, x2: Node) -> Node:
-    return _extreme("maximum", operator.gt, x1, x2)
+    return _extreme(kt.maximum, operator.gt, x1, x2)
 
 
-@_on_sizes("minimum")
+@_on_sizes(kt.dim_minimum)
 @op
 def minimum(x1: Node, x2: Node) -> Node:
-    return _extreme("minimum", operator.lt, x1, x2)
+    return _extreme(kt.minimum, operator.lt, x1, x2)
 
 
-def _remainder(name: str, x1: Node, x2: Node) -> Node:
+def _remainder(function: Binary, x1: Node, x2: Node) -> Node:
     """An integer divided by 0 leaves 0."""
     x1, x2 = map(counting, promote(x1, x2))
-    return call(name, x1, x2 if is_float(x2) else choose(x2 == 0, 1, x2))
+    return function(x1, x2 if is_float(x2) else choose(x2 == 0, 1, x2))
 
 
 @keeps_sizes(open_sizes.remainder, operands=2)
 @op
 def mod(x1: Node, x2: Node) -> Node:
-    return _remainder("mod", x1, x2)
+    return _remainder(kt.mod, x1, x2)
 
 
 @op
 def fmod(x1: Node, x2: Node) -> Node:
-    return _remainder("prim_rem", x1, x2)
+    return _remainder(kt.prim_rem, x1, x2)
 
 
 @keeps_sizes(open_sizes.quotient, operands=2)
@@ -98,9 +98,9 @@ def fmod(x1: Node, x2: Node) -> Node:
 def floor_divide(x1: Node, x2: Node) -> Node:
     def agreeing_with_mod(a: Node, b: Node) -> Node:
         """The rounded quotient of 1 and 0.1 is 10, though only 9 of the latter fit."""
-        rest = call("prim_rem", a, b)
-        whole = call("round", (a - rest) / b) - cast((rest != 0) & ((rest < 0) != (b < 0)), a.dtype)
-        return choose(b == 0, call("floor", a / b), whole)
+        rest = kt.prim_rem(a, b)
+        whole = kt.round((a - rest) / b) - cast((rest != 0) & ((rest < 0) != (b < 0)), a.dtype)
+        return choose(b == 0, kt.floor(a / b), whole)
 
     x1, x2 = map(counting, promote(x1, x2))
     return in_floats(agreeing_with_mod, x1, x2) if is_float(x1) else x1 // x2
@@ -108,7 +108,7 @@ def floor_divide(x1: Node, x2: Node) -> Node:
 
 @op
 def divide(x1: Node, x2: Node) -> Node:
-    return call("divide", *promote(x1, x2, at_least=float))
+    return kt.divide(*promote(x1, x2, at_least=float))
 
 
 true_divide = divide
@@ -126,7 +126,7 @@ def reciprocal(x: Node) -> Node:
     return 1 / floating(x)
 
 
-@keeps_sizes(lambda dims: open_sizes.elementwise("subtract")(0, dims))
+@keeps_sizes(lambda dims: open_sizes.elementwise(kt.dim_subtract)(0, dims))
 @op
 def negative(x: Node) -> Node:
     return -x
@@ -134,15 +134,15 @@ def negative(x: Node) -> Node:
 
 @op
 def square(x: Node) -> Node:
-    return call("square", counting(x))
+    return kt.square(counting(x))
 
 
 @op
 def absolute(x: Node) -> Node:
     """As on JAX, the slope at 0 is 1."""
     if is_float(x):
-        return _with_gradient(call("abs", x), lambda dy: choose(x >= 0, dy, -dy), x)
-    return call("abs", x) if x.dtype.startswith("int") else x
+        return _with_gradient(kt.abs(x), lambda dy: choose(x >= 0, dy, -dy), x)
+    return kt.abs(x) if x.dtype.startswith("int") else x
 
 
 abs = absolute
@@ -155,13 +155,13 @@ def fabs(x: Node) -> Node:
 
 @op
 def sign(x: Node) -> Node:
-    return x if x.dtype == "bool" else call("sign", x)
+    return x if x.dtype == "bool" else kt.sign(x)
 
 
 @op
 def heaviside(x1: Node, x2: Node) -> Node:
     x1, x2 = promote(x1, x2, at_least=float)
-    return choose(x1 == 0, x2, choose(x1 < 0, 0, call("sign", x1)))
+    return choose(x1 == 0, x2, choose(x1 < 0, 0, kt.sign(x1)))
 
 
 @op
@@ -213,17 +213,17 @@ def select(condlist: list[Node], choicelist: list[Node], default: Node = 0) -> N
 
 @op
 def floor(x: Node) -> Node:
-    return call("floor", floating(x))
+    return kt.floor(floating(x))
 
 
 @op
 def ceil(x: Node) -> Node:
-    return call("ceil", floating(x))
+    return kt.ceil(floating(x))
 
 
 @op
 def trunc(x: Node) -> Node:
-    return choose(x < 0, call("ceil", x), call("floor", x)) if is_float(x) else x
+    return choose(x < 0, kt.ceil(x), kt.floor(x)) if is_float(x) else x
 
 
 @op
@@ -232,12 +232,10 @@ def round(x: Node, decimals: int = 0) -> Node:
         return x
     scale = 10.0 ** builtins.abs(decimals)
     if not is_float(x):
-        return cast(call("round", cast(x, "float64") / scale) * scale, x.dtype)
+        return cast(kt.round(cast(x, "float64") / scale) * scale, x.dtype)
     if decimals < 0:
-        return in_floats(lambda x: call("round", x / scale) * scale, x)
-    return (
-        in_floats(lambda x: call("round", x * scale) / scale, x) if decimals else call("round", x)
-    )
+        return in_floats(lambda x: kt.round(x / scale) * scale, x)
+    return in_floats(lambda x: kt.round(x * scale) / scale, x) if decimals else kt.round(x)
 
 
 # Whole numbers
@@ -252,7 +250,7 @@ def gcd(x1: Node, x2: Node) -> Node:
     a, b = maximum(a, b), minimum(a, b)
     # Euclid's steps. By taking the nearer multiple, each one at least halves b.
     for _ in range(ml_dtypes.iinfo(dtype).bits):
-        rest = call("prim_rem", a, b)
+        rest = kt.prim_rem(a, b)
         a, b = choose(b == 0, a, b), choose(b == 0, b, minimum(rest, b - rest))
     return a
 
@@ -260,7 +258,7 @@ def gcd(x1: Node, x2: Node) -> Node:
 @op
 def lcm(x1: Node, x2: Node) -> Node:
     x1, x2 = map(absolute, promote(x1, x2))
-    return call("prim_div", x1, gcd(x1, x2)) * x2
+    return kt.prim_div(x1, gcd(x1, x2)) * x2
 
 
 # With no complex tensors, these have little to do.
@@ -268,7 +266,7 @@ def lcm(x1: Node, x2: Node) -> Node:
 
 @op
 def real(x: Node) -> Node:
-    return call("identity", x)
+    return kt.identity(x)
 
 
 conj = conjugate = copy = real
@@ -276,4 +274,4 @@ conj = conjugate = copy = real
 
 @op
 def imag(x: Node) -> Node:
-    return call("zeros_like", x, x.dtype)
+    return kt.zeros_like(x, x.dtype)

@@ -2,17 +2,18 @@
 
 import functools
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from keras.src.backend.common.backend_utils import canonicalize_axis
 
 from keras_keratin.src.dispatch import op
 from keras_keratin.src.dtypes import FLOATS, cast, promote
-from keratin._call import call
-from keratin._tensor import Size, Tensor as Node
+from keratin import Size, Tensor as Node, kt
 
-Axes = int | Iterable[int] | None
+Axes = int | Sequence[int] | None
+Unary = Callable[[Node], Node]
+Binary = Callable[[Node, Node], Node]
 
 
 def named_op(name: str, body: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,13 +38,13 @@ def in_floats(formula: Callable[..., Node], *operands: Node) -> Node:
     return cast(formula(*map(widened, promoted)), promoted[0].dtype)
 
 
-def of_floats(name: str, c_name: str | None = None) -> Callable[..., Any]:
+def of_floats(function: Unary, name: str | None = None) -> Callable[..., Any]:
     """The op of one operand that a C function is, once the operand holds floats."""
 
     def body(x: Node) -> Node:
-        return call(c_name or name, floating(x))
+        return function(floating(x))
 
-    return named_op(name, body)
+    return named_op(name or function.__name__, body)
 
 
 def is_float(x: Node) -> bool:
@@ -56,7 +57,7 @@ def counting(x: Node) -> Node:
 
 
 def choose(condition: Node, x: Any, y: Any) -> Node:
-    return call("where", condition, x, y)
+    return kt.where(condition, x, y)
 
 
 def as_list(value: Any) -> list[Any]:
@@ -74,7 +75,7 @@ def axes_of(axis: Axes, rank: int) -> list[int]:
 def flat_without_axis(x: Node, axis: int | None) -> tuple[Node, int]:
     """NumPy's rule that no axis means the only axis of the flattened tensor."""
     if axis is None or x.ndim == 0:
-        return call("flatten", x), canonicalize_axis(axis or 0, 1)
+        return kt.flatten(x), canonicalize_axis(axis or 0, 1)
     return x, canonicalize_axis(axis, x.ndim)
 
 
@@ -85,7 +86,7 @@ def along(x: Node, axis: int, item: Any) -> Node:
 
 def positions(size: Any, dtype: str = "int32") -> Node:
     """0, 1, ..., size - 1."""
-    return call("prim_iota", dtype, [size], 0)
+    return kt.prim_iota(dtype, [size], 0)
 
 
 def product(shape: Iterable[Any]) -> Any:
@@ -94,17 +95,19 @@ def product(shape: Iterable[Any]) -> Any:
 
 def smaller(a: Any, b: Any) -> Any:
     """Of two sizes."""
-    return _size_or_number("dim_minimum", min, a, b)
+    return _size_or_number(kt.dim_minimum, min, a, b)
 
 
 def larger(a: Any, b: Any) -> Any:
     """Of two sizes."""
-    return _size_or_number("dim_maximum", max, a, b)
+    return _size_or_number(kt.dim_maximum, max, a, b)
 
 
-def _size_or_number(name: str, on_numbers: Callable[[int, int], int], a: Any, b: Any) -> Any:
+def _size_or_number(
+    on_dims: Callable[..., int], on_numbers: Callable[[int, int], int], a: Any, b: Any
+) -> Any:
     graph = next((n.graph for n in (a, b) if isinstance(n, Size)), None)
-    return Size(graph, call(name, a, b)) if graph else on_numbers(a, b)
+    return Size(graph, on_dims(a, b)) if graph else on_numbers(a, b)
 
 
 def fixed_size(x: Node, axis: int, purpose: str) -> int:

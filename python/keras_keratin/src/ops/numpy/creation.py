@@ -11,8 +11,7 @@ from keras_keratin.src.ops import core
 from keras_keratin.src.ops.numpy.common import choose, counting, larger, positions
 from keras_keratin.src.ops.numpy.shapes import moveaxis
 from keras_keratin.src.ops.numpy.transcendental import cos, i0, log, sqrt
-from keratin._call import call
-from keratin._tensor import Size, Tensor as Node
+from keratin import Size, Tensor as Node, kt
 
 
 def array(x: Any, dtype: Any = None) -> Any:
@@ -21,7 +20,7 @@ def array(x: Any, dtype: Any = None) -> Any:
 
 @op
 def full(shape: Any, fill_value: Node, dtype: Any = None) -> Node:
-    return call("broadcast_to", cast(fill_value, dtypes.checked(dtype)), shape)
+    return kt.broadcast_to(cast(fill_value, dtypes.checked(dtype)), shape)
 
 
 def zeros(shape: Any, dtype: Any = None) -> Any:
@@ -78,11 +77,11 @@ def _spaced(start: Node, stop: Node, num: Any, endpoint: bool) -> tuple[Node, No
     if isinstance(num, int) and num < 0:
         raise ValueError(f"`num` must be a non-negative integer, but is {num}")
     first, last = cast(start, "float64"), cast(stop, "float64")
-    gaps = call("dim_tensor", "float64", num - 1 if endpoint else num)
+    gaps = kt.dim_tensor("float64", num - 1 if endpoint else num)
     index, span = positions(num, "float64"), last - first
-    points = first[..., None] + index * span[..., None] / call("maximum", gaps, 1)
+    points = first[..., None] + index * span[..., None] / kt.maximum(gaps, 1)
     points = choose((index == gaps) & (gaps > 0), last[..., None], points)
-    return points, choose(gaps > 0, span / call("maximum", gaps, 1), math.nan)
+    return points, choose(gaps > 0, span / kt.maximum(gaps, 1), math.nan)
 
 
 def _placed(points: Node, axis: int, dtype: Any, *bounds: Node) -> Node:
@@ -101,7 +100,7 @@ def linspace(
 ) -> Any:
     points, step = _spaced(start, stop, num, endpoint)
     if "int" in dtypes.checked(dtype):
-        points = call("floor", points)
+        points = kt.floor(points)
     points = _placed(points, axis, dtype, start, stop)
     return (points, cast(step, result_type(start, stop, float))) if retstep else points
 
@@ -140,7 +139,7 @@ def vander(x: Node, N: Any = None, increasing: bool = False) -> Node:
         raise ValueError(f"vander needs a vector, but got the shape {x.shape}")
     x = counting(x)
     powers = cast(positions(sizes(x)[0] if N is None else N), x.dtype)
-    return call("prim_pow", x[:, None], powers if increasing else powers[::-1])
+    return kt.prim_pow(x[:, None], powers if increasing else powers[::-1])
 
 
 # Windows
@@ -149,8 +148,8 @@ def vander(x: Node, N: Any = None, increasing: bool = False) -> Node:
 def _window(length: Any, shape: Callable[[Node], Node]) -> Node:
     """`shape` is given the positions, from -1 to 1."""
     count = larger(length if isinstance(length, Size) else int(length), 0)
-    gaps = call("dim_tensor", "float64", count - 1)
-    places = (2 * positions(count, "float64") - gaps) / call("maximum", gaps, 1)
+    gaps = kt.dim_tensor("float64", count - 1)
+    places = (2 * positions(count, "float64") - gaps) / kt.maximum(gaps, 1)
     return cast(shape(places), dtypes.checked(None))
 
 

@@ -8,8 +8,7 @@ from keras_keratin.src.dtypes import cast
 from keras_keratin.src.ops.numpy import reductions
 from keras_keratin.src.ops.numpy.common import choose, larger, positions, smaller
 from keras_keratin.src.ops.numpy.shapes import moveaxis, pad, ravel, reshape
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def _offsets(rows: Any, columns: Any) -> Node:
@@ -35,12 +34,12 @@ def tri(N: Any, M: Any = None, k: Node = 0, dtype: Any = None) -> Node:  # type:
 
 @op
 def tril(x: Node, k: Node = 0) -> Node:  # type: ignore[assignment]
-    return call("tril", x, k)
+    return kt.tril(x, k)
 
 
 @op
 def triu(x: Node, k: Node = 0) -> Node:  # type: ignore[assignment]
-    return call("triu", x, k)
+    return kt.triu(x, k)
 
 
 @op
@@ -49,9 +48,9 @@ def diagonal(x: Node, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Node:
     *batch, rows, columns = sizes(x)
     row, column = max(-offset, 0), max(offset, 0)
     steps = positions(larger(smaller(rows - row, columns - column), 0), "int64")
-    width = call("dim_tensor", "int64", columns)
+    width = kt.dim_tensor("int64", columns)
     places = (steps + row) * width + steps + column
-    return call("prim_gather", reshape(x, [*batch, rows * columns]), places, -1)
+    return kt.prim_gather(reshape(x, [*batch, rows * columns]), places, -1)
 
 
 @op

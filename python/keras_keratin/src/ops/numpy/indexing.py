@@ -17,8 +17,7 @@ from keras_keratin.src.ops.numpy.common import (
     product,
     size_from_data,
 )
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def _as_indices(indices: Node) -> Node:
@@ -28,13 +27,13 @@ def _as_indices(indices: Node) -> Node:
 
 @op
 def take(x: Node, indices: Node, axis: int | None = None) -> Node:
-    return call("take", x, _as_indices(indices), axis=axis)
+    return kt.take(x, _as_indices(indices), axis=axis)
 
 
 @op
 def take_along_axis(x: Node, indices: Node, axis: int | None = None) -> Node:
     x, axis = flat_without_axis(x, axis)
-    return call("take_along_axis", x, _as_indices(indices), axis)
+    return kt.take_along_axis(x, _as_indices(indices), axis)
 
 
 @host_op
@@ -56,13 +55,13 @@ def _where(condition: Node, x1: Node, x2: Node) -> Node:
 @op
 def sort(x: Node, axis: int | None = -1) -> Node:
     x, axis = flat_without_axis(x, axis)
-    return call("sort", x, axis=axis)
+    return kt.sort(x, axis=axis)
 
 
 @op
 def argsort(x: Node, axis: int | None = -1) -> Node:
     x, axis = flat_without_axis(x, axis)
-    return cast(call("argsort", x, axis=axis), "int32")
+    return cast(kt.argsort(x, axis=axis), "int32")
 
 
 def argpartition(x: Any, kth: int, axis: int | None = -1) -> Any:
@@ -80,10 +79,10 @@ def searchsorted(sorted_sequence: Node, values: Node, side: str = "left") -> Nod
         raise ValueError(f"searchsorted's side is 'left' or 'right', not {side!r}")
     line, values = promote(sorted_sequence, values)
     [length] = sizes(line)
-    passed = call("zeros_like", values, "int32")
+    passed = kt.zeros_like(values, "int32")
     for bit in reversed(range(length.bit_length() if isinstance(length, int) else 31)):
         further = passed + (1 << bit)
-        last = call("prim_gather", line, further - 1, 0)
+        last = kt.prim_gather(line, further - 1, 0)
         if side == "left":
             is_before = (last < values) | (values != values) & (last == last)
         else:
@@ -104,7 +103,7 @@ def digitize(x: Node, bins: Node) -> Node:
 @op
 def isin(x1: Node, x2: Node, assume_unique: bool = False, invert: bool = False) -> Node:
     x1, x2 = promote(x1, x2)
-    found = call("any", x1[..., None] == shapes.ravel(x2), axis=-1)
+    found = kt.any(x1[..., None] == shapes.ravel(x2), axis=-1)
     return ~found if invert else found
 
 
@@ -114,11 +113,11 @@ def unravel_index(indices: Node, shape: Any) -> tuple[Node, ...]:
     lengths = as_list(shape)
     if None in lengths:
         raise ValueError(f"`shape` argument cannot contain `None`. Received: shape={shape}")
-    total = call("dim_tensor", "int64", product(lengths))
+    total = kt.dim_tensor("int64", product(lengths))
     rest, coordinates = cast(indices, "int64"), list[Node]()
-    rest = call("clip", choose(rest < 0, rest + total, rest), 0, total - 1)
+    rest = kt.clip(choose(rest < 0, rest + total, rest), 0, total - 1)
     for length in reversed(lengths):
-        divisor = call("dim_tensor", "int64", length)
+        divisor = kt.dim_tensor("int64", length)
         coordinates.insert(0, cast(rest % divisor, indices.dtype))
         rest = rest // divisor
     return tuple(coordinates)
@@ -155,9 +154,9 @@ def _number_groups(x: Node, axis: int | None) -> tuple[Node, Node]:
 
     order, _ = keratin.scan(by_one_more_key, positions(length), keys, reverse=True)
     ordered = take(keys, order, 1)
-    before = call("prim_gather", ordered, positions(length) - 1, 1)
-    is_new = cast(call("any", ordered != before, axis=0) | (positions(length) == 0), "int32")
-    return call("scatter_update", order, order, call("cumsum", is_new) - 1), call("sum", is_new)
+    before = kt.prim_gather(ordered, positions(length) - 1, 1)
+    is_new = cast(kt.any(ordered != before, axis=0) | (positions(length) == 0), "int32")
+    return kt.scatter_update(order, order, kt.cumsum(is_new) - 1), kt.sum(is_new)
 
 
 @op
@@ -169,10 +168,10 @@ def _first_of_groups(
 
     def combined(start: Any, values: Node, combiner: str) -> Node:
         """The groups beyond `size` are clamped to one more, which is dropped."""
-        table = call("broadcast_to", start, [size + 1])
-        return call("prim_scatter", table, groups, values, 0, combiner)[:size]
+        table = kt.broadcast_to(start, [size + 1])
+        return kt.prim_scatter(table, groups, values, 0, combiner)[:size]
 
-    counts = combined(0, call("ones_like", groups, "int32"), "add")
+    counts = combined(0, kt.ones_like(groups, "int32"), "add")
     first = combined(length, positions(length), "min")
     extended = shapes.pad(x, [(0, int(a == axis)) for a in range(x.ndim)], constant_values=fill)
     return take(extended, first, axis), choose(counts > 0, first, 1), counts

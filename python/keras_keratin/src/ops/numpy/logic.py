@@ -8,39 +8,46 @@ import ml_dtypes
 
 from keras_keratin.src.dispatch import op
 from keras_keratin.src.dtypes import Weak, cast, promote
-from keras_keratin.src.ops.numpy.common import choose, counting, floating, is_float, named_op
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keras_keratin.src.ops.numpy.common import (
+    Binary,
+    Unary,
+    choose,
+    counting,
+    floating,
+    is_float,
+    named_op,
+)
+from keratin import Tensor as Node, kt
 
 
-def _unary(name: str, c_name: str | None = None) -> Callable[..., Any]:
+def _unary(function: Unary, name: str | None = None) -> Callable[..., Any]:
     def body(x: Node) -> Node:
-        return call(c_name or name, x)
+        return function(x)
 
-    return named_op(name, body)
+    return named_op(name or function.__name__, body)
 
 
-def _logical(name: str) -> Callable[..., Any]:
+def _logical(function: Binary) -> Callable[..., Any]:
     def body(x1: Node, x2: Node) -> Node:
-        return call(name, x1, x2)
+        return function(x1, x2)
 
-    return named_op(name, body)
+    return named_op(function.__name__, body)
 
 
-def _comparison(name: str) -> Callable[..., Any]:
+def _comparison(function: Binary) -> Callable[..., Any]:
     def body(x1: Node, x2: Node) -> Node:
         is_mixed = x1.dtype != x2.dtype and "int" in x1.dtype and "int" in x2.dtype
         if is_mixed and not (_fits(x1, x2.dtype) or _fits(x2, x1.dtype)):
             # Promotion could wrap, as it does for a uint32 beside an int32.
             if "uint64" not in (x1.dtype, x2.dtype):
-                return call(name, cast(x1, "int64"), cast(x2, "int64"))
+                return function(cast(x1, "int64"), cast(x2, "int64"))
             # No dtype holds both, but a negative operand decides by its sign alone.
-            by_size = call(name, cast(x1, "uint64"), cast(x2, "uint64"))
-            by_sign = call(name, cast(x1 >= 0, "int32"), cast(x2 >= 0, "int32"))
+            by_size = function(cast(x1, "uint64"), cast(x2, "uint64"))
+            by_sign = function(cast(x1 >= 0, "int32"), cast(x2 >= 0, "int32"))
             return choose((x1 >= 0) & (x2 >= 0), by_size, by_sign)
-        return call(name, *promote(x1, x2))
+        return function(*promote(x1, x2))
 
-    return named_op(name, body)
+    return named_op(function.__name__, body)
 
 
 def _fits(x: Node, dtype: str) -> bool:
@@ -48,27 +55,27 @@ def _fits(x: Node, dtype: str) -> bool:
     return isinstance(x, Weak) and limits.min <= x.exact <= limits.max
 
 
-def _bitwise(name: str, convert: Callable[[Node], Node] = lambda x: x) -> Callable[..., Any]:
+def _bitwise(function: Binary, convert: Unary = lambda x: x) -> Callable[..., Any]:
     def body(x: Node, y: Node) -> Node:
-        return call(name, *map(convert, promote(x, y)))
+        return function(*map(convert, promote(x, y)))
 
-    return named_op(name, body)
+    return named_op(function.__name__, body)
 
 
-equal, not_equal = _comparison("equal"), _comparison("not_equal")
-less, less_equal = _comparison("less"), _comparison("less_equal")
-greater, greater_equal = _comparison("greater"), _comparison("greater_equal")
-isnan, isinf, isfinite = _unary("isnan"), _unary("isinf"), _unary("isfinite")
+equal, not_equal = _comparison(kt.equal), _comparison(kt.not_equal)
+less, less_equal = _comparison(kt.less), _comparison(kt.less_equal)
+greater, greater_equal = _comparison(kt.greater), _comparison(kt.greater_equal)
+isnan, isinf, isfinite = _unary(kt.isnan), _unary(kt.isinf), _unary(kt.isfinite)
 
-logical_not = _unary("logical_not")
-logical_and, logical_or = _logical("logical_and"), _logical("logical_or")
-logical_xor = _logical("logical_xor")
+logical_not = _unary(kt.logical_not)
+logical_and, logical_or = _logical(kt.logical_and), _logical(kt.logical_or)
+logical_xor = _logical(kt.logical_xor)
 
-bitwise_not = bitwise_invert = _unary("bitwise_invert", "bitwise_not")
-bitwise_and, bitwise_or = _bitwise("bitwise_and"), _bitwise("bitwise_or")
-bitwise_xor = _bitwise("bitwise_xor")
-left_shift = bitwise_left_shift = _bitwise("left_shift", counting)
-right_shift = bitwise_right_shift = _bitwise("right_shift", counting)
+bitwise_not = bitwise_invert = _unary(kt.bitwise_not, "bitwise_invert")
+bitwise_and, bitwise_or = _bitwise(kt.bitwise_and), _bitwise(kt.bitwise_or)
+bitwise_xor = _bitwise(kt.bitwise_xor)
+left_shift = bitwise_left_shift = _bitwise(kt.left_shift, counting)
+right_shift = bitwise_right_shift = _bitwise(kt.right_shift, counting)
 
 
 @op
@@ -83,7 +90,7 @@ def isneginf(x: Node) -> Node:
 
 @op
 def isreal(x: Node) -> Node:
-    return call("ones_like", x, "bool")
+    return kt.ones_like(x, "bool")
 
 
 @op
@@ -99,12 +106,12 @@ def isclose(
 def allclose(
     x1: Node, x2: Node, rtol: float = 1e-5, atol: float = 1e-8, equal_nan: bool = False
 ) -> Node:
-    return call("all", isclose(x1, x2, rtol, atol, equal_nan))
+    return kt.all(isclose(x1, x2, rtol, atol, equal_nan))
 
 
 def _bits(x: Node) -> Node:
     """Of a float, as a signed integer."""
-    return call("prim_bitcast", x, f"int{ml_dtypes.finfo(x.dtype).bits}")
+    return kt.prim_bitcast(x, f"int{ml_dtypes.finfo(x.dtype).bits}")
 
 
 @op
@@ -119,6 +126,6 @@ def nextafter(x1: Node, x2: Node) -> Node:
     # Floats of one sign are in the order of their bits, counted away from zero.
     stepped = choose((x1 < x2) == (x1 > 0), here + 1, here - 1)
     smallest = there & ml_dtypes.iinfo(there.dtype).min | 1
-    moved = call("prim_bitcast", choose(x1 == 0, smallest, stepped), x1.dtype)
+    moved = kt.prim_bitcast(choose(x1 == 0, smallest, stepped), x1.dtype)
     result = choose(isnan(x1) | isnan(x2), math.nan, choose(x1 == x2, x2, moved))
-    return call("stop_gradient", result)
+    return kt.stop_gradient(result)

@@ -20,8 +20,7 @@ from keras_keratin.src.ops.numpy.shapes import (
     stack,
     transpose,
 )
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def _contract(contraction: Callable[..., Node], *operands: Node) -> Node:
@@ -37,7 +36,7 @@ def _unquantized(*operands: Node) -> list[Node]:
 
 @op
 def matmul(x1: Node, x2: Node) -> Node:
-    return _contract(functools.partial(call, "matmul"), *_unquantized(x1, x2))
+    return _contract(kt.matmul, *_unquantized(x1, x2))
 
 
 @op
@@ -51,7 +50,7 @@ def tensordot(x1: Node, x2: Node, axes: Any = 2) -> Node:
         [rank + own.index(a) if a in own else next(kept) for a in range(x.ndim)]
         for x, own in zip((x1, x2), summed, strict=True)
     ]
-    return _contract(lambda a, b: call("prim_dot", a, labels[0], b, labels[1], rank), x1, x2)
+    return _contract(lambda a, b: kt.prim_dot(a, labels[0], b, labels[1], rank), x1, x2)
 
 
 @op
@@ -82,8 +81,8 @@ def kron(x1: Node, x2: Node) -> Node:
     x1, x2 = (expand_dims(x, range(rank - x.ndim)) for x in promote(x1, x2))
     # An axis at a time, as interleaving them all would double the rank.
     for axis, (a, b) in enumerate(zip(sizes(x1), sizes(x2), strict=True)):
-        x1 = call("repeat_elements", x1, b, axis)
-        x2 = call("tile", x2, [a if i == axis else 1 for i in range(rank)])
+        x1 = kt.repeat_elements(x1, b, axis)
+        x2 = kt.tile(x2, [a if i == axis else 1 for i in range(rank)])
     return multiply(x1, x2)
 
 
@@ -113,7 +112,7 @@ def correlate(x1: Node, x2: Node, mode: str = "valid") -> Node:
     margins = {"valid": (0, 0), "same": (n // 2, (n - 1) // 2), "full": (n - 1, n - 1)}
     if mode not in margins:
         raise ValueError(f"correlate's mode is one of {', '.join(margins)}, not {mode!r}")
-    return call("prim_windows", pad(x1, margins[mode]), 0, [n], [], []) @ x2
+    return kt.prim_windows(pad(x1, margins[mode]), 0, [n], [], []) @ x2
 
 
 # Einsum. kt_einsum takes two operands, with no letter twice in a term.
@@ -138,9 +137,9 @@ def _einsum(equation: str, *operands: Node) -> Node:
         terms = _join(terms, min(pairs, key=lambda pair: _cost(terms, pair)), result)
     if len(terms) == 2:
         a, b = terms
-        return call("einsum", f"{a.letters},{b.letters}->{result}", a.x, b.x)
+        return kt.einsum(f"{a.letters},{b.letters}->{result}", a.x, b.x)
     [(letters, x)] = terms
-    summed = call("sum", x, axis=[i for i, c in enumerate(letters) if c not in result])
+    summed = kt.sum(x, axis=[i for i, c in enumerate(letters) if c not in result])
     kept = [c for c in letters if c in result]
     return transpose(summed, [kept.index(c) for c in result])
 
@@ -190,4 +189,4 @@ def _join(terms: list[_Term], pair: tuple[int, int], result: str) -> list[_Term]
     others = [term for i, term in enumerate(terms) if i not in pair]
     needed = result + "".join(term.letters for term in others)
     kept = "".join(c for c in dict.fromkeys(a.letters + b.letters) if c in needed)
-    return [*others, _Term(kept, call("einsum", f"{a.letters},{b.letters}->{kept}", a.x, b.x))]
+    return [*others, _Term(kept, kt.einsum(f"{a.letters},{b.letters}->{kept}", a.x, b.x))]

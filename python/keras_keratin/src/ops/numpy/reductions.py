@@ -1,6 +1,7 @@
 """Reductions and running totals, and their forms that pass over NaN."""
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 from keras.src.backend import config
@@ -20,8 +21,7 @@ from keras_keratin.src.ops.numpy.common import (
     in_floats,
     is_float,
 )
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 _TOTAL_DTYPES = {
     "bool": "int32",
@@ -32,40 +32,44 @@ _TOTAL_DTYPES = {
 }
 
 
-def _reduce(name: str, x: Node, axis: Axes, keepdims: bool) -> Node:
-    return call(name, x, axis=axes_of(axis, x.ndim), keepdims=keepdims)
+def _reduce(function: Callable[..., Node], x: Node, axis: Axes, keepdims: bool) -> Node:
+    return function(x, axis=axes_of(axis, x.ndim), keepdims=keepdims)
 
 
-@keeps_sizes(open_sizes.reduction("add"))
+@keeps_sizes(open_sizes.reduction(kt.dim_add))
 @op
 def sum(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return _reduce("sum", cast(x, _TOTAL_DTYPES.get(x.dtype, x.dtype)), axis, keepdims)
+    return _reduce(kt.sum, cast(x, _TOTAL_DTYPES.get(x.dtype, x.dtype)), axis, keepdims)
 
 
-@keeps_sizes(open_sizes.reduction("multiply"))
+@keeps_sizes(open_sizes.reduction(kt.dim_multiply))
 @op
 def prod(x: Node, axis: Axes = None, keepdims: bool = False, dtype: str | None = None) -> Node:
     dtype = dtypes.checked(dtype or _TOTAL_DTYPES.get(x.dtype, x.dtype))
-    return _reduce("all" if dtype == "bool" else "prod", cast(x, dtype), axis, keepdims)
+    return _reduce(kt.all if dtype == "bool" else kt.prod, cast(x, dtype), axis, keepdims)
 
 
-def _extreme(name: str, x: Node, axis: Axes, keepdims: bool, initial: Node | None) -> Node:
+def _extreme(
+    function: Callable[..., Node], x: Node, axis: Axes, keepdims: bool, initial: Node | None
+) -> Node:
     if initial is None and 0 in [x.shape[a] for a in axes_of(axis, x.ndim)]:
-        raise ValueError(f"Cannot compute the {name} of an empty tensor without `initial`")
-    result = _reduce(name, x, axis, keepdims)
+        raise ValueError(
+            f"Cannot compute the {function.__name__} of an empty tensor without `initial`"
+        )
+    result = _reduce(function, x, axis, keepdims)
     if initial is None:
         return result
-    return (maximum if name == "max" else minimum)(result, cast(initial, x.dtype))
+    return (maximum if function is kt.max else minimum)(result, cast(initial, x.dtype))
 
 
 @op
 def max(x: Node, axis: Axes = None, keepdims: bool = False, initial: Node | None = None) -> Node:
-    return _extreme("max", x, axis, keepdims, initial)
+    return _extreme(kt.max, x, axis, keepdims, initial)
 
 
 @op
 def min(x: Node, axis: Axes = None, keepdims: bool = False, initial: Node | None = None) -> Node:
-    return _extreme("min", x, axis, keepdims, initial)
+    return _extreme(kt.min, x, axis, keepdims, initial)
 
 
 def amax(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
@@ -83,12 +87,12 @@ def ptp(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
 
 @op
 def any(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return _reduce("any", x, axis, keepdims)
+    return _reduce(kt.any, x, axis, keepdims)
 
 
 @op
 def all(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return _reduce("all", x, axis, keepdims)
+    return _reduce(kt.all, x, axis, keepdims)
 
 
 @op
@@ -99,17 +103,17 @@ def count_nonzero(x: Node, axis: Axes = None) -> Node:
 @op
 def mean(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
     x = x if is_float(x) else cast(x, dtypes.result_type("float32", config.floatx()))
-    return _reduce("mean", x, axis, keepdims)
+    return _reduce(kt.mean, x, axis, keepdims)
 
 
 @op
 def var(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return _reduce("var", floating(x), axis, keepdims)
+    return _reduce(kt.var, floating(x), axis, keepdims)
 
 
 @op
 def std(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return _reduce("std", floating(x), axis, keepdims)
+    return _reduce(kt.std, floating(x), axis, keepdims)
 
 
 @op
@@ -124,43 +128,43 @@ def average(x: Node, axis: Axes = None, weights: Node | None = None) -> Node:
                 f"weights of shape {weights.shape} fit neither the shape {x.shape} nor its "
                 f"sizes on axis {axis}"
             )
-        ordered = call("permute_dimensions", weights, [axes.index(a) for a in sorted(axes)])
-        weights = call("reshape", ordered, [n if a in axes else 1 for a, n in enumerate(sizes(x))])
+        ordered = kt.permute_dimensions(weights, [axes.index(a) for a in sorted(axes)])
+        weights = kt.reshape(ordered, [n if a in axes else 1 for a, n in enumerate(sizes(x))])
     return in_floats(lambda x, w: sum(x * w, axis) / sum(w, axis), x, weights)
 
 
-def _position(name: str, x: Node, axis: int | None, keepdims: bool) -> Node:
-    found = cast(call(name, *flat_without_axis(x, axis)), "int32")
+def _position(function: Callable[..., Node], x: Node, axis: int | None, keepdims: bool) -> Node:
+    found = cast(function(*flat_without_axis(x, axis)), "int32")
     if not keepdims:
         return found
-    return call(
-        "reshape", found, [1 if a in axes_of(axis, x.ndim) else n for a, n in enumerate(sizes(x))]
+    return kt.reshape(
+        found, [1 if a in axes_of(axis, x.ndim) else n for a, n in enumerate(sizes(x))]
     )
 
 
 @op
 def argmax(x: Node, axis: int | None = None, keepdims: bool = False) -> Node:
-    return _position("prim_argmax", x, axis, keepdims)
+    return _position(kt.prim_argmax, x, axis, keepdims)
 
 
 @op
 def argmin(x: Node, axis: int | None = None, keepdims: bool = False) -> Node:
-    return _position("prim_argmin", x, axis, keepdims)
+    return _position(kt.prim_argmin, x, axis, keepdims)
 
 
-def _running(name: str, x: Node, axis: int | None, dtype: str | None) -> Node:
+def _running(function: Callable[..., Node], x: Node, axis: int | None, dtype: str | None) -> Node:
     x, axis = flat_without_axis(x, axis)
-    return call(name, counting(cast(x, dtypes.checked(dtype or x.dtype))), axis=axis)
+    return function(counting(cast(x, dtypes.checked(dtype or x.dtype))), axis=axis)
 
 
 @op
 def cumsum(x: Node, axis: int | None = None, dtype: str | None = None) -> Node:
-    return _running("cumsum", x, axis, dtype)
+    return _running(kt.cumsum, x, axis, dtype)
 
 
 @op
 def cumprod(x: Node, axis: int | None = None, dtype: str | None = None) -> Node:
-    return _running("cumprod", x, axis, dtype)
+    return _running(kt.cumprod, x, axis, dtype)
 
 
 # Passing over NaN
@@ -235,4 +239,4 @@ def nanvar(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
 
 @op
 def nanstd(x: Node, axis: Axes = None, keepdims: bool = False) -> Node:
-    return in_floats(lambda x: call("prim_sqrt", _nan_variance(x, axis, keepdims)), x)
+    return in_floats(lambda x: kt.prim_sqrt(_nan_variance(x, axis, keepdims)), x)

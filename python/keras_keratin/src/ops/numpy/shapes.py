@@ -21,8 +21,7 @@ from keras_keratin.src.ops.numpy.common import (
     positions,
     product,
 )
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 
 def ndim(x: Any) -> int:
@@ -36,17 +35,17 @@ def size(x: Any) -> Any:
 @keeps_sizes(np.reshape)
 @op
 def reshape(x: Node, newshape: Any) -> Node:
-    return call("reshape", x, newshape)
+    return kt.reshape(x, newshape)
 
 
 @op
 def ravel(x: Node) -> Node:
-    return call("flatten", x)
+    return kt.flatten(x)
 
 
 @op
 def broadcast_to(x: Node, shape: Any) -> Node:
-    return call("broadcast_to", x, shape)
+    return kt.broadcast_to(x, shape)
 
 
 @keeps_sizes(np.expand_dims)
@@ -70,9 +69,9 @@ def squeeze(x: Node, axis: Axes = None) -> Node:
 def view(x: Node, dtype: Any = None) -> Node:
     dtype = dtypes.checked(dtype or x.dtype)
     if dtype == x.dtype:
-        return call("identity", x)
+        return kt.identity(x)
     old, new = (8 * np.dtype(getattr(ml_dtypes, d, d)).itemsize for d in (x.dtype, dtype))
-    bits = cast(x, "uint8") if x.dtype == "bool" else call("prim_bitcast", x, f"uint{old}")
+    bits = cast(x, "uint8") if x.dtype == "bool" else kt.prim_bitcast(x, f"uint{old}")
     if old != new:
         if x.ndim == 0 or fixed_size(x, -1, "view") * old % new:
             raise ValueError(f"the last axis of {x} does not hold a whole number of {dtype}")
@@ -83,9 +82,9 @@ def view(x: Node, dtype: Any = None) -> Node:
             bits = cast(bits[..., None] >> shifts, f"uint{new}")
         else:
             pieces = reshape(cast(bits, f"uint{new}"), [*outer, length * old // new, new // old])
-            bits = call("sum", pieces << shifts, axis=-1)
+            bits = kt.sum(pieces << shifts, axis=-1)
         bits = reshape(bits, [*outer, length * old // new])
-    return cast(bits, dtype) if dtype == "bool" else call("prim_bitcast", bits, dtype)
+    return cast(bits, dtype) if dtype == "bool" else kt.prim_bitcast(bits, dtype)
 
 
 # Permuting
@@ -93,7 +92,7 @@ def view(x: Node, dtype: Any = None) -> Node:
 
 @op
 def transpose(x: Node, axes: Axes = None) -> Node:
-    return call("transpose", x) if axes is None else call("permute_dimensions", x, axes)
+    return kt.transpose(x) if axes is None else kt.permute_dimensions(x, axes)
 
 
 @op
@@ -114,7 +113,7 @@ def swapaxes(x: Node, axis1: int, axis2: int) -> Node:
 
 @op
 def flip(x: Node, axis: Axes = None) -> Node:
-    return call("reverse", x, axes_of(axis, x.ndim))
+    return kt.reverse(x, axes_of(axis, x.ndim))
 
 
 def flipud(x: Any) -> Any:
@@ -150,7 +149,7 @@ def roll(x: Node, shift: Node, axis: Axes = None) -> Node:
             cut = -step.exact % max(length, 1)
             x = concatenate([along(x, a, slice(cut, None)), along(x, a, slice(cut))], a)
         else:
-            x = call("prim_gather", x, (positions(length) - cast(step, "int32")) % length, a)
+            x = kt.prim_gather(x, (positions(length) - cast(step, "int32")) % length, a)
     return x
 
 
@@ -162,13 +161,13 @@ def roll(x: Node, shift: Node, axis: Axes = None) -> Node:
 def concatenate(xs: list[Node], axis: int | None = 0) -> Node:
     if axis is None:
         return concatenate([ravel(x) for x in xs])
-    return call("concatenate", promote(*xs), axis=axis)
+    return kt.concatenate(promote(*xs), axis=axis)
 
 
 @keeps_sizes(np.stack)
 @op
 def stack(x: list[Node], axis: int = 0) -> Node:
-    return call("stack", promote(*x), axis=axis)
+    return kt.stack(promote(*x), axis=axis)
 
 
 @op
@@ -198,7 +197,7 @@ def dstack(xs: list[Node]) -> Node:
 @op
 def split(x: Node, indices_or_sections: Any, axis: int = 0) -> list[Node]:
     if isinstance(indices_or_sections, int):
-        return call("split", x, indices_or_sections, axis=axis)
+        return kt.split(x, indices_or_sections, axis=axis)
     cuts = itertools.pairwise([None, *indices_or_sections, None])
     return [along(x, axis, slice(*pair)) for pair in cuts]
 
@@ -210,7 +209,7 @@ def array_split(x: Node, indices_or_sections: Any, axis: int = 0) -> list[Node]:
             raise ValueError(f"array_split needs a positive number of sections, but got {count}")
         length = sizes(x)[axes_of(axis, x.ndim)[0]]
         lengths = [(length + (count - 1 - i)) // count for i in range(count)]
-        return call("split_sizes", x, lengths, axis=axis)
+        return kt.split_sizes(x, lengths, axis=axis)
     return split(x, indices_or_sections, axis)
 
 
@@ -232,7 +231,7 @@ def dsplit(x: Any, indices_or_sections: Any) -> Any:
 @op
 def tile(x: Node, repeats: Any) -> Node:
     counts = as_list(repeats)
-    return call("tile", _with_rank(x, len(counts)), [1] * (x.ndim - len(counts)) + counts)
+    return kt.tile(_with_rank(x, len(counts)), [1] * (x.ndim - len(counts)) + counts)
 
 
 @op
@@ -240,9 +239,9 @@ def repeat(x: Node, repeats: Any, axis: int | None = None) -> Node:
     x, axis = flat_without_axis(x, axis)
     counts = as_list(repeats)
     if len(counts) == 1:
-        return call("repeat_elements", x, counts[0], axis)
+        return kt.repeat_elements(x, counts[0], axis)
     sources = np.repeat(np.arange(fixed_size(x, axis, "repeat")), counts)
-    return call("prim_gather", x, dtypes.constant(sources), axis)
+    return kt.prim_gather(x, dtypes.constant(sources), axis)
 
 
 @op
@@ -283,7 +282,7 @@ def pad(
     widths = _pairs(pad_width, x.ndim)
     fill = None if constant_values is None else cast(constant_values, x.dtype)
     if fill is None or fill.ndim == 0:
-        return call("pad", x, [w[0] for w in widths], [w[1] for w in widths], value=fill, mode=mode)
+        return kt.pad(x, [w[0] for w in widths], [w[1] for w in widths], value=fill, mode=mode)
     fills = broadcast_to(fill, [x.ndim, 2])
     for axis, side in itertools.product(range(x.ndim), range(2)):
         one = [[0, 0] for _ in widths]

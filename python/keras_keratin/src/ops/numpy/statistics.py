@@ -9,6 +9,7 @@ from keras_keratin.src.ops import core
 from keras_keratin.src.ops.numpy import arithmetic, reductions, shapes
 from keras_keratin.src.ops.numpy.common import (
     Axes,
+    Unary,
     along,
     axes_of,
     choose,
@@ -23,8 +24,7 @@ from keras_keratin.src.ops.numpy.common import (
 from keras_keratin.src.ops.numpy.creation import linspace
 from keras_keratin.src.ops.numpy.diagonals import diagonal
 from keras_keratin.src.ops.numpy.indexing import searchsorted, sort
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
 _METHODS = "linear", "lower", "higher", "midpoint", "nearest"
 
@@ -40,24 +40,24 @@ def _quantile(
     kept = [a for a in range(x.ndim) if a not in axes]
     rows, length = (product(shape[a] for a in group) for group in (kept, axes))
     lines = sort(shapes.reshape(shapes.transpose(widened(x), kept + axes), [rows, length]))
-    numbers = call("sum", cast(lines == lines, "int32"), axis=-1, keepdims=True)
+    numbers = kt.sum(cast(lines == lines, "int32"), axis=-1, keepdims=True)
 
     # In q's own precision, so that 0.1 of 10 steps is 1 step exactly.
     shares = shapes.ravel(cast(q, "float64") if lines.dtype == "float64" else widened(q))
     place = shares * cast(numbers - 1, shares.dtype) / whole
     padded = shapes.pad(lines, [(0, 0), (0, 1)])
 
-    def at(rounding: str) -> Node:
-        index = call("clip", cast(call(rounding, place), "int32"), 0, numbers - 1)
-        return call("take_along_axis", padded, index, 1)
+    def at(rounding: Unary) -> Node:
+        index = kt.clip(cast(rounding(place), "int32"), 0, numbers - 1)
+        return kt.take_along_axis(padded, index, 1)
 
-    low, high = at("floor"), at("ceil")
+    low, high = at(kt.floor), at(kt.ceil)
     if method in ("linear", "midpoint"):
-        weight = cast(place - call("floor", place), low.dtype) if method == "linear" else 0.5
+        weight = cast(place - kt.floor(place), low.dtype) if method == "linear" else 0.5
         result = low * (1 - weight) + high * weight
-        result = choose(call("floor", place) == place, low, result)
+        result = choose(kt.floor(place) == place, low, result)
     else:
-        result = {"lower": low, "higher": high, "nearest": at("round")}[method]
+        result = {"lower": low, "higher": high, "nearest": at(kt.round)}[method]
     is_defined = (numbers > 0) & ((numbers == length) | skip_nan)
     result = cast(choose(is_defined, result, math.nan), floating(x).dtype)
     left = [1 if a in axes else n for a, n in enumerate(shape) if keepdims or a in kept]
@@ -112,14 +112,12 @@ def bincount(x: Any, weights: Any = None, minlength: int = 0, sparse: bool = Fal
 def _bincount(x: Node, weights: Node | None, bins: Any) -> Node:
     if x.ndim not in (1, 2) or "float" in x.dtype:
         raise ValueError(f"bincount needs a vector or a matrix of integers, but got {x}")
-    amounts = call("ones_like", x, "int32") if weights is None else counting(weights)
-    index = call("maximum", cast(x, "int64"), 0)[..., None]
+    amounts = kt.ones_like(x, "int32") if weights is None else counting(weights)
+    index = kt.maximum(cast(x, "int64"), 0)[..., None]
     if x.ndim == 2:
         rows = shapes.broadcast_to(positions(sizes(x)[0], "int64")[:, None, None], sizes(index))
         index = shapes.concatenate([rows, index], -1)
-    return call(
-        "scatter_nd_add", call("full", amounts.dtype, [*sizes(x)[:-1], bins], 0), index, amounts
-    )
+    return kt.scatter_nd_add(kt.full(amounts.dtype, [*sizes(x)[:-1], bins], 0), index, amounts)
 
 
 @op
@@ -157,7 +155,7 @@ def trapezoid(y: Node, x: Node | None = None, dx: Node = 1.0, axis: int = -1) ->
         y = shapes.moveaxis(y, axis, -1)
         if x is not None:
             spacing = diff(spacing if spacing.ndim == 1 else shapes.moveaxis(spacing, axis, -1))
-        return call("sum", (y[..., 1:] + y[..., :-1]) * spacing, axis=-1) * 0.5
+        return kt.sum((y[..., 1:] + y[..., :-1]) * spacing, axis=-1) * 0.5
 
     return in_floats(area, y, dx if x is None else x)
 
@@ -168,8 +166,8 @@ def corrcoef(x: Node) -> Node:
         rows = shapes.vstack([x])
         centred = rows - reductions.mean(rows, -1, keepdims=True)
         covariance = centred @ shapes.transpose(centred)
-        spread = call("prim_sqrt", diagonal(covariance))
-        result = call("clip", covariance / spread / spread[:, None], -1, 1)
+        spread = kt.prim_sqrt(diagonal(covariance))
+        result = kt.clip(covariance / spread / spread[:, None], -1, 1)
         return result[0, 0] if rows.shape[0] == 1 else result
 
     if x.ndim > 2:

@@ -5,26 +5,25 @@ import math
 from keras_keratin.src.dispatch import op
 from keras_keratin.src.dtypes import cast, promote
 from keras_keratin.src.ops.numpy.common import choose, floating, in_floats, of_floats, positions
-from keratin._call import call
-from keratin._tensor import Tensor as Node
+from keratin import Tensor as Node, kt
 
-sqrt, cbrt = of_floats("sqrt", "prim_sqrt"), of_floats("cbrt")
-exp, expm1, log, log1p = map(of_floats, ["exp", "expm1", "log", "log1p"])
-sin, cos, tan = map(of_floats, ["sin", "cos", "tan"])
-sinh, cosh, tanh = map(of_floats, ["sinh", "cosh", "tanh"])
-arcsin, arcsinh = of_floats("arcsin", "asin"), of_floats("arcsinh", "asinh")
-arccos, arccosh = of_floats("arccos", "acos"), of_floats("arccosh", "acosh")
-arctan, arctanh = of_floats("arctan", "atan"), of_floats("arctanh", "atanh")
+sqrt, cbrt = of_floats(kt.prim_sqrt, "sqrt"), of_floats(kt.cbrt)
+exp, expm1, log, log1p = map(of_floats, [kt.exp, kt.expm1, kt.log, kt.log1p])
+sin, cos, tan = map(of_floats, [kt.sin, kt.cos, kt.tan])
+sinh, cosh, tanh = map(of_floats, [kt.sinh, kt.cosh, kt.tanh])
+arcsin, arcsinh = of_floats(kt.asin, "arcsin"), of_floats(kt.asinh, "arcsinh")
+arccos, arccosh = of_floats(kt.acos, "arccos"), of_floats(kt.acosh, "arccosh")
+arctan, arctanh = of_floats(kt.atan, "arctan"), of_floats(kt.atanh, "arctanh")
 
 
 @op
 def arctan2(x1: Node, x2: Node) -> Node:
-    return call("atan2", *promote(x1, x2, at_least=float))
+    return kt.atan2(*promote(x1, x2, at_least=float))
 
 
 @op
 def hypot(x1: Node, x2: Node) -> Node:
-    return call("hypot", *promote(x1, x2, at_least=float))
+    return kt.hypot(*promote(x1, x2, at_least=float))
 
 
 @op
@@ -70,7 +69,7 @@ def log10(x: Node) -> Node:
 
 @op
 def logaddexp(x1: Node, x2: Node) -> Node:
-    return call("logaddexp", *promote(x1, x2, at_least=float))
+    return kt.logaddexp(*promote(x1, x2, at_least=float))
 
 
 @op
@@ -84,10 +83,10 @@ def ldexp(x1: Node, x2: Node) -> Node:
     if "int" not in x2.dtype:
         raise TypeError(f"ldexp exponent must be an integer type, not {x2.dtype}")
     # In three factors, each of which float64 can hold.
-    exponent = call("clip", cast(x2, "int64"), -3000, 3000)
+    exponent = kt.clip(cast(x2, "int64"), -3000, 3000)
     result = cast(x1, "float64")
     for part in exponent // 3, (exponent + 1) // 3, (exponent + 2) // 3:
-        result = result * call("prim_bitcast", (part + 1023) << 52, "float64")
+        result = result * kt.prim_bitcast((part + 1023) << 52, "float64")
     return cast(result, floating(x1).dtype)
 
 
@@ -97,8 +96,8 @@ def i0(x: Node) -> Node:
         """The mean of exp(x cos t), with enough points for every x that does not overflow."""
         count = 128 if x.dtype == "float64" else 32
         half_angles = (positions(count, x.dtype) + 0.5) * (math.pi / 2 / count)
-        a = call("minimum", abs(x), 1000)
-        scaled = call("mean", exp(a[..., None] * (-2 * sin(half_angles) ** 2)), axis=-1)
+        a = kt.minimum(abs(x), 1000)
+        scaled = kt.mean(exp(a[..., None] * (-2 * sin(half_angles) ** 2)), axis=-1)
         return exp(a / 2) * scaled * exp(a / 2)
 
     return in_floats(formula, x)

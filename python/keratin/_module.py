@@ -1,0 +1,40 @@
+"""A function that is compiled once, for calling many times."""
+
+import threading
+from collections.abc import Sequence
+
+import numpy as np
+
+from keratin import _nest
+from keratin._arrays import Array, numpy_dtype
+from keratin._call import call
+from keratin._function import Function
+from keratin._graph import Error
+from keratin._library import ffi, lib, text_of
+
+
+class Module:
+    """The code of a function whose sizes are all fixed."""
+
+    def __init__(self, function: Function, *, flush_denormals: bool = False) -> None:
+        self._graph, self._name = function.graph, function.name.encode()
+        options = [{"flush_denormals": flush_denormals}]
+        module = call("jit", function=function.name, open=options, graph=function.graph)
+        self._module = ffi.gc(module, lib.kt_module_free)
+        self._inputs, self._outputs = (
+            [(x.shape, numpy_dtype(x.dtype)) for x in _nest.flatten(tensors)]
+            for tensors in (function.inputs, function.outputs)
+        )
+        self._lock = threading.Lock()
+
+    def __call__(self, arrays: Sequence[Array]) -> list[Array]:
+        """Converts nothing: each array is dense, and has the shape and the dtype of its input."""
+        if (given := [(array.shape, array.dtype) for array in arrays]) != self._inputs:
+            raise Error(f"the function takes arrays of {self._inputs}, not of {given}")
+        results = [np.empty(shape, dtype) for shape, dtype in self._outputs]
+        inputs, outputs = [*map(ffi.from_buffer, arrays)], [*map(ffi.from_buffer, results)]
+        with self._lock:
+            if lib.kt_call(self._module, self._name, ffi.NULL, inputs, outputs):
+                self._graph.raise_failure()  # that of a host function
+                raise Error(text_of(lib.kt_module_error(self._module)))
+        return results

@@ -1,0 +1,73 @@
+"""The memory of variables, which several graphs may share."""
+
+import functools
+import os
+
+from keratin import _arrays
+from keratin._arrays import Array
+from keratin._call import call
+from keratin._graph import Error, Graph
+from keratin._library import ffi, lib, text_of
+from keratin._tensor import Tensor
+
+_DTYPE_CODES = {
+    text_of(lib.kt_dtype_name(code)): code
+    for code in ffi.typeof("kt_dtype").elements
+    if lib.kt_dtype_size(code)
+}
+_dtype_name = functools.cache(_arrays.dtype_name)  # NumPy works a name out each time
+
+
+class SharedArray:
+    """A copy of a value, which functions read and update in place. `array` is a view of it."""
+
+    def __init__(self, value: Array) -> None:
+        self._dtype = _dtype_name(value.dtype)
+        if self._dtype not in _DTYPE_CODES:
+            raise Error(f"there are no variables of {self._dtype}")
+        shape, data = ffi.new("int64_t[]", value.shape), _arrays.dense(value, self._dtype)
+        code = _DTYPE_CODES[self._dtype]
+        self._handle = lib.kt_array_new(code, value.ndim, shape, ffi.from_buffer(data))
+        if not self._handle:
+            raise MemoryError(f"there is no memory for a variable of shape {value.shape}")
+        self.array = _arrays.adopt_array(self._handle)
+
+    def as_variable(self, graph: Graph, name: str) -> Tensor:
+        """A variable of `graph` that lives in this memory. The name has to be a new one."""
+        with graph.use():
+            scope = call("name_scope", graph=graph)
+            path = f"{scope}/{name}" if scope else name
+            status = lib.kt_store_add(lib.kt_graph_store(graph.handle), path.encode(), self._handle)
+            if status == lib.KT_ERROR_MEMORY:
+                raise MemoryError(f"there is no memory to add the variable {path}")
+            if status:
+                raise Error(f"cannot add the variable {path}: its name is taken")
+            return call("variable", name, self._dtype, self.array.shape, None, graph=graph)
+
+
+def variable(graph: Graph, value: Array) -> Tensor:
+    """A variable of `graph` alone, which starts as a copy of `value`."""
+    dtype = _dtype_name(value.dtype)
+    return call("variable", None, dtype, value.shape, _arrays.dense(value, dtype), graph=graph)
+
+
+def announce_writes(graph: Graph) -> None:
+    """Tells a graph's functions that others have written its variables, so they pack them anew."""
+    store = lib.kt_graph_store(graph.handle)
+    if name := lib.kt_store_name(store, 0):
+        buffer = lib.kt_array_buffer(lib.kt_store_find(store, name))
+        lib.kt_store_set(store, name, buffer.data, lib.kt_buffer_bytes(buffer))
+
+
+def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Array]:
+    """Every tensor of a safetensors file."""
+    graph = Graph()
+    store, message = lib.kt_graph_store(graph.handle), ffi.new("kt_message *")
+    options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), "add_extra": 1})
+    if lib.kt_store_load(store, os.fsencode(path), options, message):
+        raise Error(text_of(message.text))
+    names = [lib.kt_store_name(store, i) for i in range(lib.kt_store_count(store))]
+    return {
+        str(text_of(name)): _arrays.adopt_array(lib.kt_array_retain(lib.kt_store_find(store, name)))
+        for name in names
+    }

@@ -1,0 +1,28 @@
+"""What a library on top of Keratin needs beside `keratin.kt`: own graphs and shared memory."""
+
+from keratin._arrays import Array, numpy_dtype
+from keratin._distributed import Job, failing_together
+from keratin._graph import Graph, building, current_graph
+from keratin._module import Module
+from keratin._operands import constant
+from keratin._store import SharedArray, announce_writes, read_checkpoint, variable
+from keratin._tensor import Dim, Ints, TensorLike
+
+__all__ = [
+    "Array",
+    "Dim",
+    "Graph",
+    "Ints",
+    "Job",
+    "Module",
+    "SharedArray",
+    "TensorLike",
+    "announce_writes",
+    "building",
+    "constant",
+    "current_graph",
+    "failing_together",
+    "numpy_dtype",
+    "read_checkpoint",
+    "variable",
+]
