@@ -1,5 +1,5 @@
 /* The 16-bit floats. No result depends on the thread's rounding or denormal mode. */
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 typedef union {
     float value;

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 /* The bytes from `address` to the next multiple of KT_RT_ALIGNMENT. */
 static inline size_t kt_rt_padding(uintptr_t address) {

@@ -23,7 +23,7 @@ runtime_sources = files(
 embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_sources,
   command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
     meson.project_source_root(), '@INPUT@'],
-  depend_files: files('abi.h', 'internal.h', '../include/keratin/base.h',
+  depend_files: files('abi.h', 'for_compiler.h', 'internal.h', '../include/keratin/base.h',
     '../include/keratin/runtime.h'))
 
 runtime_lib = static_library('keratin-rt', runtime_sources,

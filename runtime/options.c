@@ -1,5 +1,5 @@
 /* Options structs from callers built against another version of the headers. */
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 #include <string.h>
 

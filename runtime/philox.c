@@ -1,5 +1,5 @@
 /* Philox4x32-10, the counter-based generator of Salmon, Moraes, Dror and Shaw. */
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 uint64_t kt_rt_philox(uint64_t index, uint64_t stream, uint64_t key) {
     uint32_t words[4] = {(uint32_t)index, (uint32_t)(index >> 32), (uint32_t)stream,

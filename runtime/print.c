@@ -1,5 +1,5 @@
 /* Tensors as text, for print_tensor. */
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 #include <inttypes.h>
 #include <math.h>

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 /* MPI counts in ints, so a longer message goes in pieces of this many elements. */
 enum { MOST_ELEMENTS = 1 << 27 };

@@ -3,7 +3,7 @@
 
 #include <math.h>
 
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 static double element(const kt_buffer *values, int64_t i) {
     const void *data = values->data;

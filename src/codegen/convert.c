@@ -7,7 +7,7 @@ cg_value cg_constant(codegen *cg, kt_dtype dtype, scalar value) {
     return dtype_is_float(dtype) ? cg_float_like(zero, value.f) : cg_int_like(zero, value.i);
 }
 
-/* The halves convert by integer arithmetic, which needs no instruction and no library. */
+/* f16 and bf16 convert by integer arithmetic, which needs no instruction and no library. */
 
 enum {
     F32_INFINITY = 0x7F800000,

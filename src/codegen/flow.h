@@ -1,19 +1,82 @@
-/* Emitting a program's steps. */
+/* The state of emitting a program's control flow, which these files share:
+ *
+ *   entry.c      a function's entry and its `prepare`: the checks, then the steps
+ *   steps.c      blocks, branches and loops
+ *   tasks.c      the steps that threads can share: kernels and chains
+ *   calls.c      the steps that leave the generated code: custom ops, collectives and prints
+ *   addresses.c  where each buffer lies
+ */
 #ifndef CODEGEN_FLOW_H
 #define CODEGEN_FLOW_H
 
-#include "codegen/builder.h"
+#include "codegen/index.h"
 #include "codegen/module.h"
 
-typedef struct program_functions {
-    cg_value entry; /* a module_entry */
-    cg_value
-        prepare; /* takes an instance, and brings its derived buffers up to date; may be NULL */
-} program_functions;
+/* What the functions of one program share. */
+typedef struct {
+    module_plan *plan;
+    program *p;
+    map kernels;   /* functions, by fingerprint */
+    map constants; /* addresses, by buffer */
+    dim_list stand_ins;
+    int task_count;
+    int64_t derived_offset;
+} program_code;
 
-program_functions emit_program(codegen *cg, module_plan *plan, size_t level, size_t number);
+/* One function that runs steps: the entry, or the task of a chain. */
+typedef struct {
+    codegen *cg;
+    program_code *code;
+    index_scope scope;
+    cg_value instance, arguments, worker;
+    cg_value slots; /* the context for its tasks */
+    int64_t slot_count;
+} flow;
 
-/* What the program needs, with the room where its next states wait for the end of the call. */
-int64_t program_workspace_bytes(const program *p);
+/* steps.c */
+
+/* Starts a flow in the function that the builder is in, which is to run `steps`. */
+void begin_flow(flow *f, program_code *code, codegen *cg, const block *steps);
+void emit_block(flow *f, const block *steps);
+
+/* Runs the step's block with its symbol going from `begin` to just before `end`. */
+void repeat_block(flow *f, const step *s, cg_value begin, cg_value end);
+
+/* Ends the call with an error unless the condition holds. */
+void fail_unless(flow *f, cg_value condition, kt_status status, const char *message);
+
+/* tasks.c */
+
+void run_kernel(flow *f, const kernel *k);
+void run_chain(flow *f, const step *s);
+
+/* calls.c */
+
+void run_custom_call(flow *f, const step *s);
+void run_collective(flow *f, const step *s);
+void run_print(flow *f, const step *s);
+
+/* Calls an address of this process. A NULL `result` means void. */
+cg_value call_host(codegen *cg, uintptr_t function, LLVMTypeRef result, cg_values arguments);
+
+/* For a function of the runtime that ends the call itself if it fails. */
+void call_or_return(codegen *cg, const char *function, cg_values arguments);
+
+/* addresses.c */
+
+cg_value address_of(flow *f, const buffer *b);
+
+/* The address of a 64-bit slot in an array of them. */
+cg_value slot_at(codegen *cg, cg_value slots, int64_t number);
+cg_value bytes_past(codegen *cg, cg_value base, int64_t offset);
+
+/* Loads the pointer that lies `offset` bytes past `base`. */
+cg_value pointer_at(codegen *cg, cg_value base, int64_t offset);
+
+/* An address of this process, as a constant. */
+cg_value host_address(codegen *cg, uintptr_t address);
+
+/* The number of the first argument that receives a next state. */
+size_t first_next_state(const program *p);
 
 #endif

@@ -1,11 +1,13 @@
 sources += files(
   'access.c',
+  'addresses.c',
   'builder.c',
+  'calls.c',
   'convert.c',
   'data.c',
   'elementwise.c',
+  'entry.c',
   'exports.c',
-  'flow.c',
   'header.c',
   'identifiers.c',
   'index.c',
@@ -15,5 +17,7 @@ sources += files(
   'module.c',
   'nest.c',
   'sort.c',
+  'steps.c',
+  'tasks.c',
   'tile.c',
 )

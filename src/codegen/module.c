@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "codegen/data.h"
+#include "codegen/entry.h"
 #include "codegen/exports.h"
-#include "codegen/flow.h"
 
 int64_t most_elements(const kt_tensor *x) {
     return MAX(dim_highest(&x->graph->dims, ir_element_count(x->graph, &x->type)), 0);

@@ -6,6 +6,7 @@
 #include "codegen/elementwise.h"
 #include "codegen/tile.h"
 #include "ir/build.h"
+#include "loop/cost.h"
 
 /* In instructions. A longer epilogue is emitted once, in a loop over the rows of the tile. */
 enum { MOST_UNROLLED_EPILOGUE = 160 };
@@ -13,16 +14,16 @@ enum { MOST_UNROLLED_EPILOGUE = 160 };
 typedef struct {
     tile t;
     size_t parallel_loops;
-    uint32_t accumulator_loops;
+    loop_set accumulator_loops;
     VECTOR(value_id) reductions;
     cg_value *accumulators; /* by reduction, then by place */
     int epilogue_cost;
 } nest;
 
-static void emit_loops(nest *n, size_t level);
+static void emit_loops(nest *n, size_t depth);
 
-static uint32_t parallel_mask(const nest *n) {
-    return (uint32_t)(((uint64_t)1 << n->parallel_loops) - 1);
+static loop_set parallel_mask(const nest *n) {
+    return first_loops(n->parallel_loops);
 }
 
 static bool reduces_lanes(const nest *n) {
@@ -128,10 +129,10 @@ static cg_value spill_slot(nest *n, cg_value spill, cg_value row, const tile_pla
     return cg_address(cg, LLVMGetElementType(LLVMGetAllocatedType(spill)), spill, number);
 }
 
-static void emit_rows(nest *n, const cg_value *spills, size_t level, cg_value row) {
+static void emit_rows(nest *n, const cg_value *spills, size_t depth, cg_value row) {
     tile *t = &n->t;
     codegen *cg = t->cg;
-    if (level == n->parallel_loops) {
+    if (depth == n->parallel_loops) {
         tile_restart(t);
         tile_place place = {0};
         do {
@@ -144,18 +145,18 @@ static void emit_rows(nest *n, const cg_value *spills, size_t level, cg_value ro
         } while (tile_next(t, &place, n->parallel_loops));
         return;
     }
-    int rows = t->sizes[level];
-    if (rows == 1 || (int)level == t->k->vector_loop) {
-        emit_rows(n, spills, level + 1, row);
+    int rows = t->sizes[depth];
+    if (rows == 1 || (int)depth == t->k->vector_loop) {
+        emit_rows(n, spills, depth + 1, row);
         return;
     }
     cg_loop each = cg_for(cg, cg_i64(cg, 0), cg_i64(cg, rows));
-    cg_bind(&t->scope, t->k->loops.items[level].inner, each.index);
-    t->sizes[level] = 1;
-    emit_rows(n, spills, level + 1,
-              cg_add(cg, row, cg_mul(cg, each.index, cg_i64(cg, t->pitches[level]))));
-    t->sizes[level] = rows;
-    cg_bind(&t->scope, t->k->loops.items[level].inner, cg_i64(cg, 0));
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, each.index);
+    t->sizes[depth] = 1;
+    emit_rows(n, spills, depth + 1,
+              cg_add(cg, row, cg_mul(cg, each.index, cg_i64(cg, t->pitches[depth]))));
+    t->sizes[depth] = rows;
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_i64(cg, 0));
     cg_end_for(cg, each);
 }
 
@@ -174,11 +175,12 @@ static void emit_rolled_epilogue(nest *n) {
     emit_rows(n, spills, 0, cg_i64(cg, 0));
 }
 
-/* A processor looks ahead by few such ops, so those that do not wait for each other go together. */
+/* An op such as exp is a long run of dependent instructions. Emitting it for all the tile's vectors
+ * in a row lets the processor overlap them. */
 static void emit_long_ops(nest *n) {
     for (value_id id = 1; id < (value_id)n->t.k->values.count; id++) {
         const value *v = kernel_value(n->t.k, id);
-        if (v->kind != VALUE_OP || op_cost(v->op) < LONG_OP) continue;
+        if (v->kind != VALUE_OP || !is_long_op(n->t.cg->target, v->op)) continue;
         tile_place place = {0};
         do
             tile_value(&n->t, id, &place);
@@ -206,38 +208,38 @@ static void emit_epilogue(nest *n) {
 
 /* Loops */
 
-static void emit_inside(nest *n, size_t level) {
-    if (level == n->parallel_loops) {
+static void emit_inside(nest *n, size_t depth) {
+    if (depth == n->parallel_loops) {
         start_accumulators(n);
-        if (kernel_is_contraction(n->t.k)) prefetch_for_epilogue(n);
-        if (n->reductions.count || n->t.k->is_serial) emit_loops(n, level);
+        if (n->t.k->is_contraction) prefetch_for_epilogue(n);
+        if (n->reductions.count || n->t.k->is_serial) emit_loops(n, depth);
         if (!n->t.k->is_serial) emit_epilogue(n);
     } else {
-        emit_loops(n, level);
+        emit_loops(n, depth);
     }
 }
 
-/* Emits what is inside loop `level`, for a tile of `size` elements along it. */
-static void emit_tile(nest *n, size_t level, int size, cg_value begin) {
+/* Emits what is inside loop `depth`, for a tile of `size` elements along it. */
+static void emit_tile(nest *n, size_t depth, int size, cg_value begin) {
     tile *t = &n->t;
-    bool is_vector = (int)level == t->k->vector_loop;
-    t->sizes[level] = is_vector ? (int)ceil_div(size, t->k->lanes) : size;
-    if (is_vector) t->last_lanes = size - (t->sizes[level] - 1) * t->k->lanes;
-    cg_bind(&t->scope, t->k->loops.items[level].inner, begin);
-    emit_inside(n, level + 1);
-    cg_bind(&t->scope, t->k->loops.items[level].inner, cg_i64(t->cg, 0));
+    bool is_vector = (int)depth == t->k->vector_loop;
+    t->sizes[depth] = is_vector ? (int)ceil_div(size, t->k->lanes) : size;
+    if (is_vector) t->last_lanes = size - (t->sizes[depth] - 1) * t->k->lanes;
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, begin);
+    emit_inside(n, depth + 1);
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_i64(t->cg, 0));
     if (is_vector) t->last_lanes = t->k->lanes;
 }
 
 /* What the whole tiles leave over: one short tile, or a loop if its size is open. */
-static void emit_tail(nest *n, size_t level, kt_dim rest) {
+static void emit_tail(nest *n, size_t depth, kt_dim rest) {
     tile *t = &n->t;
     codegen *cg = t->cg;
     if (dim_is_constant(rest)) {
-        emit_tile(n, level, (int)rest, cg_i64(cg, 0));
+        emit_tile(n, depth, (int)rest, cg_i64(cg, 0));
         return;
     }
-    bool is_vector = (int)level == t->k->vector_loop;
+    bool is_vector = (int)depth == t->k->vector_loop;
     int unit = is_vector ? t->k->lanes : 1;
     cg_loop each =
         cg_for(cg, cg_i64(cg, 0), cg_index(&t->scope, dim_ceil_div(t->k->dims, rest, unit)));
@@ -247,48 +249,48 @@ static void emit_tail(nest *n, size_t level, kt_dim rest) {
         cg_value left = cg_resize_int(cg, cg_sub(cg, cg_index(&t->scope, rest), begin), i32, true);
         t->lane_mask = cg_icmp(cg, LLVMIntSLT, cg_ramp(i32, unit, 0, 1), left);
     }
-    emit_tile(n, level, unit, begin);
+    emit_tile(n, depth, unit, begin);
     if (is_vector) t->lane_mask = NULL;
     cg_end_for(cg, each);
 }
 
-static void emit_loops(nest *n, size_t level) {
+static void emit_loops(nest *n, size_t depth) {
     tile *t = &n->t;
     codegen *cg = t->cg;
-    if (level == t->k->loops.count) {
+    if (depth == t->k->loops.count) {
         emit_step(n);
         return;
     }
-    const loop *l = &t->k->loops.items[level];
+    const loop *l = &t->k->loops.items[depth];
     kt_dim whole = dim_div(t->k->dims, l->extent, l->tile),
            rest = dim_mod(t->k->dims, l->extent, l->tile);
     cg_value zero = cg_i64(cg, 0), end = cg_index(&t->scope, whole);
     if (whole == 0) {
         cg_bind(&t->scope, l->symbol, zero);
-        emit_tail(n, level, rest);
-    } else if ((int)level >= t->k->task_loops) {
+        emit_tail(n, depth, rest);
+    } else if ((int)depth >= t->k->task_loops) {
         cg_loop each = whole == 1 ? (cg_loop){zero} : cg_for(cg, zero, end);
         cg_bind(&t->scope, l->symbol, each.index);
-        emit_tile(n, level, l->tile, zero);
+        emit_tile(n, depth, l->tile, zero);
         if (whole != 1) cg_end_for(cg, each);
         cg_bind(&t->scope, l->symbol, end);
-        if (rest != 0) emit_tail(n, level, rest);
+        if (rest != 0) emit_tail(n, depth, rest);
     } else if (rest == 0) {
-        emit_tile(n, level, l->tile, zero);
+        emit_tile(n, depth, l->tile, zero);
     } else {
         cg_branch is_whole =
             cg_if(cg, cg_icmp(cg, LLVMIntSLT, cg_index(&t->scope, l->symbol), end));
-        emit_tile(n, level, l->tile, zero);
+        emit_tile(n, depth, l->tile, zero);
         cg_else(cg, &is_whole);
-        emit_tail(n, level, rest);
+        emit_tail(n, depth, rest);
         cg_end_if(cg, is_whole);
     }
 }
 
 kt_dim kernel_task_count(const kernel *k) {
     kt_dim count = 1;
-    for (int level = 0; level < k->task_loops; level++)
-        count = dim_mul(k->dims, count, loop_tiles(k->dims, &k->loops.items[level]));
+    for (int depth = 0; depth < k->task_loops; depth++)
+        count = dim_mul(k->dims, count, loop_tiles(k->dims, &k->loops.items[depth]));
     return count;
 }
 
@@ -298,9 +300,9 @@ static void emit_tasks(nest *n, cg_value begin, cg_value end) {
     const kernel *k = n->t.k;
     cg_loop tasks = cg_for(cg, begin, end);
     cg_value rest = tasks.index;
-    for (int level = k->task_loops - 1; level > 0; level--) {
-        cg_value count = cg_index(&n->t.scope, loop_tiles(k->dims, &k->loops.items[level]));
-        cg_bind(&n->t.scope, k->loops.items[level].symbol, cg_binary(cg, LLVMURem, rest, count));
+    for (int depth = k->task_loops - 1; depth > 0; depth--) {
+        cg_value count = cg_index(&n->t.scope, loop_tiles(k->dims, &k->loops.items[depth]));
+        cg_bind(&n->t.scope, k->loops.items[depth].symbol, cg_binary(cg, LLVMURem, rest, count));
         rest = cg_binary(cg, LLVMUDiv, rest, count);
     }
     cg_bind(&n->t.scope, k->loops.items[0].symbol, rest);
@@ -343,12 +345,14 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
                      const char *name) {
     nest n = {.parallel_loops = kernel_parallel_loops(k), .epilogue_cost = (int)k->stores.count};
     tile_init(&n.t, cg, k);
-    n.accumulator_loops = parallel_mask(&n) | (spread_loop(&n) >= 0 ? 1U << spread_loop(&n) : 0);
+    n.accumulator_loops =
+        parallel_mask(&n) | (spread_loop(&n) >= 0 ? only_loop(spread_loop(&n)) : 0);
 
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);
         if (v->kind == VALUE_REDUCE) PUSH(cg->memory, n.reductions, id);
-        if (!n.t.is_inner[id] && v->kind != VALUE_CONSTANT) n.epilogue_cost += op_cost(v->op);
+        if (!n.t.is_inner[id] && v->kind != VALUE_CONSTANT)
+            n.epilogue_cost += op_cost(cg->target, v->op);
     }
     n.accumulators = NEW_ARRAY(cg->memory, cg_value, n.reductions.count * n.t.places);
 

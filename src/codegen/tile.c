@@ -9,19 +9,19 @@
 /* How an index moves through the tile. */
 typedef struct walk {
     kt_dim index;
-    uint32_t irregular; /* the loops along which it has no stride */
+    loop_set irregular; /* the loops along which it has no stride */
     kt_dim strides[MAX_LOOPS];
-    cg_value origin; /* the address at the tile's first place */
+    cg_value base_address; /* the address at the tile's first place */
 } walk;
 
 static walk walk_of(const kernel *k, kt_dim index) {
     walk w = {index};
     for (size_t i = 0; i < k->loops.count; i++)
         if (!dim_stride(k->dims, index, k->loops.items[i].inner, &w.strides[i]))
-            w.irregular |= 1U << i;
+            w.irregular |= only_loop(i);
     for (size_t i = 0; i < k->loops.count; i++)
         FOR_EACH (l, k->loops)
-            if (dim_mentions(k->dims, w.strides[i], l->inner)) w.irregular |= 1U << i;
+            if (dim_mentions(k->dims, w.strides[i], l->inner)) w.irregular |= only_loop(i);
     return w;
 }
 
@@ -53,7 +53,7 @@ void tile_init(tile *t, codegen *cg, const kernel *k) {
 void tile_restart(tile *t) {
     memset(t->known, 0, t->k->values.count * t->places * sizeof(cg_value));
     for (size_t i = 0; i < t->k->values.count + t->k->stores.count; i++)
-        t->walks[i].origin = NULL;
+        t->walks[i].base_address = NULL;
 }
 
 bool tile_next(const tile *t, tile_place *place, size_t end) {
@@ -73,17 +73,17 @@ bool tile_next(const tile *t, tile_place *place, size_t end) {
     return false;
 }
 
-int tile_number(const tile *t, const tile_place *place, uint32_t loops) {
+int tile_number(const tile *t, const tile_place *place, loop_set loops) {
     int number = 0;
     for (size_t i = 0; i < t->k->loops.count; i++)
-        if (loops >> i & 1) number += place->along[i] * t->pitches[i];
+        if (has_loop(loops, i)) number += place->along[i] * t->pitches[i];
     return number;
 }
 
 /* Indices */
 
 static bool is_irregular_in_lanes(const tile *t, const walk *w) {
-    return t->k->vector_loop >= 0 && w->irregular >> t->k->vector_loop & 1;
+    return t->k->vector_loop >= 0 && has_loop(w->irregular, t->k->vector_loop);
 }
 
 static kt_dim lane_stride(const tile *t, const walk *w) {
@@ -145,12 +145,13 @@ static cg_value first_address(tile *t, const buffer *b, walk *w, const tile_plac
     LLVMTypeRef element = cg_memory_type(cg, b->dtype);
     cg_value base = map_get_at(&t->addresses, b);
     if (w->irregular) return cg_address(cg, element, base, index_at(t, w, place));
-    if (!w->origin) w->origin = cg_address(cg, element, base, cg_index(&t->scope, w->index));
+    if (!w->base_address)
+        w->base_address = cg_address(cg, element, base, cg_index(&t->scope, w->index));
     kt_dim offset = 0;
     for (size_t i = 0; i < t->k->loops.count; i++)
         offset = dim_mul_add(t->k->dims, w->strides[i],
                              (int64_t)place->along[i] * step_along(t->k, i), offset);
-    return cg_address(cg, element, w->origin, cg_index(&t->scope, offset));
+    return cg_address(cg, element, w->base_address, cg_index(&t->scope, offset));
 }
 
 static unsigned active_lanes(const tile *t, const tile_place *place) {
@@ -220,14 +221,15 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
 }
 
 void tile_prefetch(tile *t, const tile_place *place) {
-    enum { CACHE_LINE = 64, FOR_READING = 0, INTO_EVERY_LEVEL = 3, DATA = 1 };
+    enum { FOR_READING = 0, INTO_EVERY_LEVEL = 3, DATA = 1 };
     codegen *cg = t->cg;
     LLVMTypeRef pointer = cg_pointer_type(cg);
     for (size_t id = 1; id < t->k->values.count; id++) {
         const value *load = &t->k->values.items[id];
         if (!load->buffer || !load->buffer->is_far || t->is_inner[id] ||
             load->operands[LOAD_SHIFT] || lane_stride(t, &t->walks[id]) != 1 ||
-            place->along[t->k->vector_loop] * t->k->lanes * kt_dtype_size(load->dtype) % CACHE_LINE)
+            place->along[t->k->vector_loop] * t->k->lanes * kt_dtype_size(load->dtype) %
+                cg->target->cache.line)
             continue;
         cg_call(cg, cg_declare_intrinsic(cg, "llvm.prefetch", &pointer, 1),
                 VALUES(first_address(t, load->buffer, &t->walks[id], place),

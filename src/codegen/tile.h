@@ -20,7 +20,7 @@ typedef struct tile {
     unsigned last_lanes;  /* the active lanes of the last vector */
     cg_value lane_mask;   /* or these, when only the run knows */
 
-    const uint32_t *loops_of;
+    const loop_set *loops_of;
     const bool *is_inner;
     int pitches[MAX_LOOPS], places; /* for numbering the places of a whole tile */
     cg_value *known;                /* by value, then by place */
@@ -35,7 +35,7 @@ void tile_restart(tile *t);
 /* Steps through the places along the loops before `end`; false after the last. */
 bool tile_next(const tile *t, tile_place *place, size_t end);
 
-int tile_number(const tile *t, const tile_place *place, uint32_t loops);
+int tile_number(const tile *t, const tile_place *place, loop_set loops);
 
 cg_value tile_value(tile *t, value_id id, const tile_place *place);
 void tile_define(tile *t, value_id id, const tile_place *place, cg_value defined);

@@ -8,6 +8,7 @@
 #include "driver/pipeline.h"
 #include "ir/function.h"
 #include "rewrite/freeze.h"
+#include "runtime/for_compiler.h"
 
 /* KERATIN_DUMP */
 

@@ -1,4 +1,4 @@
-/* The road from functions to object code, which the JIT and the object file share. */
+/* Compiling functions to object code, which the JIT and the object file share. */
 #ifndef DRIVER_COMPILE_H
 #define DRIVER_COMPILE_H
 

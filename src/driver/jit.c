@@ -7,6 +7,7 @@
 #include "driver/profile.h"
 #include "frontend/api.h"
 #include "keratin/inspect.h"
+#include "runtime/for_compiler.h"
 
 typedef struct {
     const char *name;

@@ -10,5 +10,6 @@ sources += files(
   'profile.c',
   'run.c',
   'self_test.c',
+  'variable_values.c',
 )
 sources += embedded_runtime

@@ -8,6 +8,7 @@
 #include "codegen/header.h"
 #include "driver/files.h"
 #include "frontend/api.h"
+#include "runtime/for_compiler.h"
 
 /* Code reaches its data by 32-bit offsets. */
 static const int64_t most_data_bytes = ((int64_t)1 << 31) - (64 << 20);

@@ -34,14 +34,14 @@ static double count_flops(const kernel *k) {
 
 /* A buffer counts as no more than the kernel can reach of it. */
 static double count_bytes(const program *p, const kernel *k) {
-    const uint32_t *loops = kernel_dependences(k);
+    const loop_set *loops = kernel_dependences(k);
     double total = 0;
     for (size_t id = 1; id < k->values.count; id++) {
         const buffer *from = k->values.items[id].buffer;
         if (!from) continue;
         double reached = (double)kt_dtype_size(from->dtype);
         for (size_t i = 0; i < k->loops.count; i++)
-            if (loops[id] >> i & 1)
+            if (has_loop(loops[id], i))
                 reached *= (double)dim_highest(k->dims, k->loops.items[i].extent);
         total += MIN(reached, (double)buffer_bytes(p, from));
     }

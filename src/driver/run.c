@@ -6,7 +6,7 @@
 #include "frontend/api.h"
 #include "keratin/eval.h"
 #include "keratin/settings.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 typedef struct {
     const ir_function *function;

@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "driver/object.h"
+#include "runtime/for_compiler.h"
 
 enum { PATTERN_COUNT = 61, SAMPLE_COUNT = 64, USUAL_SIZE = 19, LARGEST_SIZE = 4096 };
 

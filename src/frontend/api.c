@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "frontend/scopes.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 static const char *without_prefix(const char *function) {
     return strncmp(function, "kt_", 3) == 0 ? function + 3 : function;

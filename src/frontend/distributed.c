@@ -5,7 +5,7 @@
 #include "frontend/formula.h"
 #include "frontend/lists.h"
 #include "ir/collective.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 kt_status kt_set_communicator(kt_graph *graph, const kt_communicator *communicator) {
     API_BEGIN(graph, KT_NO_TENSORS);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "frontend/api.h"
+#include "keratin/variables.h"
 
 kt_graph *kt_tensor_graph(const kt_tensor *x) {
     return x ? x->graph : NULL;
@@ -73,4 +74,59 @@ kt_dim kt_dim_minimum(kt_graph *graph, kt_dim a, kt_dim b) {
 
 kt_dim kt_dim_maximum(kt_graph *graph, kt_dim a, kt_dim b) {
     return combine(graph, dim_max, a, b);
+}
+
+/* Keras's questions */
+
+typedef struct {
+    kt_tensor *from;
+    bool found;
+} placeholder_search;
+
+static void find_placeholder(arena *scratch, void *context) {
+    placeholder_search *search = context;
+    map seen = {0};
+    VECTOR(kt_tensor *) work = {0};
+    PUSH(scratch, work, search->from);
+    while (work.count && !search->found) {
+        kt_tensor *node = POP(work);
+        if (map_get_at(&seen, node)) continue;
+        map_put_at(scratch, &seen, node, node);
+        search->found = node->op == OP_parameter && node->text;
+        FOR_EACH (input, node->inputs)
+            PUSH(scratch, work, *input);
+    }
+}
+
+bool kt_is_keras_tensor(kt_tensor *x) {
+    API_BEGIN(NULL, KT_LIST(x));
+    placeholder_search search = {x, false};
+    if (!call.poison && !arena_run(find_placeholder, &search)) ir_out_of_memory(g);
+    return search.found;
+}
+
+kt_ints kt_int_shape(kt_tensor *x) {
+    API_BEGIN(NULL, KT_LIST(x));
+    int64_t *sizes = call.poison ? NULL : NEW_ARRAY(&g->memory, int64_t, x->type.rank);
+    if (!sizes) return (kt_ints){0};
+    for (int axis = 0; axis < x->type.rank; axis++)
+        sizes[axis] = dim_is_constant(x->type.dims[axis]) ? x->type.dims[axis] : -1;
+    return (kt_ints){x->type.rank, sizes};
+}
+
+kt_ints kt_get_variable_shape(kt_tensor *x) {
+    API_BEGIN(NULL, KT_LIST(x));
+    return kt_int_shape(x);
+}
+
+int64_t kt_ndim(const kt_tensor *x) {
+    return x && !x->is_poison ? x->type.rank : -1;
+}
+
+int64_t kt_count_params(kt_tensor *x) {
+    API_BEGIN(NULL, KT_LIST(x));
+    if (call.poison) return -1;
+    kt_dim count = ir_element_count(g, &x->type);
+    if (!dim_is_constant(count)) ir_fail(g, "the count, %s, is open", DIM_TEXT(&g->dims, count));
+    return ir_failed(g) ? -1 : count;
 }

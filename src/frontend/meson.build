@@ -29,6 +29,7 @@ sources += files(
   'ops/normalization.c',
   'ops/optimizers.c',
   'ops/padding.c',
+  'ops/pass_through.c',
   'ops/pooling.c',
   'ops/prim.c',
   'ops/products.c',
@@ -43,8 +44,7 @@ sources += files(
   'scan.c',
   'scopes.c',
   'settings.c',
+  'sources.c',
   'state.c',
-  'tensors.c',
-  'values.c',
   'variables.c',
 )

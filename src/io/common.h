@@ -2,7 +2,7 @@
 #ifndef IO_COMMON_H
 #define IO_COMMON_H
 
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 #include "support/text.h"
 
 /* Replaces the text of `error`, which may be NULL. */

@@ -5,7 +5,7 @@
 
 #include "io/common.h"
 #include "keratin/io.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 static const char signature[] = "\x93NUMPY";
 enum { SIGNATURE_BYTES = sizeof signature - 1, LONGEST_HEADER = 10000, HEADER_ALIGNMENT = 64 };

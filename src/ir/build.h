@@ -79,11 +79,11 @@ kt_tensor *ir_fold(kt_tensor *x, kt_ints shape, int axis, kt_ints window, kt_int
 kt_tensor *ir_gather(kt_tensor *x, kt_tensor *indices, int axis);
 
 /* Combines `updates`, shaped as gather's result, into x at the clamped indices, in their order. The
- * combiner is one of reduce's, or OP_identity to overwrite. Halves accumulate in f32. */
+ * combiner is one of reduce's, or OP_identity to overwrite. f16 and bf16 accumulate in f32. */
 kt_tensor *ir_scatter(ir_op combiner, kt_tensor *x, kt_tensor *indices, kt_tensor *updates,
                       int axis);
 
-/* Reducing. The combiner is OP_add, OP_mul, OP_max or OP_min; halves accumulate in f32. */
+/* Reducing. The combiner is OP_add, OP_mul, OP_max or OP_min; f16 and bf16 accumulate in f32. */
 
 /* The value that leaves any other unchanged under `combiner`. */
 scalar ir_neutral(ir_op combiner, kt_dtype dtype);

@@ -2,7 +2,8 @@
  *
  * An expression is a polynomial over atoms (symbols, quotients, remainders, minima and maxima). It
  * is kept in a canonical form and interned, so equal kt_dims are equal expressions, and one that
- * turns out constant is a plain number. */
+ * turns out constant is a plain number. A size that is not constant is called open: it is a dynamic
+ * size, which only a call knows. */
 #ifndef IR_DIM_H
 #define IR_DIM_H
 

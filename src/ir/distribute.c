@@ -6,7 +6,7 @@
 
 #include "ir/collective.h"
 #include "ir/rewrite.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 /* Far above any count of calls, so that no two ranks ever share a stream. */
 enum { RANK_SHIFT_IN_STREAM = 40 };

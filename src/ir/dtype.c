@@ -3,7 +3,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 const char *dtype_short_name(kt_dtype dtype) {
     static const char *const names[] = {"?",   "bool", "i8",  "i16", "i32",  "i64", "u8",

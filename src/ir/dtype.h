@@ -12,6 +12,7 @@ static inline bool dtype_is_float(kt_dtype dtype) {
     return dtype >= KT_F16 && dtype <= KT_F64;
 }
 
+/* Half precision: either of the 16-bit floats. */
 static inline bool dtype_is_half(kt_dtype dtype) {
     return dtype == KT_F16 || dtype == KT_BF16;
 }

@@ -146,8 +146,9 @@ bool ir_check_sizes(kt_graph *g, kt_ints sizes);
 
 /* Nodes */
 
-/* Checks a draft with its op's shape rule and adds a copy of it, with copies of its lists, text and
- * callee. `data` and `regions` must outlive the graph. Returns the poison after any error. */
+/* A draft is a node that is not in a graph yet. This checks one with its op's shape rule and adds a
+ * copy of it, with copies of its lists, text and callee. `data` and `regions` must outlive the
+ * graph. Returns the poison after any error. */
 kt_tensor *ir_add(kt_graph *g, kt_tensor draft);
 
 /* Runs the shape rule, filling in the type unless the op is IR_TYPED. False after an error. */

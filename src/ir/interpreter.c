@@ -6,7 +6,7 @@
 
 #include "ir/collective.h"
 #include "ir/interpreter_rules.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 static ir_interpret_rule *const rules[OP_COUNT] = {
 #define X(name, ...) interpret_elementwise,

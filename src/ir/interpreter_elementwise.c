@@ -5,7 +5,7 @@
 #include <math.h>
 
 #include "ir/interpreter_rules.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 typedef struct {
     kt_dtype dtype, result_dtype;

@@ -7,7 +7,7 @@
 #include "frontend/variables.h"
 #include "keratin/io.h"
 #include "ktg/read.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 typedef struct {
     reader r;

@@ -11,7 +11,7 @@
 #include "keratin/io.h"
 #include "keratin/variables.h"
 #include "ktg/format.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 typedef struct {
     ir_listing listing;

@@ -4,41 +4,41 @@
 
 #include "loop/program.h"
 
-typedef VECTOR(struct task *) task_list;
+typedef VECTOR(struct vertex *) vertex_list;
 
-typedef struct task {
+typedef struct vertex {
     step *step;
     size_t number;
-    task_list before, after;
+    vertex_list before, after;
     size_t visit; /* for walks */
-} task;
+} vertex;
 
 typedef struct dependences {
     const program *p;
-    task_list tasks;
-    map writers;       /* a task, by buffer */
-    map readers;       /* a task_list, by buffer */
-    task *last_effect; /* effects keep their order */
+    vertex_list vertices;
+    map writers;         /* a vertex, by buffer */
+    map readers;         /* a vertex_list, by buffer */
+    vertex *last_effect; /* effects keep their order */
     size_t visits;
 } dependences;
 
 /* The steps may be in any order, as long as the effects are in theirs. */
 dependences find_dependences(const program *p, const block *steps);
 
-/* A task that waits for nothing yet. */
-task *new_task(dependences *d, step *s);
+/* A vertex that waits for nothing yet. */
+vertex *new_vertex(dependences *d, step *s);
 
-/* Makes `t` the one that does the reads and the effects of `s`, or its writes. */
-void record_reads(dependences *d, task *t, const step *s);
-void record_writes(dependences *d, task *t, const step *s);
-void add_dependence(dependences *d, task *first, task *second);
+/* Makes `v` the one that does the reads and the effects of `s`, or its writes. */
+void record_reads(dependences *d, vertex *v, const step *s);
+void record_writes(dependences *d, vertex *v, const step *s);
+void add_dependence(dependences *d, vertex *first, vertex *second);
 
 /* What must be over before `old` is overwritten: its readers and, for a variable, all that can
  * fail. */
-task_list before_overwriting(const dependences *d, const buffer *old);
+vertex_list before_overwriting(const dependences *d, const buffer *old);
 
-/* Whether any of `tasks` has to wait for `first`, directly or not. */
-bool any_waits_for(dependences *d, task_list tasks, task *first);
+/* Whether any of `vertices` has to wait for `first`, directly or not. */
+bool any_waits_for(dependences *d, vertex_list vertices, vertex *first);
 
 /* The steps in their old order, but for each one's being preceded by what it waits for. */
 block sort_steps(dependences *d);

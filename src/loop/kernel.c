@@ -5,15 +5,16 @@
 
 static_assert(sizeof(value) == 6 * sizeof(int32_t) + 4 * sizeof(int64_t), "a value has padding");
 
-kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *origin) {
+kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *node) {
     kernel *k = NEW(memory, kernel);
-    *k = (kernel){memory, dims, .origin = origin, .vector_loop = -1, .lanes = 1};
+    *k = (kernel){memory, dims, .node = node, .vector_loop = -1, .lanes = 1};
     PUSH(memory, k->values, (value){0}); /* the place of NO_VALUE */
     return k;
 }
 
 kernel *kernel_like(const kernel *like) {
-    kernel *k = kernel_new(like->memory, like->dims, like->origin);
+    kernel *k = kernel_new(like->memory, like->dims, like->node);
+    k->is_contraction = like->is_contraction;
     k->is_serial = like->is_serial;
     k->seed = like->seed;
     return k;
@@ -40,7 +41,7 @@ static value_id flag_constant(kernel *k, bool flag) {
     return kernel_constant(k, KT_BOOL, (scalar){.u = flag});
 }
 
-static value_id fold_range(kernel *k, const value *v) {
+static value_id decide_range(kernel *k, const value *v) {
     dim_pool *dims = k->dims;
     if (dim_highest(dims, v->index) < 0 || dim_proves_at_most(dims, v->limit, v->index))
         return flag_constant(k, false);
@@ -50,7 +51,7 @@ static value_id fold_range(kernel *k, const value *v) {
     return NO_VALUE;
 }
 
-static value_id fold_op(kernel *k, const value *v) {
+static value_id simplify_op(kernel *k, const value *v) {
     value_id a = v->operands[0], b = v->operands[1];
     if (v->op == OP_cast && kernel_value(k, a)->dtype == v->dtype) return a;
     if (v->op == OP_select && is_flag(k, a, true)) return b;
@@ -65,15 +66,15 @@ static value_id fold_op(kernel *k, const value *v) {
 }
 
 value_id kernel_add(kernel *k, value v) {
-    value_id folded = NO_VALUE;
-    if (v.kind == VALUE_IN_RANGE) folded = fold_range(k, &v);
-    if (v.kind == VALUE_OP) folded = fold_op(k, &v);
+    value_id simpler = NO_VALUE;
+    if (v.kind == VALUE_IN_RANGE) simpler = decide_range(k, &v);
+    if (v.kind == VALUE_OP) simpler = simplify_op(k, &v);
     if (v.kind == VALUE_LOAD) {
         if (is_flag(k, v.operands[LOAD_GUARD], false))
-            folded = kernel_constant(k, v.dtype, (scalar){0});
+            simpler = kernel_constant(k, v.dtype, (scalar){0});
         if (is_flag(k, v.operands[LOAD_GUARD], true)) v.operands[LOAD_GUARD] = NO_VALUE;
     }
-    if (folded) return folded;
+    if (simpler) return simpler;
 
     v.index = dim_recombine(k->dims, v.index);
     const value_id *known = map_get(&k->interned, &v, sizeof v);
@@ -197,15 +198,15 @@ dim_list kernel_free_symbols(const kernel *k) {
     return found;
 }
 
-uint32_t *kernel_dependences(const kernel *k) {
-    uint32_t *loops = NEW_ARRAY(k->memory, uint32_t, k->values.count);
-    uint32_t parallel = (uint32_t)(((uint64_t)1 << kernel_parallel_loops(k)) - 1);
+loop_set *kernel_dependences(const kernel *k) {
+    loop_set *loops = NEW_ARRAY(k->memory, loop_set, k->values.count);
+    loop_set parallel = first_loops(kernel_parallel_loops(k));
     for (size_t id = 1; id < k->values.count; id++) {
         const value *v = &k->values.items[id];
         for (size_t i = 0; i < k->loops.count; i++)
             if (dim_mentions(k->dims, v->index, k->loops.items[i].symbol) ||
                 dim_mentions(k->dims, v->index, k->loops.items[i].inner))
-                loops[id] |= 1U << i;
+                loops[id] |= only_loop(i);
         for (int i = 0; i < 3; i++)
             loops[id] |= loops[v->operands[i]];
         if (v->kind == VALUE_REDUCE) loops[id] = parallel;
@@ -238,10 +239,10 @@ kt_dim kernel_points(const kernel *k, bool reduces) {
     return points;
 }
 
-double kernel_points_of(const kernel *k, uint32_t loops) {
+double kernel_points_of(const kernel *k, loop_set loops) {
     double points = 1;
     for (size_t i = 0; i < k->loops.count; i++)
-        if (loops >> i & 1)
+        if (has_loop(loops, i))
             points *= (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
     return points;
 }
@@ -251,45 +252,4 @@ kt_dim kernel_flat_index(const kernel *k) {
     FOR_EACH (l, k->loops)
         if (!l->reduces) index = dim_mul_add(k->dims, index, l->extent, l->symbol);
     return index;
-}
-
-bool kernel_is_contraction(const kernel *k) {
-    FOR_EACH (v, k->values) {
-        if (v->kind != VALUE_REDUCE) continue;
-        const value *term = kernel_value(k, v->operands[0]);
-        return k->origin->op == OP_dot && term->kind == VALUE_OP && term->op == OP_mul;
-    }
-    return false;
-}
-
-int op_cost(ir_op op) {
-    switch (op) {
-    case OP_div:
-    case OP_sqrt: return 8;
-    case OP_exp:
-    case OP_expm1:
-    case OP_log:
-    case OP_log1p:
-    case OP_logistic:
-    case OP_tanh:
-    case OP_erf:
-    case OP_sin:
-    case OP_cos: return LONG_OP;
-    case OP_pow:
-    case OP_rem:
-    case OP_philox: return 100;
-    default: return 1;
-    }
-}
-
-double kernel_work(const kernel *k, int vector_bytes) {
-    double outer = (double)dim_highest(k->dims, kernel_points(k, false)) * 4 / vector_bytes;
-    double inner = outer * (double)dim_highest(k->dims, kernel_points(k, true));
-    bool is_contraction = kernel_is_contraction(k);
-    double work = 2 * outer * (double)k->stores.count + (is_contraction ? inner : 0);
-    const bool *is_inner = kernel_inner_values(k);
-    for (size_t id = 1; id < k->values.count; id++)
-        if (k->values.items[id].kind >= VALUE_LOAD && !(is_inner[id] && is_contraction))
-            work += op_cost(k->values.items[id].op) * (is_inner[id] ? inner : outer);
-    return work;
 }

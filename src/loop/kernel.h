@@ -10,6 +10,7 @@
 #define LOOP_KERNEL_H
 
 #include "ir/graph.h"
+#include "loop/loop_set.h"
 
 typedef enum {
     HOME_WORKSPACE,
@@ -76,8 +77,6 @@ typedef struct loop {
     kt_dim inner;
 } loop;
 
-enum { MAX_LOOPS = 32 };
-
 typedef struct kernel {
     arena *memory;
     dim_pool *dims;
@@ -85,9 +84,10 @@ typedef struct kernel {
     VECTOR(value) values;
     VECTOR(store) stores;
     map interned;
-    bool is_serial;          /* stores at every point of the reduction loops, in their order */
-    buffer *seed;            /* what its output holds before it starts, if that matters */
-    const kt_tensor *origin; /* for the profile */
+    bool is_contraction;   /* its one reduction is a dot's sum of products */
+    bool is_serial;        /* stores at every point of the reduction loops, in their order */
+    buffer *seed;          /* what its output holds before it starts, if that matters */
+    const kt_tensor *node; /* what it was lowered from, which names it in profiles */
 
     /* The schedule. */
     int vector_loop; /* -1: none */
@@ -97,9 +97,9 @@ typedef struct kernel {
     double cost;       /* in vector instructions, roughly */
 } kernel;
 
-kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *origin);
+kernel *kernel_new(arena *memory, dim_pool *dims, const kt_tensor *node);
 
-/* An empty kernel with the origin and the kind of `like`. */
+/* An empty kernel with the node and the kind of `like`. */
 kernel *kernel_like(const kernel *like);
 
 /* Adds a loop and returns its symbol. A loop of one step is left out, and its symbol is 0. */
@@ -147,8 +147,8 @@ dim_list kernel_indices(const kernel *k);
 /* The symbols that it uses but does not loop over, in a repeatable order. */
 dim_list kernel_free_symbols(const kernel *k);
 
-/* For each value, a bit for each loop that it varies with. */
-uint32_t *kernel_dependences(const kernel *k);
+/* For each value, the loops that it varies with. */
+loop_set *kernel_dependences(const kernel *k);
 
 /* For each value, whether it is computed inside the reduction loops. */
 bool *kernel_inner_values(const kernel *k);
@@ -158,28 +158,15 @@ size_t kernel_parallel_loops(const kernel *k);
 /* The number of points of the parallel loops, or of the reduction loops. */
 kt_dim kernel_points(const kernel *k, bool reduces);
 
-/* The most points that the loops with a bit in `loops` can have. */
-double kernel_points_of(const kernel *k, uint32_t loops);
+/* The most points that these loops can have together. */
+double kernel_points_of(const kernel *k, loop_set loops);
 
 /* The row-major position among the parallel loops. */
 kt_dim kernel_flat_index(const kernel *k);
-
-/* Whether its one reduction is a sum of products, whose factors are each read many times. */
-bool kernel_is_contraction(const kernel *k);
 
 /* Lanes this close together load as whole vectors and a shuffle, not one by one. */
 static inline bool is_short_stride(kt_dim stride) {
     return stride == -1 || stride == 2 || stride == 3;
 }
-
-/* About how many instructions an op takes. */
-int op_cost(ir_op op);
-enum { LONG_OP = 20 }; /* a chain of so many, each waiting for the last */
-
-/* About how many it takes to run the kernel with full vectors of that size. */
-double kernel_work(const kernel *k, int vector_bytes);
-
-/* In the same unit: several times what it costs to wake the threads. */
-enum { LEAST_WORK_FOR_THREADS = 48000 };
 
 #endif

@@ -1,4 +1,5 @@
 sources += files(
+  'cost.c',
   'dependences.c',
   'fingerprint.c',
   'kernel.c',

@@ -115,10 +115,7 @@ void step_describe(text *out, const program *p, const step *s) {
         return;
     }
     bool is_reduction = kernel_parallel_loops(k) < k->loops.count;
-    text_printf(out, "%s ",
-                kernel_is_contraction(k) ? "contract"
-                : is_reduction           ? "reduce"
-                                         : "map");
+    text_printf(out, "%s ", k->is_contraction ? "contract" : is_reduction ? "reduce" : "map");
     FOR_EACH (l, k->loops) {
         bool starts_reduction = l->reduces && (l == k->loops.items || !l[-1].reduces);
         text_printf(out, "%s%s",

@@ -20,12 +20,12 @@ buffer *buffer_root(buffer *b) {
 
 step *kernel_step(program *p, kernel *k) {
     step *s = NEW(p->memory, step);
-    *s = (step){STEP_KERNEL, k->origin, k};
+    *s = (step){STEP_KERNEL, k->node, k};
     return s;
 }
 
-kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *origin) {
-    kernel *k = kernel_new(p->memory, p->dims, origin);
+kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *node) {
+    kernel *k = kernel_new(p->memory, p->dims, node);
     kt_dim index = kernel_add_loop(k, from->count, false);
     kernel_store(k, to, index, kernel_load(k, from, index));
     return k;

@@ -2,8 +2,7 @@
 #ifndef LOOP_PROGRAM_H
 #define LOOP_PROGRAM_H
 
-#include "loop/kernel.h"
-#include "target/target.h"
+#include "loop/cost.h"
 
 typedef VECTOR(struct step *) block;
 
@@ -55,7 +54,7 @@ buffer *buffer_root(buffer *b);
 step *kernel_step(program *p, kernel *k);
 
 /* A kernel that copies one buffer to another. */
-kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *origin);
+kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *node);
 
 /* Both include what its blocks do, and may name a buffer twice. */
 buffer_list step_reads(const program *p, const step *s);

@@ -5,7 +5,7 @@
 #include "ir/build.h"
 
 #define RULE(name) \
-    static value_id lower_##name(kernel_draft *d, const kt_tensor *node, const position *where)
+    static value_id lower_##name(kernel_builder *d, const kt_tensor *node, const position *where)
 
 kt_dim flat_index(dim_pool *dims, const ir_type *type, const position *where) {
     kt_dim index = 0;
@@ -14,38 +14,38 @@ kt_dim flat_index(dim_pool *dims, const ir_type *type, const position *where) {
     return index;
 }
 
-static value_id operand_at(kernel_draft *d, const kt_tensor *node, size_t operand,
+static value_id operand_at(kernel_builder *d, const kt_tensor *node, size_t operand,
                            const position *where) {
     return element_at(d, ir_input(node, operand), where);
 }
 
-static value_id cast(kernel_draft *d, kt_dtype dtype, value_id x) {
+static value_id cast(kernel_builder *d, kt_dtype dtype, value_id x) {
     return kernel_op(d->k, OP_cast, dtype, x, NO_VALUE, NO_VALUE);
 }
 
-static value_id binary(kernel_draft *d, ir_op op, value_id a, value_id b) {
+static value_id binary(kernel_builder *d, ir_op op, value_id a, value_id b) {
     return kernel_op(d->k, op, kernel_value(d->k, a)->dtype, a, b, NO_VALUE);
 }
 
-static value_id index_value(kernel_draft *d, kt_dtype dtype, kt_dim index) {
+static value_id index_value(kernel_builder *d, kt_dtype dtype, kt_dim index) {
     bool is_narrow = dim_highest(d->k->dims, index) <= INT32_MAX && kt_dtype_size(dtype) < 8;
     return cast(
         d, dtype,
         kernel_add(d->k, (value){VALUE_INDEX, is_narrow ? KT_I32 : KT_I64, .index = index}));
 }
 
-static value_id both(kernel_draft *d, value_id a, value_id b) {
+static value_id both(kernel_builder *d, value_id a, value_id b) {
     return a && b ? binary(d, OP_bit_and, a, b) : a | b;
 }
 
 /* Adds 0 <= index < limit to a guard. */
-static value_id within(kernel_draft *d, value_id guard, kt_dim index, kt_dim limit) {
+static value_id within(kernel_builder *d, value_id guard, kt_dim index, kt_dim limit) {
     value range = {VALUE_IN_RANGE, KT_BOOL, .index = index, .limit = limit};
     return both(d, guard, kernel_add(d->k, range));
 }
 
 /* The element of `node` where `inside` holds, and `otherwise` elsewhere. */
-static value_id guarded(kernel_draft *d, const kt_tensor *node, position where, value_id inside,
+static value_id guarded(kernel_builder *d, const kt_tensor *node, position where, value_id inside,
                         value_id otherwise) {
     if (ir_element_count(node->graph, &node->type) == 0) return otherwise;
     where.guard = both(d, (value_id)where.guard, inside);
@@ -56,9 +56,9 @@ static value_id guarded(kernel_draft *d, const kt_tensor *node, position where, 
 
 /* Sources */
 
-/* Steps of their own have put these in buffers, or specializing has removed them. */
+/* These ops are in a buffer by the time that they are read, or else gone since specializing. */
 RULE(stored) {
-    buffer *from = d->l->origins[node->id].buffer;
+    buffer *from = d->l->lowered[node->id].buffer;
     return kernel_add(d->k,
                       (value){VALUE_LOAD, from->dtype, .operands = {(value_id)where->guard},
                               .index = flat_index(d->k->dims, &node->type, where), .buffer = from});
@@ -76,7 +76,7 @@ RULE(stored) {
 #define lower_by_phase lower_stored
 
 RULE(parameter) {
-    const origin *from = &d->l->origins[node->id];
+    const lowered_node *from = &d->l->lowered[node->id];
     if (!from->sequence) return index_value(d, KT_I64, from->time);
     position outer = {{from->time}, where->guard};
     memcpy(outer.at + 1, where->at, node->type.rank * sizeof(kt_dim));
@@ -217,7 +217,7 @@ RULE(concatenate) {
     return element;
 }
 
-value_id indexed_shift(kernel_draft *d, const kt_tensor *node, int axis, const position *where,
+value_id indexed_shift(kernel_builder *d, const kt_tensor *node, int axis, const position *where,
                        kt_dim *base) {
     dim_pool *dims = d->k->dims;
     const ir_type *x = &ir_input(node, 0)->type, *indices = &ir_input(node, 1)->type;
@@ -250,7 +250,7 @@ static kt_dtype accumulator_for(const kt_tensor *node) {
     return dtype_is_half(node->type.dtype) ? KT_F32 : node->type.dtype;
 }
 
-static value_id widened_operand(kernel_draft *d, const kt_tensor *node, size_t operand,
+static value_id widened_operand(kernel_builder *d, const kt_tensor *node, size_t operand,
                                 const position *where) {
     return cast(d, accumulator_for(node), operand_at(d, node, operand, where));
 }
@@ -259,10 +259,10 @@ typedef struct {
     ir_op combiner;
     size_t rank;
     kt_dim extents[IR_MAX_LABELS];
-    value_id (*term)(kernel_draft *, const kt_tensor *, const position *, const kt_dim *point);
+    value_id (*term)(kernel_builder *, const kt_tensor *, const position *, const kt_dim *point);
 } reduction;
 
-static value_id unrolled(kernel_draft *d, const kt_tensor *node, const position *where,
+static value_id unrolled(kernel_builder *d, const kt_tensor *node, const position *where,
                          const reduction *r, int64_t count) {
     value_id total = NO_VALUE;
     for (int64_t flat = 0; flat < count; flat++) {
@@ -275,8 +275,8 @@ static value_id unrolled(kernel_draft *d, const kt_tensor *node, const position 
     return total;
 }
 
-/* One that needs loops is always stored, and so has the kernel to itself. */
-static value_id combine_terms(kernel_draft *d, const kt_tensor *node, const position *where,
+/* A reduction that needs loops is always stored, so no other one adds loops to this kernel. */
+static value_id combine_terms(kernel_builder *d, const kt_tensor *node, const position *where,
                               const reduction *r) {
     kt_dtype dtype = node->type.dtype;
     kt_dim count = dim_product(d->k->dims, r->extents, r->rank);
@@ -286,10 +286,11 @@ static value_id combine_terms(kernel_draft *d, const kt_tensor *node, const posi
     kt_dim point[IR_MAX_LABELS] = {0};
     for (size_t i = 0; i < r->rank; i++)
         point[i] = kernel_add_loop(d->k, r->extents[i], true);
+    d->k->is_contraction = node->op == OP_dot;
     return cast(d, dtype, kernel_reduce(d->k, r->combiner, r->term(d, node, where, point)));
 }
 
-static value_id reduce_term(kernel_draft *d, const kt_tensor *node, const position *where,
+static value_id reduce_term(kernel_builder *d, const kt_tensor *node, const position *where,
                             const kt_dim *point) {
     kt_ints axes = node->reduce.axes;
     position inner = {0};
@@ -308,7 +309,7 @@ RULE(reduce) {
     return combine_terms(d, node, where, &r);
 }
 
-static value_id dot_term(kernel_draft *d, const kt_tensor *node, const position *where,
+static value_id dot_term(kernel_builder *d, const kt_tensor *node, const position *where,
                          const kt_dim *point) {
     kt_dim by_label[IR_MAX_LABELS] = {0};
     memcpy(by_label, where->at, node->type.rank * sizeof(kt_dim));
@@ -333,7 +334,7 @@ RULE(dot) {
 }
 
 /* Solves at = place * stride + tap * dilation, for the choice that `point` makes on each axis. */
-static value_id fold_term(kernel_draft *d, const kt_tensor *node, const position *where,
+static value_id fold_term(kernel_builder *d, const kt_tensor *node, const position *where,
                           const kt_dim *point) {
     dim_pool *dims = d->k->dims;
     const kt_tensor *x = ir_input(node, 0);
@@ -375,8 +376,8 @@ RULE(cumulative) {
                 kernel_reduce(d->k, ir_single(node->cumulative.combiner), term));
 }
 
-value_id element_at(kernel_draft *d, const kt_tensor *node, const position *where) {
-    static value_id (*const rules[])(kernel_draft *, const kt_tensor *, const position *) = {
+value_id element_at(kernel_builder *d, const kt_tensor *node, const position *where) {
+    static value_id (*const rules[])(kernel_builder *, const kt_tensor *, const position *) = {
 #define X(name, ...) lower_elementwise,
         IR_ELEMENTWISE_OPS(X)
 #undef X
@@ -384,7 +385,7 @@ value_id element_at(kernel_draft *d, const kt_tensor *node, const position *wher
             IR_TENSOR_OPS(X)
 #undef X
     };
-    if (d->l->origins[node->id].buffer) return lower_stored(d, node, where);
+    if (d->l->lowered[node->id].buffer) return lower_stored(d, node, where);
     struct {
         const kt_tensor *node;
         position where;

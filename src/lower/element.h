@@ -7,20 +7,20 @@
 #include "lower/inlining.h"
 
 /* Where the elements of a node come from, if it is not simply inlined. */
-typedef struct origin {
+typedef struct lowered_node {
     buffer *buffer;
     const step *tuple;
     buffer *successor;         /* the next value of a variable or a carry, if the node makes one */
     const kt_tensor *sequence; /* for a scan's parameter: it is element `time` of this */
     kt_dim time;               /* with no sequence, the parameter is the time itself */
-} origin;
+} lowered_node;
 
 typedef struct lowering {
     program *p;
     block *steps; /* where new steps go */
     const placement *placements;
-    origin *origins; /* by node id */
-    map variables;   /* their buffers, by name */
+    lowered_node *lowered; /* by node id */
+    map variables;         /* their buffers, by name */
 } lowering;
 
 /* Compared as bytes: unused coordinates are zero. */
@@ -29,19 +29,19 @@ typedef struct position {
     int64_t guard; /* a value_id: where it is false, the position may be out of bounds */
 } position;
 
-typedef struct kernel_draft {
+typedef struct kernel_builder {
     lowering *l;
     kernel *k;
     map elements;
-} kernel_draft;
+} kernel_builder;
 
-value_id element_at(kernel_draft *d, const kt_tensor *node, const position *where);
+value_id element_at(kernel_builder *d, const kt_tensor *node, const position *where);
 
 kt_dim flat_index(dim_pool *dims, const ir_type *type, const position *where);
 
 /* For a gather or a scatter: the clamped index that `where` picks, in elements of the indexed
  * tensor. `base` is set to the rest of the offset. */
-value_id indexed_shift(kernel_draft *d, const kt_tensor *node, int axis, const position *where,
+value_id indexed_shift(kernel_builder *d, const kt_tensor *node, int axis, const position *where,
                        kt_dim *base);
 
 /* From lower.c: a buffer with the node's elements, which takes a copy if it has none. */

@@ -1,31 +1,38 @@
 /* A tensor that is read once is inlined, and one that is read more often is stored, unless it costs
- * next to nothing to compute again. Storing too much is safe: fusion undoes it where it can. */
+ * next to nothing to compute again. Storing too much is safe: fusion undoes it where it can.
+ *
+ *     a = exp x           stored: it has two readers, and is dear
+ *     b = neg a           inlined into y: it has one
+ *     y = add a, b        stored: it is a result
+ */
 #include "lower/inlining.h"
 
 #include "ir/build.h"
-#include "loop/kernel.h"
+#include "loop/cost.h"
 
 enum {
-    MOST_REPEATED_COST = 4,
-    MOST_INLINED_COST = 400,
-    MOST_DEPTH = 64,    /* bounds the recursion in lowering */
-    RESHAPE_DEPTH = 12, /* each one nests the divisions in an index deeper */
-    MOST_UNROLLED_TERMS = 9,
-    MOST_UNROLLED_COST = 200,
+    MOST_REPEATED_COST = 4,   /* of an element that each reader computes again [train-resnet8] */
+    MOST_INLINED_COST = 400,  /* bounds the size of a kernel [none] */
+    MOST_DEPTH = 64,          /* bounds the recursion in lowering */
+    RESHAPE_DEPTH = 12,       /* each one nests the divisions in an index deeper */
+    MOST_UNROLLED_TERMS = 9,  /* a window of 3x3 [train-convnet] */
+    MOST_UNROLLED_COST = 200, /* of those terms together [none] */
+    MOST_UNROLLED_LANES = 3,  /* a longer last axis is better summed by vectors [none] */
 };
 
 /* Of a node together with all that it would inline. */
 typedef struct {
     int uses;         /* counted through views */
     bool is_reread;   /* some user reads each element many times, or needs it in memory */
-    bool is_view;     /* a pad that counts as one */
+    bool is_view;     /* it is a pad that its reader looks through; see guarded_pad */
     int64_t cost;     /* of one element */
     int depth;        /* of the expression */
-    int wide_loads;   /* those that are no broadcast */
+    int wide_loads;   /* loads of whole tensors, as opposed to broadcasts of small ones */
     bool is_epilogue; /* storing it would spare the buffer of a reduction */
 } usage;
 
 typedef struct {
+    const target *cpu;
     usage *usages;
     placement *placements;
 } analysis;
@@ -125,8 +132,8 @@ static int64_t term_count(const kt_tensor *node) {
         const ir_type *x = &ir_input(node, 0)->type;
         int64_t axis = node->reduce.axes.items[i];
         /* A loop can use vectors along the last axis, and an expression cannot. */
-        bool needs_loop =
-            !dim_is_constant(x->dims[axis]) || (axis == x->rank - 1 && x->dims[axis] > 3);
+        bool needs_loop = !dim_is_constant(x->dims[axis]) ||
+                          (axis == x->rank - 1 && x->dims[axis] > MOST_UNROLLED_LANES);
         terms *= needs_loop ? INT32_MAX : (double)x->dims[axis];
     }
     return (int64_t)MIN(terms, INT32_MAX);
@@ -152,7 +159,7 @@ static void measure(analysis *a, const kt_tensor *node) {
         own->is_epilogue |= input->is_epilogue && !expands(node);
     }
     own->depth += node->op == OP_reshape && regroups(node) ? RESHAPE_DEPTH : 1;
-    if (node->operand_count && !is_view(a, node)) own->cost += op_cost(node->op);
+    if (node->operand_count && !is_view(a, node)) own->cost += op_cost(a->cpu, node->op);
 }
 
 static placement place(const usage *own, const kt_tensor *node) {
@@ -192,9 +199,9 @@ static void choose(analysis *a, const ir_region *region) {
     }
 }
 
-placement *choose_placements(arena *scratch, const ir_function *function) {
+placement *choose_placements(arena *scratch, const target *cpu, const ir_function *function) {
     size_t count = function->graph->node_count;
-    analysis a = {NEW_ARRAY(scratch, usage, count), NEW_ARRAY(scratch, placement, count)};
+    analysis a = {cpu, NEW_ARRAY(scratch, usage, count), NEW_ARRAY(scratch, placement, count)};
     count_uses(&a, function->body);
     choose(&a, function->body);
     return a.placements;

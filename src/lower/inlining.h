@@ -3,6 +3,7 @@
 #define LOWER_INLINING_H
 
 #include "ir/graph.h"
+#include "target/target.h"
 
 typedef enum {
     INLINED,
@@ -11,7 +12,7 @@ typedef enum {
 } placement;
 
 /* By node id. */
-placement *choose_placements(arena *scratch, const ir_function *function);
+placement *choose_placements(arena *scratch, const target *cpu, const ir_function *function);
 
 /* The most places along one axis that a fold adds into one element. */
 int64_t fold_taps(const kt_tensor *fold, size_t axis);

@@ -1,4 +1,9 @@
-/* Turns regions into blocks of steps. */
+/* Turns regions into blocks of steps: a kernel for each tensor that is stored, with the others
+ * computed inside the kernels that read them.
+ *
+ *     t = transpose x                         for i < 8, for j < 4
+ *     y: f32[8,4] = exp t             =>          y[4*i + j] = exp x[8*j + i]
+ */
 #include <string.h>
 
 #include "lower/element.h"
@@ -6,8 +11,8 @@
 
 static void lower_nodes(lowering *l, kt_list nodes);
 
-static origin *origin_of(lowering *l, const kt_tensor *node) {
-    return &l->origins[node->id];
+static lowered_node *lowered_as(lowering *l, const kt_tensor *node) {
+    return &l->lowered[node->id];
 }
 
 static buffer *buffer_for(lowering *l, const ir_type *type) {
@@ -50,8 +55,8 @@ static step *add_step(lowering *l, step made) {
 /* Kernels */
 
 /* Starts a kernel that walks `type`, with the axes in [first, end) as its reduction loops. */
-static kernel_draft begin_kernel(lowering *l, const kt_tensor *node, const ir_type *type, int first,
-                                 int end, position *where) {
+static kernel_builder begin_kernel(lowering *l, const kt_tensor *node, const ir_type *type,
+                                   int first, int end, position *where) {
     kernel *k = kernel_new(l->p->memory, l->p->dims, node);
     *where = (position){0};
     for (int axis = 0; axis < type->rank; axis++)
@@ -59,10 +64,10 @@ static kernel_draft begin_kernel(lowering *l, const kt_tensor *node, const ir_ty
             where->at[axis] = kernel_add_loop(k, type->dims[axis], false);
     for (int axis = first; axis < end; axis++)
         where->at[axis] = kernel_add_loop(k, type->dims[axis], true);
-    return (kernel_draft){l, k};
+    return (kernel_builder){l, k};
 }
 
-static void end_kernel(const kernel_draft *d) {
+static void end_kernel(const kernel_builder *d) {
     kernel_rewrite(d->k, NULL);
     PUSH(d->l->p->memory, *d->l->steps, kernel_step(d->l->p, d->k));
 }
@@ -70,10 +75,10 @@ static void end_kernel(const kernel_draft *d) {
 /* Adds a kernel that writes the node's elements to `to`. */
 static buffer *compute_into(lowering *l, const kt_tensor *node, buffer *to) {
     if (to->count == 0) return to;
-    bool is_running = node->op == OP_cumulative && !origin_of(l, node)->buffer;
+    bool is_running = node->op == OP_cumulative && !lowered_as(l, node)->buffer;
     int axis = is_running ? (int)ir_single(node->cumulative.axis) : 0;
     position where;
-    kernel_draft d = begin_kernel(l, node, &node->type, axis, axis + is_running, &where);
+    kernel_builder d = begin_kernel(l, node, &node->type, axis, axis + is_running, &where);
     d.k->is_serial = is_running;
     value_id element = element_at(&d, node, &where);
     kernel_store(d.k, to, flat_index(l->p->dims, &node->type, &where), element);
@@ -87,9 +92,10 @@ static buffer *private_copy(lowering *l, const kt_tensor *node) {
 }
 
 static buffer *stored_buffer(lowering *l, const kt_tensor *node) {
-    while (!origin_of(l, node)->buffer && (node->op == OP_reshape || ir_has_trait(node, IR_EFFECT)))
+    while (!lowered_as(l, node)->buffer &&
+           (node->op == OP_reshape || ir_has_trait(node, IR_EFFECT)))
         node = ir_input(node, 0);
-    return origin_of(l, node)->buffer;
+    return lowered_as(l, node)->buffer;
 }
 
 buffer *buffer_with(lowering *l, const kt_tensor *node) {
@@ -103,7 +109,7 @@ static buffer *lower_parts(lowering *l, const kt_tensor *node) {
     int64_t axis = ir_single(node->concatenate.axis);
     if (to->count == 0) return to;
     position where;
-    kernel_draft d = begin_kernel(l, node, part_type, 0, 0, &where);
+    kernel_builder d = begin_kernel(l, node, part_type, 0, 0, &where);
     position shifted = where;
     FOR_EACH (part, node->inputs) {
         value_id element = element_at(&d, *part, &where);
@@ -118,13 +124,13 @@ static buffer *lower_scatter(lowering *l, const kt_tensor *node) {
     const kt_tensor *updates = ir_input(node, 2);
     if (ir_element_count(node->graph, &updates->type) == 0)
         return private_copy(l, ir_input(node, 0));
-    buffer *successor = origin_of(l, node)->successor;
+    buffer *successor = lowered_as(l, node)->successor;
     buffer *seed =
         successor ? buffer_over(l, successor->storage) : private_copy(l, ir_input(node, 0));
 
     int axis = (int)ir_single(node->scatter.axis), end = axis + ir_input(node, 1)->type.rank;
     position where;
-    kernel_draft d = begin_kernel(l, node, &updates->type, axis, end, &where);
+    kernel_builder d = begin_kernel(l, node, &updates->type, axis, end, &where);
     d.k->is_serial = true;
     d.k->seed = seed;
     store update = {successor ? successor : buffer_over(l, seed),
@@ -197,8 +203,8 @@ static buffer *constant_buffer(lowering *l, const kt_tensor *node) {
 /* A scatter whose result replaces its own operand need not copy it. */
 static void offer_successor(lowering *l, const kt_tensor *node, buffer *next) {
     if (next->overwrites && node->op == OP_scatter &&
-        origin_of(l, ir_input(node, 0))->buffer == next->storage)
-        origin_of(l, node)->successor = next;
+        lowered_as(l, ir_input(node, 0))->buffer == next->storage)
+        lowered_as(l, node)->successor = next;
 }
 
 /* A result that the region has stored anyway is stored in its destination, which saves a copy. */
@@ -267,11 +273,11 @@ static step *lower_scan(lowering *l, const kt_tensor *node) {
                       ? dim_sub(dims, dim_sub(dims, s->count, 1), s->symbol)
                       : s->symbol;
 
-    *origin_of(l, body->parameters.items[0]) = (origin){.time = time};
+    *lowered_as(l, body->parameters.items[0]) = (lowered_node){.time = time};
     for (size_t i = 0; i < node->operand_count; i++)
-        *origin_of(l, body->parameters.items[1 + i]) =
-            i < carries ? (origin){s->carries.items[i]}
-                        : (origin){.sequence = ir_input(node, i), .time = time};
+        *lowered_as(l, body->parameters.items[1 + i]) =
+            i < carries ? (lowered_node){s->carries.items[i]}
+                        : (lowered_node){.sequence = ir_input(node, i), .time = time};
     for (size_t i = carries; i < node->results.count; i++) {
         buffer *stack = buffer_for(l, &node->results.items[i]);
         kt_dim count = ir_element_count(node->graph, &body->results.items[i]->type);
@@ -290,52 +296,52 @@ static step *lower_loop(lowering *l, const kt_tensor *node) {
     PUSH(l->p->memory, destinations[0], s->flag);
     for (int part = 0; part < 2; part++) {
         for (size_t i = 0; i < node->operand_count; i++)
-            origin_of(l, node->regions[part]->parameters.items[i])->buffer = s->carries.items[i];
+            lowered_as(l, node->regions[part]->parameters.items[i])->buffer = s->carries.items[i];
         lower_region(l, node->regions[part], &s->blocks[part], destinations[part]);
     }
     return s;
 }
 
-static origin lower_node(lowering *l, const kt_tensor *node) {
+static lowered_node lower_node(lowering *l, const kt_tensor *node) {
     switch (node->op) {
-    case OP_variable: return *origin_of(l, node);
-    case OP_constant: return (origin){constant_buffer(l, node)};
-    case OP_scatter: return (origin){lower_scatter(l, node)};
-    case OP_argsort: return (origin){lower_argsort(l, node)};
-    case OP_cond: return (origin){.tuple = lower_cond(l, node)};
-    case OP_scan: return (origin){.tuple = lower_scan(l, node)};
-    case OP_loop: return (origin){.tuple = lower_loop(l, node)};
-    case OP_collective: return (origin){.tuple = lower_collective(l, node)};
-    case OP_custom_call: return (origin){.tuple = add_opaque_step(l, STEP_CALL, node, 0)};
+    case OP_variable: return *lowered_as(l, node);
+    case OP_constant: return (lowered_node){constant_buffer(l, node)};
+    case OP_scatter: return (lowered_node){lower_scatter(l, node)};
+    case OP_argsort: return (lowered_node){lower_argsort(l, node)};
+    case OP_cond: return (lowered_node){.tuple = lower_cond(l, node)};
+    case OP_scan: return (lowered_node){.tuple = lower_scan(l, node)};
+    case OP_loop: return (lowered_node){.tuple = lower_loop(l, node)};
+    case OP_collective: return (lowered_node){.tuple = lower_collective(l, node)};
+    case OP_custom_call: return (lowered_node){.tuple = add_opaque_step(l, STEP_CALL, node, 0)};
     case OP_result:
-        return (origin){
-            origin_of(l, ir_input(node, 0))->tuple->outputs.items[ir_single(node->result.index)]};
+        return (lowered_node){
+            lowered_as(l, ir_input(node, 0))->tuple->outputs.items[ir_single(node->result.index)]};
     case OP_check: add_opaque_step(l, STEP_CHECK, node, 1); break;
     case OP_print: add_opaque_step(l, STEP_PRINT, node, 0); break;
-    case OP_assign: deliver(l, ir_input(node, 0), origin_of(l, node)->successor, SIZE_MAX); break;
+    case OP_assign: deliver(l, ir_input(node, 0), lowered_as(l, node)->successor, SIZE_MAX); break;
     default: break;
     }
-    if (has_equal_parts(node)) return (origin){lower_parts(l, node)};
-    return (origin){l->placements[node->id] == INLINED ? NULL : private_copy(l, node)};
+    if (has_equal_parts(node)) return (lowered_node){lower_parts(l, node)};
+    return (lowered_node){l->placements[node->id] == INLINED ? NULL : private_copy(l, node)};
 }
 
 static void lower_nodes(lowering *l, kt_list nodes) {
     FOR_EACH (node, nodes)
-        *origin_of(l, *node) = lower_node(l, *node);
+        *lowered_as(l, *node) = lower_node(l, *node);
 }
 
 void lower(program *p) {
     const ir_region *body = p->function.body;
-    lowering l = {p, &p->body, choose_placements(p->memory, &p->function),
-                  NEW_ARRAY(p->memory, origin, p->function.graph->node_count)};
+    lowering l = {p, &p->body, choose_placements(p->memory, p->target, &p->function),
+                  NEW_ARRAY(p->memory, lowered_node, p->function.graph->node_count)};
     int64_t argument = 0;
     FOR_EACH (input, body->parameters)
-        origin_of(&l, *input)->buffer = buffer_at(&l, &(*input)->type, HOME_ARGUMENT, argument++);
+        lowered_as(&l, *input)->buffer = buffer_at(&l, &(*input)->type, HOME_ARGUMENT, argument++);
     buffer_list outputs = {0};
     FOR_EACH (output, body->results)
         PUSH(p->memory, outputs, buffer_at(&l, &(*output)->type, HOME_ARGUMENT, argument++));
     FOR_EACH (node, body->nodes) {
-        origin *own = origin_of(&l, *node);
+        lowered_node *own = lowered_as(&l, *node);
         if ((*node)->op == OP_variable) own->buffer = variable_buffer(&l, *node);
         if ((*node)->op != OP_assign) continue;
         own->successor = successor_of(&l, variable_buffer(&l, *node));

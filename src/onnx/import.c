@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "onnx/importer.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 typedef struct {
     const char *name;

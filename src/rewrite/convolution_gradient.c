@@ -1,12 +1,16 @@
-/* The gradient of a convolution's input is fold(dot(gradient, filter)): a product for every tap,
- * then a sum of shifted copies. With few channels to sum over, that sum costs more than the
- * product. At a stride of 1 the same result is a plain convolution of the padded gradient with the
- * reversed filter, which in turn wastes work on the padding. This takes the cheaper of the two. */
+/* Chooses the cheaper form of a convolution's input gradient.
+ *
+ *     t = dot dy, filter              =>      t = windows (pad dy)
+ *     dx = fold t                             dx = dot t, (reverse filter)
+ *
+ * The left one is what differentiation gives: a product for every tap, then a sum of shifted copies
+ * (col2im). With few channels to sum over, that sum costs more than the product. The right one is a
+ * plain convolution, which needs a stride of 1 and wastes work on the padding. */
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "rewrite/passes.h"
 
-/* Storing a product and adding it in takes as long as this many multiply-adds. */
+/* Storing a product and adding it in takes as long as this many multiply-adds. [train-convnet] */
 enum { COST_OF_FOLDING = 16 };
 
 typedef struct {

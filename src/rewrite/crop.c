@@ -1,6 +1,9 @@
 /* Windows that do not fit an axis evenly leave its end unread, as a pooling of 2 does on 11 pixels.
  * Nothing there is worth computing, and in the gradient it is zeros, which are not worth summing.
  *
+ *     y: f32[11,8] = dot x, w                 y: f32[10,8] = dot (slice x), w
+ *     z: f32[5,2,8] = windows y       =>      z: f32[5,2,8] = windows y
+ *
  * Each tensor gets two boxes that start at its origin: its support, outside which it is zero, and
  * its demand, outside which nothing reads it. It is then rebuilt in the shape of its demand. */
 #include <string.h>

@@ -1,4 +1,7 @@
-/* Turning variables into constants. */
+/* Turning variables into constants.
+ *
+ *     w = variable "dense/kernel"     =>      w = constant [0.12, -0.4, ...]
+ */
 #ifndef REWRITE_FREEZE_H
 #define REWRITE_FREEZE_H
 

@@ -1,6 +1,14 @@
-/* The two rewrites that may change the rounding of a result, for a large gain:
- *   - a batch norm with fixed statistics folds into the weights of the product before it;
- *   - a step of descent through a gather touches only the rows that were gathered. */
+/* Two rewrites that change the rounding of a result, for a large gain.
+ *
+ * A scale that is the same in every call, such as a batch norm's, moves into the weights:
+ *
+ *     y = mul (dot x, w), scale       =>      y = dot x, (mul w, scale)
+ *
+ * A step of descent through a gather touches only the rows that were gathered:
+ *
+ *     g = scatter zeros, rows, dy
+ *     w' = sub w, (mul rate, g)       =>      w' = scatter w, rows, (mul -rate, dy)
+ */
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "rewrite/invariant.h"
@@ -14,9 +22,9 @@ typedef struct {
 } affine;
 
 typedef struct {
-    size_t *uses;         /* by old node */
-    const bool *is_fixed; /* by old node */
-    map forms;            /* an affine, by old node */
+    size_t *uses;             /* by old node */
+    const bool *is_invariant; /* by old node */
+    map forms;                /* an affine, by old node */
 } reassociation;
 
 static void count_uses(size_t *uses, const ir_region *region) {
@@ -30,12 +38,12 @@ static void count_uses(size_t *uses, const ir_region *region) {
     }
 }
 
-/* Halves have no rounding to spare. */
+/* f16 and bf16 have too few bits to be rounded in another order. */
 static bool is_wide_float(const kt_tensor *x) {
     return x->type.dtype == KT_F32 || x->type.dtype == KT_F64;
 }
 
-/* Folding */
+/* Scales and shifts */
 
 /* The values of a tensor that varies only along its last axis, if it is seen to be one. */
 static kt_tensor *per_channel(kt_tensor *x) {
@@ -74,12 +82,12 @@ static affine *extend(ir_rewriter *r, const affine *before, ir_op op, kt_tensor 
     return form;
 }
 
-/* Each step of the chain is rebuilt whole, and all but the last end up unused. */
-static kt_tensor *fold_into_weights(ir_rewriter *r, const kt_tensor *old, kt_tensor *kept) {
+/* Each add or mul after a product builds the whole affine form anew. Only the last one is read. */
+static kt_tensor *absorb_into_weights(ir_rewriter *r, const kt_tensor *old, kt_tensor *kept) {
     reassociation *a = r->context;
     if (!is_wide_float(old) || !old->type.rank) return NULL;
     for (size_t side = 0; side < 2 && old->op == OP_dot; side++)
-        if (a->is_fixed[ir_input(old, side)->id] && channel_axis(old, side) >= 0)
+        if (a->is_invariant[ir_input(old, side)->id] && channel_axis(old, side) >= 0)
             map_put_at(r->scratch, &a->forms, old,
                        arena_copy(r->scratch, &(affine){kept, side}, 1, sizeof(affine)));
 
@@ -87,7 +95,7 @@ static kt_tensor *fold_into_weights(ir_rewriter *r, const kt_tensor *old, kt_ten
     for (size_t side = 0; side < sides; side++) {
         const affine *before = map_get_at(&a->forms, ir_input(old, side));
         if (!before || a->uses[ir_input(old, side)->id] > 1 ||
-            !a->is_fixed[ir_input(old, !side)->id])
+            !a->is_invariant[ir_input(old, !side)->id])
             continue;
         kt_tensor *by = per_channel(ir_input(kept, !side));
         if (!by) continue;
@@ -127,14 +135,14 @@ static kt_tensor *descend_sparsely(kt_tensor *node) {
 
 static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     kt_tensor *kept = ir_rewrite_keep(r, old, draft), *better = NULL;
-    if (!kept->is_poison) better = fold_into_weights(r, old, kept);
+    if (!kept->is_poison) better = absorb_into_weights(r, old, kept);
     if (!better) better = descend_sparsely(kept);
     return better ? better : kept;
 }
 
 const ir_region *reassociate(arena *scratch, const ir_function *function) {
     size_t count = function->graph->node_count;
-    reassociation a = {NEW_ARRAY(scratch, size_t, count), find_fixed(scratch, function)};
+    reassociation a = {NEW_ARRAY(scratch, size_t, count), find_invariant_nodes(scratch, function)};
     count_uses(a.uses, function->body);
     ir_rewriter r = {scratch, function->graph, rewrite_node, .context = &a};
     return ir_rewrite_body(&r, function->body);

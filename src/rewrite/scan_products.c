@@ -1,11 +1,22 @@
 /* Takes the products that need no carry out of a scan, where each is one large product: those of a
- * sequence with a weight go before it, and those that are only added up go after it. */
+ * sequence with a weight go before it, and those that are only added up go after it.
+ *
+ *                                             ps = dot xs, w
+ *     scan (h, sum; x of xs)                  scan (h; p of ps)
+ *         h' = f(h, dot x, w)         =>          h' = f(h, p)
+ *         sum' = add sum, (dot h, h')             stack h and h'
+ *                                             sum = dot hs, hs'
+ */
 #include "ir/build.h"
 #include "ir/rewrite.h"
 #include "rewrite/passes.h"
 
-/* With this many rows a step's product is efficient already, and its result stays in the cache. */
-enum { ENOUGH_ROWS = 16, LEAST_TERMS = 4 };
+enum {
+    /* With this many rows, one step's product is efficient and stays in the cache. [none] */
+    ENOUGH_ROWS = 16,
+    /* A shorter sum is cheaper to compute in each step than to load. [none] */
+    LEAST_TERMS = 4,
+};
 
 typedef VECTOR(kt_tensor *) tensor_list;
 

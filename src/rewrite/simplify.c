@@ -1,4 +1,10 @@
-/* Local rewrites of the tensor IR. None of them changes a value, not even a NaN or a signed zero.
+/* Local rewrites of the tensor IR, with constant folding and common subexpression elimination
+ * (CSE). None of them changes a value, not even a NaN or a signed zero.
+ *
+ *     a = mul x, 1                    b = exp x
+ *     b = exp a               =>      d = add b, b
+ *     c = exp x
+ *     d = add b, c
  */
 #include "rewrite/simplify.h"
 
@@ -8,8 +14,8 @@
 #include "ir/interpreter.h"
 #include "rewrite/passes.h"
 
-/* Larger results are cheaper to compute than to keep. */
-enum { MOST_FOLDED_ELEMENTS = 1024 };
+/* Larger results are cheaper to compute than to keep. [none] */
+enum { MOST_EVALUATED_ELEMENTS = 1024 };
 
 typedef struct {
     map known;                /* nodes, by their contents */
@@ -17,7 +23,7 @@ typedef struct {
     map expired;              /* made in a region that has ended, and so out of reach */
 } simplifier;
 
-/* Merging equal nodes */
+/* CSE */
 
 typedef VECTOR(int64_t) fingerprint;
 
@@ -41,7 +47,7 @@ static fingerprint fingerprint_of(arena *memory, const kt_tensor *node) {
     if (node->text) add_bytes(memory, &key, node->text, strlen(node->text));
     if (node->op != OP_constant) return key;
     kt_dim count = ir_element_count(node->graph, &node->type);
-    if (count <= MOST_FOLDED_ELEMENTS)
+    if (count <= MOST_EVALUATED_ELEMENTS)
         add_bytes(memory, &key, node->data, count * kt_dtype_size(node->type.dtype));
     else
         PUSH(memory, key, (int64_t)(intptr_t)node->data);
@@ -73,7 +79,7 @@ static bool are_constant(kt_ints sizes) {
     return true;
 }
 
-static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
+static kt_tensor *evaluate_constants(ir_rewriter *r, kt_tensor *node) {
     kt_dim count = ir_element_count(r->g, &node->type);
     const void *operands[3];
     if (node->op == OP_size && dim_is_constant(ir_single(node->size.value))) {
@@ -82,11 +88,13 @@ static kt_tensor *fold_constants(ir_rewriter *r, kt_tensor *node) {
         return merged(r, ir_scalar(r->g, node->type.dtype, size));
     }
     if (!node->inputs.count || node->inputs.count > COUNT_OF(operands) || node->has_effects ||
-        node->op == OP_broadcast || !are_constant(ir_shape(node)) || count > MOST_FOLDED_ELEMENTS)
+        node->op == OP_broadcast || !are_constant(ir_shape(node)) ||
+        count > MOST_EVALUATED_ELEMENTS)
         return NULL;
     for (size_t i = 0; i < node->inputs.count; i++) {
         const kt_tensor *input = ir_input(node, i);
-        if (input->op != OP_constant || ir_element_count(r->g, &input->type) > MOST_FOLDED_ELEMENTS)
+        if (input->op != OP_constant ||
+            ir_element_count(r->g, &input->type) > MOST_EVALUATED_ELEMENTS)
             return NULL;
         operands[i] = input->data;
     }
@@ -183,7 +191,7 @@ static kt_tensor *simplified_cast(ir_rewriter *r, kt_tensor *x, kt_dtype dtype) 
     return simplified(r, (kt_tensor){.op = OP_cast, .type.dtype = dtype, .inputs = KT_LIST(x)});
 }
 
-/* A scatter's kernel keeps its totals in its result, where halves would round at every update. */
+/* A scatter's kernel keeps its totals in its result, where f16 would round at every update. */
 static kt_tensor *widen_scatter(ir_rewriter *r, kt_tensor *node) {
     if (node->op != OP_scatter || !dtype_is_half(node->type.dtype)) return NULL;
     if (ir_single(node->scatter.combiner) != OP_add && ir_single(node->scatter.combiner) != OP_mul)
@@ -198,7 +206,7 @@ static kt_tensor *widen_scatter(ir_rewriter *r, kt_tensor *node) {
 
 kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
     static simplify_rule *const rules[] = {
-        fold_constants,
+        evaluate_constants,
         drop_identities,
         compute_before_broadcast,
         merge_views,

@@ -1,10 +1,15 @@
-/* The gradients of the slices of a tensor are padded and added up, which only lays them side by
- * side. */
+/* The gradients of the slices of a tensor are padded with zeros and added up, which only lays them
+ * side by side.
+ *
+ *     a = pad da, after=[4]
+ *     b = pad db, before=[4]          =>      dx = concatenate da, db
+ *     dx = add a, b
+ */
 #include <stdlib.h>
 
 #include "rewrite/simplify.h"
 
-enum { MOST_PIECES = 16 };
+enum { MOST_PIECES = 16 }; /* each element of a concatenation tests every piece [none] */
 
 /* A stretch of an axis where a tensor is not known to be zero. */
 typedef struct {

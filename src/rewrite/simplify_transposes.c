@@ -1,5 +1,10 @@
 /* Transposes sink toward the results, where those around a layer meet those of the next and cancel.
- * A channels-first model then computes channels-last, with a transpose left at each edge. */
+ * A channels-first model then computes channels-last, with a transpose left at each edge.
+ *
+ *     a = transpose y [0,3,1,2]
+ *     b = tanh a                      =>      c = tanh y
+ *     c = transpose b [0,2,3,1]
+ */
 #include <string.h>
 
 #include "rewrite/simplify.h"

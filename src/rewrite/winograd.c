@@ -1,4 +1,8 @@
-/* Winograd's F(4x4, 3x3): a 3x3 convolution with a quarter of the products, for fixed filters.
+/* Winograd's F(4x4, 3x3): a 3x3 convolution with a quarter of the products, for invariant filters.
+ *
+ *                                             u = dot to_points, (windows x [6,6], stride=[4,4])
+ *     y = dot (windows x [3,3]), w    =>      v = dot taps_to_points, w
+ *                                             y = dot from_points, (dot u, v)
  *
  * A tile of 6x6 inputs and the filter are read as polynomials and evaluated at six points. One
  * matrix product over the channels for each pair of points then gives a tile of 4x4 outputs. Every
@@ -15,9 +19,12 @@ enum {
     OUTPUTS = 4,
     POINTS = OUTPUTS + TAPS - 1,
     /* Both in multiply-adds of a large product. */
-    COST_OF_TRANSFORMING = 20, /* an element of a tile */
-    COST_OF_FETCHING = 32,     /* a weight, which is too large for the cache */
+    COST_OF_TRANSFORMING = 20, /* an element of a tile [none] */
+    COST_OF_FETCHING = 32,     /* a weight, which is too large for the cache [infer-resnet50] */
 };
+
+/* Of the direct form's cost. The estimate is rough, so it must win clearly. [infer-resnet50] */
+static const double most_cost_share = 0.6;
 
 /* The sixth is infinity. These round a third as much as the usual 0, 1, -1, 2 and -2. */
 static const double points[POINTS - 1] = {0, 0.75, -0.75, 1.5, -1.5};
@@ -97,7 +104,7 @@ static bool clearly_pays(const kt_tensor *dot, const kt_tensor *filter) {
     double direct = images * (double)(sizes[1] * sizes[2]) * TAPS * TAPS * in * out;
     double at_a_point =
         MAX(tiles, COST_OF_FETCHING) * in * out + tiles * (in + out) * COST_OF_TRANSFORMING;
-    return POINTS * POINTS * at_a_point < 0.6 * direct;
+    return POINTS * POINTS * at_a_point < most_cost_share * direct;
 }
 
 /* Zeros fill the last tiles. They join any padding that is there, so that there is one copy. */
@@ -142,10 +149,10 @@ static kt_tensor *convolve(kt_tensor *x, kt_tensor *filter, const ir_type *resul
 }
 
 static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
-    const bool *is_fixed = r->context;
+    const bool *is_invariant = r->context;
     kt_tensor *kept = ir_rewrite_keep(r, old, draft);
     for (size_t side = 0; side < 2 && old->op == OP_dot && kept->op == OP_dot; side++) {
-        kt_tensor *filter = is_fixed[ir_input(old, !side)->id] ? filter_of(kept, side) : NULL;
+        kt_tensor *filter = is_invariant[ir_input(old, !side)->id] ? filter_of(kept, side) : NULL;
         if (filter && clearly_pays(kept, filter))
             return convolve(ir_input(ir_input(kept, side), 0), filter, &kept->type);
     }
@@ -154,6 +161,6 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor d
 
 const ir_region *use_winograd(arena *scratch, const ir_function *function) {
     ir_rewriter r = {scratch, function->graph, rewrite_node,
-                     .context = find_fixed(scratch, function)};
+                     .context = find_invariant_nodes(scratch, function)};
     return ir_rewrite_body(&r, function->body);
 }

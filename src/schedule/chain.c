@@ -1,7 +1,13 @@
-/* Kernels that treat the rows of their tensors independently (the images of a batch, say) become
- * one task that takes a few rows through all of them. What passes between them then stays in the
- * cache, and threads meet once, not after every kernel. A kernel that sums over the rows joins with
- * a partial sum, so a whole training step can be one chain. */
+/* Kernels that treat the rows of their tensors independently (the images of a batch, say) become a
+ * chain: one task takes a few rows through all of them.
+ *
+ *                                             chain part < 16
+ *     for i < 128, j: a[i,j] = ...                for i < 8, j: a[i,j] = ...
+ *     for i < 128: y[i] = sum a[i,j]  =>          for i < 8: y[8*part + i] = sum a[i,j]
+ *
+ * What passes between them then stays in the cache, and threads meet once, not after every kernel.
+ * A kernel that sums over the rows joins with a partial sum, so a whole training step can be one
+ * chain. */
 #include <stdlib.h>
 
 #include "loop/dependences.h"
@@ -9,20 +15,35 @@
 #include "schedule/split.h"
 
 enum {
-    USUAL_PARTS = 16,           /* enough for the threads of a small machine */
-    LEAST_ROWS_OF_PRODUCT = 16, /* or its weights are read for too little work */
-    LEAST_ROWS = 4,
-    MOST_MEMBERS = 256,
+    LEAST_ROWS_OF_PRODUCT = 16, /* or its weights are read for too little work [train-mlp] */
+    LEAST_ROWS = 4,             /* a member may not leave the chain fewer to share out [none] */
+    MOST_MEMBERS = 256,         /* keeps the pass linear [none] */
 };
+
+/* Shares of the second-level cache. */
+static const double weights_of_a_member = 1.0 / 4; /* [infer-mobilenetv2] */
+static const double weights_of_a_chain = 1.0 / 2;  /* [train-lstm] */
+static const double negligible_weights = 1.0 / 64; /* [train-transformer] */
+static const double rows_of_a_part = 1.0 / 2;      /* [train-resnet8] */
+
+/* Of the bytes that the members touch: most are read again, and die soon after. [train-resnet8] */
+static const double live_share = 1.0 / 4;
+
+/* Of a chain's work: a product with less does not get to choose the rows. [none] */
+static const double minor_share = 1.0 / 32;
+
+static double cache_share(const program *p, double share) {
+    return (double)p->target->cache.level2 * share;
+}
 
 typedef struct {
     step *step;
     size_t row_loop;
-    task *total; /* if it sums over the rows */
+    vertex *total; /* if it sums over the rows */
 } member;
 
 typedef struct {
-    task *task;
+    vertex *vertex;
     VECTOR(member) members;
     kt_dim rows; /* each member's row loop has a multiple of this; 0 until there is one */
     double work, shared_bytes;
@@ -32,7 +53,7 @@ typedef struct {
 typedef struct {
     program *p;
     dependences d;
-    VECTOR(chain *) chains; /* by task; NULL for a task that is none */
+    VECTOR(chain *) chains; /* by vertex; NULL for a vertex that is none */
     size_t *reads;          /* by buffer, in the whole program */
 } chainer;
 
@@ -68,13 +89,13 @@ static bool goes_by_rows(const member *m, const buffer *b, kt_dim index, value_i
            dim_mul(dims, stride, row_loop(m)->extent) == b->count;
 }
 
-static bool loads_by_rows(const member *m, const value *load, const uint32_t *loops_of) {
+static bool loads_by_rows(const member *m, const value *load, const loop_set *loops_of) {
     return goes_by_rows(m, load->buffer, load->index, load->operands[LOAD_SHIFT]) &&
-           !(loops_of[load->operands[LOAD_GUARD]] >> m->row_loop & 1);
+           !has_loop(loops_of[load->operands[LOAD_GUARD]], m->row_loop);
 }
 
 static bool reads_by_rows(const member *m, const buffer *b) {
-    const uint32_t *loops_of = NULL;
+    const loop_set *loops_of = NULL;
     FOR_EACH (load, m->step->kernel->values) {
         if (load->buffer != b) continue;
         if (!loops_of) loops_of = kernel_dependences(m->step->kernel);
@@ -112,22 +133,22 @@ static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     const kernel *k = m->step->kernel;
     if (m->row_loop >= k->loops.count || k->is_serial) return false;
     traffic t = traffic_of(p, m);
-    if (row_loop(m)->reduces) return t.shared * USUAL_PARTS <= t.by_rows;
+    if (row_loop(m)->reduces) return t.shared * p->target->cores <= t.by_rows;
     FOR_EACH (s, k->stores)
         if (!goes_by_rows(m, s->buffer, s->index, s->shift)) return false;
     /* Large weights are better split among the threads than read by each, unless that has the
      * threads meet at every step. */
-    return t.shared <= MAX(t.by_rows, (double)p->target->cache_bytes / (is_in_scan ? 1 : 4));
+    return t.shared <= MAX(t.by_rows, cache_share(p, is_in_scan ? 1 : weights_of_a_member));
 }
 
 /* Forming chains */
 
-static chain *chain_of(const chainer *c, const task *t) {
+static chain *chain_of(const chainer *c, const vertex *t) {
     return t && t->number < c->chains.count ? c->chains.items[t->number] : NULL;
 }
 
-static task_list needs_of(chainer *c, const step *s) {
-    task_list needs = {0};
+static vertex_list needs_of(chainer *c, const step *s) {
+    vertex_list needs = {0};
     buffer_list reads = step_reads(c->p, s);
     FOR_EACH (read, reads)
         if (map_get_at(&c->d.writers, *read))
@@ -135,7 +156,7 @@ static task_list needs_of(chainer *c, const step *s) {
     if (!s->kernel) return needs;
     FOR_EACH (stored, s->kernel->stores) {
         if (!stored->buffer->overwrites) continue;
-        task_list earlier = before_overwriting(&c->d, stored->buffer->storage);
+        vertex_list earlier = before_overwriting(&c->d, stored->buffer->storage);
         FOR_EACH (t, earlier)
             PUSH(c->p->memory, needs, *t);
     }
@@ -148,7 +169,7 @@ static bool keeps_to_its_rows(const chainer *c, const chain *host, const member 
     const bool *is_inner = kernel_inner_values(k);
     for (size_t id = 1; id < k->values.count; id++) {
         const buffer *read = k->values.items[id].buffer;
-        if (!read || map_get_at(&c->d.writers, read) != host->task) continue;
+        if (!read || map_get_at(&c->d.writers, read) != host->vertex) continue;
         if (!reads_by_rows(m, read) || (row_loop(m)->reduces && !is_inner[id])) return false;
     }
     FOR_EACH (stored, k->stores)
@@ -159,35 +180,36 @@ static bool keeps_to_its_rows(const chainer *c, const chain *host, const member 
     return true;
 }
 
-static bool can_join(chainer *c, const chain *host, const member *m, task_list needs) {
+static bool can_join(chainer *c, const chain *host, const member *m, vertex_list needs) {
     if (host->members.count == MOST_MEMBERS || !can_be_member(c->p, m, false)) return false;
-    /* Weights that have left the cache by the next part had better be few beside the rows. */
+    /* Once the weights overflow the cache, each part fetches them anew. Then admit only small ones.
+     */
     traffic t = traffic_of(c->p, m);
-    double cache = (double)c->p->target->cache_bytes;
-    if (host->shared_bytes + t.shared > cache / 2 && t.shared > MAX(t.by_rows / 4, cache / 64))
+    if (host->shared_bytes + t.shared > cache_share(c->p, weights_of_a_chain) &&
+        t.shared > MAX(t.by_rows * live_share, cache_share(c->p, negligible_weights)))
         return false;
     int64_t rows = dim_highest(c->p->dims, common_rows(c->p->dims, host, m));
     return rows >= MIN(dim_highest(c->p->dims, host->rows), LEAST_ROWS) &&
-           keeps_to_its_rows(c, host, m) && !any_waits_for(&c->d, needs, host->task);
+           keeps_to_its_rows(c, host, m) && !any_waits_for(&c->d, needs, host->vertex);
 }
 
 static void add_member(const program *p, chain *ch, member m) {
     ch->rows = common_rows(p->dims, ch, &m);
-    ch->work += kernel_work(m.step->kernel, p->target->vector_bytes);
+    ch->work += kernel_work(p->target, m.step->kernel);
     ch->shared_bytes += traffic_of(p, &m).shared;
     PUSH(p->memory, ch->members, m);
 }
 
-static void join(chainer *c, chain *host, member m, task_list needs) {
-    task *writer = host->task;
+static void join(chainer *c, chain *host, member m, vertex_list needs) {
+    vertex *writer = host->vertex;
     if (row_loop(&m)->reduces) {
-        writer = m.total = new_task(&c->d, m.step);
-        add_dependence(&c->d, host->task, m.total);
+        writer = m.total = new_vertex(&c->d, m.step);
+        add_dependence(&c->d, host->vertex, m.total);
         record_reads(&c->d, m.total, m.step);
     }
     FOR_EACH (needed, needs)
         add_dependence(&c->d, *needed, writer);
-    record_reads(&c->d, host->task, m.step);
+    record_reads(&c->d, host->vertex, m.step);
     record_writes(&c->d, writer, m.step);
     add_member(c->p, host, m);
 }
@@ -195,10 +217,10 @@ static void join(chainer *c, chain *host, member m, task_list needs) {
 static int by_work(const void *a, const void *b) {
     const chain *x = *(chain *const *)a, *y = *(chain *const *)b;
     if (x->work != y->work) return x->work > y->work ? -1 : 1;
-    return (x->task->number < y->task->number) - (x->task->number > y->task->number);
+    return (x->vertex->number < y->vertex->number) - (x->vertex->number > y->vertex->number);
 }
 
-static bool join_producer(chainer *c, step *s, task_list needs) {
+static bool join_producer(chainer *c, step *s, vertex_list needs) {
     VECTOR(chain *) producers = {0};
     FOR_EACH (load, s->kernel->values) {
         chain *producer =
@@ -219,15 +241,15 @@ static bool join_producer(chainer *c, step *s, task_list needs) {
 }
 
 static void place_step(chainer *c, step *s) {
-    task_list needs = needs_of(c, s);
+    vertex_list needs = needs_of(c, s);
     if (s->kernel && join_producer(c, s, needs)) return;
-    task *t = new_task(&c->d, s);
+    vertex *t = new_vertex(&c->d, s);
     member first = {s, 0};
     if (s->kernel && can_be_member(c->p, &first, false) && !row_loop(&first)->reduces) {
         while (c->chains.count <= t->number)
             PUSH(c->p->memory, c->chains, NULL);
         chain *started = LAST(c->chains) = NEW(c->p->memory, chain);
-        started->task = t;
+        started->vertex = t;
         join(c, started, first, needs);
         return;
     }
@@ -243,22 +265,22 @@ static void place_step(chainer *c, step *s) {
 static int64_t rows_in_a_part(const program *p, const chain *ch) {
     double work = ch->work, bytes = 0;
     FOR_EACH (m, ch->members)
-        bytes += traffic_of(p, m).by_rows / 4; /* most of it is read again, and dies soon after */
+        bytes += traffic_of(p, m).by_rows * live_share;
     int64_t rows = dim_highest(p->dims, ch->rows);
-    double parts = MAX(MIN(USUAL_PARTS, work * MAX(ch->repeats, 1) / LEAST_WORK_FOR_THREADS),
-                       bytes / ((double)p->target->cache_bytes / 2));
+    double parts =
+        MAX(MIN(p->target->cores, work * MAX(ch->repeats, 1) / p->target->costs->parallel_loop),
+            bytes / cache_share(p, rows_of_a_part));
     FOR_EACH (m, ch->members) {
         const kernel *k = m->step->kernel;
         traffic t = traffic_of(p, m);
         if (m->total) {
-            parts = MIN(parts, MAX(t.by_rows / t.shared / 2, USUAL_PARTS));
-        } else if (kernel_is_contraction(k) &&
-                   kernel_work(k, p->target->vector_bytes) > work / 32) {
+            parts = MIN(parts, MAX(t.by_rows / t.shared / 2, p->target->cores));
+        } else if (k->is_contraction && kernel_work(p->target, k) > work * minor_share) {
             double outputs = (double)dim_highest(p->dims, kernel_points(k, false));
             double columns =
                 (double)dim_highest(p->dims, k->loops.items[kernel_parallel_loops(k) - 1].extent);
             bool stays_in_cache =
-                ch->repeats && ch->shared_bytes <= (double)p->target->cache_bytes / 2;
+                ch->repeats && ch->shared_bytes <= cache_share(p, weights_of_a_chain);
             parts =
                 MIN(parts, outputs / columns / LEAST_ROWS_OF_PRODUCT * (stays_in_cache ? 2 : 1));
         }
@@ -270,18 +292,18 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
     return piece;
 }
 
-static void confine(program *p, const chain *ch, const member *m, const step *task_step,
+static void confine(program *p, const chain *ch, const member *m, const step *chain_step,
                     int64_t piece) {
     dim_pool *dims = p->dims;
     kernel *k = m->step->kernel;
-    kt_dim rows = ch->rows, part = task_step->symbol;
+    kt_dim rows = ch->rows, part = chain_step->symbol;
     kt_dim per_row = dim_div(dims, row_loop(m)->extent, rows);
     kt_dim extent = dim_mul(dims, piece_extent(dims, rows, piece, part), per_row),
            within = dim_new_index(dims, extent);
     substitution s = {
         1, {row_loop(m)->symbol}, {dim_mul_add(dims, part, dim_mul(dims, piece, per_row), within)}};
     if (m->total)
-        m->total->step = kernel_step(p, split_off_total(p, k, &s, part, task_step->count));
+        m->total->step = kernel_step(p, split_off_total(p, k, &s, part, chain_step->count));
     else
         kernel_rewrite(k, &s);
     kernel_replace_loop(k, m->row_loop, within, extent);
@@ -315,10 +337,11 @@ static void shrink_buffers(chainer *c, step *s, const chain *ch, int64_t piece) 
     }
 }
 
-/* Gives the chain's task its step. One that is not worth parts stays a plain run of its members. */
+/* Gives the chain's vertex its step. One that is not worth parts stays a plain run of its members.
+ */
 static void build_chain(chainer *c, const chain *ch) {
     program *p = c->p;
-    step *s = ch->task->step = NEW(p->memory, step);
+    step *s = ch->vertex->step = NEW(p->memory, step);
     kt_dim rows = ch->rows;
     int64_t piece = rows_in_a_part(p, ch);
     *s = (step){STEP_CHAIN, ch->members.items[0].step->node, .count = 1, .is_on_worker = true};
@@ -356,14 +379,14 @@ static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
 /* Turns a scan whose rows never meet inside out, into a chain whose every part runs all the steps.
  */
 static bool chain_whole_scan(chainer *c, step *scan) {
-    chain whole = {&(task){0}};
+    chain whole = {&(vertex){0}};
     if (scan->blocks[0].count > MOST_MEMBERS || !is_row_by_row(c->p, &whole, scan) ||
         !whole.members.count)
         return false;
     whole.repeats = (double)dim_highest(c->p->dims, scan->count);
     count_reads(c);
     build_chain(c, &whole);
-    step *outer = whole.task->step;
+    step *outer = whole.vertex->step;
     if (!outer->symbol) return true;
 
     step *inner = arena_copy(c->p->memory, scan, 1, sizeof *scan);
@@ -385,7 +408,7 @@ static void chain_block(program *p, block *steps, step *owner) {
     bool has_changed = false;
     FOR_EACH (ch, c.chains) {
         if (*ch) build_chain(&c, *ch);
-        has_changed |= *ch && (*ch)->task->step->symbol;
+        has_changed |= *ch && (*ch)->vertex->step->symbol;
     }
     if (!has_changed) return;
 

@@ -1,6 +1,11 @@
-/* A kernel may overwrite a variable or a carry only after every other reader of the old value, and
- * a variable only after the last step that can fail. Where that cannot be arranged, it writes to
- * the workspace, and a copy follows. */
+/* Updates variables and carries in place. A kernel may overwrite one only after every other reader
+ * of the old value, and a variable only after the last step that can fail. Where that cannot be
+ * arranged, it writes to the workspace, and a copy follows.
+ *
+ *     w' = w - rate * g                       dx = dot dy, w
+ *     dx = dot dy, w                  =>      check ok
+ *     check ok                                w' = w - rate * g, in the memory of w
+ */
 #include "loop/dependences.h"
 #include "schedule/passes.h"
 
@@ -12,13 +17,13 @@ static bool reads_ahead_of_itself(const kernel *k, const store *update) {
     return false;
 }
 
-static task *add_copy(program *p, dependences *d, buffer *to, buffer *from, const task *near) {
-    task *copy = new_task(d, kernel_step(p, copy_kernel(p, to, from, near->step->node)));
+static vertex *add_copy(program *p, dependences *d, buffer *to, buffer *from, const vertex *near) {
+    vertex *copy = new_vertex(d, kernel_step(p, copy_kernel(p, to, from, near->step->node)));
     record_reads(d, copy, copy->step);
     return copy;
 }
 
-static task *write_by_copy(program *p, dependences *d, task *writer, buffer *next) {
+static vertex *write_by_copy(program *p, dependences *d, vertex *writer, buffer *next) {
     buffer *old = next->storage, *final = program_buffer(p, next->dtype, next->count);
     final->storage = old;
     final->overwrites = final->is_pinned = true;
@@ -33,22 +38,22 @@ static task *write_by_copy(program *p, dependences *d, task *writer, buffer *nex
     return add_copy(p, d, final, next, writer);
 }
 
-static void commit(program *p, dependences *d, task *writer, const store *update) {
-    task_list earlier = before_overwriting(d, update->buffer->storage);
+static void commit(program *p, dependences *d, vertex *writer, const store *update) {
+    vertex_list earlier = before_overwriting(d, update->buffer->storage);
     if (reads_ahead_of_itself(writer->step->kernel, update) || any_waits_for(d, earlier, writer))
         writer = write_by_copy(p, d, writer, update->buffer);
-    FOR_EACH (t, earlier)
-        add_dependence(d, *t, writer);
+    FOR_EACH (v, earlier)
+        add_dependence(d, *v, writer);
 }
 
 static void order_block(program *p, block *steps, step *owner) {
     (void)owner;
     dependences d = find_dependences(p, steps);
     for (size_t i = 0; i < steps->count; i++) {
-        task *t = d.tasks.items[i];
-        if (t->step->kernel)
-            FOR_EACH (update, t->step->kernel->stores)
-                if (update->buffer->overwrites) commit(p, &d, t, update);
+        vertex *v = d.vertices.items[i];
+        if (v->step->kernel)
+            FOR_EACH (update, v->step->kernel->stores)
+                if (update->buffer->overwrites) commit(p, &d, v, update);
     }
     *steps = sort_steps(&d);
 }

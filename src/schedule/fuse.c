@@ -1,12 +1,22 @@
-/* A kernel joins an earlier one if both walk some buffer element by element: a map joins its
- * producer as an epilogue, and siblings that read one tensor share a sweep. */
+/* Loop fusion. A kernel joins an earlier one if both walk some buffer element by element: a map
+ * joins its producer as an epilogue, and siblings that read one tensor share a sweep.
+ *
+ *     for i, j: over k                        for i, j: over k
+ *         a[i,j] = sum x[i,k] * w[k,j]            t = sum x[i,k] * w[k,j]
+ *     for n                           =>          y[i,j] = max t, 0
+ *         y[n] = max a[n], 0
+ */
 #include "loop/dependences.h"
 #include "schedule/passes.h"
 
-enum { MOST_VALUES = 300, MOST_STORES = 16, MOST_SIBLINGS_TRIED = 4 };
+enum {
+    MOST_VALUES = 300,       /* of one kernel, or it spills registers [none] */
+    MOST_STORES = 16,        /* likewise, for its addresses [train-resnet8] */
+    MOST_SIBLINGS_TRIED = 4, /* keeps the pass linear [train-resnet8] */
+};
 
-/* A step, with the ones that have joined it. Each is deeper than all that it waits for, which shows
- * without a search that a merge makes no cycle. */
+/* A step, with the ones that have joined it. Its depth is greater than that of every group that it
+ * waits for, so comparing depths shows that a merge makes no cycle. */
 typedef struct {
     step *step;
     size_t depth;
@@ -26,16 +36,16 @@ typedef struct {
  * numbers from the fastest to the slowest. */
 static bool find_dense_order(const kernel *k, size_t loop_count, kt_dim index, size_t *order) {
     kt_dim stride = 1, rebuilt = 0;
-    uint32_t placed = 0;
+    loop_set placed = 0;
     for (size_t found = 0; found < loop_count; found++) {
         size_t i = 0;
         for (kt_dim own; i < loop_count; i++)
-            if (!(placed >> i & 1) && dim_stride(k->dims, index, k->loops.items[i].symbol, &own) &&
-                own == stride)
+            if (!has_loop(placed, i) &&
+                dim_stride(k->dims, index, k->loops.items[i].symbol, &own) && own == stride)
                 break;
         if (i == loop_count) return false;
         order[found] = i;
-        placed |= 1U << i;
+        placed |= only_loop(i);
         rebuilt = dim_mul_add(k->dims, k->loops.items[i].symbol, stride, rebuilt);
         stride = dim_mul(k->dims, stride, k->loops.items[i].extent);
     }
@@ -95,7 +105,7 @@ static bool may_share_loops(const kernel *host, const kernel *guest) {
         kernel_points(host, false) != kernel_points(guest, false))
         return false;
     return !reduces(guest) || (kernel_points(host, true) == kernel_points(guest, true) &&
-                               !kernel_is_contraction(host) && !kernel_is_contraction(guest));
+                               !host->is_contraction && !guest->is_contraction);
 }
 
 /* Maps over slices of one tensor, as the gates of a recurrent cell are, line up just as they stand.

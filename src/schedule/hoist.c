@@ -1,5 +1,12 @@
-/* One rule moves a recurrent weight's packing out of its scan, and a frozen weight's packing or a
- * batch norm's scale out of the call. */
+/* Loop-invariant code motion (LICM), where repeated calls count as a loop too. One rule moves a
+ * recurrent weight's packing out of its scan, and a frozen weight's packing or a batch norm's scale
+ * out of the call.
+ *
+ *     function                                prepare
+ *         scale = gamma / sqrt variance           scale = gamma / sqrt variance
+ *         y = x * scale               =>      function
+ *                                                 y = x * scale
+ */
 #include "schedule/hoist.h"
 
 #include "loop/dependences.h"
@@ -70,8 +77,8 @@ void hoist_invariants(program *p) {
     /* Each weight is scaled just before it is packed, or all the scaled ones would live at once. */
     dependences d = find_dependences(p, &p->prepare);
     size_t count = 0;
-    FOR_EACH (t, d.tasks)
-        if (!(*t)->after.count) d.tasks.items[count++] = *t;
-    d.tasks.count = count;
+    FOR_EACH (last, d.vertices)
+        if (!(*last)->after.count) d.vertices.items[count++] = *last;
+    d.vertices.count = count;
     p->prepare = sort_steps(&d);
 }

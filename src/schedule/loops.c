@@ -1,5 +1,9 @@
 /* A reshape shows up in a kernel as a division of a loop's index, or as two loops that could be
- * one. This gives the kernel the loops that its indices ask for. */
+ * one. This gives the kernel the loops that its indices ask for.
+ *
+ *     for n < 32                              for i < 4, for j < 8
+ *         y[n] = x[n] + b[n % 8]      =>          y[8*i + j] = x[8*i + j] + b[j]
+ */
 #include <string.h>
 
 #include "schedule/passes.h"

@@ -1,13 +1,16 @@
 /* Buffers whose lives do not overlap share memory. The largest are placed first, each at the lowest
- * offset that is free for all of its life. */
+ * offset that is free for all of its life.
+ *
+ *     a = f(x)                                a at 0
+ *     b = g(a)                        =>      b at 4096
+ *     c = h(b)                                c at 0, since a is dead
+ */
 #include <stdlib.h>
 
 #include "schedule/passes.h"
 
 /* Placing by size is quadratic. Past this many buffers they go in order of birth, which is not. */
 enum { MOST_COMPARED = 2048 };
-
-enum { LEAST_FAR_BYTES = 16 << 10 };
 
 typedef struct {
     buffer *buffer;
@@ -169,9 +172,9 @@ static void mark_far_buffers(program *p) {
     FOR_EACH (b, p->buffers)
         if ((*b)->home == HOME_VARIABLE) bytes += (double)buffer_bytes(p, *b);
     FOR_EACH (b, p->buffers)
-        (*b)->is_far = bytes > (double)p->target->cache_bytes &&
+        (*b)->is_far = bytes > (double)p->target->cache.level2 &&
                        buffer_root(*b)->home != HOME_SCRATCH &&
-                       buffer_bytes(p, buffer_root(*b)) >= LEAST_FAR_BYTES;
+                       buffer_bytes(p, buffer_root(*b)) >= p->target->cache.level1 / 2;
 }
 
 void plan_memory(program *p) {

@@ -1,11 +1,19 @@
-/* Copies a contraction's operands into the order in which its tiles read them. */
+/* Copies a contraction's operands into the order in which its tiles read them.
+ *
+ *                                             for j < 4, k < 256, b < 16
+ *     for j*16+b < 64: over k < 256               panels[j, k, b] = w[k, 16*j + b]
+ *         sum x[k] * w[k, 16*j + b]   =>      for j*16+b < 64: over k < 256
+ *                                                 sum x[k] * panels[j, k, b]
+ */
 #include "schedule/tile.h"
 
 enum {
-    LEAST_PANELS = 4,
-    FAR_STRIDE =
-        512, /* in bytes: a column of such rows falls into few cache sets, and many pages */
+    LEAST_PANELS = 4,    /* to share among threads, or to read a packed copy [train-mlp] */
+    COST_OF_PACKING = 8, /* one vector, with its cache misses [train-mlp] */
 };
+
+/* Of the second-level cache: a column that spans less is read in place. [train-mlp] */
+static const double column_share = 1.0 / 2;
 
 /* The emitter transposes four neighbouring elements at a time, if the tile has them. */
 static void tile_for_transposing(kernel *pack) {
@@ -27,13 +35,13 @@ static void tile_for_transposing(kernel *pack) {
 
 /* Makes a load read a copy laid out as [other loops][panel][reduction loops][lanes of the panel],
  * and returns the kernel that writes the copy. */
-static kernel *pack_operand(program *p, kernel *k, value *load, uint32_t loops, int panel_loop) {
-    kernel *pack = kernel_new(p->memory, p->dims, k->origin);
+static kernel *pack_operand(program *p, kernel *k, value *load, loop_set loops, int panel_loop) {
+    kernel *pack = kernel_new(p->memory, p->dims, k->node);
     const loop *panels = &k->loops.items[panel_loop];
     kt_dim index = 0, count = 1;
     for (size_t i = 0; i < k->loops.count; i++) {
         loop l = k->loops.items[i];
-        if (!(loops >> i & 1)) continue;
+        if (!has_loop(loops, i)) continue;
         int64_t extent = dim_highest(p->dims, l.extent);
         kt_dim position = dim_mul_add(p->dims, l.symbol, l.tile, l.inner);
         if ((int)i == panel_loop) {
@@ -52,7 +60,7 @@ static kernel *pack_operand(program *p, kernel *k, value *load, uint32_t loops, 
     pack->lanes = k->lanes;
     while (pack->lanes >= 2 * panels->tile)
         pack->lanes /= 2;
-    pack->cost = 8.0 * (double)packed->count / pack->lanes;
+    pack->cost = COST_OF_PACKING * (double)packed->count / pack->lanes;
     load->buffer = packed;
     load->index = index;
     return pack;
@@ -60,7 +68,7 @@ static kernel *pack_operand(program *p, kernel *k, value *load, uint32_t loops, 
 
 /* How many outer loops lead to one panel of `pack`, if a task could pack that and use it at once.
  */
-static size_t loops_to_panel(const kernel *k, const kernel *pack) {
+static size_t loops_to_panel(const program *p, const kernel *k, const kernel *pack) {
     size_t count = (size_t)k->vector_loop + 1;
     int64_t panels = 1;
     for (size_t i = 0; i < count; i++) {
@@ -70,13 +78,13 @@ static size_t loops_to_panel(const kernel *k, const kernel *pack) {
             return 0;
         panels *= l->extent / l->tile;
     }
-    return panels >= LEAST_PANELS && k->cost >= LEAST_WORK_FOR_THREADS ? count : 0;
+    return panels >= LEAST_PANELS && k->cost >= p->target->costs->parallel_loop ? count : 0;
 }
 
 /* A chain of the two over the panels, so that each is still in the cache when it is read. */
 static step *chain_by_panels(program *p, kernel *k, kernel *pack, size_t count) {
     step *chain = NEW(p->memory, step);
-    *chain = (step){STEP_CHAIN, k->origin, .count = 1, .is_on_worker = true};
+    *chain = (step){STEP_CHAIN, k->node, .count = 1, .is_on_worker = true};
     for (size_t i = 0; i < count; i++)
         chain->count *= loop_tiles(p->dims, &k->loops.items[i]);
     kt_dim rest = chain->symbol = dim_new_index(p->dims, chain->count);
@@ -109,17 +117,19 @@ static step *chain_by_panels(program *p, kernel *k, kernel *pack, size_t count) 
 /* The tiled loop along which a broadcast operand lies in memory, if its columns are long and far
  * apart, as those of a transposed matrix are, and many panels walk them. Otherwise -1. */
 static int rows_worth_packing(const program *p, const kernel *k, const value *load,
-                              uint32_t loops) {
+                              loop_set loops) {
     kt_dim stride;
     if (!load->buffer || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
-        loops >> k->vector_loop & 1 ||
+        has_loop(loops, k->vector_loop) ||
         dim_highest(p->dims, loop_tiles(p->dims, &k->loops.items[k->vector_loop])) < LEAST_PANELS ||
         !dim_stride(p->dims, load->index, LAST(k->loops).symbol, &stride))
         return -1;
     double pitch = (double)dim_highest(p->dims, stride) * (double)kt_dtype_size(load->dtype) /
                    LAST(k->loops).tile;
-    if (pitch < FAR_STRIDE || pitch * (double)dim_highest(p->dims, kernel_points(k, true)) <=
-                                  (double)p->target->cache_bytes / 2)
+    /* Half the aliasing stride crowds the sets already, and takes a column over many pages. */
+    if (2 * pitch < (double)p->target->cache.aliasing_stride ||
+        pitch * (double)dim_highest(p->dims, kernel_points(k, true)) <=
+            (double)p->target->cache.level2 * column_share)
         return -1;
     int rows = -1;
     for (int i = 0; i < (int)k->loops.count; i++) {
@@ -128,7 +138,7 @@ static int rows_worth_packing(const program *p, const kernel *k, const value *lo
             dim_stride(p->dims, load->index, l->inner, &stride) && stride == 1)
             rows = i;
         FOR_EACH (other, k->loops)
-            if (!(loops >> i & 1) && dim_mentions(p->dims, other->extent, l->symbol)) return -1;
+            if (!has_loop(loops, i) && dim_mentions(p->dims, other->extent, l->symbol)) return -1;
     }
     /* An operand of windows would grow by the size of a window. */
     return kernel_points_of(k, loops) < 2 * (double)dim_highest(p->dims, load->buffer->count) ? rows
@@ -138,8 +148,8 @@ static int rows_worth_packing(const program *p, const kernel *k, const value *lo
 void pack_operands(program *p, step *s, const tiling *t, const invariance *outside, block *out) {
     kernel *k = s->kernel, *panels = NULL;
     bool has_panels =
-        kernel_is_contraction(k) && k->vector_loop >= 0 && !k->loops.items[k->vector_loop].reduces;
-    const uint32_t *loops = kernel_dependences(k);
+        k->is_contraction && k->vector_loop >= 0 && !k->loops.items[k->vector_loop].reduces;
+    const loop_set *loops = kernel_dependences(k);
     const bool *is_inner = kernel_inner_values(k);
     for (size_t id = 1; id < k->values.count && has_panels; id++) {
         value *load = &k->values.items[id];
@@ -149,13 +159,13 @@ void pack_operands(program *p, step *s, const tiling *t, const invariance *outsi
             kernel *pack = pack_operand(p, k, load, loops[id], rows);
             move_vector_loop(pack, (int)pack->loops.count - 1); /* to read along memory */
             PUSH(p->memory, *out, kernel_step(p, pack));
-        } else if (load->buffer == t->packed && loops[id] >> k->vector_loop & 1) {
+        } else if (load->buffer == t->packed && has_loop(loops[id], k->vector_loop)) {
             panels = pack_operand(p, k, load, loops[id], k->vector_loop);
             tile_for_transposing(panels);
         }
     }
     bool has_threads = !outside->owner || !outside->owner->is_on_worker;
-    size_t count = panels && has_threads && !t->packs_once ? loops_to_panel(k, panels) : 0;
+    size_t count = panels && has_threads && !t->packs_once ? loops_to_panel(p, k, panels) : 0;
     if (panels && !count) PUSH(p->memory, *out, kernel_step(p, panels));
     PUSH(p->memory, *out, count ? chain_by_panels(p, k, panels, count) : s);
 }

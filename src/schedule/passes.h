@@ -1,4 +1,9 @@
-/* The passes from loop IR to loop IR. Each changes the program in place. */
+/* The passes from loop IR to loop IR. Each changes the program in place.
+ *
+ * Facts of a machine are fields of the target. Any other constant that decides a schedule, here and
+ * in rewrite/ and lower/, names in brackets a workload of bench/ whose schedule changes if it is
+ * halved or doubled. Measure that one when you change it. [none] marks one that is a limit for
+ * unusual graphs, or that no workload comes near. */
 #ifndef SCHEDULE_PASSES_H
 #define SCHEDULE_PASSES_H
 

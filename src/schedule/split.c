@@ -1,4 +1,11 @@
-/* The parts depend on the shape and the target alone, so results do not depend on the threads. */
+/* Cuts a long sum into partial sums, for accuracy, threads and the cache. The parts depend on the
+ * shape and the target alone, so results do not depend on the number of threads.
+ *
+ *                                             for part < 16: over k < 4096
+ *     over k < 65536                              t[part] = sum x[4096*part + k]
+ *         y = sum x[k]                =>      over part < 16
+ *                                                 y = sum t[part]
+ */
 #include "schedule/split.h"
 
 #include <string.h>
@@ -6,12 +13,21 @@
 #include "schedule/passes.h"
 
 enum {
-    MOST_TERMS_IN_A_ROW = 256, /* an f32 sum of this many drifts by a few parts in a million */
-    LEAST_ACCUMULATORS = 16,   /* when a sum runs along vectors */
-    MOST_PRODUCTS = 8192,
-    LEAST_SWEEPS = 2,
-    LEAST_PRODUCTS = 128, /* with fewer, storing the partial tile shows in the time */
+    MOST_TERMS_IN_A_ROW =
+        256, /* an f32 sum of this many drifts by a few parts in a million [train-convnet] */
+    LEAST_ACCUMULATORS = 16, /* when a sum runs along vectors [none] */
+    MOST_PRODUCTS = 8192,    /* bounds the drift of a contraction [none] */
+    LEAST_SWEEPS =
+        2, /* operands that are read fewer times need not be in the cache [train-resnet8] */
+    LEAST_PARTS = 4,      /* fewer do not pay for adding them up [train-mlp] */
+    LEAST_PRODUCTS = 128, /* with fewer, storing the partial tile shows in the time [train-mlp] */
 };
+
+/* Of the second-level cache. [train-convnet] */
+static const double operands_of_a_part = 1.0 / 4;
+
+/* The most that all the partial sums may weigh, as a share of the operands. [train-mlp] */
+static const double partials_share = 1.0 / 2;
 
 kt_dim piece_extent(dim_pool *dims, kt_dim extent, kt_dim piece, kt_dim part) {
     if (dim_is_multiple(dims, extent, piece)) return piece;
@@ -20,7 +36,7 @@ kt_dim piece_extent(dim_pool *dims, kt_dim extent, kt_dim piece, kt_dim part) {
 
 kernel *split_off_total(program *p, kernel *k, const substitution *confined, kt_dim part,
                         kt_dim parts) {
-    kernel *total = kernel_new(p->memory, p->dims, k->origin);
+    kernel *total = kernel_new(p->memory, p->dims, k->node);
     FOR_EACH (l, k->loops)
         if (!l->reduces) PUSH(p->memory, total->loops, *l);
     kt_dim place = kernel_flat_index(k), places = kernel_points(k, false);
@@ -58,25 +74,28 @@ static bool runs_along_memory(const kernel *k) {
  * tile, so a part of them should fit in the cache. */
 static int64_t products_in_a_part(const program *p, const kernel *k, int64_t terms) {
     double operand_bytes = 0,
-           output_bytes = 4 * (double)dim_highest(p->dims, kernel_points(k, false));
+           output_bytes = sizeof(float) * (double)dim_highest(p->dims, kernel_points(k, false));
     double spread_bytes = 0; /* counting an element once for each window that it is in */
     const bool *is_inner = kernel_inner_values(k);
-    const uint32_t *loops = kernel_dependences(k);
+    const loop_set *loops = kernel_dependences(k);
     for (size_t id = 1; id < k->values.count; id++) {
         if (!is_inner[id] || !k->values.items[id].buffer) continue;
         operand_bytes += (double)buffer_bytes(p, k->values.items[id].buffer);
-        spread_bytes += 4 * kernel_points_of(k, loops[id]);
+        spread_bytes += sizeof(float) * kernel_points_of(k, loops[id]);
     }
     /* A sum across memory takes a cache line for each term, so it gains more from a cut. */
-    double affordable = (runs_along_memory(k) ? operand_bytes : spread_bytes) / 2 / output_bytes;
-    double parts = MIN(operand_bytes / ((double)p->target->cache_bytes / 4), affordable);
+    double affordable =
+        (runs_along_memory(k) ? operand_bytes : spread_bytes) * partials_share / output_bytes;
+    double parts =
+        MIN(operand_bytes / ((double)p->target->cache.level2 * operands_of_a_part), affordable);
     bool sweeps_once = operand_bytes * LEAST_SWEEPS > output_bytes * (double)terms;
-    if (parts < 4 || sweeps_once || terms < 4 * (int64_t)LEAST_PRODUCTS) return MOST_PRODUCTS;
+    if (parts < LEAST_PARTS || sweeps_once || terms < (int64_t)LEAST_PARTS * LEAST_PRODUCTS)
+        return MOST_PRODUCTS;
     return MIN(MAX((int64_t)((double)terms / parts), LEAST_PRODUCTS), MOST_PRODUCTS);
 }
 
 static int64_t terms_in_a_part(const program *p, const kernel *k, int64_t terms) {
-    if (kernel_is_contraction(k)) return products_in_a_part(p, k, terms);
+    if (k->is_contraction) return products_in_a_part(p, k, terms);
     return runs_along_memory(k) ? MOST_TERMS_IN_A_ROW * LEAST_ACCUMULATORS : MOST_TERMS_IN_A_ROW;
 }
 
@@ -88,9 +107,9 @@ static int64_t even_piece(kt_dim extent, int64_t most) {
 }
 
 /* A piece that may be cut short is small enough already, and has no fixed number of parts. */
-static bool is_ragged_piece(const kernel *k, size_t level) {
-    for (size_t outer = 0; outer < level; outer++)
-        if (dim_mentions(k->dims, k->loops.items[level].extent, k->loops.items[outer].symbol))
+static bool is_ragged_piece(const kernel *k, size_t depth) {
+    for (size_t outer = 0; outer < depth; outer++)
+        if (dim_mentions(k->dims, k->loops.items[depth].extent, k->loops.items[outer].symbol))
             return true;
     return false;
 }

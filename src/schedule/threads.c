@@ -1,29 +1,31 @@
-/* Threads share the outer loops of any kernel with enough work, unless a chain has them already. */
+/* Threads share the outer loops of any kernel with enough work, unless a chain has them already.
+ *
+ *     for i < 16, j < 32, k < 512     =>      for i < 16, j < 32 on threads: for k < 512
+ */
 #include "schedule/passes.h"
 
-enum { ENOUGH_TASKS = 64 };
-
-static bool has_own_extent(const kernel *k, size_t level) {
-    for (size_t outer = 0; outer < level; outer++)
-        if (dim_mentions(k->dims, k->loops.items[level].extent, k->loops.items[outer].symbol))
+static bool has_own_extent(const kernel *k, size_t depth) {
+    for (size_t outer = 0; outer < depth; outer++)
+        if (dim_mentions(k->dims, k->loops.items[depth].extent, k->loops.items[outer].symbol))
             return false;
     return true;
 }
 
-static void share_loops(kernel *k) {
+static void share_loops(const target *cpu, kernel *k) {
     int64_t tasks = 1;
     size_t shared = 0;
-    for (; shared < kernel_parallel_loops(k) && tasks < ENOUGH_TASKS && has_own_extent(k, shared);
+    for (;
+         shared < kernel_parallel_loops(k) && tasks < cpu->most_cores && has_own_extent(k, shared);
          shared++)
         tasks *= dim_highest(k->dims, loop_tiles(k->dims, &k->loops.items[shared]));
     if (tasks > 1) k->task_loops = (int)shared;
 }
 
 static void share_block(program *p, block *steps, step *owner) {
-    (void)p;
     if (owner && owner->is_on_worker) return;
     FOR_EACH (s, *steps)
-        if ((*s)->kernel && (*s)->kernel->cost >= LEAST_WORK_FOR_THREADS) share_loops((*s)->kernel);
+        if ((*s)->kernel && (*s)->kernel->cost >= p->target->costs->parallel_loop)
+            share_loops(p->target, (*s)->kernel);
 }
 
 void assign_threads(program *p) {

@@ -1,13 +1,22 @@
-/* Applies the cost model's choice to each kernel. */
+/* Register tiling and vectorization: applies the cost model's choice to each kernel.
+ *
+ *     for i < 96, j < 64: over k              for i*6+a < 96, j*16+b < 64 with 8 lanes: over k
+ *         y[i,j] = sum x[i,k] * w[k,j]  =>        y[6*i+a, 16*j+b] = sum x[6*i+a, k] * w[k, 16*j+b]
+ *
+ * The emitter unrolls `a` and `b`, so these 6 x 2 vectors of sums stay in registers. */
 #include "schedule/tile.h"
 
 #include "schedule/passes.h"
 
 enum {
-    MOST_UNROLLED_STEPS = 4,
-    SMALL_TILE = 12,
-    LEAST_TERMS_TO_SPREAD = 16,
+    MOST_UNROLLED_STEPS = 4, /* of a reduction [train-transformer] */
+    SMALL_TILE = 12,         /* in vectors: a larger one hides the cost of its loop [train-tiny] */
+    LEAST_TERMS_TO_SPREAD = 16, /* over several accumulators [none] */
 };
+
+/* Of the second-level cache: an operand within this stays there between its sweeps. [train-mlp]
+ */
+static const double resident_share = 1.0 / 2;
 
 void apply_tiles(kernel *k, const int *tiles) {
     substitution s = {0};
@@ -27,16 +36,17 @@ void apply_tiles(kernel *k, const int *tiles) {
  * unless it has registers to spare. */
 static void unroll_reduction(const program *p, kernel *k, tiling *t) {
     size_t last = k->loops.count - 1;
-    if (!kernel_is_contraction(k) || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
+    if (!k->is_contraction || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
     int products = 1;
     for (size_t i = 0; i < last; i++)
         products *= t->tiles[i] / ((int)i == t->vector_loop ? t->lanes : 1);
     kt_dim extent = LAST(k->loops).extent;
     if (!dim_is_constant(extent)) return;
     if (products > MIN(SMALL_TILE, p->target->vector_registers / 2)) return;
-    k->spreads_sums = 2 * products <= BUSY_ACCUMULATORS && extent >= LEAST_TERMS_TO_SPREAD;
+    k->spreads_sums =
+        2 * products <= p->target->busy_accumulators && extent >= LEAST_TERMS_TO_SPREAD;
     if (k->spreads_sums)
-        t->tiles[last] = MIN(BUSY_ACCUMULATORS / products, MOST_UNROLLED_STEPS);
+        t->tiles[last] = MIN(p->target->busy_accumulators / products, MOST_UNROLLED_STEPS);
     else if (extent <= MOST_UNROLLED_STEPS)
         t->tiles[last] = (int)extent;
     else if (extent % 2 == 0)
@@ -50,23 +60,24 @@ void move_vector_loop(kernel *k, int to) {
     loops[to] = moved;
 }
 
-/* Panels go outside the loops that would read them again, if the operand that they cut up is the
- * one too large to read again. */
+/* A panel is the strip of the vector operand that one tile's columns read. If that operand is the
+ * larger one, its panels become the outer loop, so that each comes from memory only once. */
 static void order_panels(const program *p, kernel *k) {
-    if (!kernel_is_contraction(k) || k->vector_loop < 0 || k->loops.items[k->vector_loop].reduces)
-        return;
-    const uint32_t *loops = kernel_dependences(k);
+    if (!k->is_contraction || k->vector_loop < 0 || k->loops.items[k->vector_loop].reduces) return;
+    const loop_set *loops = kernel_dependences(k);
     const bool *is_inner = kernel_inner_values(k);
-    uint32_t in_panels = 0;
+    loop_set in_panels = 0;
     int64_t bytes[2] = {0};
     for (size_t id = 1; id < k->values.count; id++) {
         if (!is_inner[id] || !k->values.items[id].buffer) continue;
-        if (loops[id] >> k->vector_loop & 1) in_panels |= loops[id];
-        bytes[loops[id] >> k->vector_loop & 1] += buffer_bytes(p, k->values.items[id].buffer);
+        if (has_loop(loops[id], k->vector_loop)) in_panels |= loops[id];
+        bytes[has_loop(loops[id], k->vector_loop)] += buffer_bytes(p, k->values.items[id].buffer);
     }
-    if (!bytes[0] || (bytes[1] < bytes[0] && bytes[1] <= p->target->cache_bytes / 2)) return;
+    if (!bytes[0] || (bytes[1] < bytes[0] &&
+                      (double)bytes[1] <= (double)p->target->cache.level2 * resident_share))
+        return;
     for (int i = 0; i < k->vector_loop; i++)
-        if (!(in_panels >> i & 1) && loop_tiles(k->dims, &k->loops.items[i]) != 1)
+        if (!has_loop(in_panels, i) && loop_tiles(k->dims, &k->loops.items[i]) != 1)
             move_vector_loop(k, i);
 }
 

@@ -4,8 +4,6 @@
 
 #include "schedule/hoist.h"
 
-enum { BUSY_ACCUMULATORS = 8 }; /* the latency of an FMA times the units that do them */
-
 typedef struct tiling {
     int vector_loop; /* -1: none */
     int lanes;

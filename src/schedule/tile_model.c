@@ -5,28 +5,41 @@
 #include "schedule/tile.h"
 
 enum {
-    MOST_VECTORS = 8,
-    MOST_MAPPED = 4,
-    MOST_TRANSPOSED = 16,
-    MOST_TAPS = 7,
-    LEAST_REUSE_TO_TRANSPOSE = 4,
-    LEAST_REUSE_TO_COPY = 48,
-    FIRST_CACHE_BYTES = 16 << 10, /* a safe share of it */
-    ALIASING_STRIDE = 1024,       /* rows this far apart fall into few cache sets */
+    MOST_VECTORS = 8,     /* along a tile's vector loop [train-tiny] */
+    MOST_MAPPED = 4,      /* vectors in the tile of a map [train-tiny] */
+    MOST_TRANSPOSED = 16, /* or of a map that transposes [none] */
+    MOST_TAPS = 7,        /* of a window's row, to unroll them all [none] */
+    MOST_ROW_LOOPS = 2,   /* that a tile spans, beside its vector loop [train-convnet] */
+    /* How often an operand must be read to pay for packing it: */
+    LEAST_REUSE_TO_TRANSPOSE = 4, /* if its lanes lie apart [none] */
+    LEAST_REUSE_TO_COPY = 48,     /* if only its rows do [train-lstm] */
+    NARROW_ROW = 4, /* in vectors: such rows are a panel as they stand [train-convnet] */
 };
 
-/* Of the run time, for each instruction emitted: a larger tile has to pay for its compile time. */
-static const double code_price = 2e-5;
+/* Of the first-level cache: an operand within this needs no packing. [infer-tiny] */
+static const double unpacked_share = 1.0 / 2;
+
+/* Prices, as shares of a kernel's run time. */
+
+/* Of each instruction emitted, since a larger tile has to pay for its compile time: */
+static const double code_price = 2e-5;      /* in a reduction [train-tiny] */
+static const double looped_map_factor = 10; /* times this for a map in a scan [train-lstm] */
+static const double map_factor = 100;       /* or this for any other map [train-tiny] */
+
+/* For each loop inside a tiled one: rows far apart suit neither cache nor prefetcher.
+ * [train-convnet] */
 static const double distance_price = 0.04;
-/* With no register to spare, each load has to wait for the last use of the one before. */
+
+/* With no register to spare, each load has to wait for the last use of the one before.
+ * [train-tiny] */
 static const double crowding_price = 0.03;
 
-/* Guards run on the scalar units, beside the vector work. */
-static const double scalar_cost = 0.25;
+/* Of a load's cost: what shows even where the arithmetic is the limit. [train-tiny] */
+static const double exposed_load_share = 1.0 / 4;
 
 /* One value or store, as the model sees it. */
 typedef struct {
-    uint32_t loops;
+    loop_set loops;
     double ops, loads; /* for each vector */
     bool is_inner;
     /* If not 0, a step of `row_loop` moves a load as far as this many steps of the last loop. */
@@ -37,12 +50,13 @@ typedef struct {
 
 typedef struct {
     const program *p;
+    const target *cpu;
     const kernel *k;
     const invariance *outside;
-    const uint32_t *loops_of;
+    const loop_set *loops_of;
     const bool *is_inner;
-    uint32_t fixed_loops; /* other loops' extents depend on these, so they cannot be tiled */
-    uint32_t reduction_loops;
+    loop_set bounding_loops; /* other loops' extents depend on these, so they cannot be tiled */
+    loop_set reduction_loops;
     int reductions;
     double repeats; /* of the kernel in a call */
     double stall;   /* for each tile of a map, waiting for its long ops */
@@ -61,7 +75,7 @@ static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
     int vector_loop = m->trial.vector_loop;
     kt_dim stride;
     if (vector_loop < 0) return true;
-    return !(m->loops_of[shift] >> vector_loop & 1) &&
+    return !has_loop(m->loops_of[shift], vector_loop) &&
            dim_stride(m->k->dims, index, loop_at(m, vector_loop)->symbol, &stride) &&
            (stride == 0 || stride == 1);
 }
@@ -69,7 +83,8 @@ static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
 static bool is_free_to_pack(const model *m, value_id id) {
     const value *load = kernel_value(m->k, id);
     for (size_t i = 0; i < m->k->loops.count; i++)
-        if (m->loops_of[id] >> i & 1 && !index_is_invariant(m->outside, loop_at(m, (int)i)->extent))
+        if (has_loop(m->loops_of[id], i) &&
+            !index_is_invariant(m->outside, loop_at(m, (int)i)->extent))
             return false;
     /* An operand of windows would grow by the size of a window. */
     return buffer_is_invariant(m->outside, load->buffer) &&
@@ -82,13 +97,13 @@ static bool is_free_to_pack(const model *m, value_id id) {
 static bool should_pack(const model *m, value_id id) {
     const value *load = kernel_value(m->k, id);
     int vector_loop = m->trial.vector_loop;
-    uint32_t loops = m->loops_of[id];
-    if (vector_loop < 0 || loop_at(m, vector_loop)->reduces || !kernel_is_contraction(m->k) ||
-        !m->is_inner[id] || !(loops >> vector_loop & 1) || load->operands[LOAD_GUARD] ||
-        load->operands[LOAD_SHIFT] || (m->fixed_loops & ~loops))
+    loop_set loops = m->loops_of[id];
+    if (vector_loop < 0 || loop_at(m, vector_loop)->reduces || !m->k->is_contraction ||
+        !m->is_inner[id] || !has_loop(loops, vector_loop) || load->operands[LOAD_GUARD] ||
+        load->operands[LOAD_SHIFT] || (m->bounding_loops & ~loops))
         return false;
     for (value_id other = 1; other < (value_id)m->k->values.count; other++)
-        if (other != id && m->is_inner[other] && m->loops_of[other] >> vector_loop & 1 &&
+        if (other != id && m->is_inner[other] && has_loop(m->loops_of[other], vector_loop) &&
             kernel_value(m->k, other)->buffer == load->buffer)
             return false;
     double reuse =
@@ -98,18 +113,20 @@ static bool should_pack(const model *m, value_id id) {
     kt_dim stride;
     if (!dim_stride(m->k->dims, load->index, LAST(m->k->loops).symbol, &stride)) return false;
     double row_bytes = (double)dim_highest(m->k->dims, stride) * (double)kt_dtype_size(load->dtype);
-    if (row_bytes * kernel_points_of(m->k, m->reduction_loops) <= FIRST_CACHE_BYTES) return false;
-    if (isinf(reuse)) return row_bytes > 4.0 * m->p->target->vector_bytes;
-    return reuse >= LEAST_REUSE_TO_COPY && row_bytes >= ALIASING_STRIDE;
+    if (row_bytes * kernel_points_of(m->k, m->reduction_loops) <=
+        (double)m->cpu->cache.level1 * unpacked_share)
+        return false;
+    if (isinf(reuse)) return row_bytes > (double)NARROW_ROW * m->cpu->vector_bytes;
+    return reuse >= LEAST_REUSE_TO_COPY && row_bytes >= (double)m->cpu->cache.aliasing_stride;
 }
 
 static double access_cost(const model *m, kt_dim index, value_id shift) {
-    return is_contiguous(m, index, shift) ? 1 : 1.5 * m->trial.lanes;
+    return is_contiguous(m, index, shift) ? 1 : m->cpu->costs->gathered_lane * m->trial.lanes;
 }
 
-/* A scattered lane has to be taken out of its vector, and dirties a cache line of its own. */
 static double store_cost(const model *m, const store *s) {
-    return is_contiguous(m, s->index, s->shift) ? 2 : 6.0 * m->trial.lanes;
+    return is_contiguous(m, s->index, s->shift) ? m->cpu->costs->store
+                                                : m->cpu->costs->scattered_lane * m->trial.lanes;
 }
 
 static void add_work(model *m, work item) {
@@ -134,7 +151,7 @@ static void find_slide(model *m, const value *load, work *item) {
     int last = (int)m->k->loops.count - 1, vector_loop = m->trial.vector_loop;
     kt_dim tap, stride;
     if (!item->is_inner || vector_loop < 0 || vector_loop == last ||
-        !(item->loops >> vector_loop & 1) || !kernel_is_contraction(m->k) ||
+        !has_loop(item->loops, vector_loop) || !m->k->is_contraction ||
         !dim_is_constant(loop_at(m, last)->extent) || m->extents[last] > MOST_TAPS ||
         !dim_stride(m->k->dims, load->index, loop_at(m, last)->symbol, &tap) || tap == 0)
         return;
@@ -185,33 +202,33 @@ static void list_work(model *m) {
                 m->trial.packed = v->buffer;
                 m->trial.packs_once = is_free_to_pack(m, id);
                 if (!m->trial.packs_once)
-                    m->packing =
-                        kernel_points_of(m->k, item.loops) / m->trial.lanes * (item.loads / 2 + 2);
+                    m->packing = kernel_points_of(m->k, item.loops) / m->trial.lanes *
+                                 (item.loads / 2 + m->cpu->costs->store);
                 item.loads = 1;
             } else {
                 find_slide(m, v, &item);
                 find_shuffle(m, v, &item);
             }
-            if (v->operands[LOAD_GUARD]) item.ops = scalar_cost;
+            if (v->operands[LOAD_GUARD]) item.ops = m->cpu->costs->scalar;
         } else if (v->kind == VALUE_REDUCE) {
-            item.loops = UINT32_MAX;
-            item.ops = is_product(k, v) && m->p->target->has_fma ? 0 : 1;
+            item.loops = ALL_LOOPS;
+            item.ops = is_product(k, v) && m->cpu->has_fma ? 0 : 1;
         } else if (v->kind != VALUE_CONSTANT) {
-            item.ops = v->kind == VALUE_OP ? op_cost(v->op) : 1;
+            item.ops = v->kind == VALUE_OP ? op_cost(m->cpu, v->op) : 1;
             if (v->dtype == KT_BOOL && m->trial.lanes > 1 &&
-                !(item.loops >> m->trial.vector_loop & 1))
-                item.ops = scalar_cost;
+                !has_loop(item.loops, m->trial.vector_loop))
+                item.ops = m->cpu->costs->scalar;
         }
         add_work(m, item);
     }
     FOR_EACH (s, k->stores)
-        add_work(m, (work){UINT32_MAX, .loads = store_cost(m, s), .is_inner = k->is_serial});
+        add_work(m, (work){ALL_LOOPS, .loads = store_cost(m, s), .is_inner = k->is_serial});
 }
 
-static double copies_of(const model *m, const work *item, const int *counts, uint32_t walked) {
+static double copies_of(const model *m, const work *item, const int *counts, loop_set walked) {
     double copies = 1;
     for (size_t i = 0; i < m->k->loops.count; i++)
-        copies *= (item->loops & walked) >> i & 1 ? counts[i] : 1;
+        copies *= has_loop(item->loops & walked, i) ? counts[i] : 1;
     if (!item->slide) return copies;
     int rows = counts[item->row_loop], taps = counts[m->k->loops.count - 1];
     return copies / (rows * taps) * ((rows - 1) * item->slide + taps);
@@ -220,9 +237,9 @@ static double copies_of(const model *m, const work *item, const int *counts, uin
 /* The cost of one tile with `counts` vectors or elements along each loop. */
 static double tile_cost(const model *m, const int *counts, bool inner, double *instructions) {
     double ops = 0, loads = 0, accumulators = m->reductions;
-    uint32_t walked = inner ? UINT32_MAX : ~m->reduction_loops;
+    loop_set walked = inner ? ALL_LOOPS : ~m->reduction_loops;
     for (size_t i = 0; i < m->k->loops.count; i++)
-        accumulators *= walked >> i & 1 ? counts[i] : 1;
+        accumulators *= has_loop(walked, i) ? counts[i] : 1;
     FOR_EACH (item, m->works) {
         if (item->is_inner != inner) continue;
         double copies = copies_of(m, item, counts, walked);
@@ -234,11 +251,12 @@ static double tile_cost(const model *m, const int *counts, bool inner, double *i
     }
     *instructions += ops + loads;
     double cost = MAX(ops, loads);
-    if (inner) cost = MAX(cost, BUSY_ACCUMULATORS);
+    if (inner) cost = MAX(cost, m->cpu->busy_accumulators);
     int vector_loop = m->trial.vector_loop;
     if (!inner && vector_loop >= 0 && loop_at(m, vector_loop)->reduces)
-        cost += accumulators * (3 * log2(m->trial.lanes) + counts[vector_loop]);
-    return cost + loads / 4 + 1 + m->stall;
+        cost += accumulators *
+                (m->cpu->costs->shuffle_step * log2(m->trial.lanes) + counts[vector_loop]);
+    return cost + loads * exposed_load_share + 1 + m->stall;
 }
 
 /* Sums over the whole tiles and the last, short one of each loop from `from` on. */
@@ -267,10 +285,10 @@ static int vectors_along(const model *m, size_t number) {
  * what it has loaded for as long as an outer loop will come back to it. */
 static int held_copies(const model *m, const work *item, const int *counts) {
     int vector_loop = m->trial.vector_loop, held = 1;
-    int seen = vector_loop >= 0 && item->loops >> vector_loop & 1 ? counts[vector_loop] : 1;
+    int seen = vector_loop >= 0 && has_loop(item->loops, vector_loop) ? counts[vector_loop] : 1;
     for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
         if (i == vector_loop || counts[i] == 1) continue;
-        if (item->loops >> i & 1)
+        if (has_loop(item->loops, i))
             seen *= counts[i];
         else
             held = seen;
@@ -290,9 +308,10 @@ static double spare_registers(const model *m) {
         if (item->is_transposed && elements == counts[item->row_loop])
             return elements <= MOST_TRANSPOSED ? INFINITY : -1;
     if (!m->reductions) return elements <= MOST_MAPPED ? INFINITY : -1;
-    int registers = m->p->target->vector_registers;
-    if (!kernel_is_contraction(m->k)) {
-        bool fits = elements <= BUSY_ACCUMULATORS && elements * m->reductions <= registers / 2;
+    int registers = m->cpu->vector_registers;
+    if (!m->k->is_contraction) {
+        bool fits =
+            elements <= m->cpu->busy_accumulators && elements * m->reductions <= registers / 2;
         return fits ? INFINITY : -1;
     }
 
@@ -301,8 +320,8 @@ static double spare_registers(const model *m) {
     FOR_EACH (item, m->works)
         if (item->is_inner && item->loads > 0) operands += held_copies(m, item, counts) - 1;
     FOR_EACH (item, m->works)
-        if (item->slide) operands = copies_of(m, item, counts, UINT32_MAX) + vectors;
-    return registers - (elements + operands + 2 - m->p->target->has_fma);
+        if (item->slide) operands = copies_of(m, item, counts, ALL_LOOPS) + vectors;
+    return registers - (elements + operands + 2 - m->cpu->has_fma);
 }
 
 static bool consider(model *m) {
@@ -312,14 +331,15 @@ static bool consider(model *m) {
     double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
     if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
     if (spare == 0) cost *= 1 + crowding_price;
-    /* Rows that lie far apart use the cache and the prefetcher badly. */
     int loops_inside = 0;
     for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
         if (i == m->trial.vector_loop) continue;
         if (m->trial.tiles[i] > 1) cost *= 1 + distance_price * loops_inside;
         loops_inside += m->trial.tiles[i] < m->extents[i];
     }
-    double price = code_price * (m->reductions ? 1 : m->repeats > 1 ? 10 : 100);
+    double price = code_price * (m->reductions    ? 1
+                                 : m->repeats > 1 ? looped_map_factor
+                                                  : map_factor);
     m->trial.cost = cost * (1 + instructions * price) + instructions / m->repeats;
     if (m->trial.cost < m->best.cost) m->best = m->trial;
     return true;
@@ -328,7 +348,8 @@ static bool consider(model *m) {
 /* Tries tiles on up to `budget` more of the parallel loops before `end`, inner ones first. */
 static void try_rows(model *m, int end, int budget) {
     for (int i = end - 1; i >= 0 && budget; i--) {
-        if (i == m->trial.vector_loop || (m->fixed_loops | m->reduction_loops) >> i & 1) continue;
+        if (i == m->trial.vector_loop || has_loop(m->bounding_loops | m->reduction_loops, i))
+            continue;
         for (m->trial.tiles[i] = 2; m->trial.tiles[i] <= m->extents[i] && consider(m);
              m->trial.tiles[i]++)
             try_rows(m, i, budget - 1);
@@ -340,7 +361,7 @@ static int natural_lanes(const model *m) {
     size_t widest = 4;
     FOR_EACH (v, m->k->values)
         if (v->dtype == KT_F64) widest = 8;
-    return m->p->target->vector_bytes / (int)widest;
+    return m->cpu->vector_bytes / (int)widest;
 }
 
 static void try_vector_loop(model *m, int number) {
@@ -353,29 +374,35 @@ static void try_vector_loop(model *m, int number) {
     int most = number < 0 ? 1 : (int)MIN(ceil(m->extents[number] / m->trial.lanes), MOST_VECTORS);
     for (int vectors = 1; vectors <= most; vectors++) {
         if (number >= 0) m->trial.tiles[number] = vectors * m->trial.lanes;
-        if (consider(m)) try_rows(m, (int)m->k->loops.count, 2);
+        if (consider(m)) try_rows(m, (int)m->k->loops.count, MOST_ROW_LOOPS);
     }
 }
 
 tiling choose_tiling(const program *p, const kernel *k, const invariance *outside) {
-    model m = {p, k, outside, kernel_dependences(k), kernel_inner_values(k), .best.cost = INFINITY};
+    model m = {p,
+               p->target,
+               k,
+               outside,
+               kernel_dependences(k),
+               kernel_inner_values(k),
+               .best.cost = INFINITY};
     m.repeats = outside->owner && outside->owner->count
                     ? (double)MAX(dim_highest(k->dims, outside->owner->count), 1)
                     : 1;
     FOR_EACH (v, k->values)
         m.reductions += v->kind == VALUE_REDUCE;
     FOR_EACH (v, k->values)
-        if (!m.reductions && v->kind == VALUE_OP && op_cost(v->op) >= LONG_OP)
-            m.stall += LONG_OP / 2.0;
+        if (!m.reductions && v->kind == VALUE_OP && is_long_op(m.cpu, v->op))
+            m.stall += m.cpu->costs->transcendental / 2.0;
     for (size_t i = 0; i < k->loops.count; i++) {
         m.extents[i] = (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
-        m.reduction_loops |= (uint32_t)k->loops.items[i].reduces << i;
+        m.reduction_loops |= k->loops.items[i].reduces ? only_loop(i) : 0;
         FOR_EACH (other, k->loops)
-            m.fixed_loops |=
-                (uint32_t)dim_mentions(k->dims, other->extent, k->loops.items[i].symbol) << i;
+            if (dim_mentions(k->dims, other->extent, k->loops.items[i].symbol))
+                m.bounding_loops |= only_loop(i);
     }
-    uint32_t excluded = m.fixed_loops | (k->is_serial ? m.reduction_loops : 0);
+    loop_set excluded = m.bounding_loops | (k->is_serial ? m.reduction_loops : 0);
     for (int i = (int)k->loops.count - 1; i >= -1; i--)
-        if (i < 0 || !(excluded >> i & 1)) try_vector_loop(&m, i);
+        if (i < 0 || !has_loop(excluded, i)) try_vector_loop(&m, i);
     return m.best;
 }

@@ -49,3 +49,11 @@ bool text_is_identifier(const char *string) {
     static const char allowed[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
     return string && *string > '9' && !string[strspn(string, allowed)];
 }
+
+bool text_has_word(const char *words, const char *word) {
+    for (size_t length; *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        if (strncmp(words, word, length) == 0 && !word[length]) return true;
+    }
+    return false;
+}

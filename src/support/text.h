@@ -29,4 +29,7 @@ const char *text_format(arena *memory, const char *format, ...) PRINTF_LIKE(2);
 /* Whether `string` is an ASCII C identifier. NULL is not. */
 bool text_is_identifier(const char *string);
 
+/* Whether `word` is among `words`, which spaces separate. */
+bool text_has_word(const char *words, const char *word);
+
 #endif

@@ -1,3 +1,4 @@
 sources += files(
+  'platform.c',
   'target.c',
 )

@@ -1,24 +1,48 @@
-/* What the passes and the emitters know about a CPU, and the platforms that objects are made for.
- */
+/* What the passes and the emitter know about a CPU. No other file holds a fact of a machine. */
 #ifndef TARGET_TARGET_H
 #define TARGET_TARGET_H
 
 #include "runtime/abi.h"
-#include "support/text.h"
+#include "target/platform.h"
 
-typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } architecture;
+/* In units of one plain vector instruction. */
+typedef struct instruction_costs {
+    double scalar;         /* it runs on other units, beside the vector work */
+    double store;          /* of a whole vector */
+    double gathered_lane;  /* a load of each lane from an address of its own */
+    double scattered_lane; /* each is taken out of its vector, and dirties a cache line */
+    double shuffle_step;   /* one halving of a vector, to add up its lanes */
+    int divide;            /* or a square root */
+    int transcendental;    /* exp or tanh: so many instructions, each waiting for the last */
+    int composite;         /* pow, rem, or a draw of random bits */
+    double parallel_loop;  /* the least work that is worth waking the threads for */
+} instruction_costs;
 
-/* One level of an architecture's instruction set. */
+typedef struct cache_sizes {
+    int64_t line;
+    int64_t level1, level2;  /* each private to a core */
+    int64_t aliasing_stride; /* rows this far apart fall into few of the first level's sets */
+} cache_sizes;
+
+/* One level of an architecture's instruction set (ISA), with a typical CPU of that level. */
 typedef struct target {
     const char *name;
+    const char *cpus; /* the other names that it goes by, separated by spaces */
     const char *llvm_cpu;
+    architecture architecture;
     kt_rt_isa isa;
+
     int vector_bytes;
     int vector_registers;
+    int busy_accumulators; /* the latency of a multiply-add, times the units that do them */
     bool has_fma;
     bool has_masked_loads;  /* as cheap as plain ones */
     bool has_masked_stores; /* likewise */
-    int64_t cache_bytes;    /* private to a core */
+
+    int cores;      /* a chain has a part for each, if it has the work */
+    int most_cores; /* a lone kernel has a task for each */
+    cache_sizes cache;
+    const instruction_costs *costs;
 } target;
 
 /* Consecutive levels, lowest first. */
@@ -26,21 +50,6 @@ typedef struct target_range {
     const target *items;
     size_t count;
 } target_range;
-
-typedef enum { FORMAT_ELF, FORMAT_MACH_O, FORMAT_COFF } object_format;
-
-typedef struct platform {
-    const char *name;
-    const char *triple;
-    const char *aliases; /* separated by spaces */
-    architecture architecture;
-    object_format format;
-    const char *cross_compiler;
-} platform;
-
-/* NULL and "native" mean this machine's. For an unknown name, `error` lists the known ones. */
-const platform *platform_find(const char *name, text *error);
-bool platform_is_host(const platform *system);
 
 /* The levels for "all", "native", or the name of a level or a CPU; none after an error. */
 target_range platform_targets(const platform *system, const char *cpu, text *error);

@@ -3,7 +3,7 @@
 #ifndef TESTS_FUZZ_RUNNER_H
 #define TESTS_FUZZ_RUNNER_H
 
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 #include "tests/fuzz/guard.h"
 
 enum { MOST_SIZES = 4 };

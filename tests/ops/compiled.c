@@ -14,7 +14,7 @@
 
 #include "ir/function.h"
 #include "ir/interpreter.h"
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 #include "tests/ops/data.h"
 
 static const int64_t sizes[] = {0, 1, 7, 16, 37, 67};

@@ -46,7 +46,7 @@ static bool kernels(const step *s) {
 }
 
 static bool contractions(const step *s) {
-    return s->kernel && kernel_is_contraction(s->kernel);
+    return s->kernel && s->kernel->is_contraction;
 }
 
 static bool chains(const step *s) {
@@ -155,7 +155,7 @@ Test(schedules, a_convnet_trains_image_by_image) {
 static double products_in(const block *steps, double runs) {
     double products = 0;
     FOR_EACH (s, *steps) {
-        if (contractions(*s)) products += runs * kernel_points_of((*s)->kernel, UINT32_MAX);
+        if (contractions(*s)) products += runs * kernel_points_of((*s)->kernel, ALL_LOOPS);
         if (chains(*s)) products += products_in(&(*s)->blocks[0], runs * (double)(*s)->count);
     }
     return products;

@@ -1,4 +1,4 @@
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 #include "tests/runtime/heap.h"
 
 #include <criterion/criterion.h>

@@ -1,4 +1,4 @@
-#include "runtime/abi.h"
+#include "runtime/for_compiler.h"
 
 #include <criterion/criterion.h>
 #include <math.h>

@@ -7,46 +7,46 @@ typedef VECTOR(ir_value) value_vector;
 
 /* Branches */
 
-static draft *draft_branch(sweep *s, kt_tensor *cond, int side) {
-    draft *d = draft_begin(s, cond, side);
+static pullback *pullback_branch(sweep *s, kt_tensor *cond, int side) {
+    pullback *p = pullback_begin(s, cond, side);
     kt_list results = cond->regions[side]->results;
     for (size_t i = 0; i < results.count; i++) {
         kt_tensor *dy = sweep_sum(s, (ir_value){cond, i});
         if (!dy) continue;
-        kt_tensor *input = draft_input(d, &dy->type);
-        draft_bind(d, input, dy);
-        GIVE(&d->sweep, results.items[i], input);
+        kt_tensor *input = pullback_input(p, &dy->type);
+        pullback_bind(p, input, dy);
+        GIVE(&p->sweep, results.items[i], input);
     }
-    draft_sweep(d);
-    return d;
+    pullback_sweep(p);
+    return p;
 }
 
-static const ir_region *backward_branch(draft *d, value_vector captured) {
-    kt_graph *g = d->sweep.g;
+static const ir_region *backward_branch(pullback *p, value_vector captured) {
+    kt_graph *g = p->sweep.g;
     FOR_EACH (value, captured)
-        PUSH(d->sweep.scratch, d->needed, sweep_sum_or_zeros(&d->sweep, *value));
-    draft_save_residuals(d);
-    FOR_EACH (saved, d->saved)
-        draft_bind(d, saved->node, ir_result(d->owner, saved->index));
+        PUSH(p->sweep.scratch, p->needed, sweep_sum_or_zeros(&p->sweep, *value));
+    pullback_save_residuals(p);
+    FOR_EACH (saved, p->saved)
+        pullback_bind(p, saved->node, ir_result(p->owner, saved->index));
     uint32_t first_id = g->node_count;
-    return ir_close_region(g, first_id, KT_NO_TENSORS, draft_copy(d), KT_NO_TENSORS);
+    return ir_close_region(g, first_id, KT_NO_TENSORS, pullback_copy(p), KT_NO_TENSORS);
 }
 
 void gradient_cond(sweep *s, kt_tensor *y, kt_tensor *dy) {
     (void)dy;
-    draft *drafts[2];
+    pullback *pullbacks[2];
     value_vector captured = {0};
     for (int side = 0; side < 2; side++) {
-        drafts[side] = draft_branch(s, y, side);
-        FOR_EACH (reached, drafts[side]->sweep.cotangents) {
+        pullbacks[side] = pullback_branch(s, y, side);
+        FOR_EACH (reached, pullbacks[side]->sweep.cotangents) {
             ir_value value = (*reached)->of;
-            bool is_listed = side == 1 && sweep_sum(&drafts[0]->sweep, value);
-            if (draft_captures(drafts[side], value) && !is_listed)
+            bool is_listed = side == 1 && sweep_sum(&pullbacks[0]->sweep, value);
+            if (pullback_captures(pullbacks[side], value) && !is_listed)
                 PUSH(s->scratch, captured, value);
         }
     }
-    const ir_region *if_true = backward_branch(drafts[0], captured);
-    const ir_region *if_false = backward_branch(drafts[1], captured);
+    const ir_region *if_true = backward_branch(pullbacks[0], captured);
+    const ir_region *if_false = backward_branch(pullbacks[1], captured);
     kt_tensor *backward = ir_cond(ir_input(y, 0), if_true, if_false);
     for (size_t i = 0; i < captured.count; i++)
         sweep_add(s, captured.items[i], ir_result(backward, i));
@@ -54,20 +54,20 @@ void gradient_cond(sweep *s, kt_tensor *y, kt_tensor *dy) {
 
 /* Loops */
 
-/* An operand of the backward scan, and what stands for it in the draft. */
+/* An operand of the backward scan, and what stands for it in the pullback. */
 typedef struct {
     kt_tensor *operand, *input;
 } feed;
 
 typedef struct {
-    draft *draft;
+    pullback *pullback;
     VECTOR(feed) carries, sequences;
     value_vector targets; /* what each result is the cotangent of */
 } backward_scan;
 
 static void add_result(backward_scan *b, kt_tensor *value, ir_value target) {
-    PUSH(b->draft->sweep.scratch, b->draft->needed, value);
-    PUSH(b->draft->sweep.scratch, b->targets, target);
+    PUSH(b->pullback->sweep.scratch, b->pullback->needed, value);
+    PUSH(b->pullback->sweep.scratch, b->targets, target);
 }
 
 static kt_tensor *parameter_for(const kt_tensor *scan, size_t operand) {
@@ -85,28 +85,29 @@ static void seed_body(backward_scan *b, const sweep *s, kt_tensor *scan) {
         ir_value value = {scan, i};
         bool is_carry = i < (size_t)ir_single(scan->scan.carries);
         if (is_carry ? !carries_cotangent(s, scan, i) : !sweep_sum(s, value)) continue;
-        feed seed = {sweep_sum_or_zeros(s, value), draft_input(b->draft, &results.items[i]->type)};
+        feed seed = {sweep_sum_or_zeros(s, value),
+                     pullback_input(b->pullback, &results.items[i]->type)};
         if (is_carry)
             PUSH(s->scratch, b->carries, seed);
         else
             PUSH(s->scratch, b->sequences, seed);
-        GIVE(&b->draft->sweep, results.items[i], seed.input);
+        GIVE(&b->pullback->sweep, results.items[i], seed.input);
     }
 }
 
 /* The results are the cotangents of the first carries, then the running sums for the captured
  * values, then the stacked cotangents of the sequences. */
 static void choose_results(backward_scan *b, const sweep *s, kt_tensor *scan) {
-    const sweep *body = &b->draft->sweep;
+    const sweep *body = &b->pullback->sweep;
     size_t carries = ir_single(scan->scan.carries);
     for (size_t i = 0; i < carries; i++)
         if (carries_cotangent(s, scan, i))
             add_result(b, sweep_sum_or_zeros(body, value_of(parameter_for(scan, i))),
                        value_of(ir_input(scan, i)));
     FOR_EACH (reached, body->cotangents) {
-        if (!draft_captures(b->draft, (*reached)->of)) continue;
+        if (!pullback_captures(b->pullback, (*reached)->of)) continue;
         const ir_type *type = value_type((*reached)->of);
-        feed total = {ir_full(s->g, *type, 0), draft_input(b->draft, type)};
+        feed total = {ir_full(s->g, *type, 0), pullback_input(b->pullback, type)};
         PUSH(s->scratch, b->carries, total);
         add_result(b, add(total.input, (*reached)->sum), (*reached)->of);
     }
@@ -117,19 +118,20 @@ static void choose_results(backward_scan *b, const sweep *s, kt_tensor *scan) {
 }
 
 static kt_tensor *build_backward(backward_scan *b, kt_tensor *forward) {
-    draft *d = b->draft;
+    pullback *p = b->pullback;
     scan_builder scan = scan_begin(forward->graph);
-    draft_bind(d, forward->regions[0]->parameters.items[0], scan.index);
+    pullback_bind(p, forward->regions[0]->parameters.items[0], scan.index);
     FOR_EACH (carry, b->carries)
-        draft_bind(d, carry->input, scan_add_carry(&scan, carry->operand));
+        pullback_bind(p, carry->input, scan_add_carry(&scan, carry->operand));
     FOR_EACH (sequence, b->sequences)
-        draft_bind(d, sequence->input, scan_add_sequence(&scan, sequence->operand));
-    FOR_EACH (element, d->elements)
-        draft_bind(d, element->node, scan_add_sequence(&scan, ir_input(forward, element->index)));
-    FOR_EACH (saved, d->saved)
-        draft_bind(d, saved->node, scan_add_sequence(&scan, ir_result(forward, saved->index)));
+        pullback_bind(p, sequence->input, scan_add_sequence(&scan, sequence->operand));
+    FOR_EACH (element, p->elements)
+        pullback_bind(p, element->node,
+                      scan_add_sequence(&scan, ir_input(forward, element->index)));
+    FOR_EACH (saved, p->saved)
+        pullback_bind(p, saved->node, scan_add_sequence(&scan, ir_result(forward, saved->index)));
 
-    kt_list results = draft_copy(d);
+    kt_list results = pullback_copy(p);
     for (size_t i = 0; i < results.count; i++)
         (i < b->carries.count ? scan_add_next : scan_add_output)(&scan, results.items[i]);
     return scan_end(&scan, ir_single(forward->scan.length), !ir_single(forward->scan.reverse));
@@ -137,11 +139,11 @@ static kt_tensor *build_backward(backward_scan *b, kt_tensor *forward) {
 
 void gradient_scan(sweep *s, kt_tensor *y, kt_tensor *dy) {
     (void)dy;
-    backward_scan b = {draft_begin(s, y, 0)};
+    backward_scan b = {pullback_begin(s, y, 0)};
     seed_body(&b, s, y);
-    draft_sweep(b.draft);
+    pullback_sweep(b.pullback);
     choose_results(&b, s, y);
-    draft_save_residuals(b.draft);
+    pullback_save_residuals(b.pullback);
     kt_tensor *backward = build_backward(&b, y);
     for (size_t i = 0; i < b.targets.count; i++)
         sweep_add(s, b.targets.items[i], ir_result(backward, i));

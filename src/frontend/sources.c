@@ -1,4 +1,4 @@
-/* Placeholders and constants, questions about a tensor, and the ops that pass one through. */
+/* The tensors that have no operand: placeholders, constants, ranges and sizes. */
 #include <math.h>
 
 #include "frontend/api.h"
@@ -77,61 +77,6 @@ kt_tensor *kt_arange(kt_graph *graph, double start, const kt_arange_options *opt
     return ir_cast(ir_binary(OP_add, offset, ir_number(g, wide, first)), dtype);
 }
 
-/* Questions */
-
-typedef struct {
-    kt_tensor *from;
-    bool found;
-} placeholder_search;
-
-static void find_placeholder(arena *scratch, void *context) {
-    placeholder_search *search = context;
-    map seen = {0};
-    VECTOR(kt_tensor *) work = {0};
-    PUSH(scratch, work, search->from);
-    while (work.count && !search->found) {
-        kt_tensor *node = POP(work);
-        if (map_get_at(&seen, node)) continue;
-        map_put_at(scratch, &seen, node, node);
-        search->found = node->op == OP_parameter && node->text;
-        FOR_EACH (input, node->inputs)
-            PUSH(scratch, work, *input);
-    }
-}
-
-bool kt_is_keras_tensor(kt_tensor *x) {
-    API_BEGIN(NULL, KT_LIST(x));
-    placeholder_search search = {x, false};
-    if (!call.poison && !arena_run(find_placeholder, &search)) ir_out_of_memory(g);
-    return search.found;
-}
-
-kt_ints kt_int_shape(kt_tensor *x) {
-    API_BEGIN(NULL, KT_LIST(x));
-    int64_t *sizes = call.poison ? NULL : NEW_ARRAY(&g->memory, int64_t, x->type.rank);
-    if (!sizes) return (kt_ints){0};
-    for (int axis = 0; axis < x->type.rank; axis++)
-        sizes[axis] = dim_is_constant(x->type.dims[axis]) ? x->type.dims[axis] : -1;
-    return (kt_ints){x->type.rank, sizes};
-}
-
-kt_ints kt_get_variable_shape(kt_tensor *x) {
-    API_BEGIN(NULL, KT_LIST(x));
-    return kt_int_shape(x);
-}
-
-int64_t kt_ndim(const kt_tensor *x) {
-    return x && !x->is_poison ? x->type.rank : -1;
-}
-
-int64_t kt_count_params(kt_tensor *x) {
-    API_BEGIN(NULL, KT_LIST(x));
-    if (call.poison) return -1;
-    kt_dim count = ir_element_count(g, &x->type);
-    if (!dim_is_constant(count)) ir_fail(g, "the count, %s, is open", DIM_TEXT(&g->dims, count));
-    return ir_failed(g) ? -1 : count;
-}
-
 kt_tensor *kt_dim_tensor(kt_graph *graph, kt_dtype dtype, kt_dim size) {
     API_SOURCE(graph);
     dtype = dtype ? settings_dtype(g, dtype) : KT_I32;
@@ -146,26 +91,4 @@ kt_tensor *kt_shape(kt_tensor *x) {
     for (int axis = 0; axis < x->type.rank; axis++)
         sizes[axis] = ir_reshape(kt_dim_tensor(g, KT_I32, x->type.dims[axis]), KT_SHAPE(1));
     return ir_concatenate((kt_list){x->type.rank, sizes}, 0);
-}
-
-/* Passing through */
-
-kt_tensor *kt_identity(kt_tensor *x) {
-    API_OP(x);
-    return ir_unary(OP_identity, x);
-}
-
-kt_tensor *kt_print_tensor(kt_tensor *x, const kt_print_options *options) {
-    API_OP(x);
-    API_OPTIONS(kt_print_options, given, options);
-    double summarize = is_given(given.summarize) ? given.summarize.value : 3;
-    if (!is_whole(summarize) || summarize < -1 || summarize > INT32_MAX)
-        return ir_fail(g, "summarize must be a count or -1, not %g", summarize);
-    return ir_print(x, given.message, (int64_t)summarize);
-}
-
-kt_tensor *kt_assert(kt_tensor *x, kt_tensor *condition, const char *message) {
-    API_OP(x, condition);
-    if (condition->type.dtype != KT_BOOL) return ir_fail(g, "the condition must be bool");
-    return ir_check(x, condition, message ? message : "the condition is false");
 }

@@ -1,0 +1,59 @@
+/* The parts of the runtime that the compiler and its interpreter call too. Generated code does not,
+ * so a change here needs no new ABI version. */
+#ifndef KERATIN_RUNTIME_FOR_COMPILER_H
+#define KERATIN_RUNTIME_FOR_COMPILER_H
+
+#include <stdio.h>
+
+#include "runtime/abi.h"
+
+/* One rank's side of a call that all make. */
+typedef struct kt_rt_ranks {
+    kt_communicator table;
+    uint64_t model;    /* the function's fingerprint; 0 if it does not communicate */
+    kt_message *error; /* receives the reason for a failure, which the other ranks know of */
+} kt_rt_ranks;
+
+/* Copies a caller's table, where NULL is one process. Returns what is wrong with it, or NULL. */
+const char *kt_rt_read_communicator(kt_communicator *table, const kt_communicator *given);
+
+kt_status kt_rt_ranks_run(const kt_rt_ranks *ranks, const kt_rt_collective *op);
+
+/* Takes the variables from rank 0 if that `is_due` on any rank. */
+kt_status kt_rt_ranks_replicate(const kt_rt_ranks *ranks, kt_store *store, const char *names,
+                                bool is_due);
+
+/* Fails the call that the other ranks are in, or are about to make. */
+void kt_rt_ranks_fail(const kt_communicator *table, kt_status status, const char *reason);
+
+/* Fails every call of the other ranks, and returns when all of them are leaving too. */
+void kt_rt_ranks_leave(const kt_communicator *table);
+
+/* Whether an array can have this dtype and shape, given the memory. */
+bool kt_rt_type_is_valid(const kt_buffer *type);
+
+/* The first two words of Philox4x32-10, low word first, on the counter (index, stream). */
+uint64_t kt_rt_philox(uint64_t index, uint64_t stream, uint64_t key);
+
+/* Conversions of the 16-bit floats, rounding to nearest even. */
+float kt_rt_f16_to_f32(uint16_t bits);
+float kt_rt_bf16_to_f32(uint16_t bits);
+uint16_t kt_rt_f32_to_f16(float value);
+uint16_t kt_rt_f32_to_bf16(float value);
+
+/* The best level that this CPU and its operating system support. */
+kt_rt_isa kt_rt_host_isa(void);
+
+/* Opens a regular file for reading, and gives its size. Returns the cause of a failure, or NULL. */
+const char *kt_rt_os_open_file(const char *path, FILE **file, uint64_t *bytes);
+
+/* Has `writer` fill a new file, which takes the place of `path` once it is whole and on the disk.
+ * Returns the cause of a failure, or NULL. */
+typedef void kt_rt_file_writer(FILE *file, const void *context);
+const char *kt_rt_os_replace_file(const char *path, kt_rt_file_writer *writer, const void *context);
+
+/* Copies a caller's options, which may be NULL, older or newer, into `local`. False if they set a
+ * field that this version does not know, or have no size. */
+bool kt_rt_read_options(void *local, size_t local_size, const void *options);
+
+#endif

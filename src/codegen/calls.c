@@ -1,0 +1,95 @@
+/* The steps that leave the generated code: custom ops, collectives and prints. */
+#include <stddef.h>
+
+#include "codegen/flow.h"
+#include "ir/collective.h"
+
+static cg_value local_array(codegen *cg, cg_values words) {
+    cg_value array = cg_local(cg, LLVMArrayType2(cg_int_type(cg, 64), words.count));
+    for (size_t i = 0; i < words.count; i++)
+        cg_store(cg, words.items[i], slot_at(cg, array, (int64_t)i));
+    return array;
+}
+
+static cg_value local_sizes(flow *f, kt_ints sizes) {
+    VECTOR(cg_value) words = {0};
+    FOR_EACH (size, sizes)
+        PUSH(f->cg->memory, words, cg_index(&f->scope, *size));
+    return local_array(f->cg, (cg_values){words.count, words.items});
+}
+
+/* An array of kt_buffer, for the step's inputs or for its outputs. */
+static cg_value local_buffers(flow *f, const step *s, bool outputs) {
+    codegen *cg = f->cg;
+    buffer_list buffers = outputs ? s->outputs : s->inputs;
+    cg_value array =
+        cg_local(cg, LLVMArrayType2(cg_int_type(cg, 64), buffers.count * sizeof(kt_buffer) / 8));
+    for (size_t i = 0; i < buffers.count; i++) {
+        const ir_type *type = outputs ? &s->node->results.items[i] : &ir_input(s->node, i)->type;
+        cg_value item = bytes_past(cg, array, (int64_t)(i * sizeof(kt_buffer)));
+        cg_store(cg, cg_i32(cg, type->dtype), bytes_past(cg, item, offsetof(kt_buffer, dtype)));
+        cg_store(cg, cg_i32(cg, type->rank), bytes_past(cg, item, offsetof(kt_buffer, rank)));
+        cg_store(cg, local_sizes(f, (kt_ints){type->rank, type->dims}),
+                 bytes_past(cg, item, offsetof(kt_buffer, shape)));
+        cg_store(cg, address_of(f, buffers.items[i]),
+                 bytes_past(cg, item, offsetof(kt_buffer, data)));
+    }
+    return array;
+}
+
+cg_value call_host(codegen *cg, uintptr_t function, LLVMTypeRef result, cg_values arguments) {
+    LLVMTypeRef parameters[2];
+    for (size_t i = 0; i < arguments.count; i++)
+        parameters[i] = LLVMTypeOf(arguments.items[i]);
+    LLVMTypeRef type = LLVMFunctionType(result ? result : LLVMVoidTypeInContext(cg->context),
+                                        parameters, arguments.count, false);
+    return LLVMBuildCall2(cg->builder, type, host_address(cg, function),
+                          (cg_value *)arguments.items, arguments.count, "");
+}
+
+void run_custom_call(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    const ir_callee *callee = s->node->callee;
+    bool by_symbol = f->code->plan->is_object;
+    kt_ints attributes = s->node->custom_call.attributes;
+    cg_value call =
+        local_array(cg, VALUES(cg_i64(cg, (int64_t)s->inputs.count), local_buffers(f, s, false),
+                               cg_i64(cg, (int64_t)s->outputs.count), local_buffers(f, s, true),
+                               cg_i64(cg, (int64_t)attributes.count), local_sizes(f, attributes),
+                               host_address(cg, by_symbol ? 0 : (uintptr_t)callee->user)));
+    if (by_symbol && !callee->symbol) {
+        ir_fail(s->node->graph, "'%s' has no symbol, so an object file cannot call it",
+                s->node->text);
+        return;
+    }
+    LLVMTypeRef i32 = cg_int_type(cg, 32);
+    cg_value status = by_symbol ? cg_call_extern(cg, callee->symbol, i32, VALUES(call))
+                                : call_host(cg, (uintptr_t)callee->kernel, i32, VALUES(call));
+    fail_unless(f, cg_icmp(cg, LLVMIntEQ, status, cg_i32(cg, 0)), KT_ERROR_CUSTOM,
+                text_format(cg->memory, "custom op '%s' failed", s->node->text));
+}
+
+void call_or_return(codegen *cg, const char *function, cg_values arguments) {
+    cg_value status = cg_call_extern(cg, function, cg_int_type(cg, 32), arguments);
+    cg_branch failed = cg_if(cg, LLVMBuildIsNotNull(cg->builder, status, ""));
+    LLVMBuildRet(cg->builder, status);
+    cg_end_if(cg, failed);
+}
+
+void run_collective(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    const buffer *message = s->outputs.count ? s->outputs.items[0]->storage : NULL;
+    cg_value op = local_array(cg, VALUES(cg_i64(cg, ir_collective_kind(s->node)),
+                                         cg_i64(cg, message ? message->dtype : 0),
+                                         cg_index(&f->scope, message ? message->count : 0),
+                                         message ? address_of(f, message) : host_address(cg, 0),
+                                         cg_index(&f->scope, ir_collective_value(s->node))));
+    call_or_return(cg, "kt_rt_communicate", VALUES(f->instance, op));
+}
+
+void run_print(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    cg_call_extern(cg, "kt_rt_print", NULL,
+                   VALUES(cg_string(cg, s->node->text), local_buffers(f, s, false),
+                          cg_i64(cg, ir_single(s->node->print.summarize))));
+}

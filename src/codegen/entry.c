@@ -1,0 +1,102 @@
+#include "codegen/entry.h"
+
+#include <inttypes.h>
+
+#include "codegen/data.h"
+#include "codegen/flow.h"
+
+static void check_sizes(flow *f, cg_value sizes) {
+    codegen *cg = f->cg;
+    const kt_graph *g = f->code->p->function.graph;
+    FOR_EACH (named, g->named_sizes) {
+        const dim_expr *size = dim_expr_of(&g->dims, *named);
+        cg_value given =
+            cg_load(cg, cg_int_type(cg, 64), slot_at(cg, sizes, named - g->named_sizes.items));
+        cg_bind(&f->scope, *named, given);
+        fail_unless(f, cg_icmp(cg, LLVMIntULE, given, cg_i64(cg, size->highest)), KT_ERROR_SIZE,
+                    text_format(cg->memory, "size '%s' must be from 0 to %" PRId64, size->name,
+                                size->highest));
+    }
+    FOR_EACH (needed, g->requirements)
+        fail_unless(f,
+                    cg_icmp(cg, needed->exact ? LLVMIntEQ : LLVMIntSGE,
+                            cg_index(&f->scope, needed->slack), cg_i64(cg, 0)),
+                    KT_ERROR_SIZE, needed->message);
+}
+
+static void check_arguments(flow *f) {
+    codegen *cg = f->cg;
+    cg_value all_given = LLVMConstAllOnes(cg_int_type(cg, 1));
+    FOR_EACH (b, f->code->p->buffers) {
+        if ((*b)->home != HOME_ARGUMENT) continue;
+        cg_value is_given =
+            LLVMBuildIsNotNull(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), "");
+        cg_value is_empty = LLVMBuildIsNull(cg->builder, cg_index(&f->scope, (*b)->count), "");
+        all_given = cg_binary(cg, LLVMAnd, cg_binary(cg, LLVMOr, is_given, is_empty), all_given);
+    }
+    fail_unless(f, all_given, KT_ERROR_ARGUMENT, "an input or an output is NULL");
+}
+
+static void deliver_states(flow *f) {
+    codegen *cg = f->cg;
+    const program *p = f->code->p;
+    FOR_EACH (b, p->buffers) {
+        if ((*b)->home != HOME_ARGUMENT || (size_t)(*b)->place < first_next_state(p)) continue;
+        cg_value size = cg_mul(cg, cg_index(&f->scope, (*b)->count),
+                               cg_i64(cg, (int64_t)kt_dtype_size((*b)->dtype)));
+        LLVMBuildMemCpy(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), 1,
+                        address_of(f, *b), 1, size);
+    }
+}
+
+static cg_value emit_prepare(codegen *cg, program_code *code, size_t number) {
+    const char *name =
+        text_format(cg->memory, "%s.prepare.%s", code->p->function.name, cg->target->name);
+    cg_value prepare = cg_begin_function(cg, name, "vp");
+    flow f;
+    begin_flow(&f, code, cg, &code->p->prepare);
+    f.instance = LLVMGetParam(prepare, 0);
+    f.arguments = LLVMConstNull(cg_pointer_type(cg));
+    cg_value is_stale = cg_call_extern(cg, "kt_rt_is_stale", cg_int_type(cg, 64),
+                                       VALUES(f.instance, cg_i64(cg, (int64_t)number)));
+    cg_branch stale = cg_if(cg, LLVMBuildIsNotNull(cg->builder, is_stale, ""));
+    emit_block(&f, &code->p->prepare);
+    cg_end_if(cg, stale);
+    LLVMBuildRetVoid(cg->builder);
+    return prepare;
+}
+
+program_functions emit_program(codegen *cg, module_plan *plan, size_t level, size_t number) {
+    program_code code = {plan, plan_program(plan, level, number)};
+    for (size_t i = 0; i < number; i++)
+        code.derived_offset += plan_program(plan, level, i)->derived_bytes;
+    cg_value prepare = code.p->prepare.count ? emit_prepare(cg, &code, number) : NULL;
+
+    const char *name =
+        text_format(cg->memory, "%s.entry.%s", code.p->function.name, cg->target->name);
+    cg_value entry = cg_begin_function(cg, name, "ippp");
+    flow f;
+    begin_flow(&f, &code, cg, &code.p->body);
+    f.instance = LLVMGetParam(entry, 0);
+    f.arguments = LLVMGetParam(entry, 2);
+
+    cg_call_extern(cg, "kt_rt_enter", NULL, VALUES(f.instance));
+    const ir_function *function = &code.p->function;
+    if (function->fingerprint)
+        cg_call_extern(cg, "kt_rt_join", NULL,
+                       VALUES(f.instance, cg_i64(cg, (int64_t)function->fingerprint)));
+    check_sizes(&f, LLVMGetParam(entry, 1));
+    check_arguments(&f);
+    if (function->replicated.names)
+        call_or_return(cg, "kt_rt_replicate",
+                       VALUES(f.instance, cg_i64(cg, (int64_t)number),
+                              module_data(cg, plan, function->replicated.names,
+                                          (int64_t)function->replicated.bytes)));
+    if (prepare) cg_call(cg, prepare, VALUES(f.instance));
+    emit_block(&f, &code.p->body);
+    deliver_states(&f);
+    LLVMBuildRet(cg->builder,
+                 cg_call_extern(cg, "kt_rt_leave", cg_int_type(cg, 32),
+                                VALUES(f.instance, cg_i64(cg, code.p->writes_variables))));
+    return (program_functions){entry, prepare};
+}

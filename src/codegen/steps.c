@@ -1,0 +1,97 @@
+/* Blocks of steps, with their branches and loops. */
+#include "codegen/convert.h"
+#include "codegen/flow.h"
+#include "codegen/sort.h"
+
+/* A long list of calls is slow to optimize, and gains nothing unless a loop of its own repeats it.
+ */
+static void choose_effort(codegen *cg, cg_value function, const block *steps) {
+    enum { MANY_STEPS = 24 };
+    FOR_EACH (s, *steps)
+        if ((*s)->kind == STEP_SCAN || (*s)->kind == STEP_LOOP || (*s)->kind == STEP_SORT ||
+            (*s)->kind == STEP_COND)
+            return;
+    if (steps->count >= MANY_STEPS) cg_compile_quickly(cg, function);
+}
+
+void begin_flow(flow *f, program_code *code, codegen *cg, const block *steps) {
+    choose_effort(cg, LLVMGetBasicBlockParent(LLVMGetInsertBlock(cg->builder)), steps);
+    *f = (flow){cg, code, {cg, code->p->dims}, .worker = cg_i64(cg, 0), .slot_count = 1};
+    f->slots = LLVMBuildArrayAlloca(cg->builder, cg_int_type(cg, 64), cg_i64(cg, 1), "slots");
+}
+
+static cg_value read_flag(flow *f, const buffer *b) {
+    return cg_from_memory(f->cg, KT_BOOL, cg_load(f->cg, cg_int_type(f->cg, 8), address_of(f, b)));
+}
+
+void fail_unless(flow *f, cg_value condition, kt_status status, const char *message) {
+    codegen *cg = f->cg;
+    cg_branch failed = cg_if(cg, LLVMBuildNot(cg->builder, condition, ""));
+    LLVMBuildRet(cg->builder,
+                 cg_call_extern(cg, "kt_rt_fail", cg_int_type(cg, 32),
+                                VALUES(f->instance, cg_i64(cg, status), cg_string(cg, message))));
+    cg_end_if(cg, failed);
+}
+
+void repeat_block(flow *f, const step *s, cg_value begin, cg_value end) {
+    size_t outer_bindings = f->scope.bindings.count;
+    cg_loop each = cg_for(f->cg, begin, end);
+    cg_bind(&f->scope, s->symbol, each.index);
+    emit_block(f, &s->blocks[0]);
+    cg_end_for(f->cg, each);
+    f->scope.bindings.count = outer_bindings;
+}
+
+static void run_cond(flow *f, const step *s) {
+    cg_branch branch = cg_if(f->cg, read_flag(f, s->inputs.items[0]));
+    emit_block(f, &s->blocks[0]);
+    cg_else(f->cg, &branch);
+    emit_block(f, &s->blocks[1]);
+    cg_end_if(f->cg, branch);
+}
+
+static void run_loop(flow *f, const step *s) {
+    cg_loop repeating = cg_forever(f->cg);
+    emit_block(f, &s->blocks[0]);
+    cg_leave_unless(f->cg, repeating, read_flag(f, s->flag));
+    emit_block(f, &s->blocks[1]);
+    cg_end_forever(f->cg, repeating);
+}
+
+static void emit_step(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    switch (s->kind) {
+    case STEP_KERNEL: run_kernel(f, s->kernel); break;
+    case STEP_CHAIN: run_chain(f, s); break;
+    case STEP_SCAN: repeat_block(f, s, cg_i64(cg, 0), cg_index(&f->scope, s->count)); break;
+    case STEP_COND: run_cond(f, s); break;
+    case STEP_LOOP: run_loop(f, s); break;
+    case STEP_CALL: (s->node->callee ? run_custom_call : run_collective)(f, s); break;
+    case STEP_CHECK:
+        fail_unless(f, read_flag(f, s->inputs.items[0]), KT_ERROR_CHECK, s->node->text);
+        break;
+    case STEP_SORT:
+        emit_argsort(&f->scope, s->node, address_of(f, s->inputs.items[0]),
+                     address_of(f, s->outputs.items[0]));
+        break;
+    case STEP_PRINT: run_print(f, s); break;
+    }
+}
+
+void emit_block(flow *f, const block *steps) {
+    codegen *cg = f->cg;
+    const step_timer *timer = f->code->plan->timer;
+    FOR_EACH (s, *steps) {
+        void *watched = timer ? timer->watch(timer->context, f->code->p, *s) : NULL;
+        cg_value started =
+            watched ? call_host(cg, (uintptr_t)timer->start, cg_int_type(cg, 64), (cg_values){0})
+                    : NULL;
+        emit_step(f, *s);
+        if (watched)
+            call_host(cg, (uintptr_t)timer->stop, NULL,
+                      VALUES(host_address(cg, (uintptr_t)watched), started));
+        /* LLVM's time grows faster than the length of a basic block. */
+        LLVMBasicBlockRef next = cg_new_block(cg);
+        cg_jump(cg, next, next);
+    }
+}

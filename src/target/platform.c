@@ -1,0 +1,72 @@
+/* LLVM aborts on a triple that it does not know, so it sees only those of this table. */
+#include "target/platform.h"
+
+#include <string.h>
+
+/* The first row of each architecture is the platform that Keratin itself runs on there. */
+static const platform platforms[] = {
+    [ARCHITECTURE_X86_64] =
+        {
+            .name = "x86_64-linux",
+            .triple = "x86_64-unknown-linux-gnu",
+            .aliases = "x86_64-linux-gnu x86_64-pc-linux-gnu",
+            .architecture = ARCHITECTURE_X86_64,
+            .format = FORMAT_ELF,
+            .cross_compiler = "x86_64-linux-gnu-gcc",
+        },
+    [ARCHITECTURE_AARCH64] =
+        {
+            .name = "aarch64-linux",
+            .triple = "aarch64-unknown-linux-gnu",
+            .aliases = "aarch64-linux-gnu arm64-linux",
+            .architecture = ARCHITECTURE_AARCH64,
+            .format = FORMAT_ELF,
+            .cross_compiler = "aarch64-linux-gnu-gcc",
+        },
+    {
+        .name = "arm64-macos",
+        .triple = "arm64-apple-macos11",
+        .aliases = "aarch64-macos arm64-apple-macos arm64-apple-darwin aarch64-apple-darwin",
+        .architecture = ARCHITECTURE_AARCH64,
+        .format = FORMAT_MACH_O,
+        .cross_compiler = "clang -arch arm64",
+    },
+    {
+        .name = "x86_64-windows",
+        .triple = "x86_64-pc-windows-msvc",
+        .aliases = "x86_64-windows-msvc",
+        .architecture = ARCHITECTURE_X86_64,
+        .format = FORMAT_COFF,
+        .cross_compiler = "clang -DKT_RT_NO_OS",
+    },
+    {
+        .name = "x86_64-mingw",
+        .triple = "x86_64-w64-windows-gnu",
+        .aliases = "x86_64-w64-mingw32 x86_64-pc-windows-gnu",
+        .architecture = ARCHITECTURE_X86_64,
+        .format = FORMAT_COFF,
+        .cross_compiler = "x86_64-w64-mingw32-gcc -DKT_RT_NO_OS",
+    },
+};
+
+#ifdef __aarch64__
+static const platform *const host = &platforms[ARCHITECTURE_AARCH64];
+#else
+static const platform *const host = &platforms[ARCHITECTURE_X86_64];
+#endif
+
+const platform *platform_find(const char *name, text *error) {
+    if (!name || strcmp(name, "native") == 0) return host;
+    for (const platform *p = platforms; p < platforms + COUNT_OF(platforms); p++)
+        if (text_has_word(p->name, name) || text_has_word(p->triple, name) ||
+            text_has_word(p->aliases, name))
+            return p;
+    text_printf(error, "there is no target '%s'; the known ones are native", name);
+    for (size_t i = 0; i < COUNT_OF(platforms); i++)
+        text_printf(error, ", %s", platforms[i].name);
+    return NULL;
+}
+
+bool platform_is_host(const platform *system) {
+    return system == host;
+}

@@ -1,0 +1,23 @@
+/* The systems that objects are made for: an architecture with an operating system. */
+#ifndef TARGET_PLATFORM_H
+#define TARGET_PLATFORM_H
+
+#include "support/text.h"
+
+typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } architecture;
+typedef enum { FORMAT_ELF, FORMAT_MACH_O, FORMAT_COFF } object_format;
+
+typedef struct platform {
+    const char *name;
+    const char *triple;
+    const char *aliases; /* separated by spaces */
+    architecture architecture;
+    object_format format;
+    const char *cross_compiler;
+} platform;
+
+/* NULL and "native" mean this machine's. For an unknown name, `error` lists the known ones. */
+const platform *platform_find(const char *name, text *error);
+bool platform_is_host(const platform *system);
+
+#endif
