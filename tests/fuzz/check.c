@@ -7,20 +7,33 @@
 #include "tests/fuzz/emulator.h"
 #include "tests/fuzz/reference.h"
 
-enum { CALLS = 4 };
+/* What happens in one call of a trial, and before it. */
+typedef struct {
+    enum { SET_NONE, SET_ONE, SET_ALL } variables;
+    enum { SIZES_LARGEST, SIZES_ANY, SIZES_TINY } sizes;
+    data_kind data;
+    bool only_reads; /* it calls the reader, if there is one */
+    bool
+        is_single; /* repeating it would set the variables back, which hides stale copies of them */
+} call_plan;
 
 typedef struct {
     const ir_function *function;
     int64_t sizes[MOST_SIZES];
     reference *expected;
+    sharing first_way;
+    bool is_single, at_end, shares_states;
 } call;
 
 typedef struct {
     arena memory;
     verdict *result;
+    uint64_t seed;
+    rng r;
+    bool is_model;
     ir_function functions[2]; /* the second, if there is one, only reads the variables */
     size_t function_count;
-    call calls[CALLS];
+    VECTOR(call_plan) plans;
 
     bool is_emulated;
     runner local;
@@ -34,15 +47,22 @@ static bool fail(trial *t, fault kind, const char *message) {
 
 /* The calls */
 
-static void fill_variables(kt_store *weights, data_kind kind, uint64_t seed) {
-    for (size_t i = 0; i < kt_store_count(weights); i++) {
-        const char *name = kt_store_name(weights, i);
-        const kt_buffer *held = kt_array_buffer(kt_store_find(weights, name));
-        int64_t count = (int64_t)(kt_buffer_bytes(held) / kt_dtype_size(held->dtype));
-        if (*name == 'w')
-            fill_operand(&(operand){name, held->dtype, count, .before = held->data},
-                         (kt_ints){held->rank, held->shape}, kind, seed);
-    }
+static void fill_variable(kt_store *weights, const char *name, data_kind kind, uint64_t seed) {
+    const kt_buffer *held = kt_array_buffer(kt_store_find(weights, name));
+    int64_t count = (int64_t)(kt_buffer_bytes(held) / kt_dtype_size(held->dtype));
+    fill_operand(&(operand){name, held->dtype, count, .before = held->data},
+                 (kt_ints){held->rank, held->shape}, kind, seed);
+}
+
+static void set_variables(trial *t, const call_plan *plan, uint64_t seed) {
+    kt_store *weights = t->functions->graph->store;
+    VECTOR(const char *) names = {0};
+    for (size_t i = 0; i < kt_store_count(weights); i++)
+        if (*kt_store_name(weights, i) == 'w') PUSH(&t->memory, names, kt_store_name(weights, i));
+    size_t chosen = below(&(rng){seed}, (int64_t)names.count);
+    for (size_t i = 0; i < names.count; i++)
+        if (plan->variables == SET_ALL || (plan->variables == SET_ONE && i == chosen))
+            fill_variable(weights, names.items[i], plan->data, seed);
 }
 
 static bool uses_size(const kt_graph *specialized, const char *name) {
@@ -51,50 +71,62 @@ static bool uses_size(const kt_graph *specialized, const char *name) {
     return false;
 }
 
-/* The first call has the largest sizes, and the last has tiny ones. */
-static void plan_call(trial *t, int number, const ir_function *function, data_kind kind,
-                      uint64_t seed) {
-    kt_graph *g = function->graph, *open = kt_graph_new_with_store(g->store);
-    ir_specialize(open, function, NULL, 0);
-    call *c = &t->calls[number];
+/* Chooses the sizes and the data, and interprets the call. */
+static void find_expected(trial *t, call *c, const call_plan *plan, uint64_t seed) {
+    kt_graph *g = c->function->graph, *open = kt_graph_new_with_store(g->store);
+    ir_specialize(open, c->function, NULL, 0);
     kt_pin pins[MOST_SIZES];
     size_t pin_count = 0, used = 0;
     FOR_EACH (named, g->named_sizes) {
         const dim_expr *size = dim_expr_of(&g->dims, *named);
         rng own = rng_named(seed, size->name);
-        int64_t most = size->highest,
-                chosen = below(&own, number == CALLS - 1 ? MIN(most, 3) : most);
-        pins[pin_count] = (kt_pin){size->name, number ? chosen + (number < CALLS - 1) : most};
-        if (uses_size(open, size->name)) c->sizes[used++] = pins[pin_count].value;
-        pin_count++;
+        int64_t chosen = plan->sizes == SIZES_LARGEST ? size->highest
+                         : plan->sizes == SIZES_TINY  ? below(&own, MIN(size->highest, 3))
+                                                      : 1 + below(&own, size->highest);
+        pins[pin_count++] = (kt_pin){size->name, chosen};
+        if (uses_size(open, size->name)) c->sizes[used++] = chosen;
     }
     kt_graph_free(open);
-    c->function = function;
-    c->expected = reference_new(&t->memory, function, pins, pin_count, kind, seed);
+    c->expected = reference_new(&t->memory, c->function, pins, pin_count, plan->data, seed);
+    c->expected->is_deep = t->is_model;
+}
+
+static void add_reader(trial *t) {
+    ir_function *reader = &t->functions[t->function_count++];
+    *reader = t->functions[0];
+    reader->name = "reader";
+    reader->updates = KT_NO_TENSORS;
 }
 
 /* The second call finds the variables as the first left them, and the third finds new ones. Where
  * there are two functions, the one that reads comes before and after the one that writes. */
-static bool plan_calls(trial *t, const ir_function *function, uint64_t seed) {
-    rng r = rng_named(seed, "calls");
-    t->functions[t->function_count++] = *function;
-    if (chance(&r, 25) && function->updates.count) {
-        t->functions[t->function_count] = *function;
-        t->functions[t->function_count].name = "reader";
-        t->functions[t->function_count++].updates = KT_NO_TENSORS;
-    }
-    data_kind kinds[CALLS] = {DATA_WHOLE, DATA_DYADIC, DATA_SMOOTH,
-                              chance(&r, 50) ? DATA_EXTREME : DATA_WHOLE};
-    bool has_reader = t->function_count == 2;
-    for (int i = 0; i < CALLS; i++) {
-        if (i == 0 || i == 2 + has_reader)
-            fill_variables(function->graph->store, kinds[i], seed + i);
-        plan_call(t, i, &t->functions[has_reader && i % 2 == 0], kinds[i], random_bits(&r));
-        const reference *expected = t->calls[i].expected;
-        if (expected->status == KT_ERROR_GRAPH || expected->status == KT_ERROR_MEMORY)
-            return fail(t, FAULT_GENERATOR, kt_graph_error(expected->g));
-    }
-    return true;
+static void plan_calls(trial *t) {
+    bool has_reader = chance(&t->r, 25) && t->functions->updates.count;
+    if (has_reader) add_reader(t);
+    const call_plan plans[] = {
+        {SET_ALL, SIZES_LARGEST, DATA_WHOLE, .only_reads = true},
+        {SET_NONE, SIZES_ANY, DATA_DYADIC},
+        {has_reader ? SET_NONE : SET_ALL, SIZES_ANY, DATA_SMOOTH, .only_reads = true},
+        {has_reader ? SET_ALL : SET_NONE, SIZES_TINY,
+         chance(&t->r, 50) ? DATA_EXTREME : DATA_WHOLE},
+    };
+    for (size_t i = 0; i < COUNT_OF(plans); i++)
+        PUSH(&t->memory, t->plans, plans[i]);
+}
+
+/* Each function must notice what it wrote itself, what the other wrote, and what was set. */
+static void plan_model_calls(trial *t) {
+    bool has_reader = chance(&t->r, 40) && t->functions->updates.count;
+    if (has_reader) add_reader(t);
+    const call_plan plans[] = {
+        {SET_ALL, SIZES_LARGEST, DATA_BALANCED},
+        {SET_NONE, SIZES_ANY, DATA_BALANCED, .only_reads = true, .is_single = true},
+        {SET_NONE, SIZES_ANY, DATA_BALANCED, .is_single = true},
+        {has_reader ? SET_NONE : SET_ONE, SIZES_ANY, DATA_BALANCED, .only_reads = true},
+        {SET_ONE, SIZES_TINY, DATA_BALANCED},
+    };
+    for (size_t i = 0; i < COUNT_OF(plans); i++)
+        PUSH(&t->memory, t->plans, plans[i]);
 }
 
 /* Calling */
@@ -118,6 +150,7 @@ static call_record *new_record(trial *t, const call *c, sharing way, bool at_end
     *record = (call_record){total,
                             .sharing = way,
                             .at_end = at_end,
+                            .shared_states = c->shares_states ? c->function->state_count : 0,
                             .input_count = inputs,
                             .output_count = outputs,
                             .slot_count = operands.count};
@@ -141,7 +174,8 @@ static const call_record *make_call(trial *t, const call *c, sharing way, bool a
     else if (!emulator_call(record))
         fail(t, FAULT_CRASH, "the guest crashed");
     if (!t->result->kind && !record->is_intact)
-        fail(t, FAULT_STRAY_WRITE, "it wrote to an input, or beside a buffer");
+        fail(t, FAULT_STRAY_WRITE,
+             "it wrote to an input, beside a buffer, or to a state before failing");
     t->result->parallel_loops += record->parallel_loops;
     return t->result->kind ? NULL : record;
 }
@@ -157,33 +191,54 @@ static bool check_results(trial *t, reference *r, const call_record *got) {
     return true;
 }
 
-static bool check_call(trial *t, const call *c, bool at_end) {
-    const call_record *first = make_call(t, c, ON_ONE_WORKER, at_end);
+/* A model goes on from the compiled code's variables, so that the runner need not set them. */
+static void keep_variables(const trial *t, const reference *r, const call_record *got) {
+    for (size_t i = r->output_count; i < r->results.count; i++) {
+        const operand *x = &r->results.items[i];
+        reference_keep(r, x, t->is_model ? slot_data(got, got->input_count + i) : x->after);
+    }
+}
+
+static bool check_call(trial *t, const call *c) {
+    const call_record *first = make_call(t, c, c->first_way, c->at_end);
     if (!first || !check_results(t, c->expected, first)) return false;
-    for (sharing way = ON_TWO_THREADS; way < SHARING_COUNT && first->parallel_loops; way++) {
-        const call_record *again = make_call(t, c, way, !at_end);
+    keep_variables(t, c->expected, first);
+    for (int more = 1; more < SHARING_COUNT && first->parallel_loops && !c->is_single; more++) {
+        sharing way = (c->first_way + more) % SHARING_COUNT;
+        const call_record *again = make_call(t, c, way, !c->at_end);
         if (!again) return false;
         for (size_t i = first->input_count; i < first->slot_count; i++)
             if (again->status != first->status ||
                 memcmp(slot_data(first, i), slot_data(again, i), first->slots[i].bytes) != 0)
                 return fail(t, FAULT_THREADS,
-                            text_format(&t->memory, "%s has other bits on %d workers",
-                                        first->slots[i].name, 1 + way));
+                            text_format(&t->memory, "%s has other bits on %d workers than on %d",
+                                        first->slots[i].name, 1 + way, 1 + c->first_way));
     }
     return true;
 }
 
-static void check_calls(trial *t, bool at_end) {
-    for (int i = 0; i < CALLS && !t->result->kind; i++) {
-        const call *c = &t->calls[i];
-        text *where = SHORT_TEXT(128);
-        text_printf(where, "call %d, of %s, with sizes %" PRId64 " and %" PRId64, i,
-                    c->function->name, c->sizes[0], c->sizes[1]);
-        snprintf(t->result->message, sizeof t->result->message, "%s", where->chars);
-        if (!check_call(t, c, at_end ^ (i % 2)))
-            fail(t, t->result->kind,
-                 text_format(&t->memory, "%s: %s", where->chars, t->result->message));
-    }
+static void check_planned_call(trial *t, size_t number) {
+    const call_plan *plan = &t->plans.items[number];
+    uint64_t turn = t->seed + number;
+    call c = {&t->functions[plan->only_reads ? t->function_count - 1 : 0],
+              .first_way = t->is_model ? turn % SHARING_COUNT : ON_ONE_WORKER,
+              .is_single = plan->is_single, .at_end = turn % 2, .shares_states = turn % 4};
+    snprintf(t->result->message, sizeof t->result->message, "while interpreting");
+    set_variables(t, plan, turn);
+    find_expected(t, &c, plan, random_bits(&t->r));
+
+    const char *where =
+        text_format(&t->memory, "call %zu, of %s, with sizes %" PRId64 " and %" PRId64, number,
+                    c.function->name, c.sizes[0], c.sizes[1]);
+    snprintf(t->result->message, sizeof t->result->message, "%s", where);
+    if (c.expected->status == KT_ERROR_GRAPH || c.expected->status == KT_ERROR_MEMORY)
+        fail(t, FAULT_GENERATOR, kt_graph_error(c.expected->g));
+    else if (!check_call(t, &c))
+        fail(t, t->result->kind, text_format(&t->memory, "%s: %s", where, t->result->message));
+    t->result->calls++;
+    t->result->failed_calls += c.expected->status != KT_OK;
+    t->result->noisy_calls += c.expected->jittered_runs > 0;
+    kt_graph_free(c.expected->g);
 }
 
 /* Compiling */
@@ -215,7 +270,7 @@ static kt_status enter_module(runner *r, void *const *arguments) {
                    arguments + r->call->input_count);
 }
 
-static void check_cpu(trial *t, const char *cpu, bool at_end) {
+static void check_cpu(trial *t, const char *cpu) {
     kt_graph *errors = kt_graph_new();
     t->is_emulated = !target_find(cpu);
     t->local.enter = enter_module;
@@ -226,20 +281,22 @@ static void check_cpu(trial *t, const char *cpu, bool at_end) {
     else
         t->local.code = driver_jit(errors, t->functions, t->function_count,
                                    KT_COMPILE(.cpu = cpu, .open = &open));
-    if (ir_failed(errors))
-        fail(t, FAULT_REFUSED, kt_graph_error(errors));
-    else
-        check_calls(t, at_end);
+    if (ir_failed(errors)) fail(t, FAULT_REFUSED, kt_graph_error(errors));
+    for (size_t i = 0; i < t->plans.count && !t->result->kind; i++)
+        check_planned_call(t, i);
     kt_module_free(t->local.code);
     runner_end(&t->local);
     kt_graph_free(errors);
 }
 
 void fuzz_check(const ir_function *function, uint64_t seed, size_t cpu, verdict *result) {
-    trial t = {.result = result};
-    snprintf(result->message, sizeof result->message, "while interpreting");
-    if (plan_calls(&t, function, seed)) check_cpu(&t, fuzz_cpu(cpu), seed % 2);
-    for (int i = 0; i < CALLS && t.calls[i].expected; i++)
-        kt_graph_free(t.calls[i].expected->g);
+    trial t = {.result = result,
+               .seed = seed,
+               .r = rng_named(seed, "calls"),
+               .is_model = fuzz_kind_is_model(fuzz_kind(seed)),
+               .functions = {*function},
+               .function_count = 1};
+    (t.is_model ? plan_model_calls : plan_calls)(&t);
+    check_cpu(&t, fuzz_cpu(cpu));
     arena_free(&t.memory);
 }

@@ -6,11 +6,15 @@
 
 /* Generating */
 
-enum { FUZZ_KIND_COUNT = 6 };
+enum { FUZZ_KIND_COUNT = 11 };
+
+/* The seeds from here on stand for models, which take a hundred times as long as other graphs. */
+#define FUZZ_FIRST_MODEL UINT64_C(1000000000000)
 
 /* Which of the kinds of graph a seed stands for. */
 size_t fuzz_kind(uint64_t seed);
 const char *fuzz_kind_name(size_t kind);
+bool fuzz_kind_is_model(size_t kind);
 
 /* The function that a seed stands for, in the empty graph `g`. Its body is NULL after an error. */
 ir_function fuzz_generate(kt_graph *g, uint64_t seed);
@@ -21,8 +25,10 @@ size_t fuzz_node_count(const ir_region *region);
 /* For a graph that is to load such a function. */
 void fuzz_register_ops(kt_graph *g);
 
-/* A function of the placeholders that `outputs` and `updates` need. */
-ir_function fuzz_function(kt_graph *g, kt_list outputs, kt_list updates, bool training);
+/* A function of the placeholders that `outputs` and `updates` need. The last outputs are the next
+ * values of the `states`. */
+ir_function fuzz_function(kt_graph *g, kt_list outputs, kt_list updates, kt_list states,
+                          bool training);
 
 /* Checking */
 
@@ -43,6 +49,8 @@ typedef struct {
     char message[512];
     int64_t exact, close, unknown; /* elements: equal, within rounding, or too unstable to judge */
     int64_t parallel_loops;
+    int64_t calls, failed_calls,
+        noisy_calls; /* the last needed the interpreter's runs with noise */
 } verdict;
 
 enum { FUZZ_CPU_COUNT = 5 };

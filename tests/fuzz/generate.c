@@ -2,18 +2,20 @@
 #include <string.h>
 
 #include "tests/fuzz/fuzz.h"
-#include "tests/fuzz/generator.h"
+#include "tests/fuzz/model.h"
 
 /* Compiling takes most of the time, so most graphs are small. Only large tensors get threads,
  * packing and split sums, and only long graphs have much to fuse. */
 typedef struct {
     const char *name;
     int per_mille;
-    enum { PRIMITIVES, LAYERS, WIDE_CONVOLUTION } contents;
+    enum { PRIMITIVES, LAYERS, WIDE_CONVOLUTION, MODEL } contents;
     int64_t most_elements;
     int most_steps;
     size_t most_nodes;
     int percent_derived; /* scales the chances of gradients and of updates */
+    architecture *layers;
+    int percent_inference;
 } graph_kind;
 
 static const graph_kind kinds[FUZZ_KIND_COUNT] = {
@@ -23,10 +25,25 @@ static const graph_kind kinds[FUZZ_KIND_COUNT] = {
     {"network", 15, LAYERS, 1 << 14, 3, 150, 100},
     {"large-network", 4, LAYERS, 1 << 18, 5, 400, 100},
     {"convolution", 1, WIDE_CONVOLUTION, 1 << 16, 1, 400, 100},
+    {"perceptron", 200, MODEL, .layers = perceptron, .percent_inference = 25},
+    {"convnet", 180, MODEL, .layers = convolutional_network, .percent_inference = 30},
+    {"recurrent", 120, MODEL, .layers = recurrent_network, .percent_inference = 40},
+    {"transformer", 300, MODEL, .layers = transformer, .percent_inference = 35},
+    {"decoder", 200, MODEL, .layers = decoder, .percent_inference = 85},
 };
+
+/* These keep a model to about a second. Work is in the interpreter's products. */
+enum { LEAST_MODEL_OPS = 20, MOST_MODEL_OPS = 260 };
+enum { MOST_MODEL_WORK = 100000000, WORK_OF_AN_ELEMENT = 8 };
+
+bool fuzz_kind_is_model(size_t kind) {
+    return kinds[kind].contents == MODEL;
+}
 
 size_t fuzz_kind(uint64_t seed) {
     size_t kind = 0;
+    while (seed >= FUZZ_FIRST_MODEL && !fuzz_kind_is_model(kind))
+        kind++;
     for (int draw = below(&(rng){seed}, 1000); draw >= kinds[kind].per_mille; kind++)
         draw -= kinds[kind].per_mille;
     return kind;
@@ -45,11 +62,18 @@ static void find_placeholders(arena *memory, map *seen, tensor_vector *found, kt
     }
 }
 
-ir_function fuzz_function(kt_graph *g, kt_list outputs, kt_list updates, bool training) {
+ir_function fuzz_function(kt_graph *g, kt_list outputs, kt_list updates, kt_list states,
+                          bool training) {
     arena memory = {0};
     tensor_vector inputs = {0};
-    find_placeholders(&memory, &(map){0}, &inputs, joined(g, outputs, updates));
+    map seen = {0};
+    FOR_EACH (state, states)
+        map_put_at(&memory, &seen, *state, *state);
+    find_placeholders(&memory, &seen, &inputs, joined(g, outputs, updates));
+    FOR_EACH (state, states)
+        PUSH(&memory, inputs, *state);
     ir_function function = ir_make_function(g, "f", AS_LIST(inputs), outputs, updates, training);
+    ir_declare_states(&function, (int64_t)states.count);
     arena_free(&memory);
     return function;
 }
@@ -179,7 +203,8 @@ static ir_function generate(kt_graph *g, const graph_kind *kind, uint64_t seed) 
         generate_network(&gen);
     else
         generate_primitives(&gen, kind->percent_derived);
-    return fuzz_function(g, AS_LIST(gen.outputs), AS_LIST(gen.updates), chance(r, 70));
+    return fuzz_function(g, AS_LIST(gen.outputs), AS_LIST(gen.updates), KT_NO_TENSORS,
+                         chance(r, 70));
 }
 
 size_t fuzz_node_count(const ir_region *region) {
@@ -197,9 +222,69 @@ static bool has_too_many_nodes(const graph_kind *kind, uint64_t seed) {
     return has_too_many;
 }
 
+/* Models */
+
+typedef struct {
+    int ops; /* that compute something from tensors */
+    double work;
+} cost;
+
+static double products_of(const kt_tensor *dot) {
+    const ir_type *left = &ir_input(dot, 0)->type;
+    double products = (double)most_elements_of(dot);
+    for (int axis = 0; axis < left->rank; axis++)
+        if (dot->dot.left.items[axis] >= dot->type.rank)
+            products *= (double)dim_highest(&dot->graph->dims, left->dims[axis]);
+    return products;
+}
+
+static void add_cost(cost *total, const ir_region *region, double repeats) {
+    FOR_EACH (item, region->nodes) {
+        const kt_tensor *node = *item;
+        if (!node->inputs.count) continue;
+        total->ops += !ir_has_trait(node, IR_VIEW) && node->type.rank;
+        total->work += repeats * WORK_OF_AN_ELEMENT * (double)most_elements_of(node);
+        if (node->op == OP_dot) total->work += repeats * products_of(node);
+        if (node->op == OP_scan)
+            add_cost(total, node->regions[0],
+                     repeats *
+                         (double)dim_highest(&node->graph->dims, ir_single(node->scan.length)));
+    }
+}
+
+static ir_function draw_model(kt_graph *g, const graph_kind *kind, model_use use, uint64_t seed) {
+    generator gen = {g, &(rng){seed}};
+    gen.dtype = chance(gen.r, 8) ? KT_F64 : KT_F32;
+    add_model(&gen, kind->layers, use);
+    return fuzz_function(g, joined(g, AS_LIST(gen.outputs), AS_LIST(gen.next_states)),
+                         AS_LIST(gen.updates), AS_LIST(gen.states), true);
+}
+
+static bool is_usable_model(const graph_kind *kind, model_use use, uint64_t seed) {
+    kt_graph *g = kt_graph_new();
+    ir_function draft = draw_model(g, kind, use, seed);
+    cost total = {0};
+    if (!ir_failed(g)) add_cost(&total, draft.body, 1);
+    kt_graph_free(g);
+    return total.ops >= LEAST_MODEL_OPS && total.ops <= MOST_MODEL_OPS &&
+           total.work <= MOST_MODEL_WORK;
+}
+
+/* The use is drawn once, or the cheap ones would crowd out training. */
+static ir_function generate_model(kt_graph *g, const graph_kind *kind, rng *r) {
+    model_use use = chance(r, kind->percent_inference) ? USE_INFERENCE
+                                                       : between(r, USE_GRADIENTS, USE_FINE_TUNING);
+    uint64_t seed;
+    do
+        seed = random_bits(r);
+    while (!is_usable_model(kind, use, seed));
+    return draw_model(g, kind, use, seed);
+}
+
 ir_function fuzz_generate(kt_graph *g, uint64_t seed) {
     const graph_kind *kind = &kinds[fuzz_kind(seed)];
     rng r = rng_named(seed, "graph");
+    if (kind->contents == MODEL) return generate_model(g, kind, &r);
     do
         seed = random_bits(&r);
     while (has_too_many_nodes(kind, seed));

@@ -17,10 +17,15 @@ typedef struct generator {
     int depth;          /* of branches and loops */
     tensor_vector pool; /* what the next step may use */
     tensor_vector sources, outputs, updates;
+    tensor_vector states, next_states;
 } generator;
 
 static inline kt_ints shape_of(const ir_type *type) {
     return (kt_ints){type->rank, type->dims};
+}
+
+static inline kt_dim channels_of(const kt_tensor *x) {
+    return x->type.rank ? x->type.dims[x->type.rank - 1] : 1;
 }
 
 /* With open sizes at their maximum. */
@@ -53,6 +58,19 @@ kt_tensor *step_loop(generator *gen, kt_tensor *x);
 /* A next value for a variable or a carry, which tempts the compiler to compute it in place. Falls
  * back on `x` itself. */
 kt_tensor *successor(generator *gen, kt_tensor *x);
+
+/* A new variable of the usual dtype, and a product with one. */
+kt_tensor *weights(generator *gen, kt_ints shape);
+kt_tensor *project(generator *gen, kt_tensor *x, kt_dim width);
+
+typedef struct {
+    generator *gen;
+    int gates; /* 1: a plain cell; 3: a GRU; 4: an LSTM */
+    kt_dim units;
+} cell;
+
+/* For kt_rnn, with a cell as `user`. */
+kt_rnn_step cell_step;
 
 /* Adds layers over a batch, with their outputs, and returns a loss. */
 kt_tensor *add_network(generator *gen);

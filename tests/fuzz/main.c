@@ -10,6 +10,7 @@
 static const char usage[] =
     "usage: fuzz-graphs [OPTION...] [FILE.ktg...]\n"
     "  --seed N     the first seed; alone, the only one (default: 0)\n"
+    "  --models     count the seeds from 10^12, where the models are\n"
     "  --count N    stop after N graphs\n"
     "  --seconds S  stop after S seconds\n"
     "  --kind NAME  pass over the seeds of other kinds of graph\n"
@@ -21,7 +22,7 @@ static const char usage[] =
 typedef struct {
     uint64_t seed, count, seconds, shrink_seconds;
     const char *kind, *cpu, *out;
-    bool prints;
+    bool prints, wants_models;
     char **files;
 } options;
 
@@ -83,6 +84,8 @@ static bool check_seeds(const options *o, int kind, int cpu) {
         print_tally(fuzz_kind_name(i), c.by_kind[i]);
     for (size_t i = 0; i < FUZZ_CPU_COUNT; i++)
         print_tally(fuzz_cpu(i), c.by_cpu[i]);
+    printf("calls: %" PRId64 ", of which %" PRId64 " had to fail and %" PRId64 " needed noise\n",
+           c.last.calls, c.last.failed_calls, c.last.noisy_calls);
     printf("elements: %" PRId64 " equal, %" PRId64 " within rounding, %" PRId64 " unstable\n",
            c.last.exact, c.last.close, c.last.unknown);
     printf("%" PRIu64 " graphs, %" PRIu64 " failed; the next seed is %" PRIu64 "\n",
@@ -132,6 +135,8 @@ static bool read_options(options *o, char **words) {
     for (; *words && **words == '-'; words++) {
         if (!strcmp(*words, "--print"))
             o->prints = true;
+        else if (!strcmp(*words, "--models"))
+            o->wants_models = true;
         else if (read_option(o, words[0], words[1]))
             words++;
         else
@@ -165,6 +170,13 @@ int main(int argc, char **argv) {
     if (!choose(&kind, o.kind, fuzz_kind_name, FUZZ_KIND_COUNT) ||
         !choose(&cpu, o.cpu, fuzz_cpu, FUZZ_CPU_COUNT))
         return 2;
+    if (kind != ANY) o.wants_models = fuzz_kind_is_model((size_t)kind);
+    if (o.wants_models && o.seed < FUZZ_FIRST_MODEL) o.seed += FUZZ_FIRST_MODEL;
+    if (kind != ANY && !o.wants_models && o.seed >= FUZZ_FIRST_MODEL) {
+        fprintf(stderr, "fuzz-graphs: from seed %" PRIu64 " on there are only models\n",
+                FUZZ_FIRST_MODEL);
+        return 2;
+    }
     if (o.prints) {
         ir_function function = fuzz_generate(kt_graph_new(), o.seed);
         print_function(&function);

@@ -24,12 +24,15 @@ foreach name, value : guest_settings
 endforeach
 
 fuzz_lib = static_library('fuzz',
+  'architectures.c',
+  'attention.c',
   'check.c',
   'emulator.c',
   'files.c',
   'generate.c',
   'guard.c',
   'jitter.c',
+  'model.c',
   'network.c',
   'operands.c',
   'reference.c',
@@ -44,6 +47,8 @@ fuzz_graphs = executable('fuzz-graphs', 'main.c', 'worker.c', link_with: fuzz_li
   link_depends: guest, dependencies: keratin_internal_dep)
 test('fuzz', fuzz_graphs, args: ['--count', '250', '--out', meson.current_build_dir()],
   timeout: 900, priority: 1)
+test('fuzz models', fuzz_graphs, timeout: 900, priority: 1,
+  args: ['--models', '--count', '8', '--out', meson.current_build_dir()])
 
 # Graphs that once compiled wrongly, as small as they could be made.
 test('regressions', fuzz_graphs, timeout: 300, args: files(

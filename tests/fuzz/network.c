@@ -7,10 +7,6 @@ static int64_t most_products(const generator *gen) {
     return 16 * gen->most_elements;
 }
 
-static kt_dim channels_of(const kt_tensor *x) {
-    return x->type.dims[x->type.rank - 1];
-}
-
 static int any_width(generator *gen) {
     return chance(gen->r, 60) ? ONE_OF(gen->r, 4, 8, 16, 16, 32, 32, 48, 64, 96, 128)
                               : between(gen->r, 1, 70);
@@ -24,11 +20,11 @@ static int affordable_width(generator *gen, int64_t products) {
     return width;
 }
 
-static kt_tensor *weights(generator *gen, kt_ints shape) {
+kt_tensor *weights(generator *gen, kt_ints shape) {
     return new_variable(gen, ir_type_of(gen->g, gen->dtype, shape));
 }
 
-static kt_tensor *project(generator *gen, kt_tensor *x, kt_dim width) {
+kt_tensor *project(generator *gen, kt_tensor *x, kt_dim width) {
     return kt_dot(x, weights(gen, KT_SHAPE(channels_of(x), width)));
 }
 
@@ -191,17 +187,11 @@ static kt_tensor *attention(generator *gen, kt_tensor *x) {
     return ir_reshape(y, KT_SHAPE(x->type.dims[0], x->type.dims[1], (kt_dim)heads * width));
 }
 
-typedef struct {
-    generator *gen;
-    int gates; /* 1: a plain cell; 3: a GRU; 4: an LSTM */
-    kt_dim units;
-} cell;
-
 static kt_tensor *gate(const cell *c, kt_tensor *all, int number) {
     return ir_slice_axis(all, 1, number * c->units, c->units);
 }
 
-static void cell_step(void *user, kt_tensor *input, kt_list states, kt_results *results) {
+void cell_step(void *user, kt_tensor *input, kt_list states, kt_results *results) {
     const cell *c = user;
     kt_tensor *h = states.items[0], *memory = states.items[states.count - 1];
     kt_tensor *from_input = project(c->gen, input, c->gates * c->units);

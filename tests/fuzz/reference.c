@@ -7,7 +7,7 @@
 
 #include "ir/interpreter.h"
 
-enum { MOST_JITTERED_RUNS = 24, SPREADS_ALLOWED = 3 };
+enum { MOST_JITTERED_RUNS = 24, SPREADS_ALLOWED = 3, DEEP_ROUNDINGS = 512 };
 
 /* Data */
 
@@ -18,7 +18,8 @@ static scalar random_element(rng *r, kt_dtype dtype, data_kind kind, double scal
     if (dtype_is_integer(dtype))
         return (scalar){.u = is_extreme ? random_bits(r) : (uint64_t)between(r, -1, 9)};
     if (is_extreme) return (scalar){.f = extremes[below(r, COUNT_OF(extremes))]};
-    if (kind == DATA_SMOOTH) return (scalar){.f = scale * (4 * random_fraction(r) - 2)};
+    if (kind == DATA_SMOOTH || kind == DATA_BALANCED)
+        return (scalar){.f = scale * (4 * random_fraction(r) - 2)};
     return (scalar){.f =
                         scale * (kind == DATA_WHOLE ? between(r, -2, 2) : between(r, -8, 8) / 4.0)};
 }
@@ -27,7 +28,8 @@ static scalar random_element(rng *r, kt_dtype dtype, data_kind kind, double scal
 void fill_operand(const operand *x, kt_ints shape, data_kind kind, uint64_t seed) {
     rng r = rng_named(seed, x->name);
     int64_t fan_in = *x->name == 'w' && shape.count && x->count ? x->count / LAST(shape) : 1;
-    double scale = ldexp(1, -ilogb((double)fan_in) / 2);
+    double scale =
+        kind == DATA_BALANCED ? sqrt(0.75 / (double)fan_in) : ldexp(1, -ilogb((double)fan_in) / 2);
     for (int64_t i = 0; i < x->count; i++)
         scalar_store(x->dtype, x->before, i, random_element(&r, x->dtype, kind, scale));
 }
@@ -97,6 +99,10 @@ reference *reference_new(arena *memory, const ir_function *function, const kt_pi
     return r;
 }
 
+void reference_keep(const reference *r, const operand *x, const void *data) {
+    memcpy(stored(r, x), data, x->bytes);
+}
+
 /* Comparing */
 
 /* Infinite if the two are not on one scale. Zeros are alike, and so are NaNs. */
@@ -149,17 +155,53 @@ static const char *element_text(text *out, kt_dtype dtype, const void *data, int
     return text_string(out);
 }
 
+/* What a deep graph's element may be off by, with no further question: a few hundred roundings of
+ * a typical element. For a variable that is one of its changes, which would hide behind its value.
+ */
+typedef struct {
+    double typical, epsilon;
+} yardstick;
+
+static double change_at(const operand *x, int64_t i) {
+    return scalar_load(x->dtype, x->after, i).f - scalar_load(x->dtype, x->before, i).f;
+}
+
+static yardstick yardstick_for(const reference *r, const operand *x) {
+    if (!r->is_deep || (x->dtype != KT_F32 && x->dtype != KT_F64)) return (yardstick){0};
+    double squares = 0, count = 0;
+    for (int64_t i = 0; i < x->count; i++) {
+        double change = change_at(x, i); /* an output starts from zeros */
+        if (change == 0 || !isfinite(change)) continue;
+        squares += change * change;
+        count++;
+    }
+    return count ? (yardstick){sqrt(squares / count), x->dtype == KT_F32 ? 0x1p-24 : 0x1p-53}
+                 : (yardstick){0};
+}
+
+static double allowance(yardstick y, const operand *x, int64_t i) {
+    if (!y.epsilon || !isfinite(change_at(x, i))) return 0;
+    return y.epsilon * (DEEP_ROUNDINGS * (y.typical + fabs(change_at(x, i))) +
+                        4 * fabs(scalar_load(x->dtype, x->after, i).f));
+}
+
 bool reference_allows_value(reference *r, const operand *expected, const void *actual,
                             verdict *result) {
+    if (!memcmp(expected->after, actual, expected->bytes)) {
+        result->exact += expected->count;
+        return true;
+    }
+    yardstick y = yardstick_for(r, expected);
     for (int64_t i = 0; i < expected->count; i++) {
-        double off = distance(expected, actual, i), spread = 0;
-        while (off > SPREADS_ALLOWED * (spread = expected->spread ? expected->spread[i] : 0)) {
+        double off = distance(expected, actual, i), spread = 0, allowed = allowance(y, expected, i);
+        while (off >
+               allowed + SPREADS_ALLOWED * (spread = expected->spread ? expected->spread[i] : 0)) {
             if (run_jittered(r)) continue;
             snprintf(result->message, sizeof result->message,
                      "element %" PRId64 " of %s is %s, and not %s to within %.3g", i,
                      expected->name, element_text(SHORT_TEXT(32), expected->dtype, actual, i),
                      element_text(SHORT_TEXT(32), expected->dtype, expected->after, i),
-                     SPREADS_ALLOWED * spread);
+                     allowed + SPREADS_ALLOWED * spread);
             return false;
         }
         ++*(off == 0 ? &result->exact : isinf(spread) ? &result->unknown : &result->close);

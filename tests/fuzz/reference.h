@@ -5,7 +5,13 @@
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/jitter.h"
 
-typedef enum { DATA_WHOLE, DATA_DYADIC, DATA_SMOOTH, DATA_EXTREME } data_kind;
+typedef enum {
+    DATA_WHOLE,
+    DATA_DYADIC,
+    DATA_SMOOTH,
+    DATA_EXTREME,
+    DATA_BALANCED, /* smooth, with weights that keep the variance through any number of layers */
+} data_kind;
 
 /* An input, an output or a variable. */
 typedef struct {
@@ -30,6 +36,7 @@ typedef struct {
     operand_list inputs;
     operand_list results; /* the outputs, then every variable of the store */
     size_t output_count;
+    bool is_deep; /* so that nearly every value is rounded, and noise is a last resort */
 } reference;
 
 void fill_operand(const operand *x, kt_ints shape, data_kind kind, uint64_t seed);
@@ -38,6 +45,9 @@ void fill_operand(const operand *x, kt_ints shape, data_kind kind, uint64_t seed
  * that cannot take the sizes has the status KT_ERROR_SIZE, and no operands. */
 reference *reference_new(arena *memory, const ir_function *function, const kt_pin *pins,
                          size_t pin_count, data_kind kind, uint64_t seed);
+
+/* Gives variable `x` these contents, for the next call. */
+void reference_keep(const reference *r, const operand *x, const void *data);
 
 /* Both run more jittered calls until they can say yes, up to a limit. */
 bool reference_allows_status(reference *r, kt_status status);

@@ -116,6 +116,9 @@ void runner_call(runner *r, call_record *call) {
             memcpy(blocks[i].data, slot_data(call, i), blocks[i].bytes);
         places[i] = is_variable ? bind_variable(r, i, blocks[i].data) : blocks[i].data;
     }
+    size_t first_state = call->input_count - call->shared_states;
+    for (size_t i = first_state; i < call->input_count; i++)
+        places[i + call->output_count] = places[i];
     blocks[count] = new_block(call, program->workspace_bytes, KT_RT_ALIGNMENT);
     blocks[count + 1] = new_block(call, WORKERS * program->scratch_bytes, KT_RT_ALIGNMENT);
     r->instance->frame.workspace = blocks[count].data;
@@ -126,10 +129,12 @@ void runner_call(runner *r, call_record *call) {
         snprintf(call->error, sizeof call->error, "%s", kt_instance_error(r->instance));
 
     for (size_t i = 0; i < count; i++) {
-        if (i < call->input_count)
+        if (i < (call->status == KT_OK ? first_state : call->input_count))
             call->is_intact &= !memcmp(slot_data(call, i), blocks[i].data, blocks[i].bytes);
-        else if (i >= first_variable || call->status == KT_OK)
+        else if (i >= first_variable)
             memcpy(slot_data(call, i), blocks[i].data, blocks[i].bytes);
+        else if (i >= call->input_count && call->status == KT_OK)
+            memcpy(slot_data(call, i), places[i], blocks[i].bytes);
         if (i >= first_variable && places[i]) memcpy(places[i], blocks[i].data, blocks[i].bytes);
     }
     for (size_t i = 0; i < count + 2; i++)

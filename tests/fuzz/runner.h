@@ -28,7 +28,8 @@ typedef struct {
     char function[32];
     int64_t sizes[MOST_SIZES];
     sharing sharing;
-    bool at_end; /* where the buffers touch their fences */
+    bool at_end;          /* where the buffers touch their fences */
+    size_t shared_states; /* so many of the last inputs have one buffer with their outputs */
 
     kt_status status;
     char error[256];

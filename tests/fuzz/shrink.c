@@ -14,9 +14,21 @@ static size_t size_of(const ir_region *region) {
     return 2 * fuzz_node_count(region) + region->results.count;
 }
 
+/* The states remain so while the last outputs can be their next values. */
+static kt_list states_for(const ir_function *function, kt_list outputs) {
+    kt_list inputs = function->body->parameters;
+    size_t count = 0;
+    while (count < MIN(function->state_count, outputs.count) &&
+           ir_type_equal(&inputs.items[inputs.count - 1 - count]->type,
+                         &outputs.items[outputs.count - 1 - count]->type))
+        count++;
+    return (kt_list){count, count ? inputs.items + inputs.count - count : NULL};
+}
+
 static bool try_function(shrinker *s, kt_list outputs, kt_list updates) {
     kt_graph *g = s->best.graph;
-    ir_function candidate = fuzz_function(g, outputs, updates, s->best.training);
+    ir_function candidate =
+        fuzz_function(g, outputs, updates, states_for(&s->best, outputs), s->best.training);
     bool is_better = candidate.body && !ir_failed(g) &&
                      size_of(candidate.body) < size_of(s->best.body) &&
                      s->still_fails(&candidate, s->context);
