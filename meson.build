@@ -33,5 +33,5 @@ pkgconfig = import('pkgconfig')
 pkgconfig.generate(name: 'keratin', libraries: ['-L${libdir}', '-lkeratin'],
   description: 'A tensor compiler for the Keras backend API')
 pkgconfig.generate(name: 'keratin-rt',
-  libraries: ['-L${libdir}', '-lkeratin-rt', '-lm', '-pthread', openmp.found() ? '-fopenmp' : []],
+  libraries: ['-L${libdir}', '-lkeratin-rt', '-lm', '-pthread'],
   description: 'What objects from Keratin need at run time')

@@ -14,7 +14,6 @@ configure_file(input: 'KeratinConfig.cmake.in', output: 'KeratinConfig.cmake',
     'bindir': prefix / get_option('bindir'),
     'includedir': prefix / get_option('includedir'),
     'libdir': prefix / get_option('libdir'),
-    'openmp': openmp.found() ? '-fopenmp' : '',
   },
   install_dir: cmake_folder)
 configure_file(input: 'KeratinConfigVersion.cmake.in', output: 'KeratinConfigVersion.cmake',

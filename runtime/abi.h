@@ -69,7 +69,8 @@ KT_API int kt_rt_leave(kt_instance *instance, int64_t wrote_variables);
 /* Ends a call that failed, and returns `status`. The message must outlive the instance. */
 KT_API int kt_rt_fail(kt_instance *instance, int64_t status, const char *message);
 
-/* Gives each thread one contiguous range of [0, count), the same one whenever count is the same. */
+/* Runs `task` on ranges that cover [0, count) once, on at most `count` threads. A worker may get
+ * several ranges or none. */
 KT_API void kt_rt_parallel(kt_instance *instance, kt_task *task, void *context, int64_t count);
 
 /* Prints "message [0 1 2 ... 6 7 8]" on stdout, with `summarize` elements at each end of each axis,

@@ -11,10 +11,13 @@ HEADER_START = "/* The Keratin runtime's interface, in one file. MIT licence. */
 SOURCE_START = """\
 /* The Keratin runtime, in one file. MIT licence.
  *
- * It needs GCC or Clang, and C11. Compile it with -fopenmp for threads, and with -DKT_RT_NO_OS
+ * It needs GCC or Clang, and C11. Compile it with -pthread for threads, and with -DKT_RT_NO_OS
  * where there is no POSIX. */
 #if !defined(_POSIX_C_SOURCE) && !defined(__APPLE__)
 #define _POSIX_C_SOURCE 200809L
+#endif
+#if !defined(_GNU_SOURCE) && defined(__linux__)
+#define _GNU_SOURCE
 #endif
 #include "keratin_rt.h"
 """

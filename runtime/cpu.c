@@ -1,4 +1,5 @@
-/* What differs between processors: instruction-set levels and the floating-point mode. */
+/* What differs between processors: instruction-set levels, the floating-point mode, and spinning.
+ */
 #include "runtime/internal.h"
 
 #if defined(__x86_64__)
@@ -66,6 +67,10 @@ kt_rt_float_mode kt_rt_without_denormals(kt_rt_float_mode mode) {
     return mode | MXCSR_NO_DENORMALS;
 }
 
+void kt_rt_pause(void) {
+    _mm_pause();
+}
+
 #elif defined(__aarch64__)
 
 enum { FPCR_FLUSH_TO_ZERO = 1 << 24 };
@@ -86,6 +91,11 @@ void kt_rt_set_float_mode(kt_rt_float_mode mode) {
 
 kt_rt_float_mode kt_rt_without_denormals(kt_rt_float_mode mode) {
     return mode | FPCR_FLUSH_TO_ZERO;
+}
+
+/* Most cores take no time over `yield`. */
+void kt_rt_pause(void) {
+    __asm__ volatile("isb");
 }
 
 #else

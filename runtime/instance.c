@@ -72,6 +72,9 @@ static const char *open_refusal(const kt_rt_program *program, const kt_open_opti
 static const char *place_instance(const kt_rt_program *program, const kt_open_options *options,
                                   kt_instance **result) {
     kt_rt_team team = kt_rt_team_for(options);
+    while (options->memory && !options->threads && team.threads > 1 &&
+           options->memory_bytes < kt_rt_memory_bytes(program, team.threads))
+        team.threads--;
     instance_layout layout = layout_of(program, team.threads);
     if (layout.end == SIZE_MAX) return kt_rt_out_of_memory;
     if (options->memory && options->memory_bytes < layout.end)
@@ -165,6 +168,7 @@ kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *opt
 
 void kt_rt_close(kt_instance *instance) {
     if (!instance) return;
+    kt_rt_team_close(&instance->team);
     kt_rt_close_editions(instance);
     kt_store_release(instance->first_store);
     free(instance->allocation);

@@ -25,14 +25,20 @@ kt_rt_float_mode kt_rt_get_float_mode(void);
 void kt_rt_set_float_mode(kt_rt_float_mode mode);
 kt_rt_float_mode kt_rt_without_denormals(kt_rt_float_mode mode);
 
+/* One turn of a spinning wait, in which the core spares its power and its other thread. */
+void kt_rt_pause(void);
+
 /* threads.c */
+typedef struct kt_rt_pool kt_rt_pool;
 typedef struct {
     int32_t threads;
-    kt_parallel_for *parallel_for; /* NULL: OpenMP */
+    kt_parallel_for *parallel_for; /* NULL: the runtime's own threads */
     void *user;
+    kt_rt_pool *pool; /* the one that ran its last loop, if any */
 } kt_rt_team;
 kt_rt_team kt_rt_team_for(const kt_open_options *options);
-void kt_rt_team_run(const kt_rt_team *team, kt_task *task, void *context, int64_t count);
+void kt_rt_team_run(kt_rt_team *team, kt_task *task, void *context, int64_t count);
+void kt_rt_team_close(kt_rt_team *team);
 
 /* instance.c */
 struct kt_instance {
@@ -88,9 +94,7 @@ const char *kt_rt_safetensors_index(FILE *file, uint64_t file_bytes, kt_rt_tenso
 void kt_rt_safetensors_write(FILE *file, const void *store);
 
 /* os.c */
-int32_t kt_rt_os_cores(void);
 const char *kt_rt_os_setting(const char *name);
 void kt_rt_os_yield(void);
-void kt_rt_os_before_fork(void (*handler)(void));
 
 #endif

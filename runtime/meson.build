@@ -1,16 +1,19 @@
-openmp = dependency('openmp', required: get_option('openmp'))
-runtime_deps = [libm, openmp, dependency('threads')]
+runtime_deps = [libm, dependency('threads')]
+runtime_has_threads = not get_option('openmp').disabled()
 
 runtime_sources = files(
   'array.c',
   'checkpoint.c',
+  'cores.c',
   'cpu.c',
   'dtype.c',
   'half.c',
   'instance.c',
   'options.c',
   'os.c',
+  'os_threads.c',
   'philox.c',
+  'pool.c',
   'print.c',
   'publish.c',
   'ranks.c',
@@ -23,16 +26,16 @@ runtime_sources = files(
 embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_sources,
   command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
     meson.project_source_root(), '@INPUT@'],
-  depend_files: files('abi.h', 'for_compiler.h', 'internal.h', '../include/keratin/base.h',
-    '../include/keratin/runtime.h'))
+  depend_files: files('abi.h', 'for_compiler.h', 'internal.h', 'threads.h',
+    '../include/keratin/base.h', '../include/keratin/runtime.h'))
 
 runtime_lib = static_library('keratin-rt', runtime_sources,
   include_directories: internal_includes,
+  c_args: runtime_has_threads ? '-D_REENTRANT' : '-DKT_RT_NO_THREADS',
   dependencies: runtime_deps,
   gnu_symbol_visibility: 'hidden',
   pic: true,
   install: true)
-# Only the link needs -fopenmp, which would otherwise wake the pragmas in a user's own code.
 keratin_rt_dep = declare_dependency(link_with: runtime_lib, include_directories: public_includes,
-  dependencies: [libm, dependency('threads'), openmp.partial_dependency(link_args: true, links: true)])
+  dependencies: runtime_deps)
 meson.override_dependency('keratin-rt', keratin_rt_dep)

@@ -1,21 +1,15 @@
-/* Every call to the operating system. Define KT_RT_NO_OS where there is no POSIX. */
+/* Files and the environment. Define KT_RT_NO_OS where there is no POSIX. */
 #include "runtime/internal.h"
 
 #ifndef KT_RT_NO_OS
 
 #include <errno.h>
 #include <fcntl.h>
-#include <pthread.h>
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
-
-int32_t kt_rt_os_cores(void) {
-    long cores = sysconf(_SC_NPROCESSORS_ONLN);
-    return cores > 0 ? (int32_t)cores : 1;
-}
 
 const char *kt_rt_os_setting(const char *name) {
     return getenv(name);
@@ -23,10 +17,6 @@ const char *kt_rt_os_setting(const char *name) {
 
 void kt_rt_os_yield(void) {
     sched_yield();
-}
-
-void kt_rt_os_before_fork(void (*handler)(void)) {
-    pthread_atfork(handler, NULL, NULL);
 }
 
 static const char os_not_regular[] = "it is not a regular file";
@@ -89,20 +79,12 @@ const char *kt_rt_os_replace_file(const char *path, kt_rt_file_writer *writer,
 
 #else
 
-int32_t kt_rt_os_cores(void) {
-    return 1;
-}
-
 const char *kt_rt_os_setting(const char *name) {
     (void)name;
     return NULL;
 }
 
 void kt_rt_os_yield(void) {
-}
-
-void kt_rt_os_before_fork(void (*handler)(void)) {
-    (void)handler;
 }
 
 static const char os_no_files[] = "the runtime was built with KT_RT_NO_OS";

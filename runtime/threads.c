@@ -1,108 +1,81 @@
-/* Spreads a task over OpenMP's threads or the host's. No other file sees OpenMP. */
-#include "runtime/internal.h"
+/* An instance's team: how many threads it has, and whose they are. */
+#include "runtime/threads.h"
 
-#include <stdatomic.h>
 #include <stdlib.h>
 
-#ifdef _OPENMP
-#include <omp.h>
-#endif
-
-typedef struct {
-    kt_task *task;
-    void *context;
-    kt_rt_float_mode mode;
-} parallel_job;
-
-/* Every worker computes in the caller's floating-point mode, or the bits would depend on the split.
- */
-static void run_share(void *context, int64_t begin, int64_t end, int64_t worker) {
+/* For a thread that is not the runtime's own, and so gets its floating-point mode back. */
+static void run_as_guest(void *context, int64_t begin, int64_t end, int64_t worker) {
     if (begin >= end) return;
-    const parallel_job *job = context;
+    const kt_rt_loop *loop = context;
     kt_rt_float_mode own_mode = kt_rt_get_float_mode();
-    kt_rt_set_float_mode(job->mode);
-    job->task(job->context, begin, end, worker);
+    kt_rt_set_float_mode(loop->mode);
+    loop->task(loop->context, begin, end, worker);
     kt_rt_set_float_mode(own_mode);
 }
 
-#ifdef _OPENMP
+#if defined(KT_RT_HAS_POOL)
 
 enum { HAS_OWN_THREADS = true };
 
-/* This follows the affinity mask, and also knows it when OpenMP has bound the calling thread. */
-static int32_t usable_cores(void) {
-    return omp_get_num_procs();
+static bool run_on_own_threads(kt_rt_team *team, kt_rt_loop *loop) {
+    return kt_rt_pool_run(team, loop);
 }
 
-/* A forked child has none of the pool's threads, and libgomp would wait for them for ever. */
-static void dismiss_pool(void) {
-    omp_pause_resource_all(omp_pause_soft);
-}
+#elif defined(_OPENMP) && !defined(KT_RT_NO_THREADS)
 
-static void prepare_own_threads(void) {
-    static atomic_flag registered = ATOMIC_FLAG_INIT;
-    if (!atomic_flag_test_and_set(&registered)) kt_rt_os_before_fork(dismiss_pool);
-}
+enum { HAS_OWN_THREADS = true };
 
-static int64_t share_start(int64_t count, int64_t workers, int64_t worker) {
-    int64_t extra = count % workers;
-    return count / workers * worker + (worker < extra ? worker : extra);
-}
-
-/* Asks for the whole team even for a short loop: libgomp ends the threads that a team leaves out.
- */
-static void run_on_own_threads(int32_t threads, parallel_job *job, int64_t count) {
-#pragma omp parallel num_threads(threads)
-    {
-        int64_t workers = omp_get_num_threads();
-        int64_t worker = omp_get_thread_num();
-        run_share(job, share_start(count, workers, worker), share_start(count, workers, worker + 1),
-                  worker);
-    }
+/* Without POSIX, OpenMP is the only way to a thread. */
+static bool run_on_own_threads(kt_rt_team *team, kt_rt_loop *loop) {
+    int32_t threads = team->threads;
+#pragma omp parallel for num_threads(threads) schedule(static)
+    for (int32_t i = 0; i < threads; i++)
+        run_as_guest(loop, loop->count * i / threads, loop->count * (i + 1) / threads, i);
+    return true;
 }
 
 #else
 
 enum { HAS_OWN_THREADS = false };
 
-static int32_t usable_cores(void) {
-    return kt_rt_os_cores();
-}
-
-static void prepare_own_threads(void) {
-}
-
-static void run_on_own_threads(int32_t threads, parallel_job *job, int64_t count) {
-    (void)threads;
-    run_share(job, 0, count, 0);
+static bool run_on_own_threads(kt_rt_team *team, kt_rt_loop *loop) {
+    (void)team, (void)loop;
+    return false;
 }
 
 #endif
 
-/* Not omp_get_max_threads, which other libraries in the process change for their own ends. */
 static int32_t default_threads(void) {
     const char *setting = kt_rt_os_setting("OMP_NUM_THREADS");
     long threads = setting ? strtol(setting, NULL, 10) : 0;
-    if (threads < 1) threads = usable_cores();
+    if (threads < 1) threads = kt_rt_usable_cores();
     return threads < KT_RT_MAX_THREADS ? (int32_t)threads : KT_RT_MAX_THREADS;
 }
 
 kt_rt_team kt_rt_team_for(const kt_open_options *options) {
     if (!options->parallel_for && !HAS_OWN_THREADS) return (kt_rt_team){.threads = 1};
-    int32_t threads = options->threads ? options->threads : default_threads();
-    if (threads > 1 && !options->parallel_for) prepare_own_threads();
-    return (kt_rt_team){threads, options->parallel_for, options->parallel_user};
+    return (kt_rt_team){.threads = options->threads ? options->threads : default_threads(),
+                        .parallel_for = options->parallel_for,
+                        .user = options->parallel_user};
 }
 
-void kt_rt_team_run(const kt_rt_team *team, kt_task *task, void *context, int64_t count) {
+void kt_rt_team_run(kt_rt_team *team, kt_task *task, void *context, int64_t count) {
     if (count <= 0) return;
     if (team->threads == 1 || count == 1) {
         task(context, 0, count, 0);
         return;
     }
-    parallel_job job = {task, context, kt_rt_get_float_mode()};
+    kt_rt_loop loop = {task, context, count, kt_rt_get_float_mode()};
     if (team->parallel_for)
-        team->parallel_for(team->user, run_share, &job, count);
-    else
-        run_on_own_threads(team->threads, &job, count);
+        team->parallel_for(team->user, run_as_guest, &loop, count);
+    else if (!run_on_own_threads(team, &loop))
+        task(context, 0, count, 0);
+}
+
+void kt_rt_team_close(kt_rt_team *team) {
+#ifdef KT_RT_HAS_POOL
+    kt_rt_pool_leave(team);
+#else
+    (void)team;
+#endif
 }

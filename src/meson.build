@@ -14,7 +14,7 @@ foreach folder : [
   subdir(folder)
 endforeach
 
-compiler_deps = [llvm, libm, openmp, dependency('threads'), cc.find_library('dl', required: false)]
+compiler_deps = [llvm, libm, dependency('threads'), cc.find_library('dl', required: false)]
 compiler_deps += onnx_deps
 
 # The tests link this one, to reach what the shared library hides.

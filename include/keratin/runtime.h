@@ -115,7 +115,7 @@ typedef struct kt_open_options {
     int32_t flush_denormals;       /* non-zero: treat denormals as zero during calls */
     uint64_t seed;                 /* non-zero: restart the random state from this seed */
     kt_store *store;               /* share these variables; missing ones are added */
-    kt_parallel_for *parallel_for; /* the host's own threads, in place of OpenMP */
+    kt_parallel_for *parallel_for; /* the host's own threads, in place of the runtime's */
     void *parallel_user;
     void *memory; /* the instance and its workspace go here, not on the heap */
     size_t memory_bytes;

@@ -37,7 +37,7 @@ const char *link_line(const emission *e) {
         return line.chars;
     }
     print_path(&line, "", e->folder, "keratin_rt.c");
-    if (e->c.system->format == FORMAT_ELF) text_printf(&line, " -lm -fopenmp");
+    if (e->c.system->format == FORMAT_ELF) text_printf(&line, " -lm -pthread");
     return line.chars;
 }
 
@@ -62,8 +62,7 @@ bool link_shared_library(const emission *e, const char *library, text *error) {
     print_path(&line, "", e->folder, "keratin_rt.c");
 
     text *output = SHORT_TEXT(600);
-    if (run_command(text_format(e->c.memory, "%s -lm -fopenmp 2>&1", line.chars), SHORT_TEXT(8)) ||
-        run_command(text_format(e->c.memory, "%s -lm 2>&1", line.chars), output))
+    if (run_command(text_format(e->c.memory, "%s -lm -pthread 2>&1", line.chars), output))
         return true;
     text_printf(error, "'%s' cannot link '%s': %s", compiler, library, text_string(output));
     return false;

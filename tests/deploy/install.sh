@@ -24,7 +24,7 @@ with_pkg_config() {
     keratin compile line.ktg -o out/line --dim n=..8
     cc main.c -Iout out/line.o $(pkg-config --cflags --libs keratin-rt)
     ./a.out
-    readelf -d a.out | grep NEEDED | all_match 'lib(c|m|g?omp)\.so'
+    readelf -d a.out | grep NEEDED | all_match 'lib(c|m|pthread)\.so'
 
     sed -n '/^```c$/,/^```$/{/^```/!p}' "$here/../../docs/summaries.md" >watch.c
     cc watch.c $(pkg-config --cflags --libs keratin-summary) -o watch

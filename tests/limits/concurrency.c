@@ -108,7 +108,7 @@ static void check_growing_store(void) {
     kt_store_release(store);
 }
 
-/* Modules that read the same weights, each on a team of the host's threads */
+/* Modules that read the same weights, on the host's threads and on the runtime's */
 
 typedef struct {
     kt_task *task;
@@ -130,13 +130,13 @@ static void parallel_for(void *user, kt_task *task, void *context, int64_t count
 }
 
 /* "f" gives ROWS times the weight, in each element. */
-static kt_module *new_product(kt_store *store) {
+static kt_module *new_product(kt_store *store, kt_parallel_for *host) {
     kt_graph *g = kt_graph_new();
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(ROWS, ROWS));
     kt_tensor *w = kt_ones(g, "w", KT_F32, KT_SHAPE(ROWS, ROWS));
     kt_function(g, "f", KT_LIST(x), KT_LIST(kt_dot(x, w)), NULL);
-    kt_module *module = kt_jit(g, KT_COMPILE(.open = KT_OPEN(.store = store, .threads = THREADS,
-                                                             .parallel_for = parallel_for)));
+    kt_module *module = kt_jit(
+        g, KT_COMPILE(.open = KT_OPEN(.store = store, .threads = THREADS, .parallel_for = host)));
     kt_graph_free(g);
     REQUIRE(module);
     return module;
@@ -157,8 +157,7 @@ static float weight_seen(kt_module *module) {
 }
 
 static void open_and_call(int number, void *store) {
-    (void)number;
-    kt_module *module = new_product(store);
+    kt_module *module = new_product(store, number ? NULL : parallel_for);
     for (int i = 0; i < 20; i++)
         REQUIRE(weight_seen(module) == 1);
     kt_module_free(module);
@@ -194,7 +193,7 @@ static void publish_or_call(int number, void *module) {
 }
 
 static void check_publishing(void) {
-    kt_module *module = new_product(NULL);
+    kt_module *module = new_product(NULL, NULL);
     on_threads(publish_or_call, module);
     kt_module_free(module);
 }

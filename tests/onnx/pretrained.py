@@ -122,7 +122,7 @@ def call_from_c(folder, sizes, inputs, shape):
         CALLER.format(count=np.prod(shape), arguments=", ".join(arguments))
     )
     subprocess.run(
-        ["cc", "main.c", "net.o", "keratin_rt.c", "-lm", "-fopenmp"], cwd=folder, check=True
+        ["cc", "main.c", "net.o", "keratin_rt.c", "-lm", "-pthread"], cwd=folder, check=True
     )
     output = subprocess.check_output([folder / "a.out"], cwd=folder)
     return np.frombuffer(output, "float32").reshape(shape)

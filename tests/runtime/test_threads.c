@@ -4,8 +4,6 @@
 #include <float.h>
 #include <pthread.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { MAX_ITEMS = 16 };
 
@@ -125,45 +123,3 @@ Test(threads, several_may_open_on_one_store) {
     cr_expect_eq(kt_store_count(store), 1);
     kt_store_release(store);
 }
-
-#ifdef _OPENMP
-
-Test(threads, each_takes_one_contiguous_range) {
-    expect_split(KT_OPEN(.threads = 3), 8, "00011122");
-    expect_split(KT_OPEN(.threads = 3), 2, "01");
-    expect_split(KT_OPEN(.threads = 3), 1, "0");
-    expect_split(KT_OPEN(.threads = 3), 0, "");
-}
-
-Test(threads, the_default_follows_the_environment) {
-    setenv("OMP_NUM_THREADS", "5", true);
-    expect_split(NULL, 5, "01234");
-}
-
-Test(threads, every_worker_flushes_during_the_call_alone) {
-    for (int step = 0; step < 3; step++) {
-        int flush = step % 2;
-        loop_record record = run_loop(KT_OPEN(.threads = 2, .flush_denormals = flush), 2);
-        cr_expect(record.flushed[0] == flush && record.flushed[1] == flush);
-
-        int left_flushing = 0;
-#pragma omp parallel num_threads(2) reduction(+ : left_flushing)
-        left_flushing += flushes_denormals();
-        cr_expect_eq(left_flushing, 0);
-    }
-}
-
-Test(threads, a_forked_child_has_them_too) {
-    expect_split(KT_OPEN(.threads = 2), 2, "01");
-    pid_t child = fork();
-    if (child == 0) {
-        alarm(30);
-        _exit(run_loop(KT_OPEN(.threads = 2), 2).workers[1] != '1');
-    }
-    int status = -1;
-    waitpid(child, &status, 0);
-    cr_expect_eq(status, 0);
-    expect_split(KT_OPEN(.threads = 2), 2, "01");
-}
-
-#endif

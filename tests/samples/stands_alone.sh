@@ -1,6 +1,6 @@
 #!/bin/sh
 # Usage: stands_alone.sh PROGRAM
-# The program is under 500 KB when stripped, and needs only libc, libm, libz and OpenMP.
+# The program is under 500 KB when stripped, and needs only libc, libm and libz.
 set -eux
 stripped=$(mktemp)
 trap 'rm "$stripped"' EXIT
@@ -8,4 +8,4 @@ strip -o "$stripped" "$1"
 test "$(wc -c <"$stripped")" -lt 500000
 
 needed=$(readelf -d "$stripped" | grep NEEDED)
-! echo "$needed" | grep -Ev '\[(lib(c|m|z|g?omp)|ld-linux[^.]*)\.so'
+! echo "$needed" | grep -Ev '\[(lib(c|m|z|pthread)|ld-linux[^.]*)\.so'
