@@ -74,9 +74,20 @@ kt_tensor *import_prelu(node *n) {
     return above(x, 0, x, kt_multiply(x, node_input(n, 1)));
 }
 
-kt_tensor *import_gelu(node *n) {
+static kt_tensor *gelu_of(node *n, kt_tensor *x) {
     int approximate = node_choice(n, "approximate", CHOICES("none", "tanh"));
-    return kt_gelu(node_input(n, 0), KT_GELU(.approximate = approximate));
+    return kt_gelu(x, KT_GELU(.approximate = approximate));
+}
+
+kt_tensor *import_gelu(node *n) {
+    return gelu_of(n, node_input(n, 0));
+}
+
+/* GeGLU and SwiGLU. */
+kt_tensor *import_gated_unit(node *n) {
+    kt_tensor *given = node_input(n, 0), *x = onnx_widen(given);
+    kt_tensor *gate = node_is(n, "GeGLU") ? gelu_of(n, x) : swish(x, node_float(n, "alpha", 1), 0);
+    return cast_like(kt_multiply(gate, onnx_widen(node_input(n, 1))), given);
 }
 
 /* Before opset 13, the axis is the first of all those that are normalized together. */

@@ -54,19 +54,46 @@ static kt_tensor *scatter(kt_tensor *x, size_t axes, kt_tensor *offsets, kt_tens
                            kt_tensor_shape(x));
 }
 
-static kt_combiner read_reduction(node *n) {
+typedef kt_tensor *scatter_rule(node *n, kt_tensor *x, kt_tensor *updates, kt_combiner combiner);
+
+/* The mean counts the old element once, and rounds integers down. */
+static kt_tensor *scatter_mean(node *n, scatter_rule *rule) {
+    kt_tensor *given = node_input(n, 0), *x = onnx_widen(given);
+    kt_tensor *updates = onnx_widen(node_input(n, 2));
+    kt_tensor *counts = rule(n, kt_ones_like(x, KT_DEFAULT_DTYPE),
+                             kt_ones_like(updates, KT_DEFAULT_DTYPE), KT_COMBINE_ADD);
+    if (kt_is_float_dtype(kt_tensor_dtype(given)))
+        return cast_like(kt_prim_div(rule(n, x, updates, KT_COMBINE_ADD), counts), given);
+    kt_dtype exact = kt_tensor_dtype(given) == KT_U64 ? KT_U64 : KT_I64;
+    kt_tensor *sums =
+        rule(n, kt_prim_cast(given, exact), kt_prim_cast(node_input(n, 2), exact), KT_COMBINE_ADD);
+    return cast_like(kt_floor_divide(sums, cast_like(counts, sums)), given);
+}
+
+static kt_tensor *scatter_by(node *n, scatter_rule *rule) {
     static const kt_combiner combiners[] = {KT_COMBINE_REPLACE, KT_COMBINE_ADD, KT_COMBINE_MUL,
                                             KT_COMBINE_MAX, KT_COMBINE_MIN};
-    return combiners[node_choice(n, "reduction", CHOICES("none", "add", "mul", "max", "min"))];
+    size_t way = node_choice(n, "reduction", CHOICES("none", "add", "mul", "max", "min", "mean"));
+    if (way == COUNT_OF(combiners)) return scatter_mean(n, rule);
+    kt_tensor *x = node_input(n, 0);
+    return rule(n, x, node_input(n, 2), combiners[way]);
+}
+
+static kt_tensor *scatter_elements(node *n, kt_tensor *x, kt_tensor *updates,
+                                   kt_combiner combiner) {
+    return scatter(x, rank_of(x), gather_elements(n, offsets_of(x, rank_of(x))), updates, combiner);
+}
+
+static kt_tensor *scatter_slices(node *n, kt_tensor *x, kt_tensor *updates, kt_combiner combiner) {
+    return kt_scatter_nd(x, node_input(n, 1), updates, combiner);
 }
 
 kt_tensor *import_scatter_elements(node *n) {
-    kt_tensor *x = node_input(n, 0), *offsets = gather_elements(n, offsets_of(x, rank_of(x)));
-    return scatter(x, rank_of(x), offsets, node_input(n, 2), read_reduction(n));
+    return scatter_by(n, scatter_elements);
 }
 
 kt_tensor *import_scatter_nd(node *n) {
-    return kt_scatter_nd(node_input(n, 0), node_input(n, 1), node_input(n, 2), read_reduction(n));
+    return scatter_by(n, scatter_slices);
 }
 
 kt_tensor *import_tensor_scatter(node *n) {

@@ -83,9 +83,7 @@ static kt_tensor *requantize(const node *n, kt_tensor *sums, kt_tensor *scale, k
                        kt_tensor_dtype(zero_point));
 }
 
-/* A signed result that overflows saturates by ONNX's text, but wraps in its recorded results. */
 kt_tensor *import_qlinear_mat_mul(node *n) {
-    REQUIRE(n, kt_tensor_dtype(node_input(n, 7)) == KT_U8, "only a uint8 result is supported");
     kt_tensor *a = centered(node_input(n, 0), by_rows(node_input(n, 2)));
     kt_tensor *sums = kt_matmul(a, centered(node_input(n, 3), node_input(n, 5)));
     return requantize(n, sums, by_rows(node_input(n, 1)), node_input(n, 4));

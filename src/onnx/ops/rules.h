@@ -5,7 +5,8 @@
 #include "onnx/ops/compose.h"
 
 /* activations.c */
-op_rule import_activation, import_gelu, import_hardmax, import_prelu, import_softmax;
+op_rule import_activation, import_gelu, import_gated_unit, import_hardmax, import_prelu,
+    import_softmax;
 
 typedef struct {
     const char *name;

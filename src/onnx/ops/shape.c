@@ -198,6 +198,10 @@ kt_tensor *import_depth_to_space(node *n) {
 }
 
 kt_tensor *import_space_to_depth(node *n) {
-    return kt_space_to_depth(node_input(n, 0), node_required_int(n, "blocksize"),
-                             KT_FORMAT(.data_format = KT_CHANNELS_FIRST));
+    kt_tensor *x = node_input_of_rank(n, 0, 4, 4);
+    kt_dim block = node_required_int(n, "blocksize");
+    kt_tensor *y = kt_space_to_depth(x, block, KT_FORMAT(.data_format = KT_CHANNELS_FIRST));
+    if (!node_choice(n, "mode", CHOICES("DCR", "CRD"))) return y;
+    kt_tensor *blocks = onnx_regroup(y, 1, 2, KT_SHAPE(block * block, size_of(x, 1)));
+    return kt_prim_reshape(onnx_move_axis(blocks, 2, 1), kt_tensor_shape(y));
 }

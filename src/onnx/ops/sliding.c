@@ -275,22 +275,17 @@ kt_tensor *import_max_pool(node *n) {
     return maxima;
 }
 
-/* The indices count in the shape that the attributes give, which `output_shape` then extends. */
+/* The indices count in the output, whose shape is given or else the least that the windows fit. */
 kt_tensor *import_max_unpool(node *n) {
     kt_graph *g = n->g;
     kt_tensor *x = node_input(n, 0);
     sliding s = read_sliding(n, MAX(rank_of(x), 2) - 2, NULL);
-    dims shape = shape_of(x), before = repeated(0, shape.count), after = before;
+    dims least = shape_of(x);
     for (size_t i = 0; i < s.rank; i++)
-        shape.items[2 + i] = kt_dim_subtract(g, covered(g, &s, i, shape.items[2 + i]),
+        least.items[2 + i] = kt_dim_subtract(g, covered(g, &s, i, least.items[2 + i]),
                                              s.padding[i][0] + s.padding[i][1]);
-    kt_tensor *zeros = kt_flatten(kt_full(g, kt_tensor_dtype(x), INTS(shape), 0));
-    kt_tensor *y =
-        kt_prim_reshape(kt_scatter_update(zeros, node_input(n, 1), x, NULL), INTS(shape));
-    if (!node_has(n, 2)) return y;
-    kt_ints wanted = node_sizes(n, 2);
-    REQUIRE(n, wanted.count == shape.count, "the output's shape needs %zu sizes", shape.count);
-    for (size_t axis = 0; axis < shape.count; axis++)
-        after.items[axis] = kt_dim_subtract(g, wanted.items[axis], shape.items[axis]);
-    return kt_pad(y, INTS(before), INTS(after), NULL);
+    kt_ints shape = node_has(n, 2) ? node_sizes(n, 2) : INTS(least);
+    REQUIRE(n, shape.count == least.count, "the output's shape needs %zu sizes", least.count);
+    kt_tensor *zeros = kt_flatten(kt_full(g, kt_tensor_dtype(x), shape, 0));
+    return kt_prim_reshape(kt_scatter_update(zeros, node_input(n, 1), x, NULL), shape);
 }

@@ -62,10 +62,15 @@ static kt_dim length_of_range(node *n) {
     return kt_dim_maximum(g, onnx_ceil_divide(g, span, falls ? -step : step), 0);
 }
 
+/* 16-bit floats cannot count far, so they count in a wider type. */
 kt_tensor *import_range(node *n) {
-    kt_tensor *start = as_scalar(node_input(n, 0)), *step = as_scalar(node_input(n, 2));
-    kt_tensor *index = kt_prim_iota(n->g, kt_tensor_dtype(start), KT_SHAPE(length_of_range(n)), 0);
-    return kt_add(start, kt_multiply(index, step));
+    kt_tensor *given = node_input(n, 0);
+    kt_dtype dtype = kt_tensor_dtype(given), stash = node_dtype(n, "stash_type", KT_F32);
+    if (dtype == KT_F16 || dtype == KT_BF16) dtype = stash;
+    kt_tensor *index = kt_prim_iota(n->g, dtype, KT_SHAPE(length_of_range(n)), 0);
+    kt_tensor *start = cast_like(as_scalar(given), index);
+    kt_tensor *step = cast_like(as_scalar(node_input(n, 2)), index);
+    return cast_like(kt_add(start, kt_multiply(index, step)), given);
 }
 
 kt_tensor *import_eye_like(node *n) {
