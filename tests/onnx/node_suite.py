@@ -7,13 +7,14 @@ values in a case that recorded a random draw. A whole run also writes the table 
 import argparse
 import re
 import sys
+import warnings
 from collections import Counter, defaultdict
 from pathlib import Path
 
 import numpy as np
 import onnx
 from onnx import numpy_helper
-from onnx.backend.test.loader import load_model_tests
+from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.runner import Runner
 
 import keratin
@@ -25,14 +26,9 @@ TABLE = re.compile(r"(?<=<!-- scripts/onnx-suite writes from here. -->\n).*", re
 RANDOM_OPS = {"Bernoulli", "RandomUniformLike"}
 
 
-def read_values(folder, prefix, declared):
-    """Reads the tensors. The backend refuses a model that takes or gives anything else."""
-    return [
-        numpy_helper.to_array(onnx.load_tensor(folder / f"{prefix}_{i}.pb"))
-        if value.type.HasField("tensor_type")
-        else None
-        for i, value in enumerate(declared)
-    ]
+def as_arrays(values):
+    """The backend refuses a model that takes or gives anything but tensors."""
+    return [numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in values]
 
 
 def draws_at_random(model, inputs):
@@ -41,12 +37,12 @@ def draws_at_random(model, inputs):
     return bool(drops or ops & RANDOM_OPS)
 
 
-def run_case(case, model):
+def run_case(case):
     """Returns the outcome, and what there is to say about it."""
+    model = case.model
     prepared = onnx_backend.prepare(model)
-    for folder in sorted(Path(case.model_dir).glob("test_data_set_*")):
-        inputs = read_values(folder, "input", model.graph.input)
-        expected = read_values(folder, "output", model.graph.output)
+    for data_set in case.data_sets:
+        inputs, expected = map(as_arrays, data_set)
         try:
             outputs = prepared.run(inputs)
         except keratin.Error as error:
@@ -96,14 +92,15 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="print each refusal")
     arguments = parser.parse_args()
 
-    cases = sorted(load_model_tests(kind="node"), key=lambda case: case.name)
-    models = {case.name: onnx.load(Path(case.model_dir, "model.onnx")) for case in cases}
+    with warnings.catch_warnings(action="ignore"):
+        cases = sorted(collect_testcases(), key=lambda case: case.name)
+    models = {case.name: case.model for case in cases}
     by_op = defaultdict(Counter)
     for case in cases:
         if arguments.pattern and not re.search(arguments.pattern, case.name):
             continue
         with np.errstate(all="ignore"):
-            outcome, remark = run_case(case, models[case.name])
+            outcome, remark = run_case(case)
         by_op[op_under_test(case.name, models)][outcome] += 1
         if outcome == "wrong" or (arguments.verbose and outcome != "passed"):
             print(f"{case.name}: {outcome}: {' '.join(remark.split())[:400]}", flush=True)
