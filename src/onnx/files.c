@@ -2,6 +2,7 @@
 #define _DEFAULT_SOURCE /* realpath */
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -64,7 +65,26 @@ static bool climbs(importer *im, const char *location) {
     return *location == '/' || strstr(text_format(&im->memory, "/%s/", location), "/../");
 }
 
-/* Download caches link a model and its data into one other folder, which then counts as its own. */
+/* The top of the Hugging Face cache that stores a file, or "". It keeps some files with their
+ * repository, and others in a store that all repositories share. */
+static const char *cache_of(importer *im, const char *real) {
+    static const char *const places[] = {"/*--*/blobs/*", "/blobs/[0-9a-f][0-9a-f]/*"};
+    for (const char *rest = real; rest; rest = strchr(rest + 1, '/'))
+        for (size_t i = 0; i < COUNT_OF(places); i++)
+            if (fnmatch(places[i], rest, FNM_PATHNAME) == 0)
+                return text_format(&im->memory, "%.*s", (int)(rest + 1 - real), real);
+    return "";
+}
+
+/* Download caches link a model and its data from its folder to the place where they store both. */
+static bool is_stored_with_model(importer *im, const char *real) {
+    const char *model = im->path ? resolved(im, im->path) : NULL;
+    if (!model) return false;
+    const char *cache = cache_of(im, model);
+    return is_within(im, real, folder_of(im, model)) ||
+           (*cache && same_text(cache, cache_of(im, real)));
+}
+
 static const char *locate(importer *im, const char *location, const char *subject) {
     if (!im->options.folder && !im->path)
         onnx_refuse(im, "cannot read %s: a model in memory needs the option `folder`", subject);
@@ -72,9 +92,7 @@ static const char *locate(importer *im, const char *location, const char *subjec
     if (!climbs(im, location)) {
         const char *real = resolved(im, text_format(&im->memory, "%s/%s", folder, location));
         if (!real) onnx_refuse(im, "cannot read %s: %s", subject, strerror(errno));
-        const char *model = im->path ? resolved(im, im->path) : NULL;
-        if (is_within(im, real, folder) || (model && is_within(im, real, folder_of(im, model))))
-            return real;
+        if (is_within(im, real, folder) || is_stored_with_model(im, real)) return real;
     }
     onnx_refuse(im, "%s lies outside the model's folder", subject);
 }

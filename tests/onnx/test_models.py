@@ -266,6 +266,26 @@ def test_external_data_is_found_also_through_the_links_of_a_cache():
         assert_close([np.load(f"{folder}.npy")], [x @ w + b])
 
 
+@pytest.mark.parametrize("shared", [["m.onnx"], ["m.data"], ["m.onnx", "m.data"]])
+def test_external_data_is_found_in_the_store_that_repositories_share(shared):
+    """Hugging Face's cache links a snapshot to its repository's blobs, and large ones further."""
+    w, x = noise(4, 300), noise(4)
+    model = parse("f (float[4] x) => (float y) { y = MatMul(x, w) }", w=w)
+    onnx.save(model, "m.onnx", save_as_external_data=True, location="m.data")
+    snapshot = Path("hub/models--a--b/snapshots/1/onnx")
+    for name, digest in (("m.onnx", "ab" * 32), ("m.data", "0c" * 32)):
+        blob, stored = Path("hub/models--a--b/blobs", digest), Path("blobs", digest[:2], digest)
+        for folder in (snapshot, blob.parent, "hub" / stored.parent):
+            folder.mkdir(parents=True, exist_ok=True)
+        Path(name).rename("hub" / stored if name in shared else blob)
+        if name in shared:
+            blob.symlink_to("../.." / stored)
+        (snapshot / name).symlink_to(f"../../../blobs/{digest}")
+    np.save("x.npy", x)
+    keratin(f"run {snapshot}/m.onnx x.npy -o y.npy")
+    assert_close([np.load("y.npy")], [x @ w])
+
+
 def test_the_backend_compiles_again_for_a_new_shape():
     model = parse("f (float[n] x, int64[2] shape) => (float y) { y = Reshape(x, shape) }")
     prepared = onnx_backend.prepare(model)
