@@ -19,12 +19,12 @@ static int64_t size_in_inputs(const call *c, kt_dim size) {
     return -1;
 }
 
+/* -1 if nothing gives it. */
 static int64_t size_value(const call *c, const request *r, kt_graph *g, kt_pin size, bool invents) {
     const kt_pin *pin = find_pin(r->pinned, size.name), *bound = find_pin(r->maxima, size.name);
     int64_t maximum = bound ? bound->value : size.value;
     int64_t value = pin ? pin->value : size_in_inputs(c, kt_dim_named(g, size.name, size.value));
     if (value < 0 && invents && maximum) value = maximum;
-    if (value < 0) fail("no input gives size '%s'; give --dim %s=N", size.name, size.name);
     if (maximum && value > maximum)
         fail("size '%s' is %" PRId64 ", above its maximum of %" PRId64, size.name, value, maximum);
     return value;
@@ -39,14 +39,17 @@ static void find_sizes(call *c, const request *r, kt_graph *g, bool invents) {
     c->sizes.items = allocate(count, sizeof(kt_pin));
     c->pinned.items = allocate(count, sizeof(kt_pin));
     c->open = allocate(count, sizeof(int64_t));
+    char *missing = NULL;
     for (size_t i = 0; i < count && kt_graph_size(g, c->function.name, i, &size); i++) {
         size.value = size_value(c, r, g, size, invents);
+        if (size.value < 0) append_dim_flag(&missing, size.name);
         c->sizes.items[c->sizes.count++] = size;
         if (find_pin(r->maxima, size.name))
             c->open[i - c->pinned.count] = size.value;
         else
             c->pinned.items[c->pinned.count++] = size;
     }
+    if (missing) fail("the inputs do not give every size; give%s", missing);
 }
 
 /* Arguments */

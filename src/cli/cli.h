@@ -91,8 +91,11 @@ bool selected_function(const request *r, const kt_graph *g, size_t index, kt_fun
 /* Fails unless the request is about exactly one. */
 kt_function_info only_function(const request *r, const kt_graph *g);
 
-/* A size of the function that neither the model nor --dim bounds, or NULL. */
-const char *unbounded_size(const request *r, kt_graph *g, const char *function);
+/* Adds " --dim SIZE=N" to a string that starts as NULL, unless it is there. */
+void append_dim_flag(char **flags, const char *size);
+
+/* The same for each size of the function that neither the model nor --dim bounds. */
+void append_unbounded_sizes(char **flags, const request *r, kt_graph *g, const char *function);
 void require_bounded_sizes(const request *r, kt_graph *g);
 
 /* What every command that compiles takes from the request. */

@@ -1,6 +1,7 @@
 /* keratin inspect */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "cli.h"
@@ -49,9 +50,11 @@ static kt_module *compiled(const request *r, kt_graph *g, const char *function) 
 }
 
 static void print_cost(const request *r, kt_graph *g, const char *function) {
-    const char *unbounded = unbounded_size(r, g, function);
-    if (unbounded) {
-        printf("  give --dim %s=N for its FLOPs and memory\n", unbounded);
+    char *flags = NULL;
+    append_unbounded_sizes(&flags, r, g, function);
+    if (flags) {
+        printf("  give%s for its FLOPs and memory\n", flags);
+        free(flags);
         return;
     }
     kt_module *module = compiled(r, g, function);

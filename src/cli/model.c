@@ -81,22 +81,32 @@ kt_function_info only_function(const request *r, const kt_graph *g) {
     fail_usage("choose a function with --function: %s", known);
 }
 
-const char *unbounded_size(const request *r, kt_graph *g, const char *function) {
+void append_dim_flag(char **flags, const char *size) {
+    char *flag = format_text(" --dim %s=N", size);
+    if (!*flags || !strstr(*flags, flag)) {
+        char *longer = format_text("%s%s", *flags ? *flags : "", flag);
+        free(*flags);
+        *flags = longer;
+    }
+    free(flag);
+}
+
+void append_unbounded_sizes(char **flags, const request *r, kt_graph *g, const char *function) {
     kt_pin size;
     for (size_t i = 0; kt_graph_size(g, function, i, &size); i++)
         if (!size.value && !find_pin(r->pinned, size.name) && !find_pin(r->maxima, size.name))
-            return size.name;
+            append_dim_flag(flags, size.name);
     check_graph(g);
-    return NULL;
 }
 
 void require_bounded_sizes(const request *r, kt_graph *g) {
+    char *flags = NULL;
     kt_function_info function;
-    for (size_t i = 0; selected_function(r, g, i, &function); i++) {
-        const char *name = unbounded_size(r, g, function.name);
-        if (name)
-            fail("size '%s' has no maximum; give --dim %s=N or --dim %s=..N", name, name, name);
-    }
+    for (size_t i = 0; selected_function(r, g, i, &function); i++)
+        append_unbounded_sizes(&flags, r, g, function.name);
+    if (flags)
+        fail("every size needs a value or a maximum; give%s, with ..N for a size that stays open",
+             flags);
 }
 
 kt_compile_options compile_options_of(const request *r) {

@@ -171,10 +171,36 @@ def test_bad_external_data(location, message):
     assert "needs the option `folder`" in refusal(model.SerializeToString())
 
 
+@pytest.mark.parametrize(
+    "target", ["token", "hub/notes", "hub/blobs/notes", "other/blobs/cd/cd02", "other/a--b/blobs/e"]
+)
+def test_a_model_in_a_cache_reads_only_what_that_cache_stores(target):
+    model = on_x("y = Add(x, w)", w=noise(2))
+    for folder in ("hub/blobs/ab", "hub/models--a--b/snapshots/1", Path(target).parent):
+        Path(folder).mkdir(parents=True, exist_ok=True)
+    onnx.save(model, "hub/blobs/ab/ab01", "protobuf", save_as_external_data=True,
+              location="m.data", size_threshold=0)  # fmt: skip
+    Path("hub/blobs/ab/m.data").rename(target)
+    snapshot = Path("hub/models--a--b/snapshots/1")
+    (snapshot / "m.onnx").symlink_to(Path("hub/blobs/ab/ab01").resolve())
+    (snapshot / "m.data").symlink_to(Path(target).resolve())
+    assert "outside the model's folder" in keratin(f"inspect {snapshot}/m.onnx", 1)
+
+
 def test_an_open_dimension_names_its_flag():
     onnx.save(on_x("y = Neg(x)"), "model.onnx")
-    assert "give --dim n=N or --dim n=..N" in keratin("compile model.onnx -o net", 1)
+    assert "give --dim n=N, with ..N for a size that stays open" in keratin(
+        "compile model.onnx -o net", 1
+    )
     assert "no size 'm'; it has n" in keratin("compile model.onnx -o net --dim m=1", 1)
     onnx.save(on_x("y = Squeeze(x)"), "model.onnx")
     assert "--dim NAME=N; the open sizes are n" in keratin("inspect model.onnx", 1)
     assert "output_0 f32[2]" in " ".join(keratin("inspect model.onnx --dim n=1").split())
+
+
+@pytest.mark.parametrize("command", ["compile -o net", "bench", "inspect"])
+def test_every_missing_dimension_comes_in_one_message(command):
+    text = "f (float[batch, length, 2] x, float[rows, ?] z) => (float y, float w)"
+    onnx.save(parse(text + "{ y = Neg(x)  w = Neg(z) }"), "model.onnx")
+    message = keratin(f"{command} model.onnx --dim length=4", int(command != "inspect"))
+    assert "give --dim batch=N --dim rows=N --dim z_1=N" in message
