@@ -60,5 +60,29 @@ KT_API const kt_onnx_model *kt_onnx_parse(kt_graph *graph, const void *data, siz
  * NULL if there is none such. Gradient: as the ops that compute it. */
 KT_API kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name);
 
+typedef enum kt_onnx_output_kind {
+    KT_OUTPUT_UNKNOWN,
+    KT_OUTPUT_LOGITS, /* also the logarithms of probabilities, as from LogSoftmax */
+    KT_OUTPUT_PROBABILITIES
+} kt_onnx_output_kind;
+
+/* What an output seems to hold: probabilities if the ops that compute it keep it between 0 and 1,
+ * as a softmax or a sigmoid in any usual spelling does, and otherwise logits. KT_OUTPUT_UNKNOWN if
+ * there is no such output. */
+KT_API kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index);
+
+typedef struct kt_onnx_logits_options {
+    size_t size;
+    int64_t output_is; /* a kt_onnx_output_kind; default: what kt_onnx_output_is says */
+    int64_t is_binary; /* non-zero: for kt_binary_crossentropy, not for a categorical one */
+} kt_onnx_logits_options;
+#define KT_ONNX_LOGITS(...) KT_OPTIONS(kt_onnx_logits_options, __VA_ARGS__)
+
+/* An output as logits, for a cross-entropy with KT_FROM_LOGITS. Those of probabilities are taken
+ * from before the softmax or the sigmoid, or else from the probabilities, kept kt_epsilon away from
+ * 0 and 1. NULL if `model` is. Gradient: yes. */
+KT_API kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
+                                 const kt_onnx_logits_options *options);
+
 KT_END_DECLS
 #endif

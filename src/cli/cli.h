@@ -32,7 +32,7 @@ typedef struct request {
     const char *model;
     words inputs, outputs, op_libraries, trainable;
     pins pinned, maxima;
-    const char *function, *weights, *save, *target, *cpu, *loss, *optimizer;
+    const char *function, *weights, *save, *target, *cpu, *loss, *output_is, *optimizer;
     kt_emit emit;
     int32_t threads;
     double seconds, learning_rate;

@@ -1,5 +1,6 @@
 /* Importing an ONNX model, and adding a function that trains it. */
 #include <fnmatch.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -87,15 +88,36 @@ static kt_tensor *new_target(kt_tensor *output, bool is_sparse) {
                           is_sparse ? KT_I32 : kt_tensor_dtype(output), shape);
 }
 
+static bool is_crossentropy(loss_function *loss) {
+    return loss != squared_error && loss != absolute_error;
+}
+
+static kt_onnx_output_kind output_kind_named(const char *name, loss_function *loss) {
+    if (!name) return KT_OUTPUT_UNKNOWN;
+    if (!loss || !is_crossentropy(loss))
+        fail_usage("--output-is goes with --train and a cross-entropy");
+    if (strcmp(name, "logits") == 0) return KT_OUTPUT_LOGITS;
+    if (strcmp(name, "probabilities") == 0) return KT_OUTPUT_PROBABILITIES;
+    fail_usage("--output-is takes logits or probabilities, not '%s'", name);
+}
+
+static kt_tensor *first_logits(const request *r, const kt_onnx_model *model, loss_function *loss) {
+    kt_onnx_output_kind kind = output_kind_named(r->output_is, loss);
+    if (!kind && !r->quiet)
+        fprintf(stderr, "keratin: assuming that output '%s' holds %s; --output-is overrides this\n",
+                model->output_names[0],
+                kt_onnx_output_is(model, 0) == KT_OUTPUT_LOGITS ? "logits" : "probabilities");
+    return kt_onnx_logits(
+        model, 0, KT_ONNX_LOGITS(.output_is = kind, .is_binary = loss == kt_binary_crossentropy));
+}
+
 static void declare_train(const request *r, kt_graph *g, const kt_onnx_model *model,
                           loss_function *loss_of, optimizer_function *optimizer) {
     freeze_unmatched(r->trainable, model->variables);
     kt_tensor *output = model->outputs.items[0];
     kt_tensor *target = new_target(output, loss_of == kt_sparse_categorical_crossentropy);
-    const char *op = model->output_ops[0];
-    bool has_logits = strcmp(op, "Softmax") != 0 && strcmp(op, "Sigmoid") != 0;
-    kt_tensor *loss =
-        kt_mean(loss_of(target, output, KT_CROSSENTROPY(.from_logits = has_logits)), NULL);
+    if (is_crossentropy(loss_of)) output = first_logits(r, model, loss_of);
+    kt_tensor *loss = kt_mean(loss_of(target, output, KT_FROM_LOGITS), NULL);
     kt_list updates = optimizer(loss, KT_OPTIMIZER(.learning_rate = {.value = r->learning_rate}));
 
     size_t count = model->inputs.count;
@@ -120,6 +142,7 @@ static _Noreturn void fail_to_import(kt_graph *g) {
 void import_onnx(const request *r, kt_graph *g) {
     loss_function *loss = r->train ? loss_named(r->loss) : NULL;
     optimizer_function *optimizer = optimizer_named(r->optimizer);
+    output_kind_named(r->output_is, loss); /* a wrong request fails before a long import */
     const kt_onnx_model *model =
         kt_onnx_import(g, r->model,
                        KT_ONNX(.pins = r->pinned.items, .pin_count = r->pinned.count,

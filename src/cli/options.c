@@ -55,6 +55,8 @@ static const option options[] = {
      "register the custom ops of a shared object"},
     {"train", 0, NULL, ALL, FLAG, FIELD(train), "add a function 'train' to an ONNX model"},
     {"loss", 0, "NAME", ALL, TEXT, FIELD(loss), "of the first output, such as mean_squared_error"},
+    {"output-is", 0, "KIND", ALL, TEXT, FIELD(output_is),
+     "logits or probabilities (default: by the last ops)"},
     {"optimizer", 0, "NAME", ALL, TEXT, FIELD(optimizer), "adam (default), adamw, rmsprop or sgd"},
     {"learning-rate", 0, "RATE", ALL, RATE, 0, "the optimizer's, at the start"},
     {"trainable", 0, "GLOB", ALL, LIST, FIELD(trainable), "train only the variables that match"},

@@ -17,3 +17,14 @@ kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name) {
     (void)model, (void)name;
     return NULL;
 }
+
+kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index) {
+    (void)model, (void)index;
+    return KT_OUTPUT_UNKNOWN;
+}
+
+kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
+                          const kt_onnx_logits_options *options) {
+    (void)model, (void)index, (void)options;
+    return NULL;
+}

@@ -13,6 +13,7 @@ typedef struct {
     kt_onnx_model public;
     const entry *values; /* sorted */
     size_t value_count;
+    const output_scores *scores;
 } description;
 
 typedef struct {
@@ -65,6 +66,8 @@ static named_tensors import_nodes(importer *im, scope *names) {
         PUSH(&im->memory, outputs.tensors, values[i]->tensor);
         PUSH(&im->memory, outputs.names, keep_text(im, graph->output[i]->name));
         PUSH(&im->memory, outputs.ops, values[i]->op);
+        output_scores scores = onnx_scores(im, values[i]);
+        PUSH(&im->memory, outputs.scores, scores);
     }
     return outputs;
 }
@@ -96,8 +99,9 @@ static const description *describe(importer *im, const scope *names, named_tenso
         .output_ops = KEEP(im, outputs.ops),
         .variables = {variables.count, KEEP(im, variables)},
     };
-    return onnx_keep(im, &(description){model, KEEP(im, values), values.count},
-                     sizeof(description));
+    return onnx_keep(
+        im, &(description){model, KEEP(im, values), values.count, KEEP(im, outputs.scores)},
+        sizeof(description));
 }
 
 static void import_model(void *context) {
@@ -142,4 +146,31 @@ kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name) {
         all && name ? bsearch(&(entry){name}, all->values, all->value_count, sizeof(entry), by_name)
                     : NULL;
     return found ? found->tensor : NULL;
+}
+
+kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index) {
+    if (!model || index >= model->outputs.count) return KT_OUTPUT_UNKNOWN;
+    return ((const description *)model)->scores[index].kind;
+}
+
+/* An op on a graph that has failed gives the tensor that stands for a failure. */
+static kt_tensor *fail_logits(const kt_onnx_model *model, const char *message) {
+    kt_graph_fail(kt_tensor_graph(model->outputs.items[0]), message);
+    return kt_identity(model->outputs.items[0]);
+}
+
+kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
+                          const kt_onnx_logits_options *options) {
+    if (!model) return NULL;
+    kt_onnx_logits_options given;
+    if (!kt_rt_read_options(&given, sizeof given, options))
+        return fail_logits(model, "onnx_logits: the options have no size, or set an unknown field");
+    if (given.output_is < KT_OUTPUT_UNKNOWN || given.output_is > KT_OUTPUT_PROBABILITIES)
+        return fail_logits(model, "onnx_logits: output_is must be a kt_onnx_output_kind");
+    if (index >= model->outputs.count)
+        return fail_logits(model, "onnx_logits: the index is past the model's last output");
+    const output_scores *scores = &((const description *)model)->scores[index];
+    kt_tensor *output = model->outputs.items[index];
+    if ((given.output_is ? given.output_is : scores->kind) == KT_OUTPUT_LOGITS) return output;
+    return onnx_logits_of(output, scores, given.is_binary);
 }

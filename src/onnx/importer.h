@@ -34,10 +34,11 @@ typedef enum { VARYING, STORED, CONSTANT } constancy;
 /* What a name in a model stands for. */
 typedef struct value {
     kt_tensor *tensor;
-    const kt_dim *contents; /* its elements as sizes, once they are known */
-    constancy constancy;    /* unless it is VARYING, the tensor is cheap to evaluate now */
-    const char *source;     /* one of the model's inputs whose elements it depends on, or NULL */
-    const char *op;         /* what computed its elements, before any move or cast */
+    const kt_dim *contents;   /* its elements as sizes, once they are known */
+    constancy constancy;      /* unless it is VARYING, the tensor is cheap to evaluate now */
+    const char *source;       /* one of the model's inputs whose elements it depends on, or NULL */
+    const char *op;           /* what computed its elements, before any move or cast */
+    const struct node *maker; /* NULL for an input, an initializer, a Constant or a shape */
 } value;
 
 typedef struct {
@@ -67,9 +68,16 @@ typedef struct importer {
     bool error_has_node;
 } importer;
 
+/* What an output holds, for a cross-entropy. */
+typedef struct {
+    kt_onnx_output_kind kind;
+    kt_tensor *logs, *log_odds; /* of probabilities, without their rounding; or NULL */
+} output_scores;
+
 typedef struct {
     VECTOR(kt_tensor *) tensors;
     VECTOR(const char *) names, ops;
+    VECTOR(output_scores) scores;
 } named_tensors;
 
 static inline bool same_text(const char *a, const char *b) {
@@ -182,5 +190,34 @@ const kt_dim *value_contents(importer *im, value *v, constancy least);
 
 /* Works out the contents of an imported node's outputs from those of its inputs. */
 void onnx_fold(const struct node *n);
+
+/* makers.c */
+
+/* `op_names` end with NULL. */
+bool value_is_made_by(const value *v, const char *const *op_names);
+#define MADE_BY(v, ...) value_is_made_by(v, (const char *const[]){__VA_ARGS__, NULL})
+
+/* An input of its maker, or NULL. */
+value *value_operand(const value *v, size_t index);
+
+/* Whether it holds floats that are elements of its first operand, perhaps cast. */
+bool value_is_moved(const value *v);
+
+/* The one number that fills it, or NULL. */
+const double *value_number(importer *im, const value *v);
+bool value_equals(importer *im, const value *v, double number);
+
+/* The x of 1 / x in any spelling, or NULL. */
+const value *value_inverted(importer *im, const value *v);
+
+/* bounds.c. Whether the ops that compute `v` keep it between 0 and 1. */
+bool value_is_probability(importer *im, const value *v);
+
+/* logits.c */
+
+output_scores onnx_scores(importer *im, const value *output);
+
+/* For a binary cross-entropy, or else a categorical one. */
+kt_tensor *onnx_logits_of(kt_tensor *probabilities, const output_scores *scores, bool is_binary);
 
 #endif

@@ -21,12 +21,15 @@ sources += onnx_messages
 onnx_deps += protobuf_c
 
 sources += files(
+  'bounds.c',
   'contents.c',
   'decode.c',
   'files.c',
   'import.c',
   'importer.c',
   'inputs.c',
+  'logits.c',
+  'makers.c',
   'node.c',
   'ops/activations.c',
   'ops/attention.c',

@@ -122,10 +122,11 @@ static void import_in_name_scope(importer *im, scope *names, const node_proto *p
     text_printf(label, "%s", proto->name + strspn(proto->name, "/"));
     kt_push_name_scope(im->g, label->length ? text_string(label) : proto->op_type);
     onnx_check(im);
-    step s = {{im, im->g, proto, .opset = names->opset, .input_count = proto->n_input,
-               .output_count = proto->n_output},
-              names};
-    if (!onnx_attempt(im, import_node, &s) && !im->error_has_node) {
+    step *s = NEW(&im->memory, step); /* the outputs refer to their node */
+    *s = (step){{im, im->g, proto, .opset = names->opset, .input_count = proto->n_input,
+                 .output_count = proto->n_output},
+                names};
+    if (!onnx_attempt(im, import_node, s) && !im->error_has_node) {
         text_printf(place, "%.100s, ", proto->op_type);
         onnx_locate_error(im->g, onnx_describe(place, proto));
         im->error_has_node = true;
