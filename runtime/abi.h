@@ -4,7 +4,7 @@
 
 #include "keratin/runtime.h"
 
-enum { KT_RT_ABI_VERSION = 3, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
+enum { KT_RT_ABI_VERSION = 4, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 
 /* The random state is two ordinary u64 scalar variables, so that it commits and saves with the
  * rest. */
@@ -24,6 +24,7 @@ typedef struct {
     int64_t rank;
     const int64_t *shape;
     const void *initial; /* NULL: zeros */
+    int64_t is_written;  /* by any function of the program */
 } kt_rt_variable;
 
 typedef struct {
@@ -39,7 +40,8 @@ typedef struct {
     void (*prepare)(kt_instance *instance); /* builds all stale derived buffers; may be NULL */
 } kt_rt_program;
 
-/* The first member of a kt_instance. Each block and variable is aligned to KT_RT_ALIGNMENT. */
+/* The first member of a kt_instance. Each block is aligned to KT_RT_ALIGNMENT, but a variable,
+ * which may be mapped or wrapped, only for one element. */
 typedef struct {
     char *workspace;
     char *scratch; /* worker w has the block at w * scratch_bytes */

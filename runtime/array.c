@@ -7,9 +7,18 @@
 
 const char kt_rt_out_of_memory[] = "there is not enough memory";
 
-/* The aligned data follows in the same allocation. */
+typedef enum {
+    ARRAY_WRITABLE,
+    ARRAY_READ_ONLY,
+    ARRAY_AS_IN_FILE /* mapped, and writable from the first time that anything asks to write it */
+} array_access;
+
+/* Unless the data is wrapped, it follows in the same allocation, aligned. */
 struct kt_array {
     atomic_size_t references;
+    _Atomic array_access access;
+    kt_release *release;
+    void *user;
     kt_buffer buffer;
     int64_t shape[];
 };
@@ -35,21 +44,74 @@ size_t kt_buffer_bytes(const kt_buffer *buffer) {
     return bytes;
 }
 
+/* The data is the `room` that follows the shape, and is not aligned yet. */
+static kt_array *array_allocate(const kt_buffer *type, size_t room, bool is_zeroed) {
+    size_t shape_bytes = (size_t)type->rank * sizeof *type->shape;
+    size_t header = sizeof(kt_array) + shape_bytes;
+    kt_array *array = is_zeroed ? calloc(1, header + room) : malloc(header + room);
+    if (!array) return NULL;
+    atomic_init(&array->references, 1);
+    atomic_init(&array->access, ARRAY_WRITABLE);
+    array->release = NULL;
+    array->buffer = (kt_buffer){type->dtype, type->rank, array->shape, (char *)array + header};
+    if (type->rank) memcpy(array->shape, type->shape, shape_bytes);
+    return array;
+}
+
 kt_array *kt_array_new(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data) {
     kt_buffer type = {.dtype = dtype, .rank = rank, .shape = shape};
     if (!kt_rt_type_is_valid(&type)) return NULL;
     size_t bytes = kt_buffer_bytes(&type);
-    size_t header = sizeof(kt_array) + (size_t)rank * sizeof *shape;
-    size_t total = header + KT_RT_ALIGNMENT + bytes;
-    kt_array *array = data ? malloc(total) : calloc(1, total);
+    kt_array *array = array_allocate(&type, KT_RT_ALIGNMENT + bytes, !data);
     if (!array) return NULL;
-
-    char *start = (char *)array + header;
-    atomic_init(&array->references, 1);
-    array->buffer = (kt_buffer){dtype, rank, array->shape, start + kt_rt_padding((uintptr_t)start)};
-    if (rank) memcpy(array->shape, shape, (size_t)rank * sizeof *shape);
+    char *start = array->buffer.data;
+    array->buffer.data = start + kt_rt_padding((uintptr_t)start);
     if (data) memcpy(array->buffer.data, data, bytes);
     return array;
+}
+
+kt_array *kt_array_wrap(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data,
+                        kt_release *release, void *user) {
+    kt_buffer type = {.dtype = dtype, .rank = rank, .shape = shape};
+    if (!kt_rt_type_is_valid(&type) || !data || (uintptr_t)data % kt_dtype_size(dtype)) return NULL;
+    kt_array *array = array_allocate(&type, 0, false);
+    if (!array) return NULL;
+    array->access = ARRAY_READ_ONLY;
+    array->release = release;
+    array->user = user;
+    array->buffer.data = (void *)data;
+    return array;
+}
+
+static void array_release_file(void *file) {
+    kt_array_release(file);
+}
+
+kt_array *kt_rt_array_in_file(const kt_buffer *type, kt_array *file, uint64_t offset) {
+    kt_array *array = kt_array_wrap(type->dtype, type->rank, type->shape,
+                                    (char *)file->buffer.data + offset, array_release_file, file);
+    if (!array) return NULL;
+    kt_array_retain(file);
+    array->access = ARRAY_AS_IN_FILE;
+    return array;
+}
+
+bool kt_array_is_read_only(const kt_array *array) {
+    return array && array->access == ARRAY_READ_ONLY;
+}
+
+bool kt_rt_array_is_shared(const kt_array *array) {
+    return array->references > 1;
+}
+
+void *kt_rt_array_for_writing(kt_array *array) {
+    if (array->access == ARRAY_AS_IN_FILE) array->access = ARRAY_WRITABLE;
+    return kt_array_is_read_only(array) ? NULL : array->buffer.data;
+}
+
+void kt_rt_array_drop_pages(const kt_array *array) {
+    if (array->access == ARRAY_AS_IN_FILE)
+        kt_rt_os_drop_pages(array->buffer.data, kt_buffer_bytes(&array->buffer));
 }
 
 kt_array *kt_array_retain(kt_array *array) {
@@ -58,7 +120,9 @@ kt_array *kt_array_retain(kt_array *array) {
 }
 
 void kt_array_release(kt_array *array) {
-    if (array && atomic_fetch_sub(&array->references, 1) == 1) free(array);
+    if (!array || atomic_fetch_sub(&array->references, 1) != 1) return;
+    if (array->release) array->release(array->user);
+    free(array);
 }
 
 const kt_buffer *kt_array_buffer(const kt_array *array) {

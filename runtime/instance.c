@@ -113,31 +113,48 @@ const char *kt_rt_variable_mismatch(const kt_rt_variable *variable, const kt_buf
     return same_shape ? NULL : "a variable in the store has another shape";
 }
 
-static const kt_buffer *find_or_add_variable(kt_store *store, const kt_rt_variable *variable) {
+static kt_array *find_or_add_variable(kt_store *store, const kt_rt_variable *variable) {
     if (!kt_store_find(store, variable->name)) {
         kt_array *value = kt_array_new((kt_dtype)variable->dtype, (int32_t)variable->rank,
                                        variable->shape, variable->initial);
         kt_store_add(store, variable->name, value); /* another thread may get there first */
         kt_array_release(value);
     }
-    return kt_array_buffer(kt_store_find(store, variable->name));
+    return kt_store_find(store, variable->name);
+}
+
+static const char *binding_refusal(const kt_rt_variable *variable, const kt_array *value) {
+    if (variable->is_written && kt_array_is_read_only(value))
+        return "a function writes a variable that is read-only in the store";
+    return kt_rt_variable_mismatch(variable, kt_array_buffer(value));
+}
+
+/* A load that maps its file moves the variables, so this also follows each load. */
+static void locate_variables(kt_instance *instance) {
+    instance->bound_version = kt_rt_store_load_version(instance->store);
+    for (int64_t i = 0; i < instance->program->variable_count; i++) {
+        const kt_rt_variable *variable = &instance->program->variables[i];
+        kt_array *value = kt_store_find(instance->store, variable->name);
+        instance->frame.variables[i] =
+            variable->is_written ? kt_rt_array_for_writing(value) : kt_array_buffer(value)->data;
+    }
 }
 
 static const char *bind_variables(kt_instance *instance, const kt_rt_program *program) {
     /* Look before adding, so that a store which is refused stays as it was. */
     for (int64_t i = 0; i < program->variable_count; i++) {
         const kt_rt_variable *variable = &program->variables[i];
-        const kt_buffer *value = kt_array_buffer(kt_store_find(instance->store, variable->name));
-        const char *error = value ? kt_rt_variable_mismatch(variable, value) : NULL;
+        const kt_array *value = kt_store_find(instance->store, variable->name);
+        const char *error = value ? binding_refusal(variable, value) : NULL;
         if (error) return error;
     }
     for (int64_t i = 0; i < program->variable_count; i++) {
         const kt_rt_variable *variable = &program->variables[i];
-        const kt_buffer *value = find_or_add_variable(instance->store, variable);
-        const char *error = value ? kt_rt_variable_mismatch(variable, value) : kt_rt_out_of_memory;
+        const kt_array *value = find_or_add_variable(instance->store, variable);
+        const char *error = value ? binding_refusal(variable, value) : kt_rt_out_of_memory;
         if (error) return error;
-        instance->frame.variables[i] = value->data;
     }
+    locate_variables(instance);
     return NULL;
 }
 
@@ -200,6 +217,8 @@ kt_status kt_instance_load(kt_instance *instance, const char *path) {
 
 void kt_rt_enter(kt_instance *instance) {
     kt_rt_adopt_edition(instance);
+    if (instance->bound_version != kt_rt_store_load_version(instance->store))
+        locate_variables(instance);
     instance->error = NULL;
     instance->ranks.model = 0;
     if (!instance->flush_denormals) return;

@@ -15,6 +15,10 @@ static inline size_t kt_rt_padding(uintptr_t address) {
 uint64_t kt_rt_store_version(const kt_store *store);
 void kt_rt_store_touch(kt_store *store);
 
+/* Gives an existing variable another array of its type. kt_rt_store_note_load must follow, which
+ * makes each instance look its variables up again. */
+void kt_rt_store_replace(kt_store *store, const char *name, kt_array *value);
+
 /* The version that the last load of a checkpoint left, or the first one. */
 uint64_t kt_rt_store_load_version(const kt_store *store);
 void kt_rt_store_note_load(kt_store *store);
@@ -47,6 +51,7 @@ struct kt_instance {
     kt_store *store;        /* borrowed from `first_store` or from `adopted` */
     uint64_t *stamps;       /* for each function, the store version behind its derived buffers */
     uint64_t *replications; /* for each function, the store's load version at its last one */
+    uint64_t bound_version; /* the store's load version when `frame.variables` was filled */
     kt_rt_ranks ranks;
     kt_rt_team team;
     bool flush_denormals;
@@ -68,33 +73,31 @@ const char *kt_rt_variable_mismatch(const kt_rt_variable *variable, const kt_buf
 void kt_rt_adopt_edition(kt_instance *instance);
 void kt_rt_close_editions(kt_instance *instance);
 
-/* array.c. A cause that callers tell from the others by its address. */
+/* array.c */
+
+/* A cause that callers tell from the others by its address. */
 extern const char kt_rt_out_of_memory[];
 
-/* safetensors.c */
-#define KT_RT_METADATA_KEY "__metadata__"
-typedef struct {
-    const char *name;
-    kt_dtype dtype;
-    int32_t rank;
-    int64_t shape[KT_MAX_RANK];
-    int64_t range[2];
-} kt_rt_tensor_entry;
+/* An array over a part of a mapped `file`, which it keeps alive. */
+kt_array *kt_rt_array_in_file(const kt_buffer *type, kt_array *file, uint64_t offset);
 
-/* It starts zeroed, and the caller frees `header` and `tensors`. */
-typedef struct {
-    char *header;
-    kt_rt_tensor_entry *tensors; /* in the order of their data */
-    size_t count;
-    const char *culprit; /* the tensor that a failure is about, if any */
-} kt_rt_tensor_index;
+/* Whether it has more than one reference. */
+bool kt_rt_array_is_shared(const kt_array *array);
 
-/* Reads and checks the header, up to the first tensor's data. Returns what is wrong, or NULL. */
-const char *kt_rt_safetensors_index(FILE *file, uint64_t file_bytes, kt_rt_tensor_index *index);
-void kt_rt_safetensors_write(FILE *file, const void *store);
+/* The data, or NULL if it is read-only. Whatever writes a variable asks this first. */
+void *kt_rt_array_for_writing(kt_array *array);
+
+/* Gives a mapped array's memory back to the system; the next read brings it from the file again.
+ * Does nothing to any other array, or to one that may have been written. */
+void kt_rt_array_drop_pages(const kt_array *array);
 
 /* os.c */
 const char *kt_rt_os_setting(const char *name);
 void kt_rt_os_yield(void);
+
+/* These two return the cause of a failure, or NULL. A write to the mapping stays in memory. */
+const char *kt_rt_os_read_file(FILE *file, uint64_t offset, void *data, size_t bytes);
+const char *kt_rt_os_map_file(FILE *file, uint64_t bytes, kt_array **contents);
+void kt_rt_os_drop_pages(void *data, size_t bytes);
 
 #endif

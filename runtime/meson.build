@@ -9,6 +9,8 @@ runtime_sources = files(
   'dtype.c',
   'half.c',
   'instance.c',
+  'json.c',
+  'load.c',
   'options.c',
   'os.c',
   'os_threads.c',
@@ -18,6 +20,7 @@ runtime_sources = files(
   'publish.c',
   'ranks.c',
   'safetensors.c',
+  'shards.c',
   'store.c',
   'threads.c',
 )
@@ -26,8 +29,8 @@ runtime_sources = files(
 embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_sources,
   command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
     meson.project_source_root(), '@INPUT@'],
-  depend_files: files('abi.h', 'for_compiler.h', 'internal.h', 'threads.h',
-    '../include/keratin/base.h', '../include/keratin/runtime.h'))
+  depend_files: files('abi.h', 'for_compiler.h', 'internal.h', 'json.h', 'load.h', 'shards.h',
+    'threads.h', '../include/keratin/base.h', '../include/keratin/runtime.h'))
 
 runtime_lib = static_library('keratin-rt', runtime_sources,
   include_directories: internal_includes,

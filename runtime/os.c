@@ -1,4 +1,7 @@
 /* Files and the environment. Define KT_RT_NO_OS where there is no POSIX. */
+#if !defined(_GNU_SOURCE) && defined(__linux__)
+#define _GNU_SOURCE /* for madvise */
+#endif
 #include "runtime/internal.h"
 
 #ifndef KT_RT_NO_OS
@@ -8,6 +11,7 @@
 #include <sched.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -33,6 +37,64 @@ const char *kt_rt_os_open_file(const char *path, FILE **file, uint64_t *bytes) {
     }
     *bytes = (uint64_t)facts.st_size;
     return NULL;
+}
+
+const char *kt_rt_os_read_file(FILE *file, uint64_t offset, void *data, size_t bytes) {
+    enum { LARGEST_READ = 1 << 30 }; /* macOS refuses 2 GB */
+    for (size_t done = 0; done < bytes;) {
+        size_t wanted = bytes - done < LARGEST_READ ? bytes - done : LARGEST_READ;
+        ssize_t got = pread(fileno(file), (char *)data + done, wanted, (off_t)(offset + done));
+        if (!got) return "the file shrank while it was being read";
+        if (got < 0 && errno != EINTR) return strerror(errno);
+        if (got > 0) done += (size_t)got;
+    }
+    return NULL;
+}
+
+typedef struct {
+    void *start;
+    size_t bytes;
+} os_mapping;
+
+static void os_unmap(void *user) {
+    os_mapping *mapping = user;
+    munmap(mapping->start, mapping->bytes);
+    free(mapping);
+}
+
+const char *kt_rt_os_map_file(FILE *file, uint64_t bytes, kt_array **contents) {
+    os_mapping *mapping = bytes <= PTRDIFF_MAX ? malloc(sizeof *mapping) : NULL;
+    if (!mapping) return kt_rt_out_of_memory;
+    mapping->bytes = (size_t)bytes;
+    mapping->start =
+        mmap(NULL, mapping->bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, fileno(file), 0);
+    if (mapping->start == MAP_FAILED) {
+        const char *cause = errno == ENOMEM ? kt_rt_out_of_memory : strerror(errno);
+        free(mapping);
+        return cause;
+    }
+    *contents =
+        kt_array_wrap(KT_U8, 1, &(int64_t){(int64_t)bytes}, mapping->start, os_unmap, mapping);
+    if (!*contents) os_unmap(mapping);
+    return *contents ? NULL : kt_rt_out_of_memory;
+}
+
+/* A page at either end may also hold a neighbour, which may have been written. */
+void kt_rt_os_drop_pages(void *data, size_t bytes) {
+    size_t page = (size_t)sysconf(_SC_PAGESIZE), skipped = (size_t)(-(uintptr_t)data % page);
+    if (bytes >= skipped + page)
+        madvise((char *)data + skipped, (bytes - skipped) / page * page, MADV_DONTNEED);
+}
+
+/* The new name is in place by now, and some file systems cannot sync a folder, so this cannot
+ * fail. */
+static void os_sync_folder_of(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash) slash[1] = '\0';
+    int descriptor = open(slash ? path : ".", O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0) return;
+    fsync(descriptor);
+    close(descriptor);
 }
 
 /* This and the next return an errno, or 0. */
@@ -71,7 +133,10 @@ const char *kt_rt_os_replace_file(const char *path, kt_rt_file_writer *writer,
         if (exists) fchmod(descriptor, old.st_mode & 0777);
         cause = os_fill_file(descriptor, writer, context);
         if (!cause && rename(draft, path) != 0) cause = errno;
-        if (cause) remove(draft);
+        if (cause)
+            remove(draft);
+        else
+            os_sync_folder_of(draft);
     }
     free(draft);
     return cause ? strerror(cause) : NULL;
@@ -92,6 +157,20 @@ static const char os_no_files[] = "the runtime was built with KT_RT_NO_OS";
 const char *kt_rt_os_open_file(const char *path, FILE **file, uint64_t *bytes) {
     (void)path, (void)file, (void)bytes;
     return os_no_files;
+}
+
+const char *kt_rt_os_read_file(FILE *file, uint64_t offset, void *data, size_t bytes) {
+    (void)file, (void)offset, (void)data, (void)bytes;
+    return os_no_files;
+}
+
+const char *kt_rt_os_map_file(FILE *file, uint64_t bytes, kt_array **contents) {
+    (void)file, (void)bytes, (void)contents;
+    return os_no_files;
+}
+
+void kt_rt_os_drop_pages(void *data, size_t bytes) {
+    (void)data, (void)bytes;
 }
 
 const char *kt_rt_os_replace_file(const char *path, kt_rt_file_writer *writer,

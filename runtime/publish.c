@@ -5,8 +5,6 @@
  * side only ever exchanges its own for the one in between, so neither waits for the other. */
 #include "runtime/internal.h"
 
-#include <string.h>
-
 /* Set in `between` while the caller has not seen that edition. */
 enum { EDITION_IS_NEW = 1 };
 
@@ -38,9 +36,8 @@ kt_status kt_instance_publish(kt_instance *instance, const kt_store *variables) 
 
     for (int64_t i = 0; i < program->variable_count; i++) {
         const kt_buffer *value = published_value(variables, &program->variables[i]);
-        memcpy(draft->frame.variables[i], value->data, kt_buffer_bytes(value));
+        kt_store_set(draft->store, program->variables[i].name, value->data, kt_buffer_bytes(value));
     }
-    kt_rt_store_touch(draft->store);
     kt_rt_enter(draft);
     if (program->prepare) program->prepare(draft);
     kt_rt_leave(draft, false);
@@ -56,6 +53,7 @@ void kt_rt_adopt_edition(kt_instance *instance) {
     instance->frame.derived = edition->frame.derived;
     instance->stamps = edition->stamps;
     instance->store = edition->store;
+    instance->bound_version = edition->bound_version;
 }
 
 void kt_rt_close_editions(kt_instance *instance) {

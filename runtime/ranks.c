@@ -146,12 +146,19 @@ kt_status kt_rt_ranks_replicate(const kt_rt_ranks *ranks, kt_store *store, const
                                 bool is_due) {
     if (!ranks_are_many(&ranks->table)) return KT_OK;
     kt_status status = ranks_call_roll(ranks, 0, &is_due);
+    for (const char *name = names; is_due && status == KT_OK && *name; name += strlen(name) + 1) {
+        static const char reason[] = "a variable that is to come from rank 0 is read-only";
+        if (!kt_array_is_read_only(kt_store_find(store, name))) continue;
+        kt_rt_ranks_fail(&ranks->table, KT_ERROR_RANKS, reason);
+        status = ranks_refuse(ranks->error, reason);
+    }
     for (; is_due && status == KT_OK && *names; names += strlen(names) + 1) {
-        const kt_buffer *value = kt_array_buffer(kt_store_find(store, names));
+        kt_array *value = kt_store_find(store, names);
         if (!value) continue; /* the compiled code has no use for it */
-        int64_t bytes = (int64_t)kt_buffer_bytes(value);
-        status = kt_rt_ranks_run(
-            ranks, &(kt_rt_collective){KT_RT_BROADCAST, KT_U8, bytes, value->data, 0});
+        int64_t bytes = (int64_t)kt_buffer_bytes(kt_array_buffer(value));
+        void *data = kt_rt_array_for_writing(value);
+        status =
+            kt_rt_ranks_run(ranks, &(kt_rt_collective){KT_RT_BROADCAST, KT_U8, bytes, data, 0});
         kt_rt_store_touch(store);
     }
     return status;

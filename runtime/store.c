@@ -13,7 +13,7 @@ typedef struct {
 struct kt_store {
     atomic_size_t references;
     _Atomic uint64_t version, load_version;
-    atomic_bool locked; /* guards the rest; calls bind their data at open and never take it */
+    atomic_bool locked; /* guards the rest; only the first call after a load takes it */
     size_t count;
     size_t capacity; /* 0 or a power of two */
     store_entry *entries;
@@ -113,11 +113,23 @@ kt_array *kt_store_find(const kt_store *store, const char *name) {
 }
 
 kt_status kt_store_set(kt_store *store, const char *name, const void *data, size_t bytes) {
-    const kt_buffer *value = kt_array_buffer(kt_store_find(store, name));
-    if (!value || bytes != kt_buffer_bytes(value) || (bytes && !data)) return KT_ERROR_ARGUMENT;
-    if (bytes && data != value->data) memmove(value->data, data, bytes);
+    kt_array *value = kt_store_find(store, name);
+    if (!value || bytes != kt_buffer_bytes(kt_array_buffer(value)) || (bytes && !data))
+        return KT_ERROR_ARGUMENT;
+    void *own = kt_rt_array_for_writing(value);
+    if (!own) return KT_ERROR_ARGUMENT;
+    if (bytes && data != own) memmove(own, data, bytes);
     kt_rt_store_touch(store);
     return KT_OK;
+}
+
+void kt_rt_store_replace(kt_store *store, const char *name, kt_array *value) {
+    store_lock(store);
+    store_entry *entry = &store->entries[*store_slot(store, name) - 1];
+    kt_array *old = entry->value;
+    entry->value = kt_array_retain(value);
+    store_unlock(store);
+    kt_array_release(old);
 }
 
 size_t kt_store_count(const kt_store *store) {
@@ -149,5 +161,6 @@ uint64_t kt_rt_store_load_version(const kt_store *store) {
 }
 
 void kt_rt_store_note_load(kt_store *store) {
+    kt_rt_store_touch(store);
     store->load_version = kt_rt_store_version(store);
 }

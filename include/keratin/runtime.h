@@ -12,6 +12,18 @@ typedef struct kt_array kt_array;
 /* Copies `data`, or fills with zeros if it is NULL. Returns NULL for a bad type or no memory. */
 KT_API kt_array *kt_array_new(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data);
 
+/* Called with `user` when the last reference to a wrapped array is dropped. */
+typedef void kt_release(void *user);
+
+/* A read-only array over the caller's memory, which must be aligned for one element and may not
+ * change. As a variable it cannot be set, loaded or written by a function. `release` may be NULL.
+ * Returns NULL, and releases nothing, for a bad type or address, or no memory. */
+KT_API kt_array *kt_array_wrap(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data,
+                               kt_release *release, void *user);
+
+/* Whether the array comes from kt_array_wrap. */
+KT_API bool kt_array_is_read_only(const kt_array *array);
+
 /* Takes one more reference, and returns `array`. */
 KT_API kt_array *kt_array_retain(kt_array *array);
 
@@ -61,16 +73,27 @@ typedef struct kt_message {
  * variables meanwhile. `error` may be NULL. */
 KT_API kt_status kt_store_save(const kt_store *store, const char *path, kt_message *error);
 
+/* Receives the path of a file that is being read. */
+typedef void kt_file_callback(void *user, const char *path);
+
 typedef struct kt_load_options {
     size_t size;
     int64_t ignore_extra;  /* non-zero: pass over the tensors that the store has no variable for */
     int64_t add_extra;     /* non-zero: add them to the store */
     int64_t allow_missing; /* non-zero: a variable that the file lacks keeps its value */
+
+    /* Non-zero: map the file, and do not copy it. Writing a variable never changes the file, and
+     * nothing else may while it is mapped. What kt_store_find gave before is no longer valid. */
+    int64_t map;
+    kt_file_callback *on_file; /* hears of each file that the load opens, shards among them */
+    void *on_file_user;
 } kt_load_options;
 #define KT_LOAD(...) KT_OPTIONS(kt_load_options, __VA_ARGS__)
 
-/* Reads a safetensors file into the variables. An extra, missing or misshapen tensor is refused by
- * name, and after any failure no variable has changed. `error` may be NULL. */
+/* Reads a safetensors file, or the shards that an index ending in ".json" names, into the
+ * variables. f16 and bf16 tensors fill f32 variables, and a tensor fills those tied to it. An
+ * extra, missing or misshapen tensor is refused by name, and then no variable has changed. `error`
+ * may be NULL. */
 KT_API kt_status kt_store_load(kt_store *store, const char *path, const kt_load_options *options,
                                kt_message *error);
 

@@ -81,18 +81,30 @@ static cg_value initial_value(codegen *cg, module_plan *plan, const kt_tensor *v
     return LLVMConstNull(cg_pointer_type(cg));
 }
 
+/* The assignments of all the functions, by their variables' names. */
+static map assignments(arena *memory, const module_plan *plan) {
+    map found = {0};
+    FOR_EACH (p, plan->programs)
+        FOR_EACH (node, (*p)->function.body->nodes)
+            if ((*node)->op == OP_assign)
+                map_put(memory, &found, (*node)->text, strlen((*node)->text), *node);
+    return found;
+}
+
 cg_value emit_variable_table(codegen *cg, module_plan *plan) {
+    map written = assignments(cg->memory, plan);
     VECTOR(cg_value) rows = {0};
     FOR_EACH (variable, plan->variables) {
         const ir_type *type = &(*variable)->type;
         cg_value shape[KT_MAX_RANK];
         for (int axis = 0; axis < type->rank; axis++)
             shape[axis] = cg_i64(cg, type->dims[axis]);
+        bool is_written = map_get(&written, (*variable)->text, strlen((*variable)->text));
         cg_value row = constant_record(
             cg, VALUES(cg_string(cg, (*variable)->text), cg_i64(cg, type->dtype),
                        cg_i64(cg, type->rank),
                        cg_global(cg, LLVMConstArray2(cg_int_type(cg, 64), shape, type->rank)),
-                       initial_value(cg, plan, *variable)));
+                       initial_value(cg, plan, *variable), cg_i64(cg, is_written)));
         PUSH(cg->memory, rows, row);
     }
     return cg_global(cg, constant_record(cg, (cg_values){rows.count, rows.items}));

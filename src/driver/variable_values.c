@@ -32,6 +32,6 @@ kt_status kt_set_value(kt_tensor *variable, const void *data, size_t bytes) {
         !check_room(g, kt_store_find(g->store, variable->text), data, bytes))
         return KT_ERROR_GRAPH;
     if (kt_store_set(g->store, variable->text, data, bytes) != KT_OK)
-        ir_fail(g, "the store refused the value of '%s'", variable->text);
+        ir_fail(g, "variable '%s' is read-only", variable->text);
     return api_status(g);
 }

@@ -137,6 +137,12 @@ static void bind(slot *slots, const ir_region *region, size_t parameter, const v
 static kt_status commit(const slot *slots, const ir_function *function) {
     FOR_EACH (node, function->body->nodes) {
         if ((*node)->op != OP_assign) continue;
+        if (!kt_array_is_read_only(kt_store_find(function->graph->store, (*node)->text))) continue;
+        ir_fail(function->graph, "variable '%s' is read-only", (*node)->text);
+        return KT_ERROR_ARGUMENT;
+    }
+    FOR_EACH (node, function->body->nodes) {
+        if ((*node)->op != OP_assign) continue;
         kt_status status = kt_store_set(function->graph->store, (*node)->text,
                                         slots[(*node)->id].data, bytes_of(&(*node)->type));
         if (status == KT_OK) continue;

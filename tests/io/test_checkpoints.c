@@ -6,43 +6,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "folder.h"
 #include "model.h"
 #include "runtime/abi.h"
+#include "stores.h"
 
 TestSuite(checkpoints, .init = enter_empty_folder, .fini = remove_folder);
 
 static const char path[] = "état 1.safetensors";
 
-static void add(kt_store *store, const char *name, kt_dtype dtype, kt_ints shape,
-                const void *data) {
-    kt_array *value = kt_array_new(dtype, (int32_t)shape.count, shape.items, data);
-    cr_assert_eq(kt_store_add(store, name, value), KT_OK);
-    kt_array_release(value);
-}
-
-static float first_float(const kt_store *store, const char *name) {
-    return *(float *)kt_array_buffer(kt_store_find(store, name))->data;
-}
-
-static kt_store *pair(float a, float b) {
-    kt_store *store = kt_store_new();
-    add(store, "a", KT_F32, KT_SHAPE(1), &a);
-    add(store, "b", KT_F32, KT_SHAPE(1), &b);
-    return store;
-}
-
-static void write_safetensors(const char *header, const void *data, size_t bytes) {
-    FILE *file = fopen(path, "wb");
-    uint64_t length = strlen(header);
-    fwrite(&length, sizeof length, 1, file);
-    fputs(header, file);
-    fwrite(data, 1, bytes, file);
-    fclose(file);
-}
-
-#define TENSOR(name, dtype, shape, range) \
-    "\"" name "\":{\"dtype\":\"" dtype "\",\"shape\":[" shape "],\"data_offsets\":[" range "]}"
 #define A TENSOR("a", "F32", "1", "0,4")
 #define B TENSOR("b", "F32", "1", "4,8")
 static const float file_data[] = {10, 20, 30, 40};
@@ -53,6 +24,7 @@ Test(checkpoints, the_file_is_laid_out_as_safetensors) {
     add(store, "n", KT_I64, KT_SCALAR, (int64_t[]){258});
     cr_assert_eq(kt_store_save(store, "saved", NULL), KT_OK);
     write_safetensors(
+        path,
         "{" TENSOR("n", "I64", "", "0,8") "," TENSOR("q\\\"\\u000a", "U8", "1", "8,9") "}"
                                                                                        "       ",
         "\2\1\0\0\0\0\0\0\7", 9);
@@ -90,7 +62,7 @@ Test(checkpoints, a_refused_file_changes_no_variable) {
     kt_store *store = pair(1, 2);
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++) {
         kt_message error = {""};
-        write_safetensors(cases[i].header, file_data, cases[i].bytes);
+        write_safetensors(path, cases[i].header, file_data, cases[i].bytes);
         cr_expect_eq(kt_store_load(store, path, NULL, &error), KT_ERROR_FILE);
         expect_text(error.text, cases[i].message);
         expect_text(error.text, path);
@@ -101,7 +73,7 @@ Test(checkpoints, a_refused_file_changes_no_variable) {
 
 Test(checkpoints, options_allow_extra_and_missing_tensors) {
     kt_store *store = pair(1, 2);
-    write_safetensors("{" A "," TENSOR("c", "F32", "1", "4,8") "}", file_data, 8);
+    write_safetensors(path, "{" A "," TENSOR("c", "F32", "1", "4,8") "}", file_data, 8);
     cr_expect_neq(kt_store_load(store, path, KT_LOAD(.ignore_extra = true), NULL), KT_OK);
     cr_expect_neq(kt_store_load(store, path, KT_LOAD(.allow_missing = true), NULL), KT_OK);
     cr_expect_eq(kt_store_load(store, path, KT_LOAD(.ignore_extra = 1, .allow_missing = 1), NULL),
@@ -111,6 +83,65 @@ Test(checkpoints, options_allow_extra_and_missing_tensors) {
     cr_assert_eq(kt_store_load(store, path, KT_LOAD(.add_extra = 1, .allow_missing = 1), NULL),
                  KT_OK);
     cr_expect_eq(first_float(store, "c"), 20);
+    kt_store_release(store);
+}
+
+Test(checkpoints, an_ignored_tensor_may_have_any_dtype) {
+    kt_store *store = pair(1, 2);
+    write_safetensors(path, "{" A "," B "," TENSOR("q", "F8_E4M3", "3", "8,11") "}", file_data, 11);
+    cr_expect_eq(kt_store_load(store, path, KT_LOAD(.add_extra = 1), NULL), KT_ERROR_FILE);
+    cr_expect_eq(kt_store_load(store, path, KT_LOAD(.ignore_extra = 1), NULL), KT_OK);
+    cr_expect_eq(first_float(store, "b"), 20);
+    kt_store_release(store);
+}
+
+Test(checkpoints, a_load_in_which_no_name_matches_fails) {
+    const kt_load_options *loose = KT_LOAD(.ignore_extra = 1, .allow_missing = 1);
+    kt_store *store = pair(1, 2), *other = kt_store_new(), *empty = kt_store_new();
+    kt_message error;
+    kt_store_save(other, path, NULL);
+    cr_expect_eq(kt_store_load(store, path, loose, &error), KT_ERROR_FILE);
+    expect_text(error.text, "no name matches");
+
+    add(other, "module.a", KT_F32, KT_SHAPE(1), file_data);
+    for (kt_store **each = (kt_store *[]){store, other, NULL}; *each; each++) {
+        add(*each, KT_RT_RANDOM_SEED, KT_U64, KT_SCALAR, NULL); /* which is no match */
+        add(*each, KT_RT_RANDOM_CALLS, KT_U64, KT_SCALAR, NULL);
+    }
+    kt_store_save(other, path, NULL);
+    cr_expect_eq(kt_store_load(store, path, loose, &error), KT_ERROR_FILE);
+    expect_text(error.text, "the file has such as 'module.a', and the variables such as 'a'");
+    cr_expect_eq(kt_store_load(empty, path, loose, NULL), KT_OK, "there is nothing to miss");
+    kt_store_release(store);
+    kt_store_release(other);
+    kt_store_release(empty);
+}
+
+Test(checkpoints, halves_fill_f32_variables_but_not_the_reverse) {
+    kt_store *halves = kt_store_new(), *wide = kt_store_new();
+    add(halves, "f", KT_F16, KT_SHAPE(3), (uint16_t[]){0x3c00, 0xc100, 0x0001});
+    add(halves, "b", KT_BF16, KT_SHAPE(3), (uint16_t[]){0x3f80, 0xc020, 0x7f00});
+    add(wide, "f", KT_F32, KT_SHAPE(3), NULL);
+    add(wide, "b", KT_F32, KT_SHAPE(3), NULL);
+    kt_store_save(halves, path, NULL);
+    cr_assert_eq(kt_store_load(wide, path, KT_LOAD(.map = 1), NULL), KT_OK);
+    cr_expect_arr_eq(floats_of(wide, "f"), ((float[]){1, -2.5F, 0x1p-24F}), 3 * sizeof(float));
+    cr_expect_arr_eq(floats_of(wide, "b"), ((float[]){1, -2.5F, 0x1p127F}), 3 * sizeof(float));
+    kt_store_save(wide, path, NULL);
+    cr_expect_eq(kt_store_load(halves, path, NULL, NULL), KT_ERROR_FILE);
+    kt_store_release(halves);
+    kt_store_release(wide);
+}
+
+Test(checkpoints, a_fault_in_the_last_byte_changes_no_variable) {
+    kt_store *store = pair(1, 2);
+    kt_message error;
+    add(store, "c", KT_BOOL, KT_SHAPE(4), NULL);
+    write_safetensors(path, "{" A "," B "," TENSOR("c", "BOOL", "4", "8,12") "}",
+                      (uint32_t[]){7, 7, 2 << 24}, 12);
+    cr_expect_eq(kt_store_load(store, path, NULL, &error), KT_ERROR_FILE);
+    expect_text(error.text, "tensor 'c': a bool is neither");
+    cr_expect(first_float(store, "a") == 1 && first_float(store, "b") == 2);
     kt_store_release(store);
 }
 
@@ -133,6 +164,7 @@ Test(checkpoints, the_random_generator_may_be_on_one_side_only_but_not_by_half) 
 
 Test(checkpoints, reads_json_as_other_writers_spell_it) {
     write_safetensors(
+        path,
         "{ \"__metadata__\" : {\"k\": \"}\\\"\"},\n"
         " \"\\u00e9\\ud83d\\ude00\\/\": {\"data_offsets\": [4, 8], \"x\": [{}, null],\n"
         "   \"shape\": [ ], \"dtype\": \"F32\"}, " A "}  ",
@@ -203,7 +235,7 @@ Test(checkpoints, an_instance_keeps_the_reason) {
     const kt_rt_program program = {KT_RT_ABI_VERSION, .variable_count = 1, .variables = &variable};
     kt_instance *instance = kt_rt_open(&program, NULL);
     cr_assert_eq(kt_instance_save(instance, "own"), KT_OK);
-    write_safetensors("{" A "," B "}", file_data, 8);
+    write_safetensors(path, "{" A "," B "}", file_data, 8);
     cr_expect_eq(kt_instance_load(instance, path), KT_ERROR_FILE);
     expect_text(kt_instance_error(instance), "tensor 'b'");
     cr_expect_eq(kt_instance_save(instance, "no/such/folder"), KT_ERROR_FILE);
