@@ -112,6 +112,13 @@ KT_API kt_tensor *kt_erfc(kt_tensor *x);
 /* The inverse of erf, which is infinite at -1 and 1. Gradient: yes. */
 KT_API kt_tensor *kt_erfinv(kt_tensor *x);
 
+/* log |Gamma(x)|, which is infinite at 0 and the negative whole numbers. Gradient: yes. */
+KT_API kt_tensor *kt_lgamma(kt_tensor *x);
+
+/* The regularized lower incomplete gamma function P(a, x): the integral of t^(a - 1) e^-t from 0 to
+ * x, over Gamma(a). It is NaN if an operand is negative. Gradient: yes. */
+KT_API kt_tensor *kt_gammainc(kt_tensor *a, kt_tensor *x);
+
 /* The nearest whole number; halves go to the even one. Gradient: none. */
 KT_API kt_tensor *kt_round(kt_tensor *x);
 

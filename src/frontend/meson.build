@@ -23,6 +23,7 @@ sources += files(
   'ops/convolution.c',
   'ops/ctc.c',
   'ops/elementwise.c',
+  'ops/gamma.c',
   'ops/indexing.c',
   'ops/interpolation.c',
   'ops/losses.c',
