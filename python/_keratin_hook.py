@@ -1,7 +1,10 @@
-"""Lets Keras 3.15, which knows a fixed list of backends, load keras_keratin.
+"""Makes Keras accept the name "keratin", and load keras_keratin for it.
 
-While Keras is being imported, the backend borrows the name "openvino", and this module answers the
-imports of that backend. keratin.pth loads it into every interpreter, so it imports next to nothing.
+From 3.16 on, Keras loads a plug-in by itself, once the name is on its list. Keras 3.15 knows only
+its own backends, so while it is being imported Keratin borrows the name "openvino", and this module
+answers the imports of that backend.
+
+keratin.pth loads this into every interpreter, so it imports next to nothing.
 Its name may not begin with "keras", because keras.config.set_backend unloads all such modules.
 """
 
@@ -18,7 +21,6 @@ if TYPE_CHECKING:
     from typing import Any
 
 NAME, BORROWED_NAME = "keratin", "openvino"
-SUPPORTED_VERSION = ["3", "15"]
 
 _CONFIG, _SLOT = "keras.src.backend.config", f"keras.src.backend.{BORROWED_NAME}"
 # What Keras imports from each module of the slot, and where keras_keratin.src has it.
@@ -28,6 +30,7 @@ _ALIASES = {
     f"{_SLOT}.trainer": ("OpenVINOTrainer", "trainer", "Trainer"),
     f"{_SLOT}.export": ("OpenvinoExportArchive", "export", "SavedModelExportArchive"),
 }
+_RECURRENT = "bidirectional_gru", "bidirectional_lstm", "cudnn_ok", "gru", "lstm", "rnn"
 
 
 class _Finder:
@@ -39,7 +42,7 @@ class _Finder:
             self.is_borrowing = False
             return self._followed_by(self._give_back, name, path)
         if name == _CONFIG:
-            return self._followed_by(self._borrow, name, path)
+            return self._followed_by(self._introduce, name, path)
         if self.is_borrowing and (name == _SLOT or name in _ALIASES):
             machinery = importlib.import_module("importlib.machinery")
             return machinery.ModuleSpec(name, _SlotLoader(), is_package=name == _SLOT)
@@ -62,10 +65,21 @@ class _Finder:
             spec.loader.exec_module = execute_and_act
         return spec
 
-    def _borrow(self, config: Any) -> None:
-        if config._BACKEND == NAME:
-            _check_version()
+    def _introduce(self, config: Any) -> None:
+        if config._BACKEND != NAME:
+            return
+        version = importlib.import_module("keras.src.version").__version__
+        if major_and_minor(version) < (3, 15):
+            raise ImportError(
+                f"the keratin backend needs Keras 3.15 or later, but this is Keras {version}: "
+                "pip install --upgrade keras"
+            )
+        if major_and_minor(version) == (3, 15):
             self.is_borrowing, config._BACKEND = True, BORROWED_NAME
+        else:  # KERAS_ALLOW_UNOFFICIAL_BACKEND would do, but Keras reads it again at every use
+            config.PLUGGABLE_BACKENDS = frozenset(
+                [*getattr(config, "PLUGGABLE_BACKENDS", ()), NAME]
+            )
 
     def _give_back(self, keras: Any) -> None:
         if self.is_borrowing:
@@ -73,7 +87,6 @@ class _Finder:
             self.is_borrowing, config._BACKEND = False, NAME
             _extend_dynamic_backend()
             _extend_equalization(keras.layers.Equalization)
-            _extend_export(keras.Model)
 
 
 class _SlotLoader:
@@ -83,9 +96,14 @@ class _SlotLoader:
     def exec_module(self, module: ModuleType) -> None:
         if module.__name__ == _SLOT:
             backend = importlib.import_module("keras_keratin.src")
-            vars(module).update({name: getattr(backend, name) for name in backend.__all__})
-            vars(module).update({name: getattr(backend.ops, name) for name in backend.ops.__all__})
-            module.__dict__["__all__"] = [*backend.__all__, *backend.ops.__all__]
+            names = {
+                name: getattr(home, name)
+                for home in (backend, backend.ops)
+                for name in home.__all__
+            }
+            names |= {name: getattr(backend.rnn, name) for name in _RECURRENT}
+            names["random_seed_dtype"] = backend.random.seed_dtype
+            vars(module).update(names, __all__=[*names])
         else:
             alias, home, name = _ALIASES[module.__name__]
             source = importlib.import_module(f"keras_keratin.src.{home}")
@@ -98,14 +116,8 @@ def _public_names(module: ModuleType) -> dict[str, Any]:
     return {name: value for name, value in vars(module).items() if not name.startswith("_")}
 
 
-def _check_version() -> None:
-    version = importlib.import_module("keras.src.version").__version__
-    if version.split(".")[:2] != SUPPORTED_VERSION:
-        wanted = ".".join(SUPPORTED_VERSION)
-        raise ImportError(
-            f"the keratin backend needs Keras {wanted}, but this is Keras {version}: "
-            f"pip install 'keras=={wanted}.*'"
-        )
+def major_and_minor(version: str) -> tuple[int, ...]:
+    return tuple(int(part) for part in version.split(".")[:2])
 
 
 def _extend_dynamic_backend() -> None:
@@ -139,20 +151,6 @@ def _extend_equalization(cls: Any) -> None:
         return equalize(self, *args)
 
     cls._apply_equalization = apply
-
-
-def _extend_export(cls: Any) -> None:
-    others = cls.export
-
-    def export(
-        self: Any, filepath: Any, format: str = "tf_saved_model", *args: Any, **kw: Any
-    ) -> Any:
-        if format != NAME:
-            return others(self, filepath, format, *args, **kw)
-        named = dict(zip(("verbose", "input_signature"), args, strict=False))
-        return importlib.import_module("keras_keratin").export(self, filepath, **named, **kw)
-
-    cls.export = importlib.import_module("functools").wraps(others)(export)
 
 
 finder = _Finder()

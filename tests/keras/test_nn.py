@@ -112,6 +112,10 @@ def test_a_perspective_takes_its_corners_along():
     assert_allclose(warped[tuple(moved.T[::-1])], expected, atol=1e-5)
 
 
+# Keras 3.16 says this of an RNN that is given a mask, on every backend.
+LOSES_MASK = pytest.mark.filterwarnings("ignore:.*will therefore destroy the mask information")
+
+
 class Counter(layers.Layer):
     """Sums its inputs, gives twice the sum, and counts its calls in a variable."""
 
@@ -133,6 +137,7 @@ class Counter(layers.Layer):
         ({"zero_output_for_mask": True}, [0, 4, 0, 12]),
     ],
 )
+@LOSES_MASK
 def test_a_mask_holds_back_states_but_not_variables(options, expected):
     layer = layers.RNN(Counter(), return_sequences=True, return_state=True, **options)
     x, mask = np.float32([[[1], [2], [3], [4]]]), np.array([[False, True, False, True]])
@@ -142,6 +147,7 @@ def test_a_mask_holds_back_states_but_not_variables(options, expected):
     assert (float(state), float(layer.cell.calls.value)) == (6, 4)
 
 
+@LOSES_MASK
 def test_a_masked_lstm_has_the_gradients_of_the_shorter_sequence():
     layer, x = layers.LSTM(3), noise(1, 4, 2).astype("float32")
     layer.build(x.shape)

@@ -9,8 +9,10 @@ from pathlib import Path
 import pytest
 
 import keratin
+from keras_keratin.src.version import KERAS_VERSION
 
 PACKAGES = Path(keratin.__file__).parents[1]
+needs_plugins = pytest.mark.skipif(KERAS_VERSION < (3, 16), reason="Keras 3.15 has no plug-ins")
 CHECK = """
 assert keras.backend.backend() == "keratin"
 assert type(keras.layers.Rescaling(2)(keras.ops.ones(1))).__module__.startswith("keras_keratin")
@@ -47,17 +49,37 @@ def test_by_importing_the_package(tmp_path):
 
 def test_another_backend_is_left_alone(tmp_path):
     error = run(tmp_path, "import keras", KERAS_BACKEND="abacus").stderr
-    assert "Unable to import backend : abacus" in error
+    assert "backend : abacus" in error
 
 
-@pytest.mark.parametrize("version", ["3.14.2", "3.16.0"])
-def test_an_unsupported_keras(tmp_path, version):
-    code = f"""
+def posing_as(version):
+    return f"""
 import types
-sys.modules["keras.src.version"] = types.SimpleNamespace(__version__="{version}")
+module = sys.modules["keras.src.version"] = types.ModuleType("version")
+module.__version__ = module.version = "{version}"
 import keras"""
-    error = run(tmp_path, code, KERAS_BACKEND="keratin").stderr
-    assert f"needs Keras 3.15, but this is Keras {version}" in error
+
+
+def test_an_older_keras_is_refused(tmp_path):
+    error = run(tmp_path, posing_as("3.14.2"), KERAS_BACKEND="keratin").stderr
+    assert "needs Keras 3.15 or later, but this is Keras 3.14.2" in error
+
+
+@needs_plugins
+def test_a_newer_keras_is_tried_with_a_warning(tmp_path):
+    result = run(tmp_path, posing_as("3.100.0.dev1") + CHECK, KERAS_BACKEND="keratin")
+    succeeds(result)
+    assert "but this is Keras 3.100.0.dev1" in result.stderr
+
+
+@needs_plugins
+def test_as_a_plain_plugin_without_the_pth_file(tmp_path):
+    code = f"import keras{CHECK}"
+    code += "keras.Sequential([keras.Input((1,)), keras.layers.ReLU()]).export('net', 'keratin')"
+    settings = {"KERAS_BACKEND": "keratin", "KERAS_ALLOW_UNOFFICIAL_BACKEND": "1"}
+    environment = os.environ | settings | {"KERAS_HOME": str(tmp_path), "PYTHONPATH": str(PACKAGES)}
+    subprocess.run([sys.executable, "-c", code], env=environment, cwd=tmp_path, check=True)
+    assert (tmp_path / "net.o").exists()
 
 
 def test_the_library_exports_only_its_own_symbols():

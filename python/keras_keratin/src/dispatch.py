@@ -103,7 +103,7 @@ def host_op(body: Callable[..., Any]) -> Callable[..., Any]:
         origins = [Origin.CONSTANT]
 
         def array(x: Tensor | Variable) -> Array:
-            tensor = backend.convert_to_tensor(x)
+            tensor = backend.ops.convert_to_tensor(x)
             if not tensor.is_known:
                 raise NotImplementedError(
                     f"{body.__name__} runs on the host through NumPy, so it works only in eager "
@@ -221,7 +221,9 @@ def _describe(arrays: list[Array], value: Any) -> _Input | int:
         arrays.append(np.asarray(value))
         return _Input((), "float64", is_weak=True)
     is_plain = not holds_tensors(value)
-    arrays.append(dtypes.as_array(value) if is_plain else backend.convert_to_tensor(value).view())
+    arrays.append(
+        dtypes.as_array(value) if is_plain else backend.ops.convert_to_tensor(value).view()
+    )
     return _Input(arrays[-1].shape, dtype_name(arrays[-1].dtype))
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from keras.src.backend import config
 from keras.src.backend.common import dtypes as keras_dtypes
-from keras.src.backend.common.variables import standardize_dtype
 
 from keras_keratin.src.tensor import dtype_name
+from keras_keratin.src.version import standardize_dtype
 from keratin import Tensor as Node, extend, kt
 from keratin.extend import Array, current_graph
 

@@ -1,8 +1,9 @@
 """Writing a model as an object file."""
 
 import contextlib
+import functools
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -57,12 +58,31 @@ def export(
         print(f"Saved {os.fspath(path)}.o, .h, .ktg and .safetensors")
 
 
+def with_keratin_format(own_export: Callable[..., Any]) -> Callable[..., Any]:
+    """Model.export, which also takes format="keratin"."""
+
+    @functools.wraps(own_export)
+    def extended(
+        self: Any, filepath: Any, format: str = "tf_saved_model", *args: Any, **options: Any
+    ) -> Any:
+        if format != "keratin":
+            return own_export(self, filepath, format, *args, **options)
+        named = dict(zip(("verbose", "input_signature"), args, strict=False))
+        return export(self, filepath, **named, **options)
+
+    return extended
+
+
 def _add_functions(trace: Trace, model: Any, signature: Signature, train: bool) -> None:
     def add(name: str, inputs: Any, outputs: Any) -> None:
         for metric in model.metrics:
             trace.forget_assignments(metric.variables)
         nodes = (
-            [trace.node(backend.convert_to_tensor(x)) for x in tree.flatten(nest) if x is not None]
+            [
+                trace.node(backend.ops.convert_to_tensor(x))
+                for x in tree.flatten(nest)
+                if x is not None
+            ]
             for nest in (inputs, outputs)
         )
         trace.finish(name, *nodes)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from keras.src import backend, tree
+from keras.src.backend.common import backend_utils
 
 import keratin
 from keras_keratin.src import dtypes
@@ -38,13 +39,28 @@ def value_and_grad(
             result = fun(*given, **kwargs)
         finally:
             watch.release_variables()
-        loss = backend.convert_to_tensor(result[0] if has_aux else result)
+        loss = backend.ops.convert_to_tensor(result[0] if has_aux else result)
         if loss.size != 1:
             raise ValueError(f"value_and_grad needs a scalar, but got the shape {loss.shape}")
         gradients = tree.pack_sequence_as([args[i] for i in positions], watch.gradients(loss))
         return result, gradients[0] if isinstance(argnums, int) else tuple(gradients)
 
     return differentiated
+
+
+def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..., Any]:
+    """keras.ops.grad: the gradient of the sum of what `f` returns. A variable is only its value."""
+
+    def total(*args: Any, **kwargs: Any) -> Any:
+        return backend.ops.numpy.sum(f(*args, **kwargs))
+
+    def gradient(*args: Any, **kwargs: Any) -> Any:
+        given = [*args]
+        for i in backend_utils.standardize_argnums(argnums, len(args)):
+            given[i] = tree.map_structure(backend.ops.convert_to_tensor, args[i])
+        return value_and_grad(total, argnums)(*given, **kwargs)[1]
+
+    return gradient
 
 
 class _Watch:
@@ -59,7 +75,7 @@ class _Watch:
         if id(x) in self._variables:
             self._nodes.append(self._trace.node(self._variables[id(x)][0]))
             return x
-        value = x.uncast_value() if isinstance(x, Variable) else backend.convert_to_tensor(x)
+        value = x.uncast_value() if isinstance(x, Variable) else backend.ops.convert_to_tensor(x)
         if value.dtype not in dtypes.FLOATS:
             raise TypeError(f"value_and_grad needs floats, but an argument is {value.dtype}")
         self._nodes.append(kt.identity(self._trace.node(value)))
@@ -100,7 +116,7 @@ def custom_gradient(fun: Callable[..., tuple[Any, Callable[..., Any]]]) -> Calla
         places = [i for i, x in enumerate(leaves) if isinstance(x, Tensor)]
 
         def node(x: Any, dtype: str | None = None) -> Node:
-            return trace.node(backend.convert_to_tensor(x, dtype))
+            return trace.node(backend.ops.convert_to_tensor(x, dtype))
 
         def rule(*cotangents: Node) -> list[Node | None]:
             given = tree.flatten(gradient(*[Tensor(x, Origin.RUN_TIME) for x in cotangents]))

@@ -20,6 +20,7 @@ files = [
   'trace.py',
   'trainer.py',
   'variable.py',
+  'version.py',
 ]
 install = python_install + {'install_dir': site_packages / 'keras_keratin/src'}
 foreach file : files

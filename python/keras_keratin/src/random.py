@@ -18,6 +18,10 @@ from keratin import Tensor as Node, kt
 Shape = Sequence[Any]
 
 
+def seed_dtype() -> str:
+    return "uint32"
+
+
 def key_of(seed: Any) -> Any:
     return seed if isinstance(seed, Tensor) else draw_seed(seed)
 

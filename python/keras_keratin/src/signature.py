@@ -5,6 +5,8 @@ import operator
 from typing import Any
 
 from keras.src import backend, tree
+from keras.src.backend import config
+from keras.src.backend.common.keras_tensor import KerasTensor
 
 import keratin
 from keras_keratin.src.tensor import Tensor
@@ -59,14 +61,14 @@ class Signature:
                 shape = [*flat[i].shape]
                 if is_sparse:
                     del shape[entry.loss._fn_kwargs.get("axis", -1)]
-                labels[i] = backend.KerasTensor(shape, "int32" if is_sparse else backend.floatx())
+                labels[i] = KerasTensor(shape, "int32" if is_sparse else config.floatx())
         return tree.pack_sequence_as(outputs, labels)
 
     def sample(self) -> tuple[Any, Any]:
         """A symbolic batch: x and y."""
 
         def symbolic(spec: Any) -> Any:
-            return backend.KerasTensor((self._batch, *spec.shape[1:]), spec.dtype)
+            return KerasTensor((self._batch, *spec.shape[1:]), spec.dtype)
 
         nests = self._arguments[0], self._labels
         return tree.map_structure(symbolic, nests, none_is_leaf=False)

@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any
 
 from keras.src import backend
+from keras.src.backend.common.keras_tensor import KerasTensor
 
 from keras_keratin.src.function import function, map_inputs
 from keras_keratin.src.variable import Variable
@@ -42,7 +43,7 @@ class Step:
             self._look_at_model(batch)
         if self._can_compile and not self._model.run_eagerly:
             return self._compiled(batch, self._form)
-        return self._step(map_inputs(backend.convert_to_tensor, batch))
+        return self._step(map_inputs(backend.ops.convert_to_tensor, batch))
 
     def _look_at_model(self, batch: Any) -> None:
         """A model that has gained, lost, frozen or thawed a weight, or has a new constant, needs
@@ -72,5 +73,5 @@ def _can_compile(layer: Any) -> bool:
 
 
 def _spec(x: Any) -> Any:
-    tensor = backend.convert_to_tensor(x)
-    return backend.KerasTensor(tensor.shape, tensor.dtype)
+    tensor = backend.ops.convert_to_tensor(x)
+    return KerasTensor(tensor.shape, tensor.dtype)

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 from keras.src import backend
+from keras.src.backend.common.keras_tensor import KerasTensor
 
 from keratin import Tensor as Node
 from keratin.extend import Array
@@ -25,9 +26,11 @@ class Origin(enum.IntEnum):
 
 def _operator(name: str, reflected: bool = False) -> Callable[..., Any]:
     def method(self: Tensor, *others: Any) -> Any:
-        if others and isinstance(others[0], str | type(None) | backend.KerasTensor):
+        if others and isinstance(others[0], str | type(None) | KerasTensor):
             return NotImplemented
-        return getattr(backend.numpy, name)(*((*others, self) if reflected else (self, *others)))
+        return getattr(backend.ops.numpy, name)(
+            *((*others, self) if reflected else (self, *others))
+        )
 
     return method
 
@@ -92,13 +95,13 @@ class Tensor:
 
     @property
     def T(self) -> Tensor:
-        return backend.numpy.transpose(self)
+        return backend.ops.numpy.transpose(self)
 
     def astype(self, dtype: Any) -> Tensor:
-        return backend.cast(self, dtype)
+        return backend.ops.cast(self, dtype)
 
     def reshape(self, *shape: Any) -> Tensor:
-        return backend.numpy.reshape(self, shape[0] if len(shape) == 1 else shape)
+        return backend.ops.numpy.reshape(self, shape[0] if len(shape) == 1 else shape)
 
     def item(self) -> Any:
         return self.view().item()
@@ -127,13 +130,13 @@ class Tensor:
         return map(self.__getitem__, range(len(self)))
 
     def __getitem__(self, key: Any) -> Tensor:
-        return backend.core.subscript(self, key)
+        return backend.ops.core.subscript(self, key)
 
     def __pos__(self) -> Tensor:
         return self
 
     def __round__(self, ndigits: int | None = None) -> Tensor:
-        return backend.numpy.round(self, ndigits or 0)
+        return backend.ops.numpy.round(self, ndigits or 0)
 
     __neg__, __abs__ = _operator("negative"), _operator("absolute")
     __invert__ = _operator("bitwise_invert")

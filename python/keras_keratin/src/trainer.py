@@ -10,22 +10,25 @@ from keras.src import backend, tree
 from keras.src.backend import config
 from keras.src.callbacks.callback_list import CallbackList
 from keras.src.optimizers import Optimizer
+from keras.src.trainers import trainer
 from keras.src.trainers.data_adapters.array_slicing import train_validation_split
 from keras.src.trainers.data_adapters.data_adapter_utils import (
     class_weight_to_sample_weights,
     unpack_x_y_sample_weight,
 )
 from keras.src.trainers.epoch_iterator import EpochIterator
-from keras.src.trainers.trainer import Trainer as BaseTrainer
 from keras.src.utils.python_utils import pythonify_logs
 from keras.src.utils.traceback_utils import filter_traceback
 
 from keras_keratin.src.distributed import keep_in_step, step_class
+from keras_keratin.src.export import with_keratin_format
 from keras_keratin.src.gradients import value_and_grad
 from keras_keratin.src.step import Step
 from keras_keratin.src.tensor import Tensor
+from keras_keratin.src.version import KERAS_VERSION
 
 Logs = dict[str, Any]
+BaseTrainer: Any = trainer.BaseTrainer if KERAS_VERSION >= (3, 16) else trainer.Trainer
 
 
 class Batches(EpochIterator):
@@ -41,6 +44,11 @@ class Batches(EpochIterator):
 
 
 class Trainer(BaseTrainer):
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        if cls.__module__ == "keras.src.models.model":  # its own `export` would hide one of ours
+            cls.export = with_keratin_format(cls.export)
+
     def __init__(self) -> None:
         super().__init__()
         self.train_function: Any = None
@@ -80,7 +88,7 @@ class Trainer(BaseTrainer):
     def _tracked_loss(self, x: Any, y: Any, y_pred: Any, weight: Any, training: bool) -> Tensor:
         loss = self._compute_loss(x, y, y_pred, weight, training)
         first = next(item for item in tree.flatten(x) if item is not None)
-        self._loss_tracker.update_state(loss, sample_weight=backend.shape(first)[0])
+        self._loss_tracker.update_state(loss, sample_weight=backend.ops.shape(first)[0])
         return loss
 
     # The steps as functions of a list of `steps_per_execution` batches.

@@ -5,11 +5,11 @@ from typing import Any
 from keras.src import backend
 from keras.src.backend.common import KerasVariable
 from keras.src.backend.common.stateless_scope import get_stateless_scope
-from keras.src.backend.common.variables import AutocastScope
 
 from keras_keratin.src.storage import Storage
 from keras_keratin.src.tensor import Tensor
 from keras_keratin.src.trace import current_trace, tracing
+from keras_keratin.src.version import AutocastScope
 
 
 class Variable(KerasVariable):
@@ -63,7 +63,7 @@ class Variable(KerasVariable):
             self._storage.write(self._as_stored(value).view())
 
     def _convert_to_tensor(self, value: Any, dtype: Any = None) -> Tensor:
-        return backend.convert_to_tensor(value, dtype)
+        return backend.ops.convert_to_tensor(value, dtype)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return self.value.__array__(dtype)

@@ -68,7 +68,9 @@ class Boundary:
             [x.dtype for x in like] if len(like) == len(leaves) else [None] * len(leaves)
         )
         return [
-            self.trace.node(backend.convert_to_tensor(x, d if isinstance(x, int | float) else None))
+            self.trace.node(
+                backend.ops.convert_to_tensor(x, d if isinstance(x, int | float) else None)
+            )
             for x, d in zip(leaves, dtypes, strict=True)
         ]
 
@@ -80,7 +82,7 @@ class Boundary:
 
 
 def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> Any:
-    pred = backend.convert_to_tensor(pred)
+    pred = backend.ops.convert_to_tensor(pred)
     if pred.is_known:
         return true_fn() if pred else false_fn()
     edge = Boundary()
@@ -105,7 +107,7 @@ def cond(pred: Any, true_fn: Callable[[], Any], false_fn: Callable[[], Any]) -> 
 def switch(index: Any, branches: Sequence[Callable[..., Any]], *operands: Any) -> Any:
     if len(branches) == 1:
         return branches[0](*operands)
-    index, half = backend.convert_to_tensor(index, "int32"), len(branches) // 2
+    index, half = backend.ops.convert_to_tensor(index, "int32"), len(branches) // 2
     return cond(
         index < half,
         lambda: switch(index, branches[:half], *operands),
@@ -167,7 +169,7 @@ def associative_scan(
     """A plain scan, which on a CPU is less work than the tree."""
     if not callable(f):
         raise TypeError(f"`f` should be a callable. Received: f={f}")
-    numpy, each = backend.numpy, tree.map_structure
+    numpy, each = backend.ops.numpy, tree.map_structure
     rows = each(lambda x: numpy.moveaxis(x, axis, 0), elems)
     lengths = [x.shape[0] for x in tree.flatten(rows)]
     if len({*lengths}) > 1:
@@ -179,7 +181,7 @@ def associative_scan(
         return total, total
 
     if lengths[0] == 0:
-        return each(backend.convert_to_tensor, elems)
+        return each(backend.ops.convert_to_tensor, elems)
     rows = each(lambda x: x[::-1], rows) if reverse else rows
     _, rest = scan(step, each(lambda x: x[0], rows), each(lambda x: x[1:], rows))
     totals = each(lambda x, others: numpy.concatenate([x[:1], others]), rows, rest)
@@ -208,7 +210,7 @@ def while_loop(
 
     def test(carries: list[Node], state: list[Node]) -> Node:
         result, _ = edge.run(state, lambda: cond(*edge.pack(layout, carries)))
-        return edge.nodes(backend.numpy.reshape(result, ()))[0]
+        return edge.nodes(backend.ops.numpy.reshape(result, ()))[0]
 
     def step(carries: list[Node], state: list[Node]) -> Any:
         result, state = edge.run(state, lambda: body(*edge.pack(layout, carries)))
@@ -225,7 +227,7 @@ def fori_loop(lower: Any, upper: Any, body_fun: Callable[[Any, Any], Any], init_
     def step(i: Tensor, value: Any) -> tuple[Tensor, Any]:
         return i + 1, body_fun(i, value)
 
-    lower, upper = backend.convert_to_tensor(lower), backend.convert_to_tensor(upper)
+    lower, upper = backend.ops.convert_to_tensor(lower), backend.ops.convert_to_tensor(upper)
     if not (lower.is_known and upper.is_known):
         return while_loop(lambda i, _: i < upper, step, (lower, init_val))[1]
     count = max(int(upper) - int(lower), 0)

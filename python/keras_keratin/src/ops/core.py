@@ -13,7 +13,7 @@ from keras.src.backend.common.symbolic_scope import SymbolicScope
 
 from keras_keratin.src import dtypes, open_sizes
 from keras_keratin.src.dispatch import holds_tensors, op, sizes
-from keras_keratin.src.gradients import custom_gradient as custom_gradient
+from keras_keratin.src.gradients import custom_gradient as custom_gradient, grad as grad
 from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops.control import (
     associative_scan as associative_scan,
@@ -83,10 +83,6 @@ def shape(x: Any) -> tuple[Any, ...]:
     return tuple(
         Tensor(n, Origin.RUN_TIME) if isinstance(n, Size) else n for n in sizes(x.contents)
     )
-
-
-def random_seed_dtype() -> str:
-    return "uint32"
 
 
 def remat(f: Callable[..., Any]) -> Callable[..., Any]:

@@ -10,13 +10,13 @@ from keras.src import backend, tree
 
 import keratin
 from keras_keratin.src import dtypes
-from keras_keratin.src.dispatch import host_op, op
+from keras_keratin.src.dispatch import host_op, op, sizes
 from keras_keratin.src.function import in_graph
 from keras_keratin.src.ops import numpy
 from keras_keratin.src.ops.numpy.common import axes_of, in_floats
 from keras_keratin.src.tensor import Tensor
 from keras_keratin.src.trace import current_trace
-from keratin import Tensor as Node
+from keratin import Tensor as Node, kt
 from keratin.extend import Array
 
 
@@ -28,7 +28,7 @@ def _of_matrices(operands: int = 1) -> Callable[[Callable[..., Any]], Callable[.
 
         @functools.wraps(body)
         def dispatch(*args: Any, **kwargs: Any) -> Any:
-            matrices = [backend.convert_to_tensor(x) for x in args[:operands]]
+            matrices = [backend.ops.convert_to_tensor(x) for x in args[:operands]]
             if matrices[0].ndim < 2:
                 raise ValueError(
                     f"Expected input to have rank >= 2, but its shape is {matrices[0].shape}"
@@ -127,7 +127,7 @@ def solve_triangular(a: Array, b: Array, lower: bool = False) -> Array:
 
 def _noise(x: Any) -> float:
     """Below this share of the largest singular value, one is put down to the rounding of x."""
-    x = backend.convert_to_tensor(x)
+    x = backend.ops.convert_to_tensor(x)
     return max(x.shape[-2:], default=0) * (2.0**-52 if x.dtype == "float64" else 2.0**-23)
 
 
@@ -155,11 +155,27 @@ def matrix_rank(x: Any, tol: Any = None) -> Any:
     return numpy.sum(values > limit, -1)
 
 
+def matrix_power(a: Any, n: int) -> Any:
+    """Only a negative power runs on the host."""
+    return _power(inv(a), -n) if n < 0 else _power(a, n)
+
+
+@op
+def _power(a: Node, n: int) -> Node:
+    if n == 0:
+        return kt.broadcast_to(numpy.eye(sizes(a)[-1], dtype=a.dtype), a.dims)
+    if n == 1:
+        return a
+    root = _power(a, n // 2)
+    square = dtypes.cast(numpy.matmul(root, root), a.dtype)
+    return dtypes.cast(numpy.matmul(square, a), a.dtype) if n % 2 else square
+
+
 # Norms
 
 
 def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = backend.convert_to_tensor(x)
+    x = backend.ops.convert_to_tensor(x)
     axes = axes_of(axis, x.ndim)
     if len(axes) == 1 or (axis is None and ord is None):
         if isinstance(ord, str):
@@ -200,7 +216,7 @@ def jvp(fun: Callable[..., Any], primals: Any, tangents: Any, has_aux: bool = Fa
     assert trace
 
     def nodes(nest: Any) -> list[Node]:
-        return [trace.node(backend.convert_to_tensor(x)) for x in tree.flatten(nest)]
+        return [trace.node(backend.ops.convert_to_tensor(x)) for x in tree.flatten(nest)]
 
     def packed(nest: Any, leaves: list[Node]) -> Any:
         return tree.pack_sequence_as(nest, [Tensor(x, trace.origin) for x in leaves])

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 from keras_keratin.src.dispatch import op, sizes
-from keras_keratin.src.dtypes import cast
+from keras_keratin.src.dtypes import cast, promote
 from keras_keratin.src.ops import core, linalg, numpy
 from keras_keratin.src.ops.fourier import (
     _get_complex_tensor_from_tuple as _get_complex_tensor_from_tuple,
@@ -56,7 +56,8 @@ segment_max, segment_min = _segments("max"), _segments("min")
 
 
 @op
-def top_k(x: Node, k: Any, sorted: bool = True) -> tuple[Node, Node]:
+def top_k(x: Node, k: Any, sorted: bool = True, is_stable: bool = True) -> tuple[Node, Node]:
+    """The result is always sorted and stable, which suits callers who need neither too."""
     values, indices = kt.top_k(x, k)
     return values, cast(indices, "int32")
 
@@ -84,8 +85,14 @@ def cdist(x: Node, y: Node) -> Node:
     return in_floats(distances, x, y)
 
 
+@op
+def gammainc(x1: Node, x2: Node) -> Node:
+    return kt.gammainc(*promote(x1, x2, at_least=float))
+
+
 def logdet(x: Any) -> Any:
     return linalg.slogdet(x)[1]
 
 
 rsqrt, erf, erfc, erfinv = map(of_floats, [kt.rsqrt, kt.erf, kt.erfc, kt.erfinv])
+lgamma = of_floats(kt.lgamma)

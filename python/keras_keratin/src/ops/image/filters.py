@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from keras_keratin.src import dtypes
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.ops.image.layout import as_batch
+from keras_keratin.src.version import KERAS_VERSION
 from keratin import Tensor as Node, kt
 
 
@@ -27,12 +28,13 @@ def gaussian_blur(
     sigma: Node = (1.0, 1.0),  # type: ignore[assignment]
     data_format: str | None = None,
 ) -> Node:
-    """As on the other backends, the first size and sigma are those along a row."""
+    """Until Keras 3.15 the first size and sigma were those along a row, and now they are down."""
+    down, across = (0, 1) if KERAS_VERSION >= (3, 16) else (1, 0)
     x, restore = as_batch(images, data_format)
     [x] = dtypes.promote(x, at_least="float32")
     sigma = dtypes.cast(sigma, x.dtype)
-    x = _filter_channels(x, _bell(kernel_size[0], sigma[0])[None, :, None])
-    x = _filter_channels(x, _bell(kernel_size[1], sigma[1])[:, None, None])
+    x = _filter_channels(x, _bell(kernel_size[across], sigma[across])[None, :, None])
+    x = _filter_channels(x, _bell(kernel_size[down], sigma[down])[:, None, None])
     if images.dtype not in dtypes.FLOATS:
         x = kt.round(x)
     return restore(dtypes.cast(x, images.dtype))

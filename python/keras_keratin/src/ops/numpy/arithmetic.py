@@ -122,6 +122,11 @@ def divide_no_nan(x1: Node, x2: Node) -> Node:
 
 
 @op
+def float_power(x1: Node, x2: Node) -> Node:
+    return kt.pow(*promote(x1, x2, at_least=float))
+
+
+@op
 def reciprocal(x: Node) -> Node:
     return 1 / floating(x)
 

@@ -10,7 +10,7 @@ from keras_keratin.src.ops import core
 
 
 def slogdet(x: Any) -> Any:
-    return backend.linalg.slogdet(x)
+    return backend.ops.linalg.slogdet(x)
 
 
 def vectorize(

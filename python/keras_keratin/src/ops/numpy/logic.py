@@ -120,6 +120,12 @@ def signbit(x: Node) -> Node:
 
 
 @op
+def copysign(x1: Node, x2: Node) -> Node:
+    x1, x2 = promote(x1, x2, at_least=float)
+    return choose(signbit(x1) == signbit(x2), x1, -x1)
+
+
+@op
 def nextafter(x1: Node, x2: Node) -> Node:
     x1, x2 = promote(x1, x2, at_least=float)
     here, there = _bits(x1), _bits(x2)

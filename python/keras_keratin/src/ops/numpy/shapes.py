@@ -195,6 +195,11 @@ def dstack(xs: list[Node]) -> Node:
 
 
 @op
+def column_stack(xs: list[Node]) -> Node:
+    return concatenate([x if x.ndim > 1 else _with_rank(x, 1)[:, None] for x in xs], 1)
+
+
+@op
 def split(x: Node, indices_or_sections: Any, axis: int = 0) -> list[Node]:
     if isinstance(indices_or_sections, int):
         return kt.split(x, indices_or_sections, axis=axis)

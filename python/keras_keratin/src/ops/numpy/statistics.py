@@ -16,6 +16,7 @@ from keras_keratin.src.ops.numpy.common import (
     counting,
     floating,
     in_floats,
+    larger,
     positions,
     product,
     size_from_data,
@@ -160,16 +161,30 @@ def trapezoid(y: Node, x: Node | None = None, dx: Node = 1.0, axis: int = -1) ->
     return in_floats(area, y, dx if x is None else x)
 
 
-@op
-def corrcoef(x: Node) -> Node:
+def _from_scatter(name: str, finish: Unary, x: Node) -> Node:
+    """`finish` of the sums of products of the centred rows. One row gives a scalar."""
+
     def formula(x: Node) -> Node:
         rows = shapes.vstack([x])
         centred = rows - reductions.mean(rows, -1, keepdims=True)
-        covariance = centred @ shapes.transpose(centred)
-        spread = kt.prim_sqrt(diagonal(covariance))
-        result = kt.clip(covariance / spread / spread[:, None], -1, 1)
+        result = finish(centred @ shapes.transpose(centred))
         return result[0, 0] if rows.shape[0] == 1 else result
 
     if x.ndim > 2:
-        raise ValueError(f"corrcoef needs a vector or a matrix, but got the shape {x.shape}")
+        raise ValueError(f"{name} needs a vector or a matrix, but got the shape {x.shape}")
     return in_floats(formula, x)
+
+
+@op
+def cov(x: Node) -> Node:
+    freedom = larger(sizes(x)[-1] - 1, 0) if x.ndim else 0
+    return _from_scatter("cov", lambda sums: sums / kt.dim_tensor(sums.dtype, freedom), x)
+
+
+@op
+def corrcoef(x: Node) -> Node:
+    def normalized(sums: Node) -> Node:
+        spread = kt.prim_sqrt(diagonal(sums))
+        return kt.clip(sums / spread / spread[:, None], -1, 1)
+
+    return _from_scatter("corrcoef", normalized, x)
