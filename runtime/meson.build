@@ -30,7 +30,8 @@ embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_so
   command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
     meson.project_source_root(), '@INPUT@'],
   depend_files: files('abi.h', 'for_compiler.h', 'internal.h', 'json.h', 'load.h', 'shards.h',
-    'threads.h', '../include/keratin/base.h', '../include/keratin/runtime.h'))
+    'threads.h', '../include/keratin/base.h', '../include/keratin/literals.h',
+    '../include/keratin/runtime.h'))
 
 runtime_lib = static_library('keratin-rt', runtime_sources,
   include_directories: internal_includes,

@@ -6,6 +6,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "keratin/literals.h"
+
 #ifndef KT_API
 #if defined(__GNUC__) && !defined(_WIN32)
 #define KT_API __attribute__((visibility("default")))
@@ -21,10 +23,6 @@
 #define KT_BEGIN_DECLS
 #define KT_END_DECLS
 #endif
-
-/* Every options struct begins with its size, and a zero field or a NULL struct means the default.
- * C fills one in place with the macro beside it; C++ zeroes a named struct and sets `size`. */
-#define KT_OPTIONS(type, ...) (&(const type){.size = sizeof(type), __VA_ARGS__})
 
 KT_BEGIN_DECLS
 

@@ -29,7 +29,7 @@ typedef struct kt_list {
 
 /* An optional number, for the options where zero is a real value. Set one with KT_SOME. A value
  * other than zero counts without `is_set`, so that `.axis = 1` cannot come to mean something else.
- */
+ * A bare `.axis = 0` means "not given". The compiler warns of both. */
 typedef struct kt_optional {
     double value;
     int64_t is_set;
@@ -97,24 +97,30 @@ KT_API kt_dim kt_dim_minimum(kt_graph *graph, kt_dim a, kt_dim b);
 /* The larger of a and b. */
 KT_API kt_dim kt_dim_maximum(kt_graph *graph, kt_dim a, kt_dim b);
 
+/* A copy of `tensors` that lives as long as their graph, and that equal lists share. Its items are
+ * NULL if none of them has a graph, or there is no memory. In C++, KT_LIST calls this. */
+KT_API kt_list kt_list_copy(kt_list tensors);
+
 KT_END_DECLS
 
-/* Literals. In C++ they last until the end of the full expression. */
+/* Literals. In C they last as long as their block, and in C++ as long as they can be of use. */
 #ifdef __cplusplus
-#include <initializer_list>
 inline kt_ints kt_ints_of(std::initializer_list<int64_t> items) {
-    return kt_ints{items.size(), items.begin()};
+    return kt_ints{items.size(), kt_lasting(items)};
+}
+inline kt_ints kt_ints_of_integers(std::initializer_list<kt_integer> items) {
+    return kt_ints{items.size(), reinterpret_cast<const int64_t *>(kt_lasting(items))};
 }
 inline kt_list kt_list_of(std::initializer_list<kt_tensor *> items) {
-    return kt_list{items.size(), items.begin()};
+    kt_list copy = kt_list_copy(kt_list{items.size(), items.begin()});
+    return copy.items ? copy : kt_list{items.size(), kt_lasting(items)};
 }
-#define KT_INTS(...) kt_ints_of({__VA_ARGS__})
+#define KT_INTS(...) kt_ints_of_integers({__VA_ARGS__})
 #define KT_LIST(...) kt_list_of({__VA_ARGS__})
 #define KT_EMPTY (kt_ints{0, kt_ints_of({0}).items})
 #define KT_NO_TENSORS (kt_list{0, nullptr})
 #define KT_SOME(value) (kt_optional{static_cast<double>(value), 1})
 #else
-#define KT_ARRAY_OF(type, ...) sizeof((type[]){__VA_ARGS__}) / sizeof(type), ((type[]){__VA_ARGS__})
 #define KT_INTS(...) ((kt_ints){KT_ARRAY_OF(const int64_t, __VA_ARGS__)})
 #define KT_LIST(...) ((kt_list){KT_ARRAY_OF(kt_tensor *const, __VA_ARGS__)})
 #define KT_EMPTY ((kt_ints){0, (const int64_t[]){0}})

@@ -34,14 +34,20 @@ typedef struct kt_subscripts {
 } kt_subscripts;
 
 /* x[1:, ..., 0] is kt_strided_slice(x, KT_SUBSCRIPTS(KT_FROM(1), KT_ELLIPSIS, KT_AT(0))). */
+#ifdef __cplusplus
+#define KT_SUBSCRIPTS(...) \
+    (kt_subscripts{KT_COUNT_OF(kt_subscript, __VA_ARGS__), KT_ITEMS_OF(kt_subscript, __VA_ARGS__)})
+#else
 #define KT_SUBSCRIPTS(...) ((kt_subscripts){KT_ARRAY_OF(const kt_subscript, __VA_ARGS__)})
+#endif
 /* clang-format off */
 #define KT_WHOLE {KT_SUBSCRIPT_RANGE, 0, 0, 0, 0, 1}
-#define KT_EVERY(step) {KT_SUBSCRIPT_RANGE, 0, 0, 0, 0, step}
-#define KT_FROM(start) {KT_SUBSCRIPT_RANGE, 1, 0, start, 0, 1}
-#define KT_UNTIL(stop) {KT_SUBSCRIPT_RANGE, 0, 1, 0, stop, 1}
-#define KT_RANGE(start, stop, step) {KT_SUBSCRIPT_RANGE, 1, 1, start, stop, step}
-#define KT_AT(index) {KT_SUBSCRIPT_INDEX, 1, 0, index, 0, 1}
+#define KT_EVERY(step) {KT_SUBSCRIPT_RANGE, 0, 0, 0, 0, (int64_t)(step)}
+#define KT_FROM(start) {KT_SUBSCRIPT_RANGE, 1, 0, (int64_t)(start), 0, 1}
+#define KT_UNTIL(stop) {KT_SUBSCRIPT_RANGE, 0, 1, 0, (int64_t)(stop), 1}
+#define KT_RANGE(start, stop, step) \
+    {KT_SUBSCRIPT_RANGE, 1, 1, (int64_t)(start), (int64_t)(stop), (int64_t)(step)}
+#define KT_AT(index) {KT_SUBSCRIPT_INDEX, 1, 0, (int64_t)(index), 0, 1}
 #define KT_NEW_AXIS {KT_SUBSCRIPT_NEW_AXIS, 0, 0, 0, 0, 1}
 #define KT_ELLIPSIS {KT_SUBSCRIPT_ELLIPSIS, 0, 0, 0, 0, 1}
 /* clang-format on */

@@ -88,12 +88,10 @@ typedef struct kt_compile_options {
     const kt_object_options *object;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)
-#define KT_PINS(...)                       \
-    .pins = (const kt_pin[]){__VA_ARGS__}, \
-    .pin_count = sizeof((const kt_pin[]){__VA_ARGS__}) / sizeof(kt_pin)
-#define KT_MAXIMA(...)                       \
-    .maxima = (const kt_pin[]){__VA_ARGS__}, \
-    .maximum_count = sizeof((const kt_pin[]){__VA_ARGS__}) / sizeof(kt_pin)
+#define KT_PINS(...) \
+    .pins = KT_ITEMS_OF(kt_pin, __VA_ARGS__), .pin_count = KT_COUNT_OF(kt_pin, __VA_ARGS__)
+#define KT_MAXIMA(...) \
+    .maxima = KT_ITEMS_OF(kt_pin, __VA_ARGS__), .maximum_count = KT_COUNT_OF(kt_pin, __VA_ARGS__)
 
 /* A graph's functions, compiled and loaded. It may outlive the graph. */
 typedef struct kt_module kt_module;
@@ -110,9 +108,23 @@ KT_API kt_status kt_emit_object(kt_graph *graph, const char *path,
  * be NULL if there are none. Outputs, but for next states, may overlap nothing. */
 KT_API kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
                          const void *const *inputs, void *const *outputs);
+#ifndef __cplusplus
 #define KT_SIZES(...) ((const int64_t[]){__VA_ARGS__})
 #define KT_INPUTS(...) ((const void *const[]){__VA_ARGS__})
 #define KT_OUTPUTS(...) ((void *const[]){__VA_ARGS__})
+#else
+#define KT_SIZES(...) (kt_literal_of<int64_t, kt_integer>({__VA_ARGS__}))
+#define KT_INPUTS(...) (kt_literal_of<const void *, const void *>({__VA_ARGS__}))
+#define KT_OUTPUTS(...) (kt_literal_of<void *, void *>({__VA_ARGS__}))
+
+/* A call allocates nothing, so it reads those three where they are. */
+inline kt_status kt_call_in_place(kt_module *module, const char *function,
+                                  kt_borrowed<int64_t> sizes, kt_borrowed<const void *> inputs,
+                                  kt_borrowed<void *> outputs) {
+    return kt_call(module, function, sizes.items, inputs.items, outputs.items);
+}
+#define kt_call(...) kt_call_in_place(__VA_ARGS__)
+#endif
 
 /* Why the last call failed, or NULL if it did not. */
 KT_API const char *kt_module_error(const kt_module *module);

@@ -32,9 +32,9 @@ typedef struct kt_onnx_options {
                                     that is why the import failed, and otherwise NULL */
 } kt_onnx_options;
 #define KT_ONNX(...) KT_OPTIONS(kt_onnx_options, __VA_ARGS__)
-#define KT_ONNX_INPUTS(...)                         \
-    .inputs = (const kt_onnx_input[]){__VA_ARGS__}, \
-    .input_count = sizeof((const kt_onnx_input[]){__VA_ARGS__}) / sizeof(kt_onnx_input)
+#define KT_ONNX_INPUTS(...)                            \
+    .inputs = KT_ITEMS_OF(kt_onnx_input, __VA_ARGS__), \
+    .input_count = KT_COUNT_OF(kt_onnx_input, __VA_ARGS__)
 
 /* An imported model. It lives as long as its graph. */
 typedef struct kt_onnx_model {

@@ -4,6 +4,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "frontend/lists.h"
 #include "frontend/scopes.h"
 #include "runtime/for_compiler.h"
 
@@ -13,14 +14,16 @@ static const char *without_prefix(const char *function) {
 
 bool api_check(kt_graph *g, kt_list tensors) {
     if (tensors.count && !tensors.items) ir_fail(g, "a list of %zu tensors is NULL", tensors.count);
+    if (is_failed_list(tensors))
+        ir_fail(g, "a list comes from a call that failed, or that was given NULL for a tensor");
     for (size_t i = 0; tensors.items && i < tensors.count; i++) {
         const kt_tensor *x = tensors.items[i];
         if (!x)
             ir_fail(g, "tensor %zu is NULL", i + 1);
-        else if (!x->graph)
+        else if (!x->graph && x->text)
             ir_fail(g, "tensor %zu comes from %s, which was given NULL", i + 1,
                     without_prefix(x->text));
-        else if (x->graph != g)
+        else if (x->graph && x->graph != g)
             ir_fail(g, "tensor %zu, %s, belongs to another graph", i + 1, TYPE_TEXT(x));
         else if (x->is_poison)
             ir_fail(g, "tensor %zu is the result of a failed op", i + 1);

@@ -64,7 +64,7 @@ static const ir_region *trace_branch(kt_graph *g, kt_branch *branch, void *user)
 
 kt_list kt_cond(kt_tensor *condition, kt_branch *if_true, kt_branch *if_false, void *user) {
     API_BEGIN(NULL, KT_LIST(condition));
-    if (call.poison) return KT_NO_TENSORS;
+    if (call.poison) return failed_list();
     API_READ(condition);
     if (!if_true || !if_false) return tuple_results(ir_fail(g, "a branch is NULL"));
     if (condition->type.rank) ir_fail(g, "the condition must be a scalar");
@@ -118,10 +118,10 @@ kt_tensor *kt_switch(kt_tensor *condition, kt_expression *then_expression,
 kt_list kt_scan(kt_graph *graph, kt_scan_body *body, void *user, kt_list carries, kt_list sequences,
                 const kt_scan_options *options) {
     API_BEGIN(graph, carries);
-    if (call.poison || !api_check(g, sequences)) return KT_NO_TENSORS;
+    if (call.poison || !api_check(g, sequences)) return failed_list();
     API_OPTIONS(kt_scan_options, given, options);
     if (!body) return tuple_results(ir_fail(g, "the body is NULL"));
-    if (!ir_check_sizes(g, KT_INTS(given.length))) return KT_NO_TENSORS;
+    if (!ir_check_sizes(g, KT_INTS(given.length))) return failed_list();
     if (!given.length && sequences.count) given.length = sequences.items[0]->type.dims[0];
 
     carries = api_read_list(g, carries);
@@ -134,7 +134,7 @@ kt_list kt_scan(kt_graph *graph, kt_scan_body *body, void *user, kt_list carries
         ir_require_equal(g, given.length, (*sequence)->type.dims[0], "the sequences' lengths");
     }
     callback_frame frame;
-    if (!callback_enter(&frame, g, scan.index)) return KT_NO_TENSORS;
+    if (!callback_enter(&frame, g, scan.index)) return failed_list();
     body(user, scan.index, AS_LIST(scan.carries), AS_LIST(scan.elements), &frame.results);
     kt_list results = callback_leave(&frame);
 

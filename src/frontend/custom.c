@@ -6,6 +6,7 @@
 
 #include "frontend/api.h"
 #include "frontend/gradient/rules.h"
+#include "frontend/lists.h"
 #include "frontend/state.h"
 #include "keratin/gradients.h"
 #include "keratin/settings.h"
@@ -121,13 +122,13 @@ static kt_list call_kernel(const kt_op_outputs *outputs, const char *name, const
 
 kt_list kt_apply_op(kt_graph *graph, const char *name, kt_list inputs, kt_ints attributes) {
     API_BEGIN(graph, inputs);
-    if (call.poison) return KT_NO_TENSORS;
+    if (call.poison) return failed_list();
     const registered_op *op = name ? find_registered(g, name) : NULL;
     if (!op) ir_fail(g, "no op '%s' is registered", name ? name : "");
     if (attributes.count && !attributes.items) ir_fail(g, "the attributes are NULL");
     FOR_EACH (value, attributes)
         if (!dim_is_constant(*value)) ir_fail(g, "an attribute is an open size, or below -2^60");
-    if (!op || ir_failed(g)) return KT_NO_TENSORS;
+    if (!op || ir_failed(g)) return failed_list();
     attributes = attributes.count ? attributes : KT_EMPTY;
 
     /* The op takes the blame for what its shape rule rejects. */
@@ -141,7 +142,7 @@ kt_list kt_host_call(kt_graph *graph, kt_op_kernel *function, kt_list inputs,
                      const kt_tensor_type *outputs, size_t output_count,
                      const kt_host_call_options *options) {
     API_BEGIN(graph, inputs);
-    if (call.poison) return KT_NO_TENSORS;
+    if (call.poison) return failed_list();
     API_OPTIONS(kt_host_call_options, given, options);
     if (!function) ir_fail(g, "the function is NULL");
     kt_op_outputs declared = {g};

@@ -56,7 +56,7 @@ kt_list kt_allreduce_list(kt_list tensors, const kt_allreduce_options *options) 
 kt_tensor *kt_allreduce(kt_tensor *x, const kt_allreduce_options *options) {
     API_OP(x);
     kt_list sum = kt_allreduce_list(KT_LIST(x), options);
-    return sum.items ? sum.items[0] : &g->poison;
+    return sum.count ? sum.items[0] : &g->poison;
 }
 
 static kt_allgather_result gather_rows(kt_tensor *x, kt_dim maximum) {

@@ -7,12 +7,20 @@
 typedef VECTOR(kt_tensor *) tensor_vector;
 #define AS_LIST(vector) ((kt_list){(vector).count, (vector).items})
 
+/* The most tensors that one is split into. */
+enum { MOST_PARTS = 1 << 20 };
+
+/* What a public function returns after an error. Its count is 0, but a caller who checks for errors
+ * only at the end will index it, and finds MOST_PARTS poisons. A call that is given it fails. */
+kt_list failed_list(void);
+bool is_failed_list(kt_list list);
+
 /* The lists that these three return belong to the graph. */
 
 /* Cut short if memory ran out, which fails the graph. */
 kt_list joined(kt_graph *g, kt_list first, kt_list second);
 
-/* Every result of a tuple; empty after an error. */
+/* Every result of a tuple; the failed list after an error. */
 kt_list tuple_results(kt_tensor *tuple);
 
 /* What a function with a fixed number of results returns after an error. `g` may be NULL. */

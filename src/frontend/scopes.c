@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #include "frontend/api.h"
+#include "frontend/lists.h"
 #include "frontend/state.h"
 #include "frontend/variables.h"
 #include "keratin/settings.h"
@@ -89,12 +90,13 @@ kt_status kt_push_stateless_scope(kt_graph *graph, kt_list variables, kt_list va
 
 kt_collected_updates kt_pop_stateless_scope(kt_graph *graph) {
     API_BEGIN(graph, KT_NO_TENSORS);
-    if (!can_pop(g, open_scopes(g)->stateless.count, "stateless")) return (kt_collected_updates){0};
+    if (!can_pop(g, open_scopes(g)->stateless.count, "stateless"))
+        return (kt_collected_updates){failed_list(), failed_list()};
     scopes *open = scopes_of(g);
     stateless_scope scope = POP(open->stateless);
     size_t count = scope.updated.count;
     kt_tensor **values = NEW_ARRAY(&g->memory, kt_tensor *, count);
-    if (ir_failed(g)) return (kt_collected_updates){0};
+    if (ir_failed(g)) return (kt_collected_updates){failed_list(), failed_list()};
     for (size_t i = 0; i < count; i++)
         values[i] = map_get_at(&scope.values, scope.updated.items[i]);
     return (kt_collected_updates){{count, scope.updated.items}, {count, values}};

@@ -13,6 +13,7 @@ typedef struct frontend {
     struct random_streams *random;
     struct op_registry *op_registry;
     map optimizer_names;
+    map list_copies;
     const struct loop_trace *loop; /* the innermost one being traced */
 } frontend;
 

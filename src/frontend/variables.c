@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "frontend/api.h"
+#include "frontend/lists.h"
 #include "frontend/names.h"
 #include "frontend/scopes.h"
 #include "frontend/settings.h"
@@ -188,17 +189,17 @@ kt_status kt_set_trainable(kt_tensor *variable, bool trainable) {
 kt_list kt_variables(kt_graph *graph) {
     API_BEGIN(graph, KT_NO_TENSORS);
     const variables *all = call.poison ? NULL : variables_of(g);
-    return all ? (kt_list){all->in_order.count, all->in_order.items} : KT_NO_TENSORS;
+    return all ? (kt_list){all->in_order.count, all->in_order.items} : failed_list();
 }
 
 kt_list kt_trainable_variables(kt_graph *graph) {
     API_BEGIN(graph, KT_NO_TENSORS);
     const variables *all = call.poison ? NULL : variables_of(g);
-    if (!all) return KT_NO_TENSORS;
+    if (!all) return failed_list();
     VECTOR(kt_tensor *) trainable = {0};
     FOR_EACH (x, all->in_order)
         if (kt_is_trainable(*x)) PUSH(&g->memory, trainable, *x);
-    return ir_failed(g) ? KT_NO_TENSORS : (kt_list){trainable.count, trainable.items};
+    return ir_failed(g) ? failed_list() : (kt_list){trainable.count, trainable.items};
 }
 
 bool variable_autocasts(const kt_tensor *variable) {

@@ -149,8 +149,9 @@ static bool expect_only_poison(const public_call *call) {
 
 /* Those that only answer a question, and so report nothing. */
 static bool only_asks(const public_call *call) {
-    static const char *const prefixes[] = {"kt_tensor_", "kt_is_variable",    "kt_is_trainable",
-                                           "kt_ndim",    "kt_get_keras_mask", "kt_yield"};
+    static const char *const prefixes[] = {"kt_tensor_",  "kt_is_variable",    "kt_is_trainable",
+                                           "kt_ndim",     "kt_get_keras_mask", "kt_yield",
+                                           "kt_list_copy"};
     for (size_t i = 0; i < COUNT_OF(prefixes); i++)
         if (strncmp(call->name, prefixes[i], strlen(prefixes[i])) == 0) return true;
     return false;
@@ -231,7 +232,9 @@ static bool reads_pool(kt_tensor *x) {
 Test(sweep, no_op_reads_past_a_stateless_scope) {
     for
         EACH_CALL(call) {
-            if (strstr(call->name, "_stateless_scope") || strstr(call->name, "trainable")) continue;
+            if (strstr(call->name, "_stateless_scope") || strstr(call->name, "trainable") ||
+                strstr(call->name, "list_copy"))
+                continue;
             g = kt_graph_new();
             kt_tensor *variables[16], *values[16];
             for (size_t i = 0; i < 16; i++) {

@@ -8,6 +8,7 @@
 #include <math.h>
 
 #include "frontend/formula.h"
+#include "frontend/lists.h"
 #include "frontend/ops/prim.h"
 #include "keratin/settings.h"
 
@@ -382,7 +383,7 @@ static kt_ctc_decode_result search_beam(const predictions *in, int64_t width, in
 kt_ctc_decode_result kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
                                    const kt_ctc_decode_options *options) {
     API_BEGIN(NULL, KT_LIST(y_pred, input_length));
-    if (call.poison) return (kt_ctc_decode_result){.scores = call.poison};
+    if (call.poison) return (kt_ctc_decode_result){failed_list(), call.poison};
     API_READ(y_pred, input_length);
     API_OPTIONS(kt_ctc_decode_options, given, options);
     int64_t width = given.beam_width ? given.beam_width : DEFAULT_BEAM_WIDTH;
@@ -392,11 +393,11 @@ kt_ctc_decode_result kt_ctc_decode(kt_tensor *y_pred, kt_tensor *input_length,
                 path_count, width);
     encoding how = {given.from_logits, given.beam_search, value_or(given.mask_index, -1)};
     predictions in = read_predictions(ir_unary(OP_stop_gradient, y_pred), input_length, how);
-    if (ir_failed(g)) return (kt_ctc_decode_result){.scores = &g->poison};
+    if (ir_failed(g)) return (kt_ctc_decode_result){failed_list(), &g->poison};
 
     kt_ctc_decode_result decoded = given.beam_search
                                        ? search_beam(&in, width, path_count, given.keep_repeated)
                                        : decode_greedily(&in, given.every_step);
     decoded.scores = ir_cast(decoded.scores, y_pred->type.dtype);
-    return ir_failed(g) ? (kt_ctc_decode_result){.scores = &g->poison} : decoded;
+    return ir_failed(g) ? (kt_ctc_decode_result){failed_list(), &g->poison} : decoded;
 }

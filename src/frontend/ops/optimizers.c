@@ -270,7 +270,7 @@ static void add_parameter(optimizer *self, kt_tensor *variable, kt_tensor *gradi
 
 static kt_list refuse(kt_graph *g, const char *reason) {
     ir_fail(g, "%s", reason);
-    return KT_NO_TENSORS;
+    return failed_list();
 }
 
 static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) {
@@ -282,7 +282,7 @@ static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) 
     }
     if (!self->parameters.items) return refuse(g, "no trainable variable has a gradient");
     if (!ir_failed(g)) take_name(self);
-    if (ir_failed(g)) return KT_NO_TENSORS;
+    if (ir_failed(g)) return failed_list();
 
     kt_tensor *iterations = iterations_of(g, self->options.name);
     kt_tensor *steps = plus(variable_value(iterations), 1);
@@ -293,7 +293,7 @@ static kt_list take_step(optimizer *self, kt_list gradients, kt_list variables) 
     FOR_EACH (p, self->parameters)
         update_parameter(self, p);
     update(self, iterations, steps);
-    return ir_failed(g) ? KT_NO_TENSORS : (kt_list){self->updates.count, self->updates.items};
+    return ir_failed(g) ? failed_list() : (kt_list){self->updates.count, self->updates.items};
 }
 
 static kt_list minimize(algorithm kind, kt_tensor *loss, const kt_optimizer_options *options) {
@@ -301,7 +301,7 @@ static kt_list minimize(algorithm kind, kt_tensor *loss, const kt_optimizer_opti
     optimizer self = new_optimizer(g, kind, options);
     kt_list variables = self.options.variables;
     if (!variables.items && !variables.count) variables = kt_trainable_variables(g);
-    if (!api_check(g, variables)) return KT_NO_TENSORS;
+    if (!api_check(g, variables)) return failed_list();
     return take_step(&self, kt_gradients(loss, variables), variables);
 }
 
@@ -309,51 +309,51 @@ static kt_list apply(kt_graph *g, algorithm kind, kt_list gradients, kt_list var
                      const kt_optimizer_options *options) {
     optimizer self = new_optimizer(g, kind, options);
     if (self.options.variables.items) return refuse(g, "takes no variables among its options");
-    if (!gradients.items) return refuse(g, "there are no gradients");
+    if (!gradients.count || !gradients.items) return refuse(g, "there are no gradients");
     if (gradients.count != variables.count)
         ir_fail(g, "there are %zu gradients for %zu variables", gradients.count, variables.count);
-    return ir_failed(g) ? KT_NO_TENSORS : take_step(&self, gradients, variables);
+    return ir_failed(g) ? failed_list() : take_step(&self, gradients, variables);
 }
 
 kt_list kt_sgd(kt_tensor *loss, const kt_optimizer_options *options) {
     API_BEGIN(NULL, KT_LIST(loss));
-    return call.poison ? KT_NO_TENSORS : minimize(SGD, loss, options);
+    return call.poison ? failed_list() : minimize(SGD, loss, options);
 }
 
 kt_list kt_rmsprop(kt_tensor *loss, const kt_optimizer_options *options) {
     API_BEGIN(NULL, KT_LIST(loss));
-    return call.poison ? KT_NO_TENSORS : minimize(RMSPROP, loss, options);
+    return call.poison ? failed_list() : minimize(RMSPROP, loss, options);
 }
 
 kt_list kt_adam(kt_tensor *loss, const kt_optimizer_options *options) {
     API_BEGIN(NULL, KT_LIST(loss));
-    return call.poison ? KT_NO_TENSORS : minimize(ADAM, loss, options);
+    return call.poison ? failed_list() : minimize(ADAM, loss, options);
 }
 
 kt_list kt_adamw(kt_tensor *loss, const kt_optimizer_options *options) {
     API_BEGIN(NULL, KT_LIST(loss));
-    return call.poison ? KT_NO_TENSORS : minimize(ADAMW, loss, options);
+    return call.poison ? failed_list() : minimize(ADAMW, loss, options);
 }
 
 kt_list kt_sgd_apply(kt_list gradients, kt_list variables, const kt_optimizer_options *options) {
-    API_BEGIN(NULL, variables);
-    return call.poison ? KT_NO_TENSORS : apply(g, SGD, gradients, variables, options);
+    API_BEGIN(first_graph(variables, gradients), variables);
+    return call.poison ? failed_list() : apply(g, SGD, gradients, variables, options);
 }
 
 kt_list kt_rmsprop_apply(kt_list gradients, kt_list variables,
                          const kt_optimizer_options *options) {
-    API_BEGIN(NULL, variables);
-    return call.poison ? KT_NO_TENSORS : apply(g, RMSPROP, gradients, variables, options);
+    API_BEGIN(first_graph(variables, gradients), variables);
+    return call.poison ? failed_list() : apply(g, RMSPROP, gradients, variables, options);
 }
 
 kt_list kt_adam_apply(kt_list gradients, kt_list variables, const kt_optimizer_options *options) {
-    API_BEGIN(NULL, variables);
-    return call.poison ? KT_NO_TENSORS : apply(g, ADAM, gradients, variables, options);
+    API_BEGIN(first_graph(variables, gradients), variables);
+    return call.poison ? failed_list() : apply(g, ADAM, gradients, variables, options);
 }
 
 kt_list kt_adamw_apply(kt_list gradients, kt_list variables, const kt_optimizer_options *options) {
-    API_BEGIN(NULL, variables);
-    return call.poison ? KT_NO_TENSORS : apply(g, ADAMW, gradients, variables, options);
+    API_BEGIN(first_graph(variables, gradients), variables);
+    return call.poison ? failed_list() : apply(g, ADAMW, gradients, variables, options);
 }
 
 kt_tensor *kt_optimizer_iterations(kt_graph *graph, const char *name) {

@@ -96,24 +96,27 @@ static size_t add_output(scan_builder *scan, kt_tensor *output, kt_tensor *kept,
     return latest;
 }
 
+static kt_multi_rnn_result failure(void) {
+    return (kt_multi_rnn_result){failed_list(), failed_list(), failed_list()};
+}
+
 kt_multi_rnn_result kt_multi_rnn(kt_multi_rnn_step *step_function, void *user, kt_list inputs,
                                  kt_list initial_states, const kt_rnn_options *options) {
-    const kt_multi_rnn_result failure = {0};
     API_BEGIN(first_graph(inputs, initial_states), inputs);
-    if (call.poison) return failure;
+    if (call.poison) return failure();
     API_OPTIONS(kt_rnn_options, given, options);
     if (!step_function) ir_fail(g, "the step function is NULL");
     if (!inputs.count) ir_fail(g, "there are no inputs");
     FOR_EACH (x, inputs)
         if ((*x)->type.rank < 2) ir_fail(g, "the inputs need a batch axis and a time axis");
     if (!step_function || !api_check(g, initial_states) || !api_check(g, given.constants))
-        return failure;
+        return failure();
 
     kt_list states = api_read_list(g, initial_states);
     tensor_vector sequences = {0};
     FOR_EACH (x, inputs)
         PUSH(&g->memory, sequences, in_step_order(relaid(api_read(*x), &given), &given));
-    if (!sequences.count) return failure;
+    if (!sequences.count) return failure();
     kt_tensor *kept = kept_steps(sequences.items[0], &given);
     if (kept) kept = in_step_order(kept, &given);
     kt_dim length = sequences.items[0]->type.dims[0];
@@ -129,11 +132,11 @@ kt_multi_rnn_result kt_multi_rnn(kt_multi_rnn_step *step_function, void *user, k
     kt_list elements = {inputs.count, scan.elements.items};
     kt_list outputs = trace_step(&scan, step_function, user, elements, given.constants, kept);
     size_t *latest = NEW_ARRAY(&g->memory, size_t, outputs.count);
-    if (ir_failed(g)) return failure;
+    if (ir_failed(g)) return failure();
     for (size_t i = 0; i < outputs.count; i++)
         latest[i] = add_output(&scan, outputs.items[i], kept, length, &given);
     kt_list results = tuple_results(scan_end(&scan, length, false));
-    if (!results.count) return failure;
+    if (!results.count) return failure();
 
     tensor_vector last = {0}, all = {0};
     for (size_t i = 0; i < outputs.count; i++) {
@@ -143,7 +146,7 @@ kt_multi_rnn_result kt_multi_rnn(kt_multi_rnn_step *step_function, void *user, k
         PUSH(&g->memory, last, value);
         PUSH(&g->memory, all, relaid(steps, &given));
     }
-    if (ir_failed(g)) return failure;
+    if (ir_failed(g)) return failure();
     return (kt_multi_rnn_result){AS_LIST(last), AS_LIST(all), {states.count, results.items}};
 }
 

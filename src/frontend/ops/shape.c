@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "frontend/api.h"
+#include "frontend/lists.h"
 
 /* `x` with its `count` axes from `axis` on replaced by `sizes`. */
 static kt_tensor *reshape_axes(kt_tensor *x, int axis, int count, kt_ints sizes) {
@@ -137,27 +138,26 @@ kt_tensor *kt_stack(kt_list tensors, const kt_axis_options *options) {
 
 #define API_SPLIT(x, axis_name, options)          \
     API_BEGIN(NULL, KT_LIST(x));                  \
-    if (call.poison) return KT_NO_TENSORS;        \
+    if (call.poison) return failed_list();        \
     API_READ(x);                                  \
     API_OPTIONS(kt_axis_options, given, options); \
     int axis_name = api_optional_axis(g, given.axis, 0, (x)->type.rank)
 
 /* Room for the parts; NULL after an error. */
 static kt_tensor **new_parts(kt_graph *g, size_t count) {
-    enum { MOST_PARTS = 1 << 20 };
     if (count > MOST_PARTS) ir_fail(g, "%zu parts are above the limit of %d", count, MOST_PARTS);
     return ir_failed(g) ? NULL : NEW_ARRAY(&g->memory, kt_tensor *, count);
 }
 
 static kt_list finish_parts(kt_graph *g, size_t count, kt_tensor **parts) {
-    return ir_failed(g) ? KT_NO_TENSORS : (kt_list){count, parts};
+    return ir_failed(g) ? failed_list() : (kt_list){count, parts};
 }
 
 kt_list kt_split(kt_tensor *x, int64_t count, const kt_axis_options *options) {
     API_SPLIT(x, axis, options);
     if (count < 1) ir_fail(g, "the count must be positive, not %" PRId64, count);
     kt_tensor **parts = new_parts(g, count);
-    if (!parts) return KT_NO_TENSORS;
+    if (!parts) return failed_list();
     kt_dim whole = x->type.dims[axis], size = dim_div(&g->dims, whole, count);
     ir_require_equal(g, whole, dim_mul(&g->dims, size, count), "the size and its equal parts' sum");
     for (int64_t i = 0; i < count; i++)
@@ -169,10 +169,10 @@ kt_list kt_split_sizes(kt_tensor *x, kt_ints sizes, const kt_axis_options *optio
     API_SPLIT(x, axis, options);
     if (!sizes.items) {
         ir_fail(g, "the list of sizes is NULL");
-        return KT_NO_TENSORS;
+        return failed_list();
     }
     kt_tensor **parts = new_parts(g, sizes.count);
-    if (!parts || !ir_check_sizes(g, sizes)) return KT_NO_TENSORS;
+    if (!parts || !ir_check_sizes(g, sizes)) return failed_list();
     size_t wildcard = find_wildcard(g, sizes);
     kt_dim whole = x->type.dims[axis], known = 0;
     for (size_t i = 0; i < sizes.count; i++)
