@@ -8,7 +8,8 @@ from headers import Function, Header, read_headers
 ROOT = Path(__file__).resolve().parent.parent
 # Headers that are not listed follow these.
 READING_ORDER = (
-    "base graph settings variables math reduce shape index linalg activations losses layers image "
+    "base graph settings variables math reduce shape index linalg activations losses layers "
+    "attention image "
     "random ctc contrib control gradients optimizers custom distributed eval module inspect io "
     "runtime prim"
 )

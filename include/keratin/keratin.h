@@ -4,6 +4,7 @@
 #define KERATIN_H
 
 #include "keratin/activations.h"
+#include "keratin/attention.h"
 #include "keratin/contrib.h"
 #include "keratin/control.h"
 #include "keratin/ctc.h"

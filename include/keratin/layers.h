@@ -1,4 +1,4 @@
-/* Convolution, pooling, normalisation and attention.
+/* Convolution, pooling and normalisation.
  *
  * An input is [batch, spatial..., channels], or [batch, channels, spatial...] with channels first.
  * The batch and spatial sizes may be open. A kernel is never flipped, and has one layout in both
@@ -6,6 +6,7 @@
 #ifndef KERATIN_LAYERS_H
 #define KERATIN_LAYERS_H
 
+#include "keratin/attention.h"
 #include "keratin/image.h"
 #include "keratin/shape.h"
 
@@ -174,20 +175,20 @@ typedef struct kt_layer_normalization_options {
 KT_API kt_tensor *kt_layer_normalization(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
                                          const kt_layer_normalization_options *options);
 
-typedef struct kt_attention_options {
+typedef struct kt_group_normalization_options {
     size_t size;
-    kt_tensor *bias;   /* added to the scores; broadcasts to [batch, heads, queries, keys] */
-    kt_tensor *mask;   /* broadcasts likewise; a zero hides the key from the query */
-    kt_optional scale; /* of the products; default: 1 / sqrt(depth) */
-    int64_t is_causal; /* non-zero: query i sees no key after i */
-} kt_attention_options;
-#define KT_ATTENTION(...) KT_OPTIONS(kt_attention_options, __VA_ARGS__)
+    kt_optional epsilon; /* default: 0.001 */
+    kt_data_format data_format;
+    int32_t reserved;
+} kt_group_normalization_options;
+#define KT_GROUP_NORMALIZATION(...) KT_OPTIONS(kt_group_normalization_options, __VA_ARGS__)
 
-/* Mixes the values by the softmax of the products of a query with the keys. All are [batch, steps,
- * heads, depth]. With g times as many query heads, each g neighbours share a head of the keys and
- * values. A query that sees no key gets the mean of the values. Gradient: yes. */
-KT_API kt_tensor *kt_dot_product_attention(kt_tensor *query, kt_tensor *key, kt_tensor *value,
-                                           const kt_attention_options *options);
+/* Splits the channels into `groups` of neighbours, and normalises each group of each example. A
+ * group for each channel is instance normalisation. gamma and beta are [channels], or NULL.
+ * Gradient: yes. */
+KT_API kt_tensor *kt_group_normalization(kt_tensor *x, kt_dim groups, kt_tensor *gamma,
+                                         kt_tensor *beta,
+                                         const kt_group_normalization_options *options);
 
 KT_END_DECLS
 #endif

@@ -1,4 +1,4 @@
-/* Products. Each is one contraction that reads its operands where they lie. */
+/* Products. Each reads its operands where they lie. */
 #ifndef KERATIN_LINALG_H
 #define KERATIN_LINALG_H
 
@@ -25,9 +25,13 @@ KT_API kt_tensor *kt_batch_dot(kt_tensor *x, kt_tensor *y, const kt_batch_dot_op
 /* NumPy's matmul: the leading axes broadcast, and either operand may be a vector. Gradient: yes. */
 KT_API kt_tensor *kt_matmul(kt_tensor *x, kt_tensor *y);
 
-/* NumPy's einsum for two operands, such as "bqd,bkd->bqk" or "...i,ij". A letter may stand only
- * once in each term. Gradient: yes. */
+/* NumPy's einsum for two operands, such as "bqd,bkd->bqk" or "...i,ij". A letter that a term
+ * repeats takes a diagonal, and an ellipsis that the result lacks is summed over. Gradient: yes. */
 KT_API kt_tensor *kt_einsum(const char *equation, kt_tensor *x, kt_tensor *y);
+
+/* As kt_einsum, for 1 to 256 operands. Up to 7 are multiplied in the order that takes the fewest
+ * multiplications, and more in a greedy one. Gradient: yes. */
+KT_API kt_tensor *kt_einsum_list(const char *equation, kt_list operands);
 
 KT_END_DECLS
 #endif

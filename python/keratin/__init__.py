@@ -1,6 +1,10 @@
 """Keratin, a tensor compiler, behind the Keras 2 backend API: `import keratin as K`."""
 
 from keratin import _api, contrib as contrib, prim as prim
+from keratin._attention import (
+    dot_product_attention as dot_product_attention,
+    rotary_embedding as rotary_embedding,
+)
 from keratin._control import (
     cond as cond,
     foldl as foldl,
@@ -144,7 +148,7 @@ from keratin._layers import (
     depthwise_conv1d as depthwise_conv1d,
     depthwise_conv2d as depthwise_conv2d,
     depthwise_conv3d as depthwise_conv3d,
-    dot_product_attention as dot_product_attention,
+    group_normalization as group_normalization,
     l2_normalize as l2_normalize,
     layer_normalization as layer_normalization,
     map_coordinates as map_coordinates,
@@ -203,6 +207,7 @@ from keratin._reduce import (
     cumsum as cumsum,
     dot as dot,
     einsum as einsum,
+    einsum_list as einsum_list,
     logsumexp as logsumexp,
     matmul as matmul,
     max as max,

@@ -1,4 +1,4 @@
-"""Convolution, pooling, normalisation, attention and resizing."""
+"""Convolution, pooling, normalisation and resizing."""
 
 from keratin._call import op
 from keratin._tensor import Dim, Ints, ShapeLike, Tensor, TensorLike, Tensors
@@ -175,6 +175,15 @@ def layer_normalization(
     rms_scaling: bool = False,
 ) -> Tensor: ...
 @op
+def group_normalization(
+    x: TensorLike,
+    groups: Dim,
+    gamma: TensorLike | None = None,
+    beta: TensorLike | None = None,
+    epsilon: float = 0.001,
+    data_format: str | None = None,
+) -> Tensor: ...
+@op
 def l2_normalize(x: TensorLike, axis: Ints | None = None) -> Tensor: ...
 @op
 def resize_images(
@@ -191,16 +200,6 @@ def resize_volumes(
 @op
 def adaptive_pool(
     x: TensorLike, output_size: Ints, data_format: str | None = None, pool_mode: str = "max"
-) -> Tensor: ...
-@op
-def dot_product_attention(
-    query: TensorLike,
-    key: TensorLike,
-    value: TensorLike,
-    bias: TensorLike | None = None,
-    mask: TensorLike | None = None,
-    scale: float | None = None,
-    is_causal: bool = False,
 ) -> Tensor: ...
 @op
 def resize_axis(

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Sequence
 
 from keratin._call import call, op
 from keratin._tensor import Ints, Shape, Size, Tensor, TensorLike
@@ -32,7 +33,12 @@ def matmul(x: TensorLike, y: TensorLike) -> Tensor: ...
 @op
 def batch_dot(x: TensorLike, y: TensorLike, axes: Ints | None = None) -> Tensor: ...
 @op
-def einsum(equation: str, x: TensorLike, y: TensorLike) -> Tensor: ...
+def einsum_list(equation: str, operands: Sequence[TensorLike]) -> Tensor: ...
+
+
+def einsum(equation: str, x: TensorLike, y: TensorLike, *others: TensorLike) -> Tensor:
+    """NumPy's einsum, for two operands or more. `einsum_list` also takes just one."""
+    return einsum_list(equation, [x, y, *others])
 
 
 def prod(x: TensorLike, axis: Ints | None = None, keepdims: bool = False) -> Tensor:

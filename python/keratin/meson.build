@@ -1,6 +1,7 @@
 package_files = [
   '__init__.py',
   '_arrays.py',
+  '_attention.py',
   '_call.py',
   '_control.py',
   '_custom.py',

@@ -84,6 +84,12 @@ static inline kt_tensor *except_where(kt_tensor *condition, kt_tensor *x) {
     return ir_select(condition, ir_number_like(x, 0), x);
 }
 
+/* a / b, or 0 where b is 0. There its gradients of every order are 0 too. */
+static inline kt_tensor *divide_or_zero(kt_tensor *a, kt_tensor *b) {
+    kt_tensor *is_defined = truth(b);
+    return only_where(is_defined, divide(a, where_else(is_defined, b, 1)));
+}
+
 static inline double value_or(kt_optional option, double otherwise) {
     return is_given(option) ? option.value : otherwise;
 }
@@ -146,11 +152,15 @@ kt_tensor *formula_append_axes(kt_tensor *x, int count);
  * there. The mode is not KT_PAD_CONSTANT. */
 kt_tensor *formula_source_positions(kt_tensor *positions, kt_dim size, kt_pad_mode mode);
 
-/* What activations and losses share */
+/* What activations, attention and losses share */
 
 /* x less its maximum, which leaves a softmax the same and keeps exp from overflowing. */
 kt_tensor *formula_shift_logits(kt_tensor *x, axis_set axes);
+kt_tensor *formula_softmax(kt_tensor *x, axis_set axes);
 kt_tensor *formula_log_softmax(kt_tensor *x, axis_set axes);
+
+/* A softmax in which a row of nothing but -infinity gives zeros, not NaN. */
+kt_tensor *formula_softmax_or_zeros(kt_tensor *x, axis_set axes);
 
 /* log(1 + exp(x)) - x * weight, without overflow or cancellation. The weight may be NULL. */
 kt_tensor *formula_softplus(kt_tensor *x, kt_tensor *weight);

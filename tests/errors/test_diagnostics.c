@@ -174,12 +174,12 @@ Test(diagnostics, products) {
     REFUSES(kt_matmul(m, number(1)), "a scalar is no matrix or vector");
     REFUSES(kt_matmul(F32(2, 2, 1), m), "matmul: the inner sizes differ: 1 and 2");
     REFUSES(kt_einsum(NULL, m, m), "the equation is NULL");
-    REFUSES(kt_einsum("ij->j", m, m), "needs two terms");
+    REFUSES(kt_einsum("ij->j", m, m), "needs as many terms as operands, which is 2");
     REFUSES(kt_einsum("ij,j1", m, m), "with letters and '...' in its terms");
     REFUSES(kt_einsum("ij,jkl", m, m), "term 2 of 'ij,jkl' does not fit rank 2");
-    REFUSES(kt_einsum("ii,ij", m, m), "a term repeats a letter");
+    REFUSES(kt_einsum("ij,ij->ii", m, m), "the result repeats 'i'");
     REFUSES(kt_einsum("ij,jk->z", m, m), "no operand has the result's 'z'");
-    REFUSES(kt_einsum("...j,jk->k", m, m), "the result lacks the ellipsis");
+    REFUSES(kt_einsum("......,jk", m, m), "with letters and '...' in its terms");
 }
 
 Test(diagnostics, indexing) {

@@ -4,7 +4,6 @@
 
 #include "frontend/formula.h"
 #include "frontend/state.h"
-#include "keratin/custom.h"
 #include "keratin/index.h"
 #include "keratin/variables.h"
 
@@ -87,25 +86,10 @@ static axis_set softmax_axes(const kt_tensor *x, const kt_softmax_options *optio
     return formula_axes(x, given.axis.items ? given.axis : KT_AXES(-1));
 }
 
-/* Needs the result alone, where the chain rule would also keep the exponentials and their sum. */
-static void softmax_gradient(const kt_gradient_call *call, kt_tensor **gradients) {
-    const axis_set *axes = call->user;
-    kt_tensor *y = call->outputs.items[0], *cotangent = call->cotangents.items[0];
-    kt_tensor *expected = formula_reduce(OP_add, multiply(cotangent, y), *axes);
-    gradients[0] = multiply(y, subtract(cotangent, expected));
-}
-
 kt_tensor *kt_softmax(kt_tensor *x, const kt_softmax_options *options) {
     API_OP(x);
     axis_set axes = softmax_axes(x, options);
-    kt_tensor *wide = formula_float(x);
-    kt_tensor *weights = ir_unary(OP_exp, formula_shift_logits(wide, axes));
-    kt_tensor *y = divide(weights, formula_reduce(OP_add, weights, axes));
-    kt_list ruled = kt_custom_gradient(KT_LIST(y), KT_LIST(wide), softmax_gradient,
-                                       arena_copy(&g->memory, &axes, 1, sizeof axes));
-    if (ir_failed(g)) return &g->poison;
-
-    y = ir_cast(ruled.items[0], x->type.dtype);
+    kt_tensor *y = ir_cast(formula_softmax(formula_float(x), axes), x->type.dtype);
     tensor_notes *notes = ir_failed(g) ? NULL : notes_of(y);
     if (!notes) return &g->poison;
     notes->logits = x;

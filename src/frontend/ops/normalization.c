@@ -1,4 +1,4 @@
-/* Shifting and scaling: biases, and batch and layer normalisation. */
+/* Shifting and scaling: biases, and batch, layer and group normalisation. */
 #include "frontend/formula.h"
 #include "frontend/ops/sliding.h"
 #include "frontend/settings.h"
@@ -108,4 +108,34 @@ kt_tensor *kt_layer_normalization(kt_tensor *x, kt_tensor *gamma, kt_tensor *bet
     kt_tensor *spread =
         mean ? formula_variance(wide, mean, axes) : formula_mean(square(wide), axes);
     return ir_cast(normalize(wide, mean, spread, gamma, beta, given.epsilon), x->type.dtype);
+}
+
+kt_tensor *kt_group_normalization(kt_tensor *x, kt_dim groups, kt_tensor *gamma, kt_tensor *beta,
+                                  const kt_group_normalization_options *options) {
+    API_OP(x);
+    API_OPTIONS(kt_group_normalization_options, given, options);
+    int rank = x->type.rank, last = rank - 1;
+    if (rank < 2 || rank == KT_MAX_RANK)
+        return ir_fail(g, "the input must have a rank from 2 to %d, not %d", KT_MAX_RANK - 1, rank);
+    kt_data_format format = settings_data_format(g, given.data_format);
+    kt_tensor *wide = to_channels_last(formula_float(x), format);
+    if (!ir_check_sizes(g, KT_INTS(groups))) return &g->poison;
+    ir_type grouped = wide->type;
+    kt_dim channels = grouped.dims[last];
+    grouped.dims[last] = groups;
+    grouped.dims[rank] = 1;
+    if (groups != channels && ir_require_at_least(g, groups, 1, "the number of groups")) {
+        ir_require_equal(g, dim_mod(&g->dims, channels, groups), 0,
+                         "the channels modulo the groups, and zero,");
+        grouped.dims[rank] = dim_div(&g->dims, channels, groups);
+    }
+
+    kt_tensor *split = ir_reshape(wide, (kt_ints){rank + 1, grouped.dims});
+    if (ir_failed(g)) return &g->poison;
+    axis_set group = 1U << last, member = 1U << rank, axes = all_axes(split) & ~(1U | group);
+    gamma = lay_along(parameter_for(x, api_optional(g, gamma)), split, group | member);
+    beta = lay_along(parameter_for(x, api_optional(g, beta)), split, group | member);
+    kt_tensor *mean = formula_mean(split, axes), *variance = formula_variance(split, mean, axes);
+    kt_tensor *y = normalize(split, mean, variance, gamma, beta, given.epsilon);
+    return ir_cast(from_channels_last(ir_reshape(y, ir_shape(wide)), format), x->type.dtype);
 }

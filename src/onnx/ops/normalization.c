@@ -64,24 +64,23 @@ kt_tensor *import_layer_normalization(node *n) {
     return cast_like(y, is_centered ? node_input(n, 0) : scale);
 }
 
-/* Also InstanceNormalization, which has a group for each channel. The channels go last for the
- * statistics, where the convolutions around them have them. */
-kt_tensor *import_group_normalization(node *n) {
-    kt_tensor *given = node_input_of_rank(n, 0, 2, KT_MAX_RANK - 1), *wide = stashed(n);
-    size_t rank = rank_of(given), last = rank - 1;
-    bool is_grouped = node_is(n, "GroupNormalization");
-    kt_dim groups = is_grouped ? node_required_int(n, "num_groups") : size_of(given, 1);
-    kt_dim members = is_grouped ? kt_dim_divide(n->g, size_of(given, 1), groups) : 1;
-    kt_tensor *x = onnx_move_axis(wide, 1, last);
-    dims axes = counting(1, last), shape = shape_of(x);
-    append(&axes, (kt_dim)rank);
-    x = standardize(n, onnx_regroup(x, last, rank, KT_SHAPE(groups, members)), INTS(axes), true);
+/* Before opset 21, the channels of a group share a scale and a bias. */
+static kt_tensor *group_parameter(const node *n, size_t index, const kt_tensor *x, kt_dim groups) {
+    kt_tensor *parameter = cast_like(node_input(n, index), x);
+    if (n->opset >= 21 || groups == size_of(x, 1)) return parameter;
+    kt_ints each = KT_SHAPE(groups, kt_dim_divide(n->g, size_of(x, 1), groups));
+    return kt_flatten(kt_prim_broadcast(onnx_along(parameter, 0, 2), each));
+}
 
-    /* Before opset 21, a group shares its scale and its bias. */
-    kt_ints each = KT_SHAPE(groups, n->opset < 21 ? 1 : members);
-    x = kt_multiply(x, kt_prim_reshape(cast_like(node_input(n, 1), x), each));
-    x = kt_add(x, kt_prim_reshape(cast_like(node_input(n, 2), x), each));
-    return cast_like(onnx_move_axis(kt_prim_reshape(x, INTS(shape)), last, 1), given);
+/* Also InstanceNormalization, which has a group for each channel. */
+kt_tensor *import_group_normalization(node *n) {
+    kt_tensor *given = node_input_of_rank(n, 0, 2, KT_MAX_RANK - 1), *x = stashed(n);
+    kt_dim groups =
+        node_is(n, "GroupNormalization") ? node_required_int(n, "num_groups") : size_of(x, 1);
+    kt_tensor *gamma = group_parameter(n, 1, x, groups), *beta = group_parameter(n, 2, x, groups);
+    const kt_group_normalization_options *options =
+        KT_GROUP_NORMALIZATION(.epsilon = read_epsilon(n), .data_format = KT_CHANNELS_FIRST);
+    return cast_like(kt_group_normalization(x, groups, gamma, beta, options), given);
 }
 
 kt_tensor *import_mean_variance_normalization(node *n) {

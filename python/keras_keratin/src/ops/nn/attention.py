@@ -20,8 +20,6 @@ def dot_product_attention(
     attn_logits_soft_cap: float | None = None,
 ) -> Node:
     """`flash_attention` has no effect: the compiler decides how much of the scores to keep."""
-    if attn_logits_soft_cap is not None:
-        raise ValueError("attn_logits_soft_cap is not supported with keratin backend")
     if not query.ndim == key.ndim == value.ndim == 4:
         raise ValueError(
             "`dot_product_attention` only supports 4D inputs. Received: "
@@ -29,7 +27,11 @@ def dot_product_attention(
         )
     dtype = dtypes.result_type(query, key, value, float)
     query, key, value = dtypes.promote(query, key, value, at_least="float32")
-    options: dict[str, Any] = {"mask": mask, "is_causal": is_causal}
+    options: dict[str, Any] = {
+        "mask": mask,
+        "is_causal": is_causal,
+        "soft_cap": attn_logits_soft_cap,
+    }
     if bias is not None:
         options["bias"] = dtypes.cast(bias, query.dtype)
     if scale is not None:  # it may be learnt

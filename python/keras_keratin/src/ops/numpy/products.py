@@ -1,25 +1,14 @@
 """Products that sum over axes."""
 
-import functools
 import itertools
-import math
-import string
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast, promote
 from keras_keratin.src.ops.numpy.arithmetic import multiply
 from keras_keratin.src.ops.numpy.common import axes_of, counting
-from keras_keratin.src.ops.numpy.diagonals import diagonal
-from keras_keratin.src.ops.numpy.shapes import (
-    expand_dims,
-    moveaxis,
-    pad,
-    ravel,
-    stack,
-    transpose,
-)
+from keras_keratin.src.ops.numpy.shapes import expand_dims, moveaxis, pad, ravel, stack
 from keratin import Tensor as Node, kt
 
 
@@ -115,78 +104,7 @@ def correlate(x1: Node, x2: Node, mode: str = "valid") -> Node:
     return kt.prim_windows(pad(x1, margins[mode]), 0, [n], [], []) @ x2
 
 
-# Einsum. kt_einsum takes two operands, with no letter twice in a term.
-
-
-class _Term(NamedTuple):
-    letters: str
-    x: Node
-
-
 @op
 def einsum(subscripts: str, *operands: Node, **kwargs: Any) -> Node:
     """The keywords are other backends' hints, and have no effect."""
-    return _contract(functools.partial(_einsum, subscripts), *_unquantized(*operands))
-
-
-def _einsum(equation: str, *operands: Node) -> Node:
-    terms, result = _parse(equation, operands)
-    terms = [_without_repeats(term) for term in terms]
-    while len(terms) > 2:
-        pairs = itertools.combinations(range(len(terms)), 2)
-        terms = _join(terms, min(pairs, key=lambda pair: _cost(terms, pair)), result)
-    if len(terms) == 2:
-        a, b = terms
-        return kt.einsum(f"{a.letters},{b.letters}->{result}", a.x, b.x)
-    [(letters, x)] = terms
-    summed = kt.sum(x, axis=[i for i, c in enumerate(letters) if c not in result])
-    kept = [c for c in letters if c in result]
-    return transpose(summed, [kept.index(c) for c in result])
-
-
-def _parse(equation: str, operands: tuple[Node, ...]) -> tuple[list[_Term], str]:
-    """The terms and the result, with spare letters in place of each ellipsis."""
-    left, arrow, result = equation.replace(" ", "").partition("->")
-    texts = left.split(",")
-    if len(texts) != len(operands):
-        raise ValueError(f"{equation!r} has {len(texts)} terms, for {len(operands)} operands")
-    spare = "".join(c for c in string.ascii_letters if c not in equation)
-    terms, most_hidden = [], 0
-    for text, x in zip(texts, operands, strict=True):
-        hidden = max(x.ndim - len(text.replace("...", "")), 0)
-        letters = text.replace("...", spare[:hidden][::-1], 1)
-        if len(letters) != x.ndim or not set(letters) <= set(string.ascii_letters):
-            raise ValueError(f"the term {text!r} of {equation!r} does not fit the shape {x.shape}")
-        terms.append(_Term(letters, x))
-        most_hidden = max(most_hidden, hidden)
-    if not arrow:
-        result = "..." + "".join(sorted(c for c in left if c.isalpha() and left.count(c) == 1))
-    result = result.replace("...", spare[:most_hidden][::-1], 1)
-    if len(set(result)) < len(result) or not set(result) <= {c for t in terms for c in t.letters}:
-        raise ValueError(f"the result of {equation!r} repeats a letter, or has one of its own")
-    return terms, result
-
-
-def _without_repeats(term: _Term) -> _Term:
-    letters, x = term
-    for first, second in itertools.combinations(range(len(letters)), 2):
-        if letters[first] == letters[second]:
-            if x.dims[first] != x.dims[second]:
-                raise ValueError(f"the sizes of {letters[first]!r} differ in the shape {x.shape}")
-            rest = letters.replace(letters[first], "", 2) + letters[first]
-            return _without_repeats(_Term(rest, diagonal(x, 0, first, second)))
-    return term
-
-
-def _cost(terms: list[_Term], pair: tuple[int, int]) -> int:
-    """The multiplications in joining two terms, with a guess for an open size."""
-    lengths = {c: n for i in pair for c, n in zip(terms[i].letters, terms[i].x.shape, strict=True)}
-    return math.prod(32 if n is None else n for n in lengths.values())
-
-
-def _join(terms: list[_Term], pair: tuple[int, int], result: str) -> list[_Term]:
-    a, b = (terms[i] for i in pair)
-    others = [term for i, term in enumerate(terms) if i not in pair]
-    needed = result + "".join(term.letters for term in others)
-    kept = "".join(c for c in dict.fromkeys(a.letters + b.letters) if c in needed)
-    return [*others, _Term(kept, kt.einsum(f"{a.letters},{b.letters}->{kept}", a.x, b.x))]
+    return _contract(lambda *terms: kt.einsum_list(subscripts, terms), *_unquantized(*operands))
