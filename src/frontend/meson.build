@@ -7,6 +7,7 @@ sources += files(
   'function.c',
   'gradient/collectives.c',
   'gradient/combiners.c',
+  'gradient/flat.c',
   'gradient/gradients.c',
   'gradient/paths.c',
   'gradient/regions.c',

@@ -65,6 +65,7 @@ static const op ops[] = {
     {"Gelu", import_gelu, 1},
     {"Gemm", import_gemm, 3},
     {"GlobalAveragePool", import_global_pool, 1, .reduction = kt_mean},
+    {"GlobalLpPool", import_global_lp_pool, 1, .since = 2},
     {"GlobalMaxPool", import_global_pool, 1, .reduction = kt_max},
     {"Greater", import_binary, 2, FOLD_GREATER, .binary = kt_greater},
     {"GreaterOrEqual", import_binary, 2, FOLD_AT_LEAST, .binary = kt_greater_equal},

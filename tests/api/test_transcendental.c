@@ -141,7 +141,7 @@ Test(transcendental, slopes_where_a_formula_branches) {
     expect_values(slope(kt_hypot(x, number(0)), x), VALUES(0, 1, -1));
     expect_values(kt_logaddexp(far, floats(-INFINITY, -INFINITY, -1000)),
                   VALUES(-INFINITY, 1, log(2) - 1000));
-    expect_values(slope(kt_logaddexp(far, floats(-INFINITY, 1, 0)), far), VALUES(0.5, 0.5, 0));
+    expect_values(slope(kt_logaddexp(far, floats(-INFINITY, 1, 0)), far), VALUES(0, 0.5, 0));
 }
 
 Test(transcendental, halves_round_once_and_integers_are_refused) {

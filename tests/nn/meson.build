@@ -6,6 +6,7 @@ nn_tests = executable('test-nn',
   'test_interpolation.c',
   'test_layers.c',
   'test_misuse.c',
+  'test_norms.c',
   'test_optimizers.c',
   'test_random.c',
   dependencies: test_support_dep)

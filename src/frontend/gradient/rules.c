@@ -53,10 +53,10 @@ RULE(cast, ir_cast(dy, x->type.dtype))
 RULE(neg, ir_unary(OP_neg, dy))
 RULE(abs, multiply(dy, ir_unary(OP_sign, x)))
 RULE(sign, ir_number_like(y, 0))
-RULE(sqrt, through_root(dy, y))
+RULE(sqrt, is_flat_at_zero(s, x) ? divide_or_zero(dy, add(y, y)) : through_root(dy, y))
 RULE(exp, multiply(dy, y))
 RULE(expm1, multiply(dy, plus(y, 1)))
-RULE(log, divide(dy, x))
+RULE(log, is_flat_at_zero(s, x) ? divide_or_zero(dy, x) : divide(dy, x))
 RULE(log1p, divide(dy, plus(x, 1)))
 RULE(tanh, multiply(dy, one_minus(square(y))))
 RULE(logistic, multiply(dy, multiply(y, one_minus(y))))
@@ -94,7 +94,15 @@ static void gradient_mul(sweep *s, kt_tensor *y, kt_tensor *dy) {
 }
 
 static void gradient_div(sweep *s, kt_tensor *y, kt_tensor *dy) {
-    kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1), *scaled = divide(dy, b);
+    kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1), *divisor = b;
+    /* A quotient by a norm of 0 is usually discarded, by a select or a bound, and then does no
+     * harm. */
+    if (is_flat_at_zero(s, b)) {
+        kt_tensor *counts = ir_binary(OP_bit_or, truth(b), truth(dy));
+        divisor = where_else(counts, b, 1);
+        y = only_where(counts, y);
+    }
+    kt_tensor *scaled = divide(dy, divisor);
     GIVE(s, a, scaled);
     GIVE(s, b, ir_unary(OP_neg, multiply(scaled, y)));
 }
@@ -114,6 +122,16 @@ static kt_tensor *slope_by_base(kt_tensor *a, kt_tensor *b) {
     return multiply(b, ir_binary(OP_pow, a, subtract(b, one)));
 }
 
+/* A power below 1 is as steep at 0 as a root is, and follows the same two rules there. */
+static kt_tensor *through_power(const sweep *s, kt_tensor *dy, kt_tensor *a, kt_tensor *b) {
+    if (number_in(b) >= 1) return multiply(dy, slope_by_base(a, b));
+    kt_tensor *counts =
+        ir_binary(OP_bit_or, truth(a), ir_binary(OP_less_equal, ir_number_like(b, 1), b));
+    if (!is_flat_at_zero(s, a)) counts = ir_binary(OP_bit_or, counts, truth(dy));
+    kt_tensor *term = multiply(dy, slope_by_base(where_else(counts, a, 1), b));
+    return only_where(counts, term);
+}
+
 /* log(a), or zero where there is no logarithm. */
 static kt_tensor *log_of_positive(kt_tensor *a) {
     return ir_unary(OP_log, where_else(is_positive(a), a, 1));
@@ -121,7 +139,7 @@ static kt_tensor *log_of_positive(kt_tensor *a) {
 
 static void gradient_pow(sweep *s, kt_tensor *y, kt_tensor *dy) {
     kt_tensor *a = ir_input(y, 0), *b = ir_input(y, 1);
-    GIVE(s, a, multiply(dy, slope_by_base(a, b)));
+    GIVE(s, a, through_power(s, dy, a, b));
     GIVE(s, b, multiply(dy, multiply(y, log_of_positive(a))));
 }
 

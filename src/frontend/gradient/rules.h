@@ -2,6 +2,8 @@
 #ifndef FRONTEND_GRADIENT_RULES_H
 #define FRONTEND_GRADIENT_RULES_H
 
+#include <math.h>
+
 #include "frontend/formula.h"
 #include "frontend/gradient/sweep.h"
 #include "keratin/custom.h"
@@ -22,6 +24,15 @@ typedef struct gradient_note {
 
 /* False if the node is marked not differentiable. It may still lack a rule. */
 bool is_differentiable(const kt_tensor *node);
+
+/* The one value that x is known to hold, or NaN. */
+static inline double number_in(const kt_tensor *x) {
+    scalar value;
+    return ir_is_uniform(x, &value) ? scalar_to_double(x->type.dtype, value) : NAN;
+}
+
+/* True only if the slope of x is 0 wherever x is, as for a sum of squares or of exponentials. */
+bool is_flat_at_zero(const sweep *s, kt_tensor *x); /* flat.c */
 
 gradient_rule gradient_reduce, gradient_cumulative, gradient_scatter; /* combiners.c */
 gradient_rule gradient_cond, gradient_scan, gradient_loop;            /* regions.c */

@@ -247,9 +247,15 @@ static kt_tensor *with_rule(kt_tensor *value, kt_list operands, kt_gradient_rule
         return with_rule(name##_of(a, b), KT_LIST(a, b), name##_gradient, dtype);                 \
     }
 
-/* The slope of a length by one of its sides, which is 0 at the origin. */
-static kt_tensor *cosine(kt_tensor *side, kt_tensor *length) {
-    return divide(side, where_else(truth(length), length, 1));
+/* side / (x^2 + y^2), without overflow, and 0 at the origin. */
+static kt_tensor *turning_rate(kt_tensor *side, kt_tensor *x, kt_tensor *y) {
+    kt_tensor *length = kt_hypot(x, y);
+    return divide_or_zero(divide_or_zero(side, length), length);
+}
+
+/* The part of e^x in e^x + e^y. A term of -infinity has none, even beside another. */
+static kt_tensor *share_of_first(kt_tensor *x, kt_tensor *y) {
+    return except_where(is_exactly(x, -INFINITY), ir_unary(OP_logistic, lead(x, y)));
 }
 
 /* clang-format off */
@@ -266,8 +272,7 @@ UNARY(erfc, erfc_of(x), times(exponential(negated(square(x))), -2 / sqrt(PI)))
 UNARY(erfinv, erfinv_of(x), erfinv_slope(result))
 UNARY(cbrt, cbrt_of(x), over(1.0 / 3, square(result)))
 
-BINARY(atan2, y, x, divide(divide(x, kt_hypot(x, y)), kt_hypot(x, y)),
-       divide(divide(negated(y), kt_hypot(x, y)), kt_hypot(x, y)))
-BINARY(hypot, x, y, cosine(x, result), cosine(y, result))
-BINARY(logaddexp, x, y, ir_unary(OP_logistic, lead(x, y)), ir_unary(OP_logistic, lead(y, x)))
+BINARY(atan2, y, x, turning_rate(x, x, y), turning_rate(negated(y), x, y))
+BINARY(hypot, x, y, divide_or_zero(x, result), divide_or_zero(y, result))
+BINARY(logaddexp, x, y, share_of_first(x, y), share_of_first(y, x))
 /* clang-format on */

@@ -37,6 +37,16 @@ kt_tensor *import_global_pool(node *n) {
     return n->op->reduction(x, KT_REDUCE(.axis = INTS(axes), .keepdims = true));
 }
 
+kt_tensor *import_global_lp_pool(node *n) {
+    kt_tensor *given = node_input_of_rank(n, 0, 2, KT_MAX_RANK), *x = onnx_widen(given);
+    double p = (double)node_int(n, "p", 2);
+    REQUIRE(n, p > 0, "p must be positive");
+    dims axes = counting(2, rank_of(x));
+    kt_tensor *powers = kt_pow(kt_abs(x), kt_scalar_like(x, p));
+    kt_tensor *sums = kt_sum(powers, KT_REDUCE(.axis = INTS(axes), .keepdims = true));
+    return cast_like(kt_prim_pow(sums, kt_scalar_like(x, 1 / p)), given);
+}
+
 kt_tensor *import_arg_extreme(node *n) {
     kt_tensor *x = node_input(n, 0);
     int64_t axis = (int64_t)node_axis(n, node_int(n, "axis", 0), rank_of(x));

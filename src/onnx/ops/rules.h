@@ -54,7 +54,8 @@ op_rule import_conv_integer, import_dequantize, import_dynamic_quantize, import_
 op_rule import_gru, import_lstm, import_rnn;
 
 /* reduce.c */
-op_rule import_arg_extreme, import_cumulative, import_global_pool, import_reduce;
+op_rule import_arg_extreme, import_cumulative, import_global_lp_pool, import_global_pool,
+    import_reduce;
 typedef kt_tensor *reduction(kt_tensor *x, const kt_reduce_options *options);
 reduction onnx_l1, onnx_l2, onnx_log_sum, onnx_log_sum_exp, onnx_sum_square;
 
