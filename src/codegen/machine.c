@@ -77,17 +77,39 @@ codegen *machine_codegen(machine *m) {
     return &m->cg;
 }
 
-/* Windows cannot walk a stack without unwind tables, nor macOS without frame records. */
-static void follow_platform_rules(machine *m) {
+static void set_module_flag(codegen *cg, const char *name) {
+    LLVMAddModuleFlag(cg->module, LLVMModuleFlagBehaviorOverride, name, strlen(name),
+                      LLVMValueAsMetadata(cg_i32(cg, 1)));
+}
+
+/* Debuggers, profilers and crash handlers walk a stack by unwind tables, or on macOS by frame
+ * records. */
+static void make_frames_walkable(machine *m, cg_value function) {
     enum { ASYNCHRONOUS = 2 };
     unsigned uwtable = LLVMGetEnumAttributeKindForName("uwtable", strlen("uwtable"));
+    if (m->system->format == FORMAT_MACH_O)
+        LLVMAddTargetDependentFunctionAttr(function, "frame-pointer", "non-leaf");
+    else
+        LLVMAddAttributeAtIndex(function, LLVMAttributeFunctionIndex,
+                                LLVMCreateEnumAttribute(m->cg.context, uwtable, ASYNCHRONOUS));
+}
+
+/* One ELF object without the note for Intel's CET or Arm's BTI turns that protection off for the
+ * whole program. The note promises a landing pad wherever an indirect branch may go, which older
+ * CPUs take as a no-op. */
+static void follow_platform_rules(machine *m) {
+    bool is_elf = m->system->format == FORMAT_ELF;
+    const char *backend = LLVMGetTargetName(LLVMGetTargetMachineTarget(m->llvm));
+    bool has_bti = is_elf && strcmp(backend, "aarch64") == 0;
+    if (has_bti) set_module_flag(&m->cg, "branch-target-enforcement");
+    if (is_elf && strcmp(backend, "x86-64") == 0) {
+        set_module_flag(&m->cg, "cf-protection-branch");
+        set_module_flag(&m->cg, "cf-protection-return");
+    }
     for (cg_value f = LLVMGetFirstFunction(m->cg.module); f; f = LLVMGetNextFunction(f)) {
         if (LLVMIsDeclaration(f)) continue;
-        if (m->system->format == FORMAT_COFF)
-            LLVMAddAttributeAtIndex(f, LLVMAttributeFunctionIndex,
-                                    LLVMCreateEnumAttribute(m->cg.context, uwtable, ASYNCHRONOUS));
-        if (m->system->format == FORMAT_MACH_O)
-            LLVMAddTargetDependentFunctionAttr(f, "frame-pointer", "non-leaf");
+        make_frames_walkable(m, f);
+        if (has_bti) LLVMAddTargetDependentFunctionAttr(f, "branch-target-enforcement", "");
     }
 }
 
