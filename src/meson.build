@@ -1,10 +1,22 @@
 # Meson's own llvm dependency needs a C++ compiler, which this project does not.
-llvm_config = find_program('llvm-config-19', 'llvm-config-20', 'llvm-config-21', 'llvm-config',
-  version: '>=19')
-llvm = declare_dependency(
-  compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()],
-  link_args: run_command(llvm_config, '--link-shared', '--ldflags', '--libs',
-    check: true).stdout().split())
+llvm_configs = [get_option('llvm_config')]
+if llvm_configs == ['']
+  llvm_configs = ['llvm-config-19', 'llvm-config-20', 'llvm-config-21', 'llvm-config-22',
+    'llvm-config']
+endif
+llvm_config = find_program(llvm_configs, version: '>=19')
+llvm_link_args = run_command(llvm_config, '--link-shared', '--ldflags', '--libs',
+  check: true).stdout().split()
+
+# The loader finds a distribution's own LLVM. Any other needs a path.
+llvm_rpath = run_command(llvm_config, '--libdir', check: true).stdout().strip()
+if llvm_rpath.startswith('/usr/lib')
+  llvm_rpath = ''
+else
+  llvm_link_args += '-Wl,-rpath,' + llvm_rpath
+endif
+llvm = declare_dependency(link_args: llvm_link_args,
+  compile_args: ['-isystem', run_command(llvm_config, '--includedir', check: true).stdout().strip()])
 
 sources = []
 foreach folder : [
@@ -30,6 +42,7 @@ keratin_lib = shared_library('keratin',
   link_whole: [compiler_lib, runtime_lib],
   dependencies: compiler_deps,
   soversion: 0,
+  install_rpath: llvm_rpath,
   install: true)
 keratin_dep = declare_dependency(link_with: keratin_lib, include_directories: public_includes)
 meson.override_dependency('keratin', keratin_dep)

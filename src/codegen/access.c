@@ -72,7 +72,10 @@ cg_value cg_load_lanes(codegen *cg, access from) {
 void cg_store_lanes(codegen *cg, access to, cg_value stored) {
     stored = cg_broadcast(cg, stored, to.lanes);
     bool is_partial = to.active < to.lanes;
-    if (cg_lanes(to.address) > 1 || to.guard || (is_partial && cg->target->has_masked_stores))
+    /* LLVM 22 turns a masked store of one lane into a scalar store, and forgets a truncation that
+     * it has merged into it: so it writes past the lane. */
+    bool wants_mask = is_partial && to.active > 1 && cg->target->has_masked_stores;
+    if (cg_lanes(to.address) > 1 || to.guard || wants_mask)
         call_masked(cg, to, stored);
     else
         cg_store(cg, is_partial ? cg_shuffle(cg, stored, NULL, to.active, 0, 1) : stored,
