@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakValueDictionary
 
 from keratin._library import CData, ffi, lib, text_of
+from keratin._locks import new_lock, was_abandoned
 
 if TYPE_CHECKING:
     from keratin._tensor import Tensor
@@ -35,7 +36,7 @@ class Graph:
         self.phase_is_set = False
         self.in_kernel = threading.local()
         self.callback_exception: BaseException | None = None
-        self._lock = threading.RLock()
+        self._lock = new_lock()
         self._names: set[str] = set()
         self._suffixes: dict[str, int] = {}
 
@@ -44,6 +45,8 @@ class Graph:
         """Keeps other threads out, and turns a failure of the C calls inside into an exception."""
         if getattr(self.in_kernel, "active", False):
             raise Error("a host function or a kernel may not use the graph that is running it")
+        if was_abandoned(self._lock):
+            raise Error("this process was forked while another thread was using the graph")
         with self._lock:
             try:
                 yield

@@ -1,6 +1,5 @@
 """A function that is compiled once, for calling many times."""
 
-import threading
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from keratin._call import call
 from keratin._function import Function
 from keratin._graph import Error
 from keratin._library import ffi, lib, text_of
+from keratin._locks import new_lock
 
 
 class Module:
@@ -25,7 +25,8 @@ class Module:
             [(x.shape, numpy_dtype(x.dtype)) for x in _nest.flatten(tensors)]
             for tensors in (function.inputs, function.outputs)
         )
-        self._lock = threading.Lock()
+        self._lock = new_lock()
+        self._is_running = False
 
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         """Converts nothing: each array is dense, and has the shape and the dtype of its input."""
@@ -34,7 +35,14 @@ class Module:
         results = [np.empty(shape, dtype) for shape, dtype in self._outputs]
         inputs, outputs = [*map(ffi.from_buffer, arrays)], [*map(ffi.from_buffer, results)]
         with self._lock:
-            if lib.kt_call(self._module, self._name, ffi.NULL, inputs, outputs):
+            if self._is_running:  # from its own host function, or in a parent before a fork
+                raise Error("the function is in the middle of another call")
+            try:
+                self._is_running = True
+                status = lib.kt_call(self._module, self._name, ffi.NULL, inputs, outputs)
+            finally:
+                self._is_running = False
+            if status:
                 self._graph.raise_failure()  # that of a host function
                 raise Error(text_of(lib.kt_module_error(self._module)))
         return results

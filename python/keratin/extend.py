@@ -3,6 +3,7 @@
 from keratin._arrays import Array, numpy_dtype
 from keratin._distributed import Job, failing_together
 from keratin._graph import Graph, building, current_graph
+from keratin._locks import new_lock
 from keratin._module import Module
 from keratin._operands import constant
 from keratin._store import SharedArray, announce_writes, read_checkpoint, variable
@@ -22,6 +23,7 @@ __all__ = [
     "constant",
     "current_graph",
     "failing_together",
+    "new_lock",
     "numpy_dtype",
     "read_checkpoint",
     "variable",

@@ -14,6 +14,7 @@ package_files = [
   '_indexing.py',
   '_layers.py',
   '_library.py',
+  '_locks.py',
   '_losses.py',
   '_module.py',
   '_nest.py',

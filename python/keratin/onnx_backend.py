@@ -6,7 +6,6 @@ A model is compiled for each new set of input shapes, and for each new value of 
 decides a shape. What Keratin refuses raises `keratin.Error`.
 """
 
-import threading
 from collections import OrderedDict
 from collections.abc import Hashable, Mapping
 from typing import Any
@@ -18,6 +17,7 @@ from onnx.backend import base
 from keratin._arrays import Array, dense, numpy_dtype
 from keratin._graph import Error, Graph
 from keratin._library import CData, ffi, lib, text_of
+from keratin._locks import new_lock
 
 _MOST_PROGRAMS = 16
 
@@ -79,7 +79,7 @@ class KeratinRep(base.BackendRep):
         self._outputs = base.namedtupledict("Outputs", [y.name for y in model.graph.output])
         self._constants: set[str] = set()
         self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
-        self._lock = threading.Lock()
+        self._lock = new_lock()
 
     def _by_name(self, inputs: Any) -> dict[str, Array]:
         if not isinstance(inputs, Mapping):

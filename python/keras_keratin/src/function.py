@@ -1,7 +1,6 @@
 """Compiling a Python function of tensors."""
 
 import functools
-import threading
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple, ParamSpec, TypeAlias
 
@@ -15,7 +14,7 @@ from keras_keratin.src.program import Program
 from keras_keratin.src.tensor import Tensor, dtype_name
 from keras_keratin.src.trace import ImmediateTrace, Trace, current_trace, tracing
 from keras_keratin.src.variable import Variable
-from keratin.extend import Array
+from keratin.extend import Array, new_lock
 
 P = ParamSpec("P")
 _CACHED_SHAPES = 32
@@ -31,7 +30,7 @@ def function(body: Callable[P, Any]) -> Callable[P, Any]:
     a new value of it compiles again. The Python code runs only then.
     """
     programs: dict[Hashable, _Compiled] = {}
-    lock = threading.RLock()
+    lock = new_lock()
 
     def compile_for(arguments: Any, types: list[_Input]) -> _Compiled:
         trace = Trace()
