@@ -14,6 +14,9 @@ typedef struct kt_rt_ranks {
     kt_message *error; /* receives the reason for a failure, which the other ranks know of */
 } kt_rt_ranks;
 
+/* What a communicator's function returns on a thread that may not use it. */
+enum { KT_RT_WRONG_THREAD = INT32_MIN };
+
 /* Copies a caller's table, where NULL is one process. Returns what is wrong with it, or NULL. */
 const char *kt_rt_read_communicator(kt_communicator *table, const kt_communicator *given);
 

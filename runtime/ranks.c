@@ -35,17 +35,21 @@ static kt_status ranks_refuse(kt_message *error, const char *reason) {
 }
 
 static kt_status ranks_status(int failed, kt_message *error) {
+    if (failed == KT_RT_WRONG_THREAD)
+        return ranks_refuse(error, "only MPI's main thread may make this call, since MPI was "
+                                   "initialized below MPI_THREAD_SERIALIZED");
     return failed ? ranks_refuse(error, "the communicator failed") : KT_OK;
 }
 
-/* Fills in `failure` on every rank if any has failed. False if the communicator did. */
-static bool ranks_exchange(const kt_communicator *table, int64_t *roll, ranks_failure *failure) {
+/* Fills in `failure` on every rank if any has failed. Returns the communicator's own error. */
+static int ranks_exchange(const kt_communicator *table, int64_t *roll, ranks_failure *failure) {
     roll[ROLL_MODEL_COMPLEMENT] = ~roll[ROLL_MODEL];
     roll[ROLL_TOPIC_COMPLEMENT] = ~roll[ROLL_TOPIC];
     roll[ROLL_FAILURE] = failure->status ? table->rank_count - table->rank : 0;
-    if (table->allreduce(table->user, roll, ROLL_WORDS, KT_I64, KT_REDUCTION_MAX)) return false;
+    int failed = table->allreduce(table->user, roll, ROLL_WORDS, KT_I64, KT_REDUCTION_MAX);
+    if (failed || !roll[ROLL_FAILURE]) return failed;
     int32_t speaker = (int32_t)(table->rank_count - roll[ROLL_FAILURE]);
-    return !roll[ROLL_FAILURE] || !table->broadcast(table->user, failure, sizeof *failure, speaker);
+    return table->broadcast(table->user, failure, sizeof *failure, speaker);
 }
 
 /* Checks that all ranks are well and about to do the same thing. `flag` becomes true on all if it
@@ -56,7 +60,8 @@ static kt_status ranks_call_roll(const kt_rt_ranks *ranks, uint64_t topic, bool 
                                 [ROLL_FLAG] = *flag,
                                 [ROLL_STAYS] = true};
     ranks_failure failure = {.status = KT_OK};
-    if (!ranks_exchange(&ranks->table, roll, &failure)) return ranks_status(true, ranks->error);
+    int failed = ranks_exchange(&ranks->table, roll, &failure);
+    if (failed) return ranks_status(failed, ranks->error);
     if (failure.status) {
         *ranks->error = failure.reason;
         return (kt_status)failure.status;
@@ -78,7 +83,7 @@ static bool ranks_report(const kt_communicator *table, kt_status status, const c
     ranks_failure failure = {.status = status};
     snprintf(failure.reason.text, sizeof failure.reason.text, "rank %d: %.480s", (int)table->rank,
              reason);
-    return ranks_are_many(table) && ranks_exchange(table, roll, &failure) && roll[ROLL_STAYS];
+    return ranks_are_many(table) && !ranks_exchange(table, roll, &failure) && roll[ROLL_STAYS];
 }
 
 void kt_rt_ranks_fail(const kt_communicator *table, kt_status status, const char *reason) {

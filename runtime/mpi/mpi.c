@@ -17,12 +17,21 @@ typedef struct {
     uint64_t gathered_bytes[]; /* of each rank */
 } job;
 
+/* Keratin's workers never call MPI, so any level will do on the thread that initialized it. */
+static bool is_wrong_thread(void) {
+    int level, is_main;
+    MPI_Query_thread(&level);
+    MPI_Is_thread_main(&is_main);
+    return level < MPI_THREAD_SERIALIZED && !is_main;
+}
+
 static int piece_length(size_t count, size_t done) {
     return count - done < MOST_ELEMENTS ? (int)(count - done) : MOST_ELEMENTS;
 }
 
 static int allreduce(void *user, void *data, size_t count, kt_dtype dtype, kt_reduction reduction) {
     const job *self = user;
+    if (is_wrong_thread()) return KT_RT_WRONG_THREAD;
     if (dtype != KT_F32 && dtype != KT_F64 && dtype != KT_I64) return MPI_ERR_TYPE;
     MPI_Datatype type = dtype == KT_F32 ? MPI_FLOAT : dtype == KT_F64 ? MPI_DOUBLE : MPI_INT64_T;
     MPI_Op op = reduction == KT_REDUCTION_MAX ? MPI_MAX : MPI_SUM;
@@ -35,6 +44,7 @@ static int allreduce(void *user, void *data, size_t count, kt_dtype dtype, kt_re
 
 static int broadcast(void *user, void *data, size_t bytes, int32_t root) {
     const job *self = user;
+    if (is_wrong_thread()) return KT_RT_WRONG_THREAD;
     int error = MPI_SUCCESS;
     for (size_t done = 0; done < bytes && !error; done += MOST_ELEMENTS)
         error =
@@ -45,6 +55,7 @@ static int broadcast(void *user, void *data, size_t bytes, int32_t root) {
 /* A broadcast from each rank, since MPI_Allgatherv cannot reach past 2 GB. */
 static int allgather(void *user, void *data, size_t bytes, size_t capacity) {
     job *self = user;
+    if (is_wrong_thread()) return KT_RT_WRONG_THREAD;
     uint64_t own = bytes, total = 0;
     int error =
         MPI_Allgather(&own, 1, MPI_UINT64_T, self->gathered_bytes, 1, MPI_UINT64_T, self->comm);
@@ -78,6 +89,9 @@ kt_communicator *kt_mpi_open(const void *mpi_comm, kt_message *error) {
     if (given == MPI_COMM_NULL) return refuse(error, "it is MPI_COMM_NULL");
     if (!has_started && MPI_Init_thread(NULL, NULL, MPI_THREAD_SERIALIZED, &thread_level))
         return refuse(error, "MPI did not start");
+    if (is_wrong_thread())
+        return refuse(error, "this is not MPI's main thread, and MPI was initialized below "
+                             "MPI_THREAD_SERIALIZED");
     if (MPI_Comm_rank(given, &rank) || MPI_Comm_size(given, &rank_count))
         return refuse(error, "MPI does not know it");
 

@@ -14,6 +14,10 @@ foreach ranks : ['2', '3']
   test(ranks + ' ranks', launch, args: [ranks, rank_tests], suite: 'distributed', timeout: 300)
 endforeach
 
+test('MPI thread level', launch, suite: 'distributed', timeout: 120,
+  args: ['2', executable('thread-level', 'thread_level.c',
+    dependencies: [keratin_dep, keratin_mpi_dep, mpi.as_system(), dependency('threads')])])
+
 test('keratin-bench-ranks runs', launch, args: ['2', keratin_bench_ranks, 'train-tiny', '1'],
   suite: 'distributed', timeout: 120)
 
