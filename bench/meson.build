@@ -9,6 +9,9 @@ keratin_bench = executable('keratin-bench', 'deploy.c', 'main.c',
   link_with: workloads_lib,
   dependencies: [models_dep, libm])
 
+executable('keratin-bench-threads', 'threads.c', link_with: workloads_lib,
+  dependencies: keratin_dep)
+
 if mpi.found()
   keratin_bench_ranks = executable('keratin-bench-ranks', 'ranks.c',
     link_with: workloads_lib,
