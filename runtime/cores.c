@@ -33,6 +33,9 @@ int32_t kt_rt_usable_cores(void) {
     return online_cores();
 }
 
+void kt_rt_unbind_worker(void) {
+}
+
 #else
 
 #include <limits.h>
@@ -159,11 +162,41 @@ int32_t kt_rt_quota_cores(const char *root) {
     return cores;
 }
 
+/* The kernel refuses a mask that is shorter than its own. */
+enum { MOST_CORES = 8192 };
+typedef cpu_set_t core_mask[MOST_CORES / CPU_SETSIZE];
+
+/* These are NULL unless the host itself uses OpenMP. */
+__attribute__((weak)) int omp_get_proc_bind(void);
+__attribute__((weak)) int omp_get_num_places(void);
+__attribute__((weak)) int omp_get_place_num_procs(int place);
+__attribute__((weak)) void omp_get_place_proc_ids(int place, int *cores);
+
+/* Under OMP_PROC_BIND, OpenMP binds each of the host's threads to one of its places. The process
+ * still has them all. False if no thread is bound. */
+static bool read_openmp_places(core_mask mask) {
+    if (!omp_get_proc_bind || !omp_get_num_places || !omp_get_proc_bind()) return false;
+    memset(mask, 0, sizeof(core_mask));
+    for (int place = 0; place < omp_get_num_places(); place++) {
+        int count = omp_get_place_num_procs(place), cores[CPU_SETSIZE];
+        if (count > CPU_SETSIZE) return false;
+        omp_get_place_proc_ids(place, cores);
+        for (int i = 0; i < count; i++)
+            CPU_SET_S(cores[i], sizeof(core_mask), mask);
+    }
+    return CPU_COUNT_S(sizeof(core_mask), mask) > 0;
+}
+
 int32_t kt_rt_usable_cores(void) {
-    cpu_set_t mask[8]; /* the kernel refuses one that is shorter than its own, of up to 8,192 */
-    bool has_mask = sched_getaffinity(0, sizeof mask, mask) == 0;
+    core_mask mask;
+    bool has_mask = read_openmp_places(mask) || sched_getaffinity(0, sizeof mask, mask) == 0;
     return fewer_cores(has_mask ? CPU_COUNT_S(sizeof mask, mask) : online_cores(),
                        kt_rt_quota_cores(""));
+}
+
+void kt_rt_unbind_worker(void) {
+    core_mask mask;
+    if (read_openmp_places(mask)) sched_setaffinity(0, sizeof mask, mask);
 }
 
 #endif

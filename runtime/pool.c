@@ -175,6 +175,7 @@ static void work_on_loop(pool_worker *self) {
 
 static void *run_worker(void *worker) {
     pool_worker *self = worker;
+    kt_rt_unbind_worker();
     while (!self->pool->is_ending) {
         work_on_loop(self);
         wait_for_reason(self);

@@ -19,6 +19,9 @@ typedef struct {
 /* cores.c. How many threads can run at once, by the affinity mask and the CPU quota. */
 int32_t kt_rt_usable_cores(void);
 
+/* Lets a new worker use all those cores, if OpenMP had bound its creator to fewer. */
+void kt_rt_unbind_worker(void);
+
 /* The tightest quota of this process's cgroups and their ancestors, in cores, rounded up. It is
  * INT32_MAX if there is none. `root` stands before /proc and each mount point. */
 int32_t kt_rt_quota_cores(const char *root);

@@ -29,6 +29,12 @@ foreach case : ['two_models', 'link_lines', 'llvm_text', 'self_test_notices', 'h
     suite: 'slow', timeout: 300)
 endforeach
 
+hosts_script = find_program('hosts.sh')
+foreach case : ['thread_flags', 'unloading', 'few_threads', 'bound_by_openmp', 'backtrace',
+    'landing_pads', 'single_lane_stores']
+  test('hosts ' + case, hosts_script, args: [generate_model, case], suite: 'slow', timeout: 300)
+endforeach
+
 install_script = find_program('install.sh')
 foreach case : ['with_pkg_config', 'with_cmake', 'as_subproject']
   test('install ' + case, install_script, args: [meson.global_build_root(), case],

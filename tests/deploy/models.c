@@ -69,6 +69,19 @@ kt_graph *varied_graph(void) {
     return g;
 }
 
+kt_graph *narrowing_graph(void) {
+    kt_graph *g = kt_graph_new();
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(17));
+    kt_tensor *n = kt_placeholder(g, "n", KT_I64, KT_SHAPE(17));
+    kt_tensor *longer = kt_placeholder(g, "longer", KT_F32, KT_SHAPE(18));
+    kt_function(g, "narrow", KT_LIST(x, n, longer),
+                KT_LIST(kt_cast(x, KT_F16), kt_cast(x, KT_BF16), kt_cast(x, KT_U8),
+                        kt_cast(n, KT_I32), kt_cast(n, KT_I16), kt_cast(n, KT_I8),
+                        kt_cast(longer, KT_F16)),
+                NULL);
+    return g;
+}
+
 kt_graph *awkward_graph(void) {
     static const char *const names[] = {"int",         "class",    "model",
                                         "state",       "a.b",      "a/b",

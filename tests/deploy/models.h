@@ -15,6 +15,9 @@ kt_graph *dense_graph(void);
 /* Functions that between them use most kinds of kernel and every float type. */
 kt_graph *varied_graph(void);
 
+/* Casts to each narrower dtype, of rows that are one element longer than a vector. */
+kt_graph *narrowing_graph(void);
+
 /* Functions whose tensors and sizes have names that C cannot take as they are. */
 kt_graph *awkward_graph(void);
 
