@@ -1,25 +1,31 @@
-/* The runtime's own threads. A test that would otherwise hang has a time limit. */
+/* The runtime's own threads. scripts/sanitize-threads runs this under ThreadSanitizer, where
+ * Criterion cannot start. */
 #include "runtime/abi.h"
 #include "tests/runtime/heap.h"
 
-#include <criterion/criterion.h>
 #include <errno.h>
 #include <fenv.h>
 #include <float.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-TestSuite(pool, .timeout = 100);
+#define REQUIRE(condition) ((condition) ? (void)0 : fail(__LINE__, #condition))
+
+static void fail(int line, const char *condition) {
+    fprintf(stderr, "line %d: not true: %s\n", line, condition);
+    abort();
+}
 
 static const kt_rt_program program = {KT_RT_ABI_VERSION, .scratch_bytes = KT_RT_ALIGNMENT};
 
 /* Threads are counted as they start and end, and can be refused or held back. */
 
-static atomic_int threads_alive, threads_allowed = 1 << 20;
+static atomic_int threads_alive, threads_allowed;
 static pthread_rwlock_t starting_gate = PTHREAD_RWLOCK_INITIALIZER;
 
 typedef struct {
@@ -118,28 +124,28 @@ static meeting hold_meeting(kt_instance *instance, int workers) {
     return m;
 }
 
-Test(pool, each_item_runs_once) {
+static void each_item_runs_once(void) {
     const char *const policies[] = {"", "passive"};
     const int sizes[] = {2, 3, 7, MOST_WORKERS};
     for (int i = 0; i < 8; i++) {
         setenv("OMP_WAIT_POLICY", policies[i / 4], true);
         kt_instance *instance = open_on(sizes[i % 4]);
         for (int64_t count = 0; count < MOST_ITEMS; count++)
-            cr_assert(covers_once(instance, sizes[i % 4], count * 37 % MOST_ITEMS));
-        cr_assert(covers_once(instance, sizes[i % 4], INT64_MAX));
+            REQUIRE(covers_once(instance, sizes[i % 4], count * 37 % MOST_ITEMS));
+        REQUIRE(covers_once(instance, sizes[i % 4], INT64_MAX));
         kt_rt_close(instance);
     }
 }
 
-Test(pool, sleepers_are_woken) {
+static void sleepers_are_woken(void) {
     setenv("OMP_WAIT_POLICY", "passive", true);
     kt_instance *instance = open_on(13);
     for (int round = 0; round < 50; round++)
-        cr_assert(hold_meeting(instance, 13).workers[12].has_come);
+        REQUIRE(hold_meeting(instance, 13).workers[12].has_come);
     kt_rt_close(instance);
 }
 
-Test(pool, workers_have_the_callers_mode_and_no_signals) {
+static void workers_have_the_callers_mode_and_no_signals(void) {
     kt_instance *plain = open_on(3);
     kt_instance *flushing = kt_rt_open(&program, KT_OPEN(.threads = 3, .flush_denormals = 1));
     for (int step = 0; step < 4; step++) {
@@ -147,107 +153,101 @@ Test(pool, workers_have_the_callers_mode_and_no_signals) {
         fesetround(rounding);
         meeting m = hold_meeting(step % 2 ? flushing : plain, 3);
         for (int i = 0; i < 3; i++) {
-            cr_expect_eq(m.workers[i].flushes, step % 2);
-            cr_expect_eq(m.workers[i].rounds_down, rounding == FE_DOWNWARD);
-            cr_expect_eq(m.workers[i].takes_signals, i == 0);
-            cr_expect(m.workers[i].takes_faults);
+            REQUIRE(m.workers[i].flushes == (step % 2));
+            REQUIRE(m.workers[i].rounds_down == (rounding == FE_DOWNWARD));
+            REQUIRE(m.workers[i].takes_signals == (i == 0));
+            REQUIRE(m.workers[i].takes_faults);
         }
     }
     kt_rt_close(plain);
     kt_rt_close(flushing);
 }
 
-Test(pool, workers_start_for_the_work_and_end_with_the_last_close) {
-    int before = threads_alive;
+static void workers_start_for_the_work_and_end_with_the_last_close(void) {
     kt_instance *first = open_on(8), *second = open_on(8);
-    cr_expect_eq(threads_alive, before);
-    cr_expect(covers_once(first, 3, 3));
-    cr_expect_eq(threads_alive, before + 2);
-    cr_expect(covers_once(second, 8, 100));
-    cr_expect_eq(threads_alive, before + 7);
+    REQUIRE(threads_alive == 0);
+    REQUIRE(covers_once(first, 3, 3));
+    REQUIRE(threads_alive == 2);
+    REQUIRE(covers_once(second, 8, 100));
+    REQUIRE(threads_alive == 7);
     kt_rt_close(second);
-    cr_expect(hold_meeting(first, 8).workers[7].has_come);
+    REQUIRE(hold_meeting(first, 8).workers[7].has_come);
     kt_rt_close(first);
-    cr_expect_eq(threads_alive, before);
+    REQUIRE(threads_alive == 0);
 }
 
-Test(pool, the_default_follows_the_environment_and_the_memory) {
+static void the_default_follows_the_environment_and_the_memory(void) {
     setenv("OMP_NUM_THREADS", "5", true);
     static char memory[4096];
     size_t bytes_for_two = kt_rt_memory_bytes(&program, 2);
-    cr_assert_leq(bytes_for_two, sizeof memory);
+    REQUIRE(bytes_for_two <= sizeof memory);
     for (int is_given = 0; is_given < 2; is_given++) {
-        int before = threads_alive;
         kt_instance *instance = kt_rt_open(
             &program, is_given ? KT_OPEN(.memory = memory, .memory_bytes = bytes_for_two) : NULL);
-        cr_expect(covers_once(instance, 5, 100));
-        cr_expect_eq(threads_alive - before, is_given ? 1 : 4);
+        REQUIRE(covers_once(instance, 5, 100));
+        REQUIRE(threads_alive == (is_given ? 1 : 4));
         kt_rt_close(instance);
     }
 }
 
-Test(pool, nobody_waits_for_a_worker_that_is_late) {
+static void nobody_waits_for_a_worker_that_is_late(void) {
     kt_instance *instance = open_on(4);
     pthread_rwlock_wrlock(&starting_gate);
     for (int64_t count = 0; count < 200; count++)
-        cr_expect(covers_once(instance, 1, count));
+        REQUIRE(covers_once(instance, 1, count));
     pthread_rwlock_unlock(&starting_gate);
-    cr_expect(hold_meeting(instance, 4).workers[3].has_come);
+    REQUIRE(hold_meeting(instance, 4).workers[3].has_come);
     kt_rt_close(instance);
 }
 
-Test(pool, a_loop_runs_on_the_workers_that_could_start) {
+static void a_loop_runs_on_the_workers_that_could_start(void) {
     for (int allowed = 0; allowed < 3; allowed++) {
         kt_instance *instance = open_on(8);
         threads_allowed = allowed;
-        cr_expect(covers_once(instance, allowed + 1, 100));
-        cr_expect(hold_meeting(instance, allowed + 1).workers[allowed].has_come);
+        REQUIRE(covers_once(instance, allowed + 1, 100));
+        REQUIRE(hold_meeting(instance, allowed + 1).workers[allowed].has_come);
         kt_rt_close(instance);
     }
 }
 
-Test(pool, a_loop_runs_without_memory_for_a_pool) {
+static void a_loop_runs_without_memory_for_a_pool(void) {
     kt_instance *instance = open_on(4);
     heap_allow(0);
     bool covers = covers_once(instance, 1, 100);
     heap_allow(-1);
-    cr_expect(covers && hold_meeting(instance, 4).workers[3].has_come);
+    REQUIRE(covers && hold_meeting(instance, 4).workers[3].has_come);
     kt_rt_close(instance);
 }
 
 static void meet_inside(void *inner, int64_t begin, int64_t end, int64_t worker) {
     (void)end, (void)worker;
-    if (begin == 0) cr_expect(hold_meeting(inner, 3).workers[2].has_come);
+    if (begin == 0) REQUIRE(hold_meeting(inner, 3).workers[2].has_come);
 }
 
-Test(pool, a_loop_inside_another_has_workers_of_its_own) {
+static void a_loop_inside_another_has_workers_of_its_own(void) {
     kt_instance *outer = open_on(3), *inner = open_on(3);
-    cr_expect(covers_once(inner, 3, 10));
+    REQUIRE(covers_once(inner, 3, 10));
     call(outer, meet_inside, inner, 3);
     kt_rt_close(outer);
     kt_rt_close(inner);
 }
 
-static void *open_and_loop(void *all_went_well) {
+static void *open_and_loop(void *unused) {
     for (int round = 0; round < 40; round++) {
         kt_instance *instance = open_on(2 + round % 2);
         for (int64_t count = 0; count < 50; count++)
-            if (!covers_once(instance, 2 + round % 2, count)) *(atomic_bool *)all_went_well = false;
+            REQUIRE(covers_once(instance, 2 + round % 2, count));
         kt_rt_close(instance);
     }
-    return NULL;
+    return unused;
 }
 
-Test(pool, callers_come_and_go_at_once) {
-    int before = threads_alive;
-    atomic_bool all_went_well = true;
+static void callers_come_and_go_at_once(void) {
     pthread_t callers[4];
     for (int i = 0; i < 4; i++)
-        pthread_create(&callers[i], NULL, open_and_loop, &all_went_well);
+        pthread_create(&callers[i], NULL, open_and_loop, NULL);
     for (int i = 0; i < 4; i++)
         pthread_join(callers[i], NULL);
-    cr_expect(all_went_well);
-    cr_expect_eq(threads_alive, before);
 }
 
 typedef struct {
@@ -267,7 +267,7 @@ static void *call_and_hold(void *held) {
     return NULL;
 }
 
-Test(pool, a_child_forked_during_a_loop_has_workers_again) {
+static void a_child_forked_during_a_loop_has_workers_again(void) {
     held_loop held = {open_on(2)};
     pthread_barrier_init(&held.has_begun, NULL, 3);
     pthread_barrier_init(&held.may_end, NULL, 3);
@@ -283,9 +283,33 @@ Test(pool, a_child_forked_during_a_loop_has_workers_again) {
     }
     int status = -1;
     waitpid(child, &status, 0);
-    cr_expect_eq(status, 0);
+    REQUIRE(status == 0);
     pthread_barrier_wait(&held.may_end);
     pthread_join(caller, NULL);
-    cr_expect(hold_meeting(held.instance, 2).workers[1].has_come);
+    REQUIRE(hold_meeting(held.instance, 2).workers[1].has_come);
     kt_rt_close(held.instance);
+}
+
+int main(void) {
+    void (*const tests[])(void) = {
+        each_item_runs_once,
+        sleepers_are_woken,
+        workers_have_the_callers_mode_and_no_signals,
+        workers_start_for_the_work_and_end_with_the_last_close,
+        the_default_follows_the_environment_and_the_memory,
+        nobody_waits_for_a_worker_that_is_late,
+        a_loop_runs_on_the_workers_that_could_start,
+        a_loop_runs_without_memory_for_a_pool,
+        a_loop_inside_another_has_workers_of_its_own,
+        callers_come_and_go_at_once,
+        a_child_forked_during_a_loop_has_workers_again,
+    };
+    for (size_t i = 0; i < sizeof tests / sizeof *tests; i++) {
+        unsetenv("OMP_WAIT_POLICY");
+        fesetround(FE_TONEAREST);
+        threads_allowed = 1 << 20;
+        tests[i]();
+        REQUIRE(threads_alive == 0);
+    }
+    return 0;
 }
