@@ -32,13 +32,16 @@ enum {
 };
 
 typedef struct {
-    uint32_t begin, end;
+    _Alignas(8) uint32_t loop; /* its number, which may wrap */
+    uint16_t begin, end;
 } slice_range;
+_Static_assert(KT_RT_MAX_THREADS <= UINT16_MAX / SLICES_IN_SHARE, "too many slices");
 
 typedef struct {
-    _Alignas(CACHE_LINE_PAIR) _Atomic uint64_t share; /* the slice_range that nobody has taken */
+    _Alignas(CACHE_LINE_PAIR) _Atomic slice_range share; /* what nobody has taken yet */
     kt_rt_pool *pool;
     int32_t index;
+    uint32_t loop; /* the last that it has come to */
     kt_rt_thread thread;
     kt_rt_event alarm;
 } pool_worker;
@@ -61,26 +64,19 @@ struct kt_rt_pool {
     _Alignas(CACHE_LINE_PAIR) kt_rt_loop loop;
     uint32_t slices;
     _Atomic int32_t shares;
-    _Atomic uint32_t loops_begun;
 
     _Alignas(CACHE_LINE_PAIR) _Atomic uint32_t unfinished_slices;
     pool_worker workers[];
 };
 
-static uint64_t packed_slices(uint32_t begin, uint32_t end) {
-    return (uint64_t)end << 32 | begin;
-}
-
-static slice_range unpacked_slices(uint64_t share) {
-    return (slice_range){(uint32_t)share, (uint32_t)(share >> 32)};
-}
-
 /* Waiting */
 
-static bool has_reason_to_run(pool_worker *self) {
+/* The caller learns it from the count of slices. The others only write to that, and learn it from
+ * their next share. */
+static bool is_loop_over(pool_worker *self) {
     if (self->index == 0) return self->pool->unfinished_slices == 0;
-    slice_range left = unpacked_slices(self->share);
-    return left.begin < left.end || self->pool->is_ending;
+    slice_range share = self->share;
+    return share.loop != self->loop || self->pool->is_ending;
 }
 
 /* Whoever clears the flag owes the sleeper an alarm. */
@@ -99,11 +95,11 @@ static void wake_two_workers(kt_rt_pool *pool) {
 
 /* An idle worker offers its core to other threads. It thus tends to lose the core here, where
  * nobody waits for it, and not in the middle of a slice. */
-static bool spin_for_reason(pool_worker *self) {
+static bool spin_until_over(pool_worker *self) {
     int32_t limit = self->index ? self->pool->worker_spin : self->pool->caller_spin;
     for (int64_t start = 0, now = 0; now - start < limit;) {
         for (int i = 0; i < PAUSES_IN_ROUND; i++) {
-            if (has_reason_to_run(self)) return true;
+            if (is_loop_over(self)) return true;
             kt_rt_pause();
         }
         if (self->index) kt_rt_os_yield();
@@ -113,29 +109,28 @@ static bool spin_for_reason(pool_worker *self) {
     return false;
 }
 
-/* It may also return without a reason. */
-static void wait_for_reason(pool_worker *self) {
-    if (spin_for_reason(self)) return;
+/* It may also return sooner. */
+static void wait_until_over(pool_worker *self) {
+    if (spin_until_over(self)) return;
     atomic_bool *is_asleep = &self->pool->is_asleep[self->index];
     *is_asleep = true;
-    if (!has_reason_to_run(self) || !atomic_exchange(is_asleep, false))
-        kt_rt_event_wait(&self->alarm);
+    if (!is_loop_over(self) || !atomic_exchange(is_asleep, false)) kt_rt_event_wait(&self->alarm);
 }
 
 /* Working */
 
-/* Takes half of what is left. A worker that is slow here may get slices of a later loop than the
- * one it came for, which are as good. */
-static bool take_slices(pool_worker *owner, bool from_front, slice_range *taken) {
-    uint64_t share = atomic_load_explicit(&owner->share, memory_order_relaxed), rest;
+/* Takes half of what is left, if the share is of the loop that `self` is on. */
+static bool take_slices(const pool_worker *self, pool_worker *owner, slice_range *taken) {
+    slice_range left = atomic_load_explicit(&owner->share, memory_order_relaxed), rest;
     do {
-        slice_range left = unpacked_slices(share);
-        if (left.begin == left.end) return false;
-        uint32_t half = (left.end - left.begin + 1) / 2;
-        uint32_t cut = from_front ? left.begin + half : left.end - half;
-        *taken = from_front ? (slice_range){left.begin, cut} : (slice_range){cut, left.end};
-        rest = from_front ? packed_slices(cut, left.end) : packed_slices(left.begin, cut);
-    } while (!atomic_compare_exchange_weak(&owner->share, &share, rest));
+        if (left.loop != self->loop || left.begin == left.end) return false;
+        int half = (left.end - left.begin + 1) / 2;
+        *taken = rest = left;
+        if (owner == self)
+            taken->end = rest.begin = (uint16_t)(left.begin + half);
+        else
+            taken->begin = rest.end = (uint16_t)(left.end - half);
+    } while (!atomic_compare_exchange_weak(&owner->share, &left, rest));
     return true;
 }
 
@@ -148,7 +143,7 @@ static int64_t slice_start(const kt_rt_pool *pool, uint32_t slice) {
 static void empty_share(pool_worker *self, pool_worker *owner) {
     kt_rt_pool *pool = self->pool;
     uint32_t finished = 0;
-    for (slice_range taken; take_slices(owner, owner == self, &taken);) {
+    for (slice_range taken; take_slices(self, owner, &taken);) {
         if (!finished) {
             wake_two_workers(pool);
             kt_rt_set_float_mode(pool->loop.mode);
@@ -163,22 +158,20 @@ static void empty_share(pool_worker *self, pool_worker *owner) {
 
 static void work_on_loop(pool_worker *self) {
     kt_rt_pool *pool = self->pool;
-    empty_share(self, self);
-    uint32_t loop = pool->loops_begun;
+    slice_range share = self->share;
+    self->loop = share.loop;
     int32_t shares = pool->shares;
-    for (int32_t step = 1; step < shares; step++) {
-        /* Only the caller reads the count that all write to. */
-        if (has_reason_to_run(self) || pool->loops_begun != loop) return;
+    empty_share(self, self);
+    for (int32_t step = 1; step < shares && !is_loop_over(self); step++)
         empty_share(self, &pool->workers[(self->index + step) % shares]);
-    }
 }
 
 static void *run_worker(void *worker) {
     pool_worker *self = worker;
     kt_rt_unbind_worker();
     while (!self->pool->is_ending) {
+        wait_until_over(self);
         work_on_loop(self);
-        wait_for_reason(self);
     }
     return NULL;
 }
@@ -201,15 +194,16 @@ static void run_on_pool(kt_rt_pool *pool, const kt_rt_loop *loop) {
     pool->loop = *loop;
     pool->slices = slices;
     atomic_store_explicit(&pool->shares, shares, memory_order_relaxed);
-    atomic_store_explicit(&pool->loops_begun, pool->loops_begun + 1, memory_order_relaxed);
     atomic_store_explicit(&pool->unfinished_slices, slices, memory_order_relaxed);
-    for (uint32_t i = 0; i < shares; i++)
-        atomic_store_explicit(&pool->workers[i].share,
-                              packed_slices(slices * i / shares, slices * (i + 1) / shares),
-                              memory_order_release);
+    slice_range share = {.loop = pool->workers[0].loop + 1};
+    for (uint32_t i = 0; i < shares; i++) {
+        share.begin = share.end;
+        share.end = (uint16_t)(slices * (i + 1) / shares);
+        atomic_store_explicit(&pool->workers[i].share, share, memory_order_release);
+    }
     work_on_loop(pool->workers);
     while (pool->unfinished_slices)
-        wait_for_reason(pool->workers);
+        wait_until_over(pool->workers);
 }
 
 /* The list of pools */

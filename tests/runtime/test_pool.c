@@ -169,6 +169,7 @@ static void workers_start_for_the_work_and_end_with_the_last_close(void) {
     REQUIRE(covers_once(first, 3, 3));
     REQUIRE(threads_alive == 2);
     REQUIRE(covers_once(second, 8, 100));
+    REQUIRE(covers_once(second, 3, 3));
     REQUIRE(threads_alive == 7);
     kt_rt_close(second);
     REQUIRE(hold_meeting(first, 8).workers[7].has_come);
