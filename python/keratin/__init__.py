@@ -135,6 +135,16 @@ from keratin._gradients import (
     vjp as vjp,
 )
 from keratin._graph import Error as Error, clear_session as clear_session
+from keratin._image import (
+    grid_sample as grid_sample,
+    hsv_to_rgb as hsv_to_rgb,
+    map_coordinates as map_coordinates,
+    resize_axis as resize_axis,
+    resize_images as resize_images,
+    resize_volumes as resize_volumes,
+    rgb_to_hsv as rgb_to_hsv,
+    sample_axis as sample_axis,
+)
 from keratin._layers import (
     adaptive_pool as adaptive_pool,
     batch_normalization as batch_normalization,
@@ -151,14 +161,10 @@ from keratin._layers import (
     group_normalization as group_normalization,
     l2_normalize as l2_normalize,
     layer_normalization as layer_normalization,
-    map_coordinates as map_coordinates,
     normalize_batch_in_training as normalize_batch_in_training,
     pool1d as pool1d,
     pool2d as pool2d,
     pool3d as pool3d,
-    resize_axis as resize_axis,
-    resize_images as resize_images,
-    resize_volumes as resize_volumes,
     separable_conv1d as separable_conv1d,
     separable_conv2d as separable_conv2d,
     separable_conv3d as separable_conv3d,

@@ -1,7 +1,7 @@
-"""Convolution, pooling, normalisation and resizing."""
+"""Convolution, pooling and normalisation."""
 
 from keratin._call import op
-from keratin._tensor import Dim, Ints, ShapeLike, Tensor, TensorLike, Tensors
+from keratin._tensor import Dim, Ints, ShapeLike, Tensor, TensorLike
 
 
 @op
@@ -186,36 +186,6 @@ def group_normalization(
 @op
 def l2_normalize(x: TensorLike, axis: Ints | None = None) -> Tensor: ...
 @op
-def resize_images(
-    x: TensorLike,
-    height_factor: int,
-    width_factor: int,
-    data_format: str,
-    interpolation: str = "nearest",
-) -> Tensor: ...
-@op
-def resize_volumes(
-    x: TensorLike, depth_factor: int, height_factor: int, width_factor: int, data_format: str
-) -> Tensor: ...
-@op
 def adaptive_pool(
     x: TensorLike, output_size: Ints, data_format: str | None = None, pool_mode: str = "max"
-) -> Tensor: ...
-@op
-def resize_axis(
-    x: TensorLike,
-    axis: int,
-    new_size: Dim,
-    interpolation: str = "nearest",
-    antialias: bool = False,
-    scale: TensorLike | None = None,
-    translation: TensorLike | None = None,
-) -> Tensor: ...
-@op
-def map_coordinates(
-    x: TensorLike,
-    coordinates: Tensors,
-    interpolation: str = "nearest",
-    mode: str = "constant",
-    value: TensorLike | None = None,
 ) -> Tensor: ...

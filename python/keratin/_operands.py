@@ -15,9 +15,12 @@ from keratin._graph import Graph
 # The parameters whose dtype has nothing to do with that of the others.
 _INDEPENDENT = frozenset(
     [
+        "alpha",
         "carries",
         "condition",
         "coordinates",
+        "counts",
+        "grid",
         "indices",
         "input_length",
         "k",

@@ -11,6 +11,7 @@ package_files = [
   '_function.py',
   '_gradients.py',
   '_graph.py',
+  '_image.py',
   '_indexing.py',
   '_layers.py',
   '_library.py',

@@ -175,7 +175,7 @@ static const op ops[] = {
     {"Transpose", import_transpose, 1, FOLD_MOVE},
     {"Trilu", import_trilu, 2, FOLD_NUMBERS},
     {"Unsqueeze", import_unsqueeze, 2, FOLD_MOVE},
-    {"Upsample", import_upsample, 2, .since = 9},
+    {"Upsample", import_upsample, 2, .since = 7},
     {"Where", import_where, 3, FOLD_WHERE},
     {"Xor", import_binary, 2, FOLD_NUMBERS, .binary = kt_logical_xor},
 };

@@ -1,6 +1,7 @@
 nn_tests = executable('test-nn',
   'test_activations.c',
   'test_attention.c',
+  'test_color.c',
   'test_convolution.c',
   'test_ctc.c',
   'test_interpolation.c',

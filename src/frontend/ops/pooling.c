@@ -1,6 +1,4 @@
-/* Shrinking images by pooling, and enlarging them by whole factors. */
-#include <inttypes.h>
-
+/* Pooling: the maximum or the average of each window. */
 #include "frontend/formula.h"
 #include "frontend/ops/sliding.h"
 #include "frontend/settings.h"
@@ -109,66 +107,4 @@ kt_tensor *kt_adaptive_pool(kt_tensor *x, kt_ints output_size,
         y = pool_axis_to(y, first + (int)i, output_size.items[i % output_size.count],
                          averages ? OP_add : OP_max);
     return ir_cast(y, x->type.dtype);
-}
-
-typedef kt_tensor *enlarger(kt_tensor *x, int axis, int64_t factor);
-
-static kt_tensor *repeat_along(kt_tensor *x, int axis, int64_t factor) {
-    kt_tensor *single = ir_keep_axes(x, KT_AXES(axis + 1));
-    ir_type repeated = single->type, merged = x->type;
-    repeated.dims[axis + 1] = factor;
-    merged.dims[axis] = dim_mul(&x->graph->dims, merged.dims[axis], factor);
-    return ir_reshape(ir_broadcast(single, (kt_ints){repeated.rank, repeated.dims}),
-                      (kt_ints){merged.rank, merged.dims});
-}
-
-/* Output i samples the input at (2i + 1 - factor) / (2 factor). Gather clamps at the far edge. */
-static kt_tensor *interpolate_along(kt_tensor *x, int axis, int64_t factor) {
-    kt_graph *g = x->graph;
-    kt_dim count = dim_mul(&g->dims, x->type.dims[axis], factor);
-    kt_tensor *outputs = ir_iota(g, (ir_type){KT_I64, 1, {count}}, 0);
-    kt_tensor *numerator = at_least(plus(times(outputs, 2), 1 - (double)factor), 0);
-    kt_tensor *denominator = ir_number(g, KT_I64, 2 * (double)factor);
-    kt_tensor *index = divide(numerator, denominator);
-    kt_tensor *rest = ir_cast(ir_binary(OP_rem, numerator, denominator), x->type.dtype);
-
-    kt_tensor *weight =
-        formula_append_axes(times(rest, 0.5 / (double)factor), x->type.rank - 1 - axis);
-    kt_tensor *low = ir_gather(x, index, axis), *high = ir_gather(x, plus(index, 1), axis);
-    return add(low, multiply(subtract(high, low), weight));
-}
-
-static kt_tensor *enlarge(kt_tensor *x, kt_ints factors, kt_data_format format, enlarger *along) {
-    kt_graph *g = x->graph;
-    formula_require_rank(x, (int)factors.count + 2, "the input");
-    int axis = settings_data_format(g, format) == KT_CHANNELS_FIRST ? 2 : 1;
-    FOR_EACH (factor, factors) {
-        if (*factor < 1 || *factor > INT32_MAX)
-            ir_fail(g, "a factor must be from 1 to 2^31 - 1, not %" PRId64, *factor);
-        if (ir_failed(g)) return &g->poison;
-        if (*factor > 1) x = along(x, axis, *factor);
-        axis++;
-    }
-    return x;
-}
-
-kt_tensor *kt_resize_images(kt_tensor *x, int64_t height_factor, int64_t width_factor,
-                            kt_data_format data_format, const kt_resize_options *options) {
-    API_OP(x);
-    API_OPTIONS(kt_resize_options, given, options);
-    kt_ints factors = KT_INTS(height_factor, width_factor);
-    if ((unsigned)given.interpolation > KT_BILINEAR)
-        return ir_fail(g, "the interpolation must be nearest or bilinear");
-    if (given.interpolation != KT_BILINEAR) return enlarge(x, factors, data_format, repeat_along);
-
-    kt_dtype dtype = dtype_is_float(x->type.dtype) ? x->type.dtype : KT_F32;
-    kt_tensor *wide = ir_cast(x, working_dtype(dtype));
-    return ir_cast(enlarge(wide, factors, data_format, interpolate_along), dtype);
-}
-
-kt_tensor *kt_resize_volumes(kt_tensor *x, int64_t depth_factor, int64_t height_factor,
-                             int64_t width_factor, kt_data_format data_format) {
-    API_OP(x);
-    return enlarge(x, KT_INTS(depth_factor, height_factor, width_factor), data_format,
-                   repeat_along);
 }

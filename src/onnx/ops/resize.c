@@ -1,9 +1,7 @@
-/* Resize, one axis at a time. The positions and weights are tensors, so sizes may be open, and the
- * compiler takes them out of the call where they are not. They are computed in f64. */
+/* Resize: works out where ONNX's conventions put each output, and has kt_sample_axis read there. */
 #include "onnx/ops/rules.h"
 
-typedef enum { NEAREST, LINEAR, CUBIC } filter;
-typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL } rounding;
+typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, BEFORE_OPSET_11 } rounding;
 typedef enum {
     HALF_PIXEL,
     SYMMETRIC,
@@ -16,104 +14,63 @@ typedef enum {
 
 typedef struct {
     node *n;
-    filter filter;
+    kt_interpolation filter;
     rounding rounding;
     mapping mapping;
-    double cubic_a, outside_value;
+    double cubic_coefficient, outside_value;
     bool antialiases, excludes_outside;
 } resampler;
 
 typedef struct {
+    kt_dim numerator, denominator;
+} fraction;
+
+typedef struct {
     size_t axis;
     kt_dim from, to;
-    double scale;           /* or 0 for exactly to / from */
-    kt_tensor *start, *end; /* of the crop, as fractions */
+    fraction scale;
+    kt_tensor *start, *end; /* of the crop, as shares of the axis */
 } stretch;
 
 static kt_tensor *number(const resampler *r, double x) {
     return kt_scalar(r->n->g, KT_F64, x);
 }
 
-/* x / scale, without rounding the ratio of two sizes first. */
+/* x / scale. The division comes last, so that a position which should be whole is. */
 static kt_tensor *unscaled(const stretch *s, kt_tensor *x) {
-    if (s->scale) return kt_prim_div(x, kt_scalar_like(x, s->scale));
-    return kt_prim_div(kt_multiply(x, size_like(x, s->from)), size_like(x, s->to));
+    return kt_prim_div(kt_multiply(x, size_like(x, s->scale.denominator)),
+                       size_like(x, s->scale.numerator));
 }
 
 /* Where each output lies in the input. */
 static kt_tensor *source_positions(const resampler *r, const stretch *s) {
     kt_tensor *at = kt_prim_iota(r->n->g, KT_F64, KT_SHAPE(s->to), 0), *zero = number(r, 0);
-    kt_tensor *from = size_like(at, s->from), *to = size_like(at, s->to), *last = plus(from, -1);
-    kt_tensor *exact = s->scale ? times(from, s->scale) : to; /* the length before rounding */
-    kt_tensor *is_long = kt_greater(to, number(r, 1));
+    kt_tensor *to = size_like(at, s->to), *last = plus(size_like(at, s->from), -1);
+    kt_tensor *is_long = kt_greater(to, number(r, 1)), *middle = times(last, 0.5);
     kt_tensor *centers = unscaled(s, plus(at, 0.5)), *half_pixel = plus(centers, -0.5);
-    kt_tensor *spread =
-        kt_where(is_long, kt_prim_div(kt_multiply(at, last), plus(exact, -1)), zero);
+    kt_tensor *spread = kt_where(is_long, kt_prim_div(kt_multiply(at, last), plus(to, -1)), zero);
     switch (r->mapping) {
     case HALF_PIXEL: return half_pixel;
-    case SYMMETRIC: return kt_add(half_pixel, times(kt_subtract(from, unscaled(s, to)), 0.5));
+    case SYMMETRIC: return kt_add(middle, unscaled(s, kt_subtract(plus(at, 0.5), times(to, 0.5))));
     case PYTORCH: return kt_where(is_long, half_pixel, zero);
     case CORNERS: return spread;
     case ASYMMETRIC: return unscaled(s, at);
     case HALF_FOR_NEAREST: return centers;
     case CROP: break;
     }
-    kt_tensor *along = kt_where(is_long, spread, times(last, 0.5));
+    kt_tensor *along = kt_where(is_long, spread, middle);
     return kt_add(kt_multiply(s->start, last), kt_multiply(along, kt_subtract(s->end, s->start)));
 }
 
-static kt_tensor *rounded(const resampler *r, kt_tensor *positions) {
-    static const double shifts[] = {[PREFER_FLOOR] = -0.5, [PREFER_CEIL] = 0.5, [CEIL] = 0};
-    bool goes_up = r->rounding == PREFER_FLOOR || r->rounding == CEIL;
-    return (goes_up ? kt_ceil : kt_floor)(plus(positions, shifts[r->rounding]));
-}
-
-kt_tensor *onnx_linear_weight(kt_tensor *distance) {
-    return kt_relu(plus(kt_negative(distance), 1), NULL);
-}
-
-/* Keys' kernel, which is zero at the distances 1 and 2. */
-kt_tensor *onnx_cubic_weight(kt_tensor *distance, double a) {
-    kt_tensor *d = kt_minimum(distance, kt_scalar_like(distance, 2));
-    kt_tensor *near = plus(kt_multiply(plus(times(d, a + 2), -1), d), -1);
-    kt_tensor *far = times(kt_square(plus(d, -2)), a);
-    return kt_multiply(plus(d, -1), kt_where(kt_less(d, kt_scalar_like(d, 1)), near, far));
-}
-
-/* Antialiasing widens the filter by as much as the axis shrinks. */
-static double filter_width(const resampler *r, const stretch *s) {
-    if (!r->antialiases) return 1;
-    REQUIRE(r->n, s->scale || (kt_dim_is_constant(s->from) && kt_dim_is_constant(s->to)),
-            "antialiasing needs a known scale; pin the open sizes");
-    double width = s->scale ? 1 / s->scale : (double)s->from / (double)MAX(s->to, 1);
-    REQUIRE(r->n, width < INT32_MAX, "the scale is too small");
-    return fmax(width, 1);
-}
-
-/* A gather clamps, which repeats the edges. */
-static kt_tensor *interpolate(const resampler *r, kt_tensor *x, const stretch *s,
-                              kt_tensor *centers) {
-    double width = filter_width(r, s), reach = ceil(width * (r->filter == CUBIC ? 2 : 1));
-    kt_tensor *offsets = onnx_positions(r->n->g, KT_F64, 2 * (kt_dim)reach, 1, 2);
-    centers = onnx_along(centers, 0, 2);
-    kt_tensor *taps = kt_add(kt_floor(centers), plus(offsets, 1 - reach));
-    kt_tensor *distances = times(kt_abs(kt_subtract(taps, centers)), 1 / width);
-    kt_tensor *weights = r->filter == CUBIC ? onnx_cubic_weight(distances, r->cubic_a)
-                                            : onnx_linear_weight(distances);
-    if (r->excludes_outside) {
-        kt_tensor *last = plus(size_like(taps, s->from), -1);
-        weights =
-            kt_where(kt_equal(taps, kt_clip(taps, number(r, 0), last)), weights, number(r, 0));
+static kt_tensor *rounded(const resampler *r, const stretch *s, kt_tensor *positions) {
+    switch (r->rounding) {
+    case PREFER_FLOOR: return kt_ceil(plus(positions, -0.5));
+    case PREFER_CEIL: return kt_floor(plus(positions, 0.5));
+    case FLOOR: return kt_floor(positions);
+    case CEIL: return kt_ceil(positions);
+    case BEFORE_OPSET_11: break;
     }
-    if (r->excludes_outside || r->antialiases)
-        weights =
-            kt_prim_div(weights, kt_sum(weights, KT_REDUCE(.axis = KT_AXES(1), .keepdims = 1)));
-
-    dims trailing = repeated(1, rank_of(x) - MIN(s->axis + 1, rank_of(x)));
-    weights = onnx_regroup(cast_like(weights, x), 2, 2, INTS(trailing));
-    kt_tensor *neighbours = kt_prim_gather(x, kt_prim_cast(taps, KT_I64), (int64_t)s->axis);
-    return kt_prim_reduce(kt_multiply(neighbours, weights), KT_AXES((int64_t)s->axis + 1),
-                          KT_COMBINE_ADD);
+    return (s->scale.numerator < s->scale.denominator ? kt_ceil : kt_floor)(positions);
 }
 
 /* `is_inside` collects which outputs a crop takes from within the input. */
@@ -125,47 +82,92 @@ static kt_tensor *resize_axis(const resampler *r, kt_tensor *x, const stretch *s
         *is_inside =
             kt_logical_and(*is_inside, onnx_along(kt_equal(centers, nearest), s->axis, rank_of(x)));
     }
-    if (r->filter != NEAREST) return interpolate(r, x, s, centers);
-    return kt_prim_gather(x, kt_prim_cast(rounded(r, centers), KT_I64), (int64_t)s->axis);
+    if (r->filter == KT_NEAREST)
+        return kt_sample_axis(x, (int64_t)s->axis, rounded(r, s, centers), NULL);
+
+    kt_ints shrinking = KT_INTS(s->scale.denominator, s->scale.numerator);
+    kt_sample_axis_options options = {
+        .size = sizeof options, .interpolation = r->filter, .exclude_outside = r->excludes_outside};
+    if (r->antialiases) options.antialias = shrinking;
+    if (r->filter == KT_BICUBIC) options.cubic_coefficient = KT_SOME(r->cubic_coefficient);
+    return kt_sample_axis(x, (int64_t)s->axis, centers, &options);
 }
 
-static bool changes(const resampler *r, const stretch *s) {
-    return s->from != s->to || (s->scale && s->scale != 1) || r->mapping == CROP;
+/* A scale such as 1.05 may leave a size as it is. ONNX Runtime and PyTorch then both copy the axis
+ * if they antialias, or if no other size changes either. */
+static bool changes(const resampler *r, const stretch *s, bool shape_changes) {
+    if (s->from != s->to || r->mapping == CROP) return true;
+    return s->scale.numerator != s->scale.denominator && shape_changes && !r->antialiases;
 }
 
 /* The channels of an image go last meanwhile, where the convolutions around it have them. */
 static kt_tensor *resize(const resampler *r, const stretch *stretches, size_t count) {
-    kt_tensor *given = node_input(r->n, 0), *x = r->filter == NEAREST ? given : onnx_widen(given);
+    bool filters = r->filter != KT_NEAREST;
+    kt_tensor *given = node_input(r->n, 0), *x = filters ? onnx_widen(given) : given;
     size_t rank = rank_of(given), channels = rank > 2 ? 1 : rank - 1;
     kt_tensor *is_inside = kt_scalar(r->n->g, KT_BOOL, true);
+    bool shape_changes = false;
+    for (size_t i = 0; i < count; i++)
+        shape_changes |= stretches[i].from != stretches[i].to;
     x = onnx_move_axis(x, channels, rank - 1);
     for (size_t i = 0; i < count; i++) {
         stretch s = stretches[i];
         s.axis = s.axis == channels ? rank - 1 : s.axis - (s.axis > channels);
-        if (changes(r, &s)) x = resize_axis(r, x, &s, &is_inside);
+        if (changes(r, &s, shape_changes)) x = resize_axis(r, x, &s, &is_inside);
     }
     if (r->mapping == CROP) x = kt_where(is_inside, x, cast_like(number(r, r->outside_value), x));
-    if (r->filter != NEAREST && !kt_is_float_dtype(kt_tensor_dtype(given))) x = kt_round(x);
+    if (filters && !kt_is_float_dtype(kt_tensor_dtype(given))) x = kt_round(x);
     return onnx_move_axis(cast_like(x, given), rank - 1, channels);
 }
 
 /* Reading the node */
 
-/* An open size can only be multiplied by a ratio of whole numbers. */
+/* What an f32 scale was meant to be, such as 1/3: the first convergent of its continued fraction
+ * that rounds to it. */
+static fraction meant_fraction(double scale) {
+    fraction before = {0, 1}, now = {1, 0};
+    double dividend = scale, divisor = 1;
+    do {
+        double rest = fmod(dividend, divisor);
+        kt_dim term = (kt_dim)round((dividend - rest) / divisor);
+        fraction next = {term * now.numerator + before.numerator,
+                         term * now.denominator + before.denominator};
+        before = now;
+        now = next;
+        dividend = divisor;
+        divisor = rest;
+    } while (divisor > 0 &&
+             (float)((double)now.numerator / (double)now.denominator) != (float)scale);
+    return now;
+}
+
+/* The new size is an f32 product, rounded down. An open size has to use the fraction instead, which
+ * gives the same if it is simple, and if the scale falls short of it by less than a product rounds.
+ */
 static void scale_by(const node *n, stretch *s, double scale) {
-    enum { DENOMINATOR = 1 << 10 };
-    REQUIRE(n, scale > 0 && scale * fmax((double)s->from, 1) < INT32_MAX,
+    enum { LARGEST_SIMPLE_DENOMINATOR = 1 << 10 };
+    REQUIRE(n, scale * INT32_MAX > 1 && scale * fmax((double)s->from, 1) < INT32_MAX,
             "the scale %g is out of range", scale);
-    s->scale = scale;
+    s->scale = meant_fraction(scale);
     if (kt_dim_is_constant(s->from)) {
-        s->to = (kt_dim)(float)(scale * (double)s->from); /* as the f32 scale was meant */
+        s->to = (kt_dim)(float)(scale * (double)s->from);
         return;
     }
-    REQUIRE(n, scale * DENOMINATOR == floor(scale * DENOMINATOR),
+    double shortfall = 1 - scale * (double)s->scale.denominator / (double)s->scale.numerator;
+    REQUIRE(n, s->scale.denominator <= LARGEST_SIMPLE_DENOMINATOR && shortfall < 0x1p-25,
             "an open size cannot be scaled by %g; pin it", scale);
-    kt_dim numerator = (kt_dim)(scale * DENOMINATOR), common = gcd(numerator, DENOMINATOR);
-    s->to = kt_dim_divide(n->g, kt_dim_multiply(n->g, s->from, numerator / common),
-                          DENOMINATOR / common);
+    s->to = kt_dim_divide(n->g, kt_dim_multiply(n->g, s->from, s->scale.numerator),
+                          s->scale.denominator);
+}
+
+static void read_scales(node *n, size_t input, stretch *stretches, size_t count) {
+    const double *scales = node_numbers(n, input, count);
+    for (size_t i = 0; i < count; i++)
+        scale_by(n, &stretches[i], scales[i]);
+}
+
+static double value_of(fraction f) {
+    return (double)f.numerator / (double)f.denominator;
 }
 
 static void read_sizes(node *n, stretch *stretches, size_t count) {
@@ -177,17 +179,23 @@ static void read_sizes(node *n, stretch *stretches, size_t count) {
         node_choice(n, "keep_aspect_ratio_policy", CHOICES("stretch", "not_larger", "not_smaller"));
     kt_ints sizes = node_sizes(n, 3);
     REQUIRE(n, sizes.count == count, "it needs a size for each of %zu axes", count);
-    double scale = NAN;
+    fraction common = {0, 1};
     for (size_t i = 0; i < count; i++) {
         stretch *s = &stretches[i];
         s->to = sizes.items[i];
-        REQUIRE(n, policy == STRETCH || (s->from > 0 && s->to >= 0),
+        s->scale = (fraction){s->to, s->from};
+        if (policy == STRETCH) continue;
+        REQUIRE(n, s->from > 0 && s->to >= 0,
                 "keeping the aspect ratio needs plain sizes; pin the open ones");
-        scale = (policy == NOT_LARGER ? fmin : fmax)(scale, (double)s->to / (double)s->from);
+        if (!i || (value_of(s->scale) < value_of(common)) == (policy == NOT_LARGER))
+            common = s->scale;
     }
     for (size_t i = 0; i < count && policy != STRETCH; i++) {
-        scale_by(n, &stretches[i], scale);
-        stretches[i].to = (kt_dim)(scale * (double)stretches[i].from + 0.5);
+        stretch *s = &stretches[i];
+        double to = round((double)s->from * (double)common.numerator / (double)common.denominator);
+        REQUIRE(n, to < INT32_MAX, "the scale %g is out of range", value_of(common));
+        s->scale = common;
+        s->to = (kt_dim)to;
     }
 }
 
@@ -199,28 +207,37 @@ static size_t plan_stretches(node *n, stretch *stretches) {
     return axes.count;
 }
 
-/* Also Resize before opset 11. */
+static kt_interpolation read_filter(node *n) {
+    static const kt_interpolation filters[] = {KT_NEAREST, KT_BILINEAR, KT_BICUBIC};
+    return filters[node_choice(n, "mode", CHOICES("nearest", "linear", "cubic"))];
+}
+
+/* Also Resize before opset 11. Before opset 9 the scales are an attribute. */
 kt_tensor *import_upsample(node *n) {
     stretch stretches[KT_MAX_RANK];
     size_t count = plan_stretches(n, stretches);
-    const double *scales = node_numbers(n, 1, count);
-    for (size_t i = 0; i < count; i++) {
-        REQUIRE(n, scales[i] >= 1, "before opset 11, only enlarging is supported");
-        scale_by(n, &stretches[i], scales[i]);
+    const attribute_proto *scales = node_attribute(n, "scales", ATTRIBUTE_TYPE(FLOATS));
+    if (scales) {
+        REQUIRE(n, scales->n_floats == count, "it needs a scale for each of %zu axes", count);
+        for (size_t i = 0; i < count; i++)
+            scale_by(n, &stretches[i], scales->floats[i]);
+    } else {
+        read_scales(n, 1, stretches, count);
     }
-    resampler r = {n, node_choice(n, "mode", CHOICES("nearest", "linear")), FLOOR, ASYMMETRIC};
+    resampler r = {n, read_filter(n), BEFORE_OPSET_11, ASYMMETRIC};
+    REQUIRE(n, r.filter != KT_BICUBIC, "the cubic mode needs opset 11");
     return resize(&r, stretches, count);
 }
 
 static resampler read_resampler(node *n) {
-    resampler r = {n, node_choice(n, "mode", CHOICES("nearest", "linear", "cubic"))};
+    resampler r = {n, read_filter(n)};
     r.rounding = node_choice(n, "nearest_mode",
                              CHOICES("round_prefer_floor", "round_prefer_ceil", "floor", "ceil"));
     r.mapping = node_choice(n, "coordinate_transformation_mode",
                             CHOICES("half_pixel", "half_pixel_symmetric", "pytorch_half_pixel",
                                     "align_corners", "asymmetric", "tf_crop_and_resize",
                                     "tf_half_pixel_for_nn"));
-    r.cubic_a = node_float(n, "cubic_coeff_a", -0.75);
+    r.cubic_coefficient = node_float(n, "cubic_coeff_a", -0.75);
     r.outside_value = node_float(n, "extrapolation_value", 0);
     r.antialiases = node_int(n, "antialias", 0);
     r.excludes_outside = node_int(n, "exclude_outside", 0);
@@ -241,9 +258,7 @@ kt_tensor *import_resize(node *n) {
         read_sizes(n, stretches, count);
     } else {
         node_string(n, "keep_aspect_ratio_policy", ""); /* bears on sizes alone */
-        const double *scales = node_numbers(n, 2, count);
-        for (size_t i = 0; i < count; i++)
-            scale_by(n, &stretches[i], scales[i]);
+        read_scales(n, 2, stretches, count);
     }
     return resize(&r, stretches, count);
 }

@@ -62,10 +62,6 @@ reduction onnx_l1, onnx_l2, onnx_log_sum, onnx_log_sum_exp, onnx_sum_square;
 /* resize.c */
 op_rule import_resize, import_upsample;
 
-/* The share of an element at a distance from the point that is sampled. */
-kt_tensor *onnx_linear_weight(kt_tensor *distance);
-kt_tensor *onnx_cubic_weight(kt_tensor *distance, double a);
-
 /* sampling.c */
 op_rule import_affine_grid, import_grid_sample;
 
