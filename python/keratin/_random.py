@@ -1,7 +1,7 @@
 """Random numbers. An op draws afresh in each call, unless it is stateless and so has a key."""
 
 from keratin._call import binding, op
-from keratin._tensor import DType, ShapeLike, Tensor, TensorLike
+from keratin._tensor import Dim, DType, ShapeLike, Tensor, TensorLike
 
 
 @op
@@ -32,11 +32,40 @@ def truncated_normal(
 ) -> Tensor: ...
 @op
 def random_binomial(
-    shape: ShapeLike, p: float = 0.0, dtype: DType = None, seed: int | None = None
+    shape: ShapeLike,
+    p: float = 0.0,
+    dtype: DType = None,
+    seed: int | None = None,
+    counts: TensorLike | None = None,
+    probabilities: TensorLike | None = None,
 ) -> Tensor: ...
 @binding("random_binomial")
 def random_bernoulli(
     shape: ShapeLike, p: float = 0.0, dtype: DType = None, seed: int | None = None
+) -> Tensor: ...
+@op
+def random_poisson(
+    shape: ShapeLike, rate: TensorLike, dtype: DType = None, seed: int | None = None
+) -> Tensor: ...
+@op
+def random_gamma(
+    shape: ShapeLike, alpha: TensorLike, dtype: DType = None, seed: int | None = None
+) -> Tensor: ...
+@op
+def random_beta(
+    shape: ShapeLike,
+    alpha: TensorLike,
+    beta: TensorLike,
+    dtype: DType = None,
+    seed: int | None = None,
+) -> Tensor: ...
+@op
+def random_categorical(
+    logits: TensorLike, num_samples: Dim, dtype: DType = None, seed: int | None = None
+) -> Tensor: ...
+@op
+def random_shuffle(
+    x: TensorLike, axis: int = 0, independent: bool = False, seed: int | None = None
 ) -> Tensor: ...
 @op
 def dropout(
@@ -83,7 +112,32 @@ def stateless_truncated_normal(
 ) -> Tensor: ...
 @op
 def stateless_random_binomial(
-    key: TensorLike, shape: ShapeLike, p: float = 0.0, dtype: DType = None
+    key: TensorLike,
+    shape: ShapeLike,
+    p: float = 0.0,
+    dtype: DType = None,
+    counts: TensorLike | None = None,
+    probabilities: TensorLike | None = None,
+) -> Tensor: ...
+@op
+def stateless_random_poisson(
+    key: TensorLike, shape: ShapeLike, rate: TensorLike, dtype: DType = None
+) -> Tensor: ...
+@op
+def stateless_random_gamma(
+    key: TensorLike, shape: ShapeLike, alpha: TensorLike, dtype: DType = None
+) -> Tensor: ...
+@op
+def stateless_random_beta(
+    key: TensorLike, shape: ShapeLike, alpha: TensorLike, beta: TensorLike, dtype: DType = None
+) -> Tensor: ...
+@op
+def stateless_random_categorical(
+    key: TensorLike, logits: TensorLike, num_samples: Dim, dtype: DType = None
+) -> Tensor: ...
+@op
+def stateless_random_shuffle(
+    key: TensorLike, x: TensorLike, axis: int = 0, independent: bool = False
 ) -> Tensor: ...
 @op
 def stateless_random_bits(key: TensorLike, shape: ShapeLike) -> Tensor: ...

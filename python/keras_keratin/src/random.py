@@ -91,11 +91,7 @@ def categorical(logits: Any, num_samples: int, dtype: Any = "int32", seed: Any =
 
 @op
 def _categorical(key: Node, logits: Node, num_samples: int, dtype: str) -> Node:
-    """Counts the classes that end below a uniform point."""
-    ends = kt.cumsum(kt.softmax(dtypes.cast(logits, "float64")), axis=-1)
-    shares = kt.stateless_random_uniform(key, (sizes(logits)[0], num_samples), dtype="float64")
-    is_below = ends[:, None, :-1] <= (shares * ends[:, -1:])[..., None]
-    return dtypes.cast(kt.sum(dtypes.cast(is_below, "int32"), axis=-1), dtype)
+    return kt.stateless_random_categorical(key, logits, num_samples, dtype=dtype)
 
 
 def dropout(inputs: Any, rate: Any, noise_shape: Shape | None = None, seed: Any = None) -> Any:
@@ -134,11 +130,7 @@ def shuffle(x: Any, axis: int = 0, seed: Any = None) -> Node:
 
 @op
 def _shuffle(key: Node, x: Node, axis: int) -> Node:
-    order = kt.argsort(kt.stateless_random_bits(key, sizes(x)), axis=axis)
-    return kt.take_along_axis(x, order, axis)
-
-
-# The rest loop until every element has its value.
+    return kt.stateless_random_shuffle(key, x, axis=axis, independent=True)
 
 
 def gamma(shape: Shape, alpha: Any, dtype: Any = None, seed: Any = None) -> Node:
@@ -147,7 +139,7 @@ def gamma(shape: Shape, alpha: Any, dtype: Any = None, seed: Any = None) -> Node
 
 @op
 def _gamma(key: Node, shape: Shape, alpha: Node, dtype: str) -> Node:
-    return dtypes.cast(kt.exp(_log_gamma(key, _parameter(alpha, shape))), dtype)
+    return dtypes.cast(kt.stateless_random_gamma(key, shape, _exact(alpha), dtype="float64"), dtype)
 
 
 def beta(shape: Shape, alpha: Any, beta: Any, dtype: Any = None, seed: Any = None) -> Node:
@@ -156,7 +148,8 @@ def beta(shape: Shape, alpha: Any, beta: Any, dtype: Any = None, seed: Any = Non
 
 @op
 def _beta(key: Node, shape: Shape, alpha: Node, beta: Node, dtype: str) -> Node:
-    return dtypes.cast(_draw_beta(key, _parameter(alpha, shape), _parameter(beta, shape)), dtype)
+    draws = kt.stateless_random_beta(key, shape, _exact(alpha), _exact(beta), dtype="float64")
+    return dtypes.cast(draws, dtype)
 
 
 def binomial(
@@ -167,87 +160,12 @@ def binomial(
 
 @op
 def _binomial(key: Node, shape: Shape, counts: Node, probabilities: Node, dtype: str) -> Node:
-    """Of n uniform trials, draws only the median one. That settles half of them."""
-
-    def halve(key: Node, n: Node, p: Node, successes: Node) -> tuple[Node, ...]:
-        key, own = _split(key, 2)
-        rank = kt.floor(n / 2) + 1
-        median = _draw_beta(own, rank, kt.maximum(n + 1 - rank, 1))
-        succeeds = (median < p) & (n > 0)
-        return (
-            key,
-            kt.where(succeeds, n - rank, rank - 1),
-            kt.where(succeeds, (p - median) / (1 - median), p / median),
-            successes + kt.where(succeeds, rank, 0),
-        )
-
-    n = kt.floor(_parameter(counts, shape))
-    p = kt.stop_gradient(_parameter(probabilities, shape))
-    is_valid = kt.isfinite(n) & (n >= 0) & (p >= 0) & (p <= 1)
-    first = _split(key, 1)[0], kt.where(is_valid, n, 0), p, keratin.zeros_like(n)
-    successes = keratin.while_loop(lambda _, n, *rest: kt.any(n > 0), halve, first)[-1]
-    return dtypes.cast(kt.where(is_valid, successes, float("nan")), dtype)
+    draws = kt.stateless_random_binomial(
+        key, shape, counts=_exact(counts), probabilities=_exact(probabilities), dtype="float64"
+    )
+    return dtypes.cast(draws, dtype)
 
 
-def _parameter(x: Node, shape: Shape) -> Node:
-    return kt.broadcast_to(dtypes.cast(x, "float64"), shape)
-
-
-def _split(key: Node, count: int) -> list[Node]:
-    return kt.unstack(kt.stateless_random_bits(key, (count, 2)))
-
-
-def _draw_beta(key: Node, a: Node, b: Node) -> Node:
-    logarithms = _log_gamma(key, kt.stack([a, b]))
-    return kt.sigmoid(logarithms[0] - logarithms[1])
-
-
-def _log_gamma(key: Node, alpha: Node) -> Node:
-    """Its gradient is that of the quantile that was drawn."""
-
-    def draw(alpha: Node) -> tuple[Node, Callable[[Node], Node]]:
-        log_x = _draw_log_gamma(key, alpha)
-        return log_x, lambda cotangent: cotangent * _log_quantile_slope(log_x, alpha)
-
-    return keratin.custom_gradient(draw)(alpha)
-
-
-def _log_quantile_slope(log_x: Node, alpha: Node) -> Node:
-    """Differentiates the power series of the distribution function by alpha, term by term."""
-
-    def add_term(a: Node, digamma: Node, term: Node, total: Node) -> tuple[Node, ...]:
-        return a + 1, digamma + 1 / a, term * x / a, total + term * (digamma - log_x)
-
-    x, ones = kt.exp(log_x), keratin.ones_like(alpha)
-    first = alpha + 1, _digamma(alpha + 1), ones, 0 * ones
-    last = keratin.while_loop(lambda *carries: kt.any(carries[2] > 1e-16), add_term, first)
-    return last[-1] / alpha
-
-
-def _digamma(x: Node) -> Node:
-    """For x > 0: the asymptotic series, ten steps further up."""
-    far = x + 10
-    q = 1 / (far * far)
-    series = kt.log(far) - 0.5 / far - q * (1 / 12 - q * (1 / 120 - q / 252))
-    return series - kt.sum(1 / (x[..., None] + [*range(10)]), axis=-1)
-
-
-def _draw_log_gamma(key: Node, alpha: Node) -> Node:
-    """Marsaglia and Tsang's method. In logarithms, a small alpha does not underflow."""
-
-    def log_uniform(key: Node) -> Node:
-        return kt.log1p(-kt.stateless_random_uniform(key, sizes(alpha), dtype="float64"))
-
-    def propose(key: Node, value: Node, is_done: Node) -> tuple[Node, ...]:
-        key, for_normal, for_test = _split(key, 3)
-        z = kt.stateless_random_normal(for_normal, sizes(alpha), dtype="float64")
-        log_v = 3 * kt.log1p(z * kt.rsqrt(9 * d))  # NaN, and so refused, for v < 0
-        accepts = log_uniform(for_test) < z * z / 2 + d * (log_v - kt.expm1(log_v))
-        return key, kt.where(accepts & ~is_done, log_v, value), is_done | accepts
-
-    key, for_boost = _split(key, 2)
-    d = alpha + 2 / 3  # the draw is for alpha + 1, which a last factor brings down
-    is_valid = kt.isfinite(alpha) & (alpha >= 0)
-    first = key, keratin.zeros_like(alpha) + float("nan"), ~is_valid
-    log_v = keratin.while_loop(lambda *carries: ~kt.all(carries[-1]), propose, first)[1]
-    return kt.log(d) + log_v + log_uniform(for_boost) / alpha
+def _exact(parameter: Node) -> Node:
+    """A Python number would otherwise be rounded to floatx."""
+    return dtypes.cast(parameter, "float64")
