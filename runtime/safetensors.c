@@ -191,7 +191,7 @@ const char *kt_rt_safetensors_index(kt_rt_shards *all, kt_rt_shard *shard) {
     uint64_t length = UINT64_MAX;
     kt_rt_os_read_file(shard->file, 0, &length, sizeof length);
     if (memcmp(&length, "PK\3\4", 4) == 0 && length >> 32)
-        return "it is a zip archive, as .npz is, and not a safetensors file; see kt_npz_load";
+        return "it is a zip archive, as .npz is, and not a safetensors file; see kt_store_import";
     if (shard->bytes < sizeof length || length > KT_RT_LONGEST_JSON)
         return "it is not a safetensors file, or its header is above 100 MB";
     shard->data_start = sizeof length + length;

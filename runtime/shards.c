@@ -38,17 +38,10 @@ static const char *shards_open_file(kt_rt_shards *all, const char *name) {
     return cause;
 }
 
-static const char *shards_open_tensors(kt_rt_shards *all, const char *name) {
-    const char *cause = shards_open_file(all, name);
-    return cause ? cause : kt_rt_safetensors_index(all, all->files);
-}
-
 /* The whole file becomes its header. */
-static kt_rt_json shards_open_json(kt_rt_shards *all, const char *name) {
+static kt_rt_json shards_read_json(kt_rt_shard *file) {
     static char nothing[1];
-    const char *cause = shards_open_file(all, name);
-    kt_rt_shard *file = all->files;
-    if (!cause && file->bytes > KT_RT_LONGEST_JSON) cause = "it is above 100 MB";
+    const char *cause = file->bytes > KT_RT_LONGEST_JSON ? "it is above 100 MB" : NULL;
     if (!cause) {
         file->header = calloc((size_t)file->bytes + 1, 1);
         cause = file->header ? kt_rt_os_read_file(file->file, 0, file->header, (size_t)file->bytes)
@@ -80,11 +73,12 @@ static const char *shards_open_once(kt_rt_shards *all, const char *name) {
     all->source.path = all->path;
     if (count == MOST_SHARDS) return "it names more than 512 shards";
     if (strchr(name, '/')) return "it names a shard outside its own folder";
-    return shards_open_tensors(all, name);
+    const char *cause = shards_open_file(all, name);
+    return cause ? cause : kt_rt_safetensors_index(all, all->files);
 }
 
-static const char *shards_open_index(kt_rt_shards *all, const char *name) {
-    kt_rt_json json = shards_open_json(all, name);
+static const char *shards_read_index(kt_rt_shards *all) {
+    kt_rt_json json = shards_read_json(all->files);
     const kt_rt_shard *index = all->files;
     for (size_t i = 0; kt_rt_json_next(&json, "{}", i); i++) {
         if (strcmp(kt_rt_json_key(&json), "weight_map") != 0) {
@@ -113,11 +107,19 @@ static const char *shards_last_part(const char *name) {
     return dot ? dot : "";
 }
 
+/* A safetensors file may have any name, but its eighth byte is zero, as no text's is. */
+static bool shards_is_index(const kt_rt_shard *file) {
+    char eighth = 1;
+    kt_rt_os_read_file(file->file, 7, &eighth, 1);
+    return eighth && strcmp(shards_last_part(file->path), ".json") == 0;
+}
+
 static const char *shards_open(kt_rt_tensor_source *source) {
     kt_rt_shards *all = (kt_rt_shards *)source;
-    const char *name = shards_base_name(all->path);
-    bool is_index = strcmp(shards_last_part(name), ".json") == 0;
-    const char *cause = is_index ? shards_open_index(all, name) : shards_open_tensors(all, name);
+    const char *cause = shards_open_file(all, shards_base_name(all->path));
+    if (cause) return cause;
+    cause = shards_is_index(all->files) ? shards_read_index(all)
+                                        : kt_rt_safetensors_index(all, all->files);
     if (all->alias_count)
         qsort(all->aliases, all->alias_count, sizeof *all->aliases, shards_by_alias);
     return cause;
@@ -147,11 +149,15 @@ static const char *shards_seek_config(kt_rt_shards *all) {
     if (all->has_sought_config) return NULL;
     all->has_sought_config = true;
     int64_t vocabulary = 0;
-    kt_rt_json json = shards_open_json(all, "config.json");
-    if (shards_read_config(&json, &vocabulary, true) && !json.fault)
-        all->tied_vocabulary = vocabulary;
+    const char *cause = shards_open_file(all, "config.json");
+    if (!cause) {
+        kt_rt_json json = shards_read_json(all->files);
+        if (shards_read_config(&json, &vocabulary, true) && !json.fault)
+            all->tied_vocabulary = vocabulary;
+        cause = json.fault;
+    }
     all->source.path = all->path;
-    return json.fault == kt_rt_out_of_memory ? json.fault : NULL;
+    return cause == kt_rt_out_of_memory ? cause : NULL;
 }
 
 /* save_pretrained leaves out "lm_head.weight" and its like, and notes nowhere what they were tied

@@ -3,7 +3,7 @@ set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
 build_packages=(gcc libc6-dev pkgconf meson ninja-build llvm-19-dev libcriterion-dev zlib1g-dev)
-build_packages+=(libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
+build_packages+=(libzip-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
 # What the tests of objects and of installing use, and skip without.
 deploy_packages=(cmake gfortran llvm-19 qemu-user)
 [[ $(uname -m) == aarch64 ]] || deploy_packages+=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross)

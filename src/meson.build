@@ -27,7 +27,7 @@ foreach folder : [
 endforeach
 
 compiler_deps = [llvm, libm, dependency('threads'), cc.find_library('dl', required: false)]
-compiler_deps += onnx_deps
+compiler_deps += [dependency('libzip')] + onnx_deps
 
 # The tests link this one, to reach what the shared library hides.
 compiler_lib = static_library('keratin-internal', sources,

@@ -27,8 +27,14 @@ KT_API kt_status kt_graph_load(kt_graph *graph, const char *path);
 KT_API kt_status kt_graph_parse(kt_graph *graph, const char *source, size_t bytes,
                                 kt_store *values);
 
-/* Reads a NumPy .npy file, in either order and either byte order. Returns NULL on failure, with the
- * reason in `error` unless that is NULL. The caller releases the array. */
+/* kt_store_load for more formats than the runtime has room for: it also reads a NumPy .npz archive,
+ * which it tells by its contents. */
+KT_API kt_status kt_store_import(kt_store *store, const char *path, const kt_load_options *options,
+                                 kt_message *error);
+
+/* Reads a NumPy .npy file, in either order and either byte order, or a .npz archive of one array.
+ * Returns NULL on failure, with the reason in `error` unless that is NULL. The caller releases the
+ * array. */
 KT_API kt_array *kt_npy_load(const char *path, kt_message *error);
 
 /* Writes a .npy file, whole or not at all. NumPy has no bfloat16. `error` may be NULL. */

@@ -86,6 +86,10 @@ typedef struct kt_compile_options {
 
     /* For kt_emit_object alone. */
     const kt_object_options *object;
+
+    /* For kt_jit alone. Non-zero: take no memory for calls. The module tells its memory, its
+     * kernels and its drawing, but cannot be called. */
+    int64_t describe_only;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)
 #define KT_PINS(...) \

@@ -30,6 +30,8 @@ typedef struct kt_onnx_options {
     const char *folder; /* of external data; default: the file's, or none for kt_onnx_parse */
     const char **needs_constant; /* receives the name of an input whose values decide a shape, if
                                     that is why the import failed, and otherwise NULL */
+    kt_file_callback *on_file;   /* hears of the file of each tensor with external data */
+    void *on_file_user;
 } kt_onnx_options;
 #define KT_ONNX(...) KT_OPTIONS(kt_onnx_options, __VA_ARGS__)
 #define KT_ONNX_INPUTS(...)                            \

@@ -63,8 +63,14 @@ def save_checkpoint(path: Path) -> None:
     _on_store(lib.kt_store_save, path)
 
 
-def load_checkpoint(path: Path, *, ignore_extra: bool = False, allow_missing: bool = False) -> None:
-    """Sets the session's variables from a safetensors file, or raises and changes none of them."""
+def load_checkpoint(
+    path: Path, *, ignore_extra: bool = False, allow_missing: bool = False, map: bool = False
+) -> None:
+    """Sets the session's variables from a file, or raises and changes none of them.
+
+    The file is a safetensors file, the index of one in shards, or a .npz archive. With `map`, a
+    safetensors file is mapped and not copied.
+    """
     size = ffi.sizeof("kt_load_options")
-    options = {"size": size, "ignore_extra": ignore_extra, "allow_missing": allow_missing}
-    _on_store(lib.kt_store_load, path, ffi.new("kt_load_options *", options))
+    options = {"ignore_extra": ignore_extra, "allow_missing": allow_missing, "map": map}
+    _on_store(lib.kt_store_import, path, ffi.new("kt_load_options *", {"size": size, **options}))

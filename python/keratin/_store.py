@@ -60,11 +60,11 @@ def announce_writes(graph: Graph) -> None:
 
 
 def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Array]:
-    """Every tensor of a safetensors file."""
+    """Every tensor of a safetensors file, of its shards, or of a .npz archive."""
     graph = Graph()
     store, message = lib.kt_graph_store(graph.handle), ffi.new("kt_message *")
     options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), "add_extra": 1})
-    if lib.kt_store_load(store, os.fsencode(path), options, message):
+    if lib.kt_store_import(store, os.fsencode(path), options, message):
         raise Error(text_of(message.text))
     names = [lib.kt_store_name(store, i) for i in range(lib.kt_store_count(store))]
     return {

@@ -111,7 +111,7 @@ call call_prepare(const request *r, kt_graph *g, kt_function_info function, bool
     size_t input_count = function.inputs.count, count = input_count + function.outputs.count;
     call c = {function, .arrays = allocate(count, sizeof(kt_array *)),
               .data = allocate(count, sizeof(void *))};
-    read_inputs(r->inputs, &function, c.arrays);
+    read_inputs(r, &function, c.arrays);
     for (size_t i = 0; i < input_count && !invents; i++) {
         const kt_tensor *x = function.inputs.items[i];
         if (!c.arrays[i])

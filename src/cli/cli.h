@@ -27,6 +27,8 @@ typedef struct {
     size_t count;
 } pins;
 
+typedef struct source source;
+
 /* The command line. */
 typedef struct request {
     const char *model;
@@ -38,6 +40,7 @@ typedef struct request {
     double seconds, learning_rate;
     bool ignore_extra, allow_missing, freeze, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
+    source **sources; /* the files that have been read for it so far */
 } request;
 
 /* `arguments` follow the command's name, and end with NULL. */
@@ -101,8 +104,24 @@ void require_bounded_sizes(const request *r, kt_graph *g);
 /* What every command that compiles takes from the request. */
 kt_compile_options compile_options_of(const request *r);
 
-/* Fails if writing `path` would replace the model's own safetensors file. */
-void protect_model_values(const request *r, const char *path);
+/* sources.c */
+
+/* The one role in which a file may be replaced, by a checkpoint. */
+#define CHECKPOINT_ROLE "is the checkpoint of --weights"
+
+/* The role completes "'PATH' ...", and `owner`, unless it is NULL, follows it in quotes. */
+void note_source(const request *r, const char *path, const char *role, const char *owner);
+
+/* Its user is the request. */
+kt_file_callback note_model_values;
+
+/* Fails if `output` is a file that has been read, other than in `allowed_role`, which may be NULL.
+ */
+void protect_sources(const request *r, const char *output, const char *allowed_role);
+void free_sources(source *last);
+
+/* By any path or link, and whether or not it exists yet. */
+bool is_same_file(const char *a, const char *b);
 
 /* onnx.c */
 
@@ -132,7 +151,7 @@ void call_free(call *c);
 
 /* inputs.c. Fills `inputs` from the files, in the function's dtypes; those without one stay NULL.
  */
-void read_inputs(words files, const kt_function_info *function, kt_array **inputs);
+void read_inputs(const request *r, const kt_function_info *function, kt_array **inputs);
 
 /* One file each. */
 void compile_command(const request *r, kt_graph *g);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "cli.h"
@@ -35,11 +36,35 @@ static void print_report(const kt_object_report *report, double seconds) {
     printf("Link\n  %s\n", report->link_line);
 }
 
+static void check_outputs(const request *r, const char *path) {
+    const char *slash = strrchr(path, '/');
+    int whole = (int)strlen(path), folder = slash ? (int)(slash + 1 - path) : 0;
+    bool may_have_runtime = r->with_runtime || r->shared || r->target;
+    const struct {
+        bool is_written;
+        int kept; /* of the path */
+        const char *rest;
+    } files[] = {
+        {r->emit == KT_EMIT_DEFAULT, whole, ".o"},
+        {r->emit == KT_EMIT_LLVM, whole, ".ll"},
+        {r->emit == KT_EMIT_ASM, whole, ".s"},
+        {true, whole, ".h"},
+        {r->external_weights, whole, ".safetensors"},
+        {r->shared, whole, ".so"},
+        {r->self_test, whole, "_test.c"},
+        {may_have_runtime, folder, "keratin_rt.c"},
+        {may_have_runtime, folder, "keratin_rt.h"},
+    };
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        char *file = format_text("%.*s%s", files[i].kept, path, files[i].rest);
+        if (files[i].is_written) protect_sources(r, file, NULL);
+        free(file);
+    }
+}
+
 void compile_command(const request *r, kt_graph *g) {
     const char *path = r->outputs.items[0];
-    char *weights = format_text("%s.safetensors", path);
-    if (r->external_weights) protect_model_values(r, weights);
-    free(weights);
+    check_outputs(r, path);
     require_bounded_sizes(r, g);
 
     const kt_object_report *report = NULL;

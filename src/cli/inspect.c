@@ -42,7 +42,7 @@ static void print_variables(kt_graph *g) {
 static kt_module *compiled(const request *r, kt_graph *g, const char *function) {
     kt_compile_options options = compile_options_of(r);
     options.function = function;
-    options.open = KT_OPEN(.threads = 1);
+    options.describe_only = true;
     options.profile = r->dot;
     kt_module *module = kt_jit(g, &options);
     check_graph(g);

@@ -8,7 +8,7 @@
 static const command commands[] = {
     {"compile", COMPILE, "MODEL -o FOLDER/NAME", "Compile a model to NAME.o and NAME.h",
      compile_command},
-    {"run", RUN, "MODEL [[NAME=]FILE...]", "Call a function on .npy or safetensors inputs",
+    {"run", RUN, "MODEL [[NAME=]FILE...]", "Call a function on .npy, .npz or safetensors inputs",
      run_command},
     {"bench", BENCH, "MODEL [[NAME=]FILE...]", "Time the functions and each of their kernels",
      bench_command},
@@ -32,9 +32,11 @@ static void execute(const command *c, char **arguments) {
     if (r.help) {
         print_command_help(c);
     } else {
+        r.sources = &(source *){NULL};
         kt_graph *g = load_model(&r);
         c->run(&r, g);
         kt_graph_free(g);
+        free_sources(*r.sources);
     }
     request_free(&r);
 }

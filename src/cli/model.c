@@ -3,12 +3,12 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "cli.h"
 
 /* Without a slash, the loader would search the system's folders and not this one. */
-static void load_op_library(kt_graph *g, const char *file) {
+static void load_op_library(const request *r, kt_graph *g, const char *file) {
+    note_source(r, file, "is a library of ops", NULL);
     char *path = format_text("%s%s", strchr(file, '/') ? "" : "./", file);
     kt_load_op_library(g, path);
     free(path);
@@ -39,23 +39,49 @@ static void check_function(const request *r, const kt_graph *g) {
     fail("the model has no function '%s'; it has %s", r->function, known ? known : "none");
 }
 
+static void load_saved_graph(request *r, kt_graph *g) {
+    kt_graph_load(g, r->model);
+    check_graph(g);
+    int stem = (int)(strlen(r->model) - strlen(".ktg"));
+    char *values = format_text("%.*s.safetensors", stem, r->model);
+    note_model_values(r, values);
+    free(values);
+}
+
+/* A saved checkpoint is one safetensors file, and so cannot stand for an index or an archive. */
+static void note_weights(void *user, const char *path) {
+    const request *r = user;
+    if (strcmp(path, r->weights) != 0)
+        note_source(r, path, "is a part of the checkpoint", r->weights);
+    else if (ends_with(path, ".json") || ends_with(path, ".npz"))
+        note_source(r, path, "holds the weights in a form that Keratin does not write", NULL);
+    else
+        note_source(r, path, CHECKPOINT_ROLE, NULL);
+}
+
+static void load_weights(request *r, kt_graph *g) {
+    kt_message error;
+    const kt_load_options *options =
+        KT_LOAD(.ignore_extra = r->ignore_extra, .allow_missing = r->allow_missing,
+                .on_file = note_weights, .on_file_user = r);
+    if (kt_store_import(kt_graph_store(g), r->weights, options, &error) != KT_OK)
+        fail("%s", error.text);
+}
+
 kt_graph *load_model(request *r) {
     kt_graph *g = kt_graph_new();
+    note_source(r, r->model, "is the model", NULL);
     for (size_t i = 0; i < r->op_libraries.count; i++)
-        load_op_library(g, r->op_libraries.items[i]);
+        load_op_library(r, g, r->op_libraries.items[i]);
     if (is_onnx(r->model)) {
         import_onnx(r, g);
         request_drop_pins(r);
     } else {
-        kt_graph_load(g, r->model);
+        load_saved_graph(r, g);
     }
     check_graph(g);
 
-    kt_message error;
-    const kt_load_options *options =
-        KT_LOAD(.ignore_extra = r->ignore_extra, .allow_missing = r->allow_missing);
-    if (r->weights && kt_store_load(kt_graph_store(g), r->weights, options, &error) != KT_OK)
-        fail("%s", error.text);
+    if (r->weights) load_weights(r, g);
     check_function(r, g);
     for (size_t i = 0; i < r->pinned.count; i++)
         check_dim(g, r->pinned.items[i]);
@@ -120,13 +146,4 @@ kt_compile_options compile_options_of(const request *r) {
         .cpu = r->cpu,
         .freeze = r->freeze,
     };
-}
-
-void protect_model_values(const request *r, const char *path) {
-    if (is_onnx(r->model)) return;
-    char *own = format_text("%.*s.safetensors", (int)(strlen(r->model) - strlen(".ktg")), r->model);
-    struct stat a, b;
-    if (stat(own, &a) == 0 && stat(path, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino)
-        fail("'%s' holds the values of '%s'; write to another name or folder", path, r->model);
-    free(own);
 }

@@ -146,7 +146,8 @@ void import_onnx(const request *r, kt_graph *g) {
     const kt_onnx_model *model =
         kt_onnx_import(g, r->model,
                        KT_ONNX(.pins = r->pinned.items, .pin_count = r->pinned.count,
-                               .maxima = r->maxima.items, .maximum_count = r->maxima.count));
+                               .maxima = r->maxima.items, .maximum_count = r->maxima.count,
+                               .on_file = note_model_values, .on_file_user = (void *)r));
     if (!model) fail_to_import(g);
     if (loss) declare_train(r, g, model, loss, optimizer);
 }

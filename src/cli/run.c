@@ -18,6 +18,18 @@ static void check_outputs(words files, const kt_function_info *function) {
                    function->name, function->outputs.count);
 }
 
+static void check_places(const request *r) {
+    if (r->save) protect_sources(r, r->save, CHECKPOINT_ROLE);
+    for (size_t i = 0; i < r->outputs.count; i++) {
+        const char *path = r->outputs.items[i];
+        protect_sources(r, path, NULL);
+        bool is_taken = r->save && is_same_file(path, r->save);
+        for (size_t j = 0; j < i; j++)
+            is_taken |= is_same_file(path, r->outputs.items[j]);
+        if (is_taken) fail_usage("'%s' would be written twice", path);
+    }
+}
+
 /* Long axes show their ends only. */
 static void print_output(const char *name, const kt_buffer *value) {
     enum { MOST_SHOWN_IN_FULL = 1000 };
@@ -56,9 +68,8 @@ static void write_outputs(words files, kt_array *const *outputs, size_t count) {
 void run_command(const request *r, kt_graph *g) {
     kt_function_info function = only_function(r, g);
     check_outputs(r->outputs, &function);
-    if (is_one_file(r->outputs)) protect_model_values(r, r->outputs.items[0]);
-    if (r->save) protect_model_values(r, r->save);
     call c = call_prepare(r, g, function, false);
+    check_places(r);
     kt_module *module = call_compile(&c, r, g, false);
     call_run(&c, module);
     write_outputs(r->outputs, c.arrays + function.inputs.count, function.outputs.count);

@@ -20,7 +20,7 @@ static const char *dump_folder(void) {
 static void dump(const compilation *c, const char *name, bytes contents, text *error) {
     const char *path = text_format(c->memory, "%s/%s", dump_folder(), name);
     make_folders(c->memory, path);
-    if (!error->length) write_bytes(c->memory, path, contents, error);
+    if (!error->length) write_bytes(path, contents, error);
 }
 
 typedef struct {

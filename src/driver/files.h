@@ -1,21 +1,18 @@
-/* Writing files. */
+/* Writing files. On failure `error` has the path and the cause. */
 #ifndef DRIVER_FILES_H
 #define DRIVER_FILES_H
 
 #include "codegen/module.h"
 
-/* A file appears whole or not at all. On failure `error` has the path and the cause. */
-bool write_bytes(arena *scratch, const char *path, bytes contents, text *error);
+/* Fails without a word for contents that are NULL, whose maker has given the cause. */
+bool write_bytes(const char *path, bytes contents, text *error);
 
-/* A new name beside `path`, for a file that is not whole yet. */
-const char *draft_path(arena *scratch, const char *path);
+/* Creates a file of so many bytes, to learn whether the disk has the room. */
+bool reserve_file(const char *path, int64_t size, text *error);
 
-/* Creates a draft of so many bytes, to learn whether the disk has the room. */
-bool reserve_draft(const char *draft, const char *path, int64_t size, text *error);
-
-/* Writes `pieces` into a draft, at their offsets from `start`, and renames it to `path`. */
-bool finish_draft(const char *draft, const char *path, int64_t start, const data_piece *pieces,
-                  size_t count, text *error);
+/* Writes `pieces` into a file that exists, at their offsets from `start`. */
+bool write_pieces(const char *path, int64_t start, const data_piece *pieces, size_t count,
+                  text *error);
 
 /* Makes the folders that `path` lies in, as far as it can; writing reports what is still wrong. */
 void make_folders(arena *scratch, const char *path);

@@ -91,6 +91,7 @@ static void load(compilation *c, text *error) {
         (const kt_rt_program *)code_find(m->code, "keratin_program", error);
     if (!descriptor) return;
     m->bytes = descriptor->workspace_bytes + descriptor->scratch_bytes + descriptor->derived_bytes;
+    if (c->options.describe_only) return;
 
     const char *reason = "cannot open the module";
     l->open.error = &reason;
@@ -169,6 +170,7 @@ kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
                   const void *const *inputs, void *const *outputs) {
     if (!module) return KT_ERROR_ARGUMENT;
     *module->error = '\0';
+    if (!module->instance) return refuse(module, "the module only describes its code", function);
     FOR_EACH (f, module->functions) {
         if (!function || strcmp(f->name, function) != 0) continue;
         if (f->size_count && !sizes)

@@ -1,4 +1,5 @@
 /* Command lines for the C compiler: the one that a user is to run, and the one for a library. */
+#define _DEFAULT_SOURCE /* realpath */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -21,6 +22,13 @@ static const char *usual_compiler(const emission *e) {
     return platform_is_host(e->c.system) ? "cc" : e->c.system->cross_compiler;
 }
 
+/* Absolute, since the loader would take any other from the folder that the program is run in. */
+static void print_search_path(text *line, const char *folder) {
+    char absolute[PATH_MAX];
+    if (realpath(folder, absolute)) folder = absolute;
+    print_path(line, strchr(folder, ',') ? "-Xlinker -rpath -Xlinker " : "-Wl,-rpath,", folder, "");
+}
+
 const char *link_line(const emission *e) {
     text line = {e->c.memory};
     const char *folder = *e->folder ? e->folder : ".";
@@ -28,7 +36,7 @@ const char *link_line(const emission *e) {
     print_path(&line, "-I", folder, "");
     if (e->options.shared) {
         print_path(&line, "", e->path, ".so");
-        print_path(&line, "-Wl,-rpath,", folder, "");
+        print_search_path(&line, folder);
         return line.chars;
     }
     print_path(&line, "", e->code, "");
@@ -58,8 +66,8 @@ bool link_shared_library(const emission *e, const char *library, text *error) {
     text_printf(&line, "%s -shared -fPIC -O2 -fvisibility=hidden -DKT_API= -Wl,-soname,%s.so",
                 compiler, e->c.plan.name);
     print_path(&line, "-o ", library, "");
-    print_path(&line, "", e->code, "");
-    print_path(&line, "", e->folder, "keratin_rt.c");
+    print_path(&line, "", e->drafts.folder, text_format(e->c.memory, "/%s.o", e->c.plan.name));
+    print_path(&line, "", e->drafts.folder, "/keratin_rt.c");
 
     text *output = SHORT_TEXT(600);
     if (run_command(text_format(e->c.memory, "%s -lm -pthread 2>&1", line.chars), output))

@@ -1,7 +1,6 @@
 /* Compiling ahead of time, to NAME.o, NAME.h and the files that may go with them. */
 #include "driver/object.h"
 
-#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -17,16 +16,21 @@ static const char *path_with(const emission *e, const char *ending) {
     return text_format(e->c.memory, "%s%s", e->path, ending);
 }
 
-/* Lists a file in the report if it `is_written`, and returns that. */
-static bool note_file(emission *e, const char *path, bool is_written) {
+static const char *add_draft(emission *e, const char *path, text *error) {
+    return file_set_add(&e->drafts, e->c.memory, path, error);
+}
+
+/* Lists a file in the report if its draft `is_written`, and returns that. */
+static bool note_file(emission *e, const char *path, const char *draft, bool is_written) {
     struct stat facts;
-    if (is_written && stat(path, &facts) == 0)
+    if (is_written && stat(draft, &facts) == 0)
         PUSH(e->c.kept, e->files, (kt_object_file){arena_string(e->c.kept, path), facts.st_size});
     return is_written;
 }
 
 static bool write_whole(emission *e, const char *path, bytes contents, text *error) {
-    return note_file(e, path, write_bytes(e->c.memory, path, contents, error));
+    const char *draft = add_draft(e, path, error);
+    return note_file(e, path, draft, draft && write_bytes(draft, contents, error));
 }
 
 static bool write_text(emission *e, const char *ending, const text *contents, text *error) {
@@ -39,25 +43,21 @@ static bool write_draft(const emission *e, const char *draft, text *error) {
     const compilation *c = &e->c;
     int64_t ample_code_bytes = 16 << 20;
     if (c->plan.data_bytes > ample_code_bytes)
-        return reserve_draft(draft, e->code, c->plan.data_bytes + ample_code_bytes, error) &&
+        return reserve_file(draft, c->plan.data_bytes + ample_code_bytes, error) &&
                machine_write_object(c->machine, draft, error);
-    return reserve_draft(draft, e->code, 0, error) &&
-           write_bytes(c->memory, draft, machine_emit(c->machine, EMIT_OBJECT, error), error);
+    return write_bytes(draft, machine_emit(c->machine, EMIT_OBJECT, error), error);
 }
 
 /* LLVM leaves room for the data, which then goes straight from the store into the file. */
 static bool write_object(emission *e, text *error) {
     compilation *c = &e->c;
     const char *data = define_data(c->machine, &c->plan, false);
-    const char *draft = draft_path(c->memory, e->code);
-    bool is_made = compilation_dump(c, error) && write_draft(e, draft, error);
-    int64_t offset = is_made && data ? object_file_offset(draft, data, error) : 0;
-    if (is_made && offset >= 0)
-        return note_file(
-            e, e->code,
-            finish_draft(draft, e->code, offset, c->plan.data.items, c->plan.data.count, error));
-    remove(draft);
-    return false;
+    const char *draft = add_draft(e, e->code, error);
+    if (!draft || !compilation_dump(c, error) || !write_draft(e, draft, error)) return false;
+    int64_t offset = data ? object_file_offset(draft, data, error) : 0;
+    return offset >= 0 &&
+           note_file(e, e->code, draft,
+                     write_pieces(draft, offset, c->plan.data.items, c->plan.data.count, error));
 }
 
 static bool write_code(emission *e, text *error) {
@@ -89,7 +89,8 @@ static bool write_runtime(emission *e, text *error) {
 
 /* Just the variables that the object has, since NAME_load refuses any other. */
 static bool write_weights(emission *e, text *error) {
-    const char *path = path_with(e, ".safetensors");
+    const char *path = path_with(e, ".safetensors"), *draft = add_draft(e, path, error);
+    if (!draft) return false;
     kt_message reason = {"out of memory"};
     kt_store *used = kt_store_new();
     bool ok = used;
@@ -97,15 +98,15 @@ static bool write_weights(emission *e, text *error) {
         const char *name = (*variable)->text;
         ok = ok && kt_store_add(used, name, kt_store_find(e->c.plan.store, name)) == KT_OK;
     }
-    ok = ok && kt_store_save(used, path, &reason) == KT_OK;
+    ok = ok && kt_store_save(used, draft, &reason) == KT_OK;
     kt_store_release(used);
     if (!ok) text_printf(error, "%s", reason.text);
-    return note_file(e, path, ok);
+    return note_file(e, path, draft, ok);
 }
 
 static bool write_library(emission *e, text *error) {
-    const char *path = path_with(e, ".so");
-    return note_file(e, path, link_shared_library(e, path, error));
+    const char *path = path_with(e, ".so"), *draft = add_draft(e, path, error);
+    return note_file(e, path, draft, draft && link_shared_library(e, draft, error));
 }
 
 static bool write_self_test(emission *e, text *error) {
@@ -143,13 +144,14 @@ static void write_outputs(compilation *c, text *error) {
     e->report.files = e->files.items;
     e->report.file_count = e->files.count;
     e->report.link_line = arena_string(c->kept, link_line(e));
-    if (asked->report) *asked->report = arena_copy(c->kept, &e->report, 1, sizeof e->report);
+    const kt_object_report *report = arena_copy(c->kept, &e->report, 1, sizeof e->report);
+    if (file_set_commit(&e->drafts, error) && asked->report) *asked->report = report;
 }
 
 static const char *option_conflict(const emission *e) {
     const kt_object_options *asked = &e->options;
-    if (e->c.options.open || e->c.options.profile)
-        return "the options `open` and `profile` are for kt_jit";
+    if (e->c.options.open || e->c.options.profile || e->c.options.describe_only)
+        return "the options `open`, `profile` and `describe_only` are for kt_jit";
     if ((unsigned)asked->emit > KT_EMIT_ASM) return "`emit` is not a kt_emit";
     if (asked->external_weights && e->c.options.freeze)
         return "weights cannot be both frozen and external";
@@ -192,5 +194,7 @@ kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_opt
     c->finish = write_outputs;
     c->context = &e;
     c->kept = &g->memory;
-    return compilation_run(c) ? KT_OK : KT_ERROR_GRAPH;
+    bool is_written = compilation_run(c);
+    file_set_close(&e.drafts, g->error);
+    return is_written ? KT_OK : KT_ERROR_GRAPH;
 }

@@ -3,6 +3,7 @@
 #define DRIVER_OBJECT_H
 
 #include "driver/compile.h"
+#include "support/file_set.h"
 
 typedef struct emission {
     compilation c;
@@ -10,6 +11,7 @@ typedef struct emission {
     const char *path;   /* without an extension */
     const char *folder; /* empty, or with its last slash */
     const char *code;   /* the path of the object, or of the text in its place */
+    file_set drafts;
     VECTOR(kt_object_file) files;
     kt_object_report report;
 } emission;
@@ -17,7 +19,7 @@ typedef struct emission {
 /* The runtime as two files. The build makes these. */
 extern const bytes runtime_header, runtime_source;
 
-/* link.c */
+/* link.c. The library is linked from the drafts of the object and of the runtime. */
 bool link_shared_library(const emission *e, const char *library, text *error);
 const char *link_line(const emission *e);
 

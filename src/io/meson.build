@@ -1,4 +1,5 @@
 sources += files(
   'convert.c',
   'npy.c',
+  'npz.c',
 )

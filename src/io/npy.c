@@ -1,9 +1,12 @@
 /* NumPy's .npy: a signature, a version, the header's length, a Python dict, then the elements. */
+#include "io/npy.h"
+
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "io/common.h"
+#include "io/npz.h"
 #include "keratin/io.h"
 #include "runtime/for_compiler.h"
 
@@ -16,15 +19,9 @@ static const char codes[KT_F64 + 1][3] = {
     [KT_U64] = "u8",  [KT_F16] = "f2", [KT_F32] = "f4", [KT_F64] = "f8",
 };
 
-/* Reading. Each step returns the cause of its failure, or NULL. */
+/* Reading */
 
-typedef struct {
-    kt_dtype dtype;
-    int32_t rank;
-    int64_t shape[KT_MAX_RANK];
-    bool is_big_endian, is_fortran;
-} layout;
-
+const char npy_foreign_dtype[] = "its elements are not bools, integers or floats of up to 64 bits";
 static const char malformed[] = "the header is malformed";
 
 static bool accept(const char **at, const char *token) {
@@ -43,7 +40,7 @@ static bool accept_string(const char **at, const char *contents) {
     return false;
 }
 
-static const char *read_dtype(const char **at, layout *l) {
+static const char *read_dtype(const char **at, npy_layout *l) {
     for (int dtype = KT_BOOL; dtype <= KT_F64; dtype++) {
         for (const char *order = "<>|="; *codes[dtype] && *order; order++) {
             if (!accept_string(at, (char[]){*order, codes[dtype][0], codes[dtype][1], 0})) continue;
@@ -52,15 +49,15 @@ static const char *read_dtype(const char **at, layout *l) {
             return NULL;
         }
     }
-    return "its elements are not bools, integers or floats of up to 64 bits";
+    return npy_foreign_dtype;
 }
 
-static const char *read_order(const char **at, layout *l) {
+static const char *read_order(const char **at, npy_layout *l) {
     l->is_fortran = accept(at, "True");
     return l->is_fortran || accept(at, "False") ? NULL : malformed;
 }
 
-static const char *read_shape(const char **at, layout *l) {
+static const char *read_shape(const char **at, npy_layout *l) {
     if (!accept(at, "(")) return malformed;
     for (bool is_open = true; !accept(at, ")"); is_open = accept(at, ",")) {
         size_t digits = strspn(*at, "0123456789");
@@ -73,10 +70,10 @@ static const char *read_shape(const char **at, layout *l) {
     return NULL;
 }
 
-static const char *read_dict(const char *at, layout *l) {
+static const char *read_dict(const char *at, npy_layout *l) {
     static const struct {
         const char *key;
-        const char *(*read)(const char **, layout *);
+        const char *(*read)(const char **, npy_layout *);
     } fields[] = {{"descr", read_dtype}, {"fortran_order", read_order}, {"shape", read_shape}};
     unsigned seen = 0;
     if (!accept(&at, "{")) return malformed;
@@ -93,20 +90,37 @@ static const char *read_dict(const char *at, layout *l) {
     return seen + 1 == 1U << COUNT_OF(fields) ? NULL : malformed;
 }
 
-static const char *read_header(FILE *file, layout *l) {
+static const char *take(npy_stream *stream, void *data, size_t bytes, const char *if_short) {
+    if (bytes > stream->left) return if_short;
+    stream->left -= bytes;
+    return bytes ? stream->read(stream->context, data, bytes) : NULL;
+}
+
+static const char *check_length(const npy_stream *stream, const npy_layout *l) {
+    kt_buffer type = {l->dtype, l->rank, l->shape, NULL};
+    if (!kt_rt_type_is_valid(&type)) return "its shape is too large";
+    if (kt_buffer_bytes(&type) > stream->left) return "the file ends before its data does";
+    if (kt_buffer_bytes(&type) < stream->left)
+        return "there is more data than its shape has room for";
+    return NULL;
+}
+
+const char *npy_read_header(npy_stream *stream, npy_layout *l) {
+    static const char foreign[] = "it is not a .npy file";
     unsigned char start[SIGNATURE_BYTES + 2] = {0};
-    bool is_whole = fread(start, sizeof start, 1, file) == 1;
-    if (is_whole && memcmp(start, "PK\3\4", 4) == 0)
-        return "it is an archive, as .npz is; unzip it first";
-    if (!is_whole || memcmp(start, signature, SIGNATURE_BYTES) != 0) return "it is not a .npy file";
+    const char *cause = take(stream, start, sizeof start, foreign);
+    if (cause) return cause;
+    if (memcmp(start, signature, SIGNATURE_BYTES) != 0) return foreign;
     int version = start[SIGNATURE_BYTES];
     if (version < 1 || version > 3) return "its version is not 1, 2 or 3";
+
     uint32_t length = 0;
     char header[LONGEST_HEADER + 1] = {0};
-    if (fread(&length, version == 1 ? 2 : 4, 1, file) != 1) return malformed;
-    if (length > LONGEST_HEADER) return "its header is above the limit of 10000 bytes";
-    if (fread(header, 1, length, file) != length) return "the file ends inside its header";
-    return read_dict(header, l);
+    cause = take(stream, &length, version == 1 ? 2 : 4, malformed);
+    if (!cause && length > LONGEST_HEADER) cause = "its header is above the limit of 10000 bytes";
+    if (!cause) cause = take(stream, header, length, "the file ends inside its header");
+    if (!cause) cause = read_dict(header, l);
+    return cause ? cause : check_length(stream, l);
 }
 
 static void reverse_bytes(char *element, size_t width) {
@@ -135,34 +149,37 @@ static void copy_transposed(const kt_buffer *to, const char *from) {
     }
 }
 
-static const char *read_elements(FILE *file, const layout *l, const kt_buffer *value) {
-    size_t width = kt_dtype_size(l->dtype), bytes = kt_buffer_bytes(value);
-    char *raw = l->is_fortran ? malloc(bytes + 1) : value->data;
+const char *npy_read_elements(npy_stream *stream, const npy_layout *l, void *data) {
+    kt_buffer value = {l->dtype, l->rank, l->shape, data};
+    size_t width = kt_dtype_size(l->dtype), bytes = kt_buffer_bytes(&value);
+    char *raw = l->is_fortran ? malloc(bytes + 1) : data;
     if (!raw) return "out of memory";
-    bool is_read = fread(raw, 1, bytes, file) == bytes;
-    for (size_t at = 0; is_read && l->is_big_endian && at < bytes; at += width)
+    const char *cause = take(stream, raw, bytes, "the file ends before its data does");
+    for (size_t at = 0; !cause && l->is_big_endian && at < bytes; at += width)
         reverse_bytes(raw + at, width);
-    for (size_t at = 0; is_read && l->dtype == KT_BOOL && at < bytes; at++)
+    for (size_t at = 0; !cause && l->dtype == KT_BOOL && at < bytes; at++)
         raw[at] = (char)(raw[at] != 0);
-    if (is_read && l->is_fortran) copy_transposed(value, raw);
+    if (!cause && l->is_fortran) copy_transposed(&value, raw);
     if (l->is_fortran) free(raw);
-    return is_read ? NULL : "cannot read all of the file";
+    return cause;
+}
+
+static const char *read_file_bytes(void *file, void *data, size_t bytes) {
+    return fread(data, 1, bytes, file) == bytes ? NULL : "cannot read all of the file";
 }
 
 static const char *read_array(FILE *file, uint64_t file_bytes, kt_array **array) {
-    layout l = {0};
-    const char *cause = read_header(file, &l);
+    npy_stream stream = {read_file_bytes, file, file_bytes};
+    npy_layout l = {0};
+    const char *cause = npy_read_header(&stream, &l);
     if (cause) return cause;
-    kt_buffer type = {l.dtype, l.rank, l.shape, NULL};
-    uint64_t left = file_bytes - (uint64_t)ftell(file);
-    if (!kt_rt_type_is_valid(&type)) return "its shape is too large";
-    if (kt_buffer_bytes(&type) > left) return "the file ends before its data does";
-    if (kt_buffer_bytes(&type) < left) return "there is more data than its shape has room for";
     *array = kt_array_new(l.dtype, l.rank, l.shape, NULL);
-    return *array ? read_elements(file, &l, kt_array_buffer(*array)) : "it is too large for memory";
+    if (!*array) return "it is too large for memory";
+    return npy_read_elements(&stream, &l, kt_array_buffer(*array)->data);
 }
 
 kt_array *kt_npy_load(const char *path, kt_message *error) {
+    if (is_zip_archive(path)) return npz_load_only_array(path, error);
     FILE *file = NULL;
     uint64_t bytes = 0;
     kt_array *array = NULL;

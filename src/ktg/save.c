@@ -12,6 +12,7 @@
 #include "keratin/variables.h"
 #include "ktg/format.h"
 #include "runtime/for_compiler.h"
+#include "support/file_set.h"
 
 typedef struct {
     ir_listing listing;
@@ -19,6 +20,7 @@ typedef struct {
     bool is_partial; /* leaves out the variables that the functions do not use */
     const char *path;
     kt_store *values;
+    file_set files;
     size_t constant_count;
     kt_status status;
 } saving;
@@ -104,6 +106,22 @@ static void require_readable(const saving *s, const text *source) {
     kt_graph_free(trial);
 }
 
+static kt_status write_files(saving *s, const char *values_path, const text *source, text *error) {
+    const char *text_draft = file_set_add(&s->files, error->memory, s->path, error);
+    const char *values_draft =
+        text_draft ? file_set_add(&s->files, error->memory, values_path, error) : NULL;
+    if (!values_draft) return KT_ERROR_FILE;
+    kt_message reason;
+    kt_status status = kt_store_save(s->values, values_draft, &reason);
+    if (status != KT_OK) {
+        text_printf(error, "%s", reason.text);
+        return status;
+    }
+    const char *cause = kt_rt_os_replace_file(text_draft, write_text, source);
+    if (cause) text_printf(error, "cannot save '%s': %s", s->path, cause);
+    return !cause && file_set_commit(&s->files, error) ? KT_OK : KT_ERROR_FILE;
+}
+
 static void save(arena *scratch, void *context) {
     saving *s = context;
     kt_graph *g = s->listing.graph;
@@ -116,15 +134,9 @@ static void save(arena *scratch, void *context) {
     if (!ir_failed(g)) require_readable(s, &source);
     if (ir_failed(g)) return;
 
-    kt_message error;
-    s->status = kt_store_save(s->values, values_path, &error);
-    if (s->status != KT_OK) {
-        ir_fail(g, "%s", error.text);
-        return;
-    }
-    const char *cause = kt_rt_os_replace_file(s->path, write_text, &source);
-    if (cause) ir_fail(g, "cannot save '%s': %s", s->path, cause);
-    if (cause) s->status = KT_ERROR_FILE;
+    text error = {scratch};
+    s->status = write_files(s, values_path, &source, &error);
+    if (s->status != KT_OK) ir_fail(g, "%s", text_string(&error));
 }
 
 kt_status kt_graph_save(kt_graph *graph, const char *path, const kt_graph_save_options *options) {
@@ -142,6 +154,7 @@ kt_status kt_graph_save(kt_graph *graph, const char *path, const kt_graph_save_o
     if (ir_failed(g)) return KT_ERROR_GRAPH;
     s.values = kt_store_new();
     if (!s.values || !arena_run(save, &s)) ir_out_of_memory(g);
+    file_set_close(&s.files, g->error);
     kt_store_release(s.values);
     return s.status;
 }

@@ -119,6 +119,7 @@ void *onnx_read_external(importer *im, const tensor_proto *proto, size_t bytes) 
     const char *subject =
         text_format(&im->memory, "'%s', the data of '%s',", location, proto->name);
     const char *path = locate(im, location, subject);
+    if (im->options.on_file) im->options.on_file(im->options.on_file_user, path);
     size_t offset = number_entry(im, proto, "offset", 0), size = size_of_file(im, path, subject);
     if (size < POINTER_BYTES)
         onnx_refuse_pointer(im, subject, read_range(im, path, subject, 0, size), size);

@@ -1,5 +1,6 @@
 sources += files(
   'arena.c',
+  'file_set.c',
   'map.c',
   'text.c',
   'vector.c',

@@ -224,7 +224,7 @@ def test_a_size_without_a_maximum_needs_a_dim():
     K.clear_session()
     x = K.placeholder([K.named_size("n")])
     K.save_graph("open.ktg", K.function([x], [x + 1]))
-    assert "--dim n=..N" in keratin("compile open.ktg -o open", 1).stderr
+    assert "--dim n=N, with ..N" in keratin("compile open.ktg -o open", 1).stderr
     assert "give --dim n=N" in keratin("inspect open.ktg").stdout
     keratin("compile open.ktg -o open --dim n=..3")
     assert "n=3" in keratin("bench open.ktg --dim n=..3 --seconds 0.01").stdout

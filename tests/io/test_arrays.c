@@ -44,7 +44,7 @@ Test(arrays, a_bad_file_has_its_cause) {
     }
     write_whole("a.npz", "PK\3\4 and so on", 14);
     cr_expect_null(kt_npy_load("a.npz", &error));
-    expect_text(error.text, "unzip it first");
+    expect_text(error.text, "the archive is damaged");
 }
 
 Test(arrays, every_cut_of_a_saved_file_is_refused) {

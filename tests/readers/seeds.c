@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <zip.h>
 
 #include "target.h"
 #include "tests/fuzz/fuzz.h"
@@ -59,6 +60,21 @@ static void write_graphs(long count) {
     }
 }
 
+/* Of a.npy twice, stored and deflated. */
+static void write_archive(void) {
+    zip_t *archive = zip_open(scratch_path("a.npz"), ZIP_CREATE | ZIP_TRUNCATE, NULL);
+    REQUIRE(archive, NULL);
+    for (zip_uint64_t i = 0; i < 2; i++) {
+        zip_source_t *member = zip_source_file(archive, scratch_path("a.npy"), 0, -1);
+        REQUIRE(zip_file_add(archive, i ? "b.npy" : "a.npy", member, 0) >= 0, NULL);
+        zip_set_file_compression(archive, i, i ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 0);
+    }
+    REQUIRE(zip_close(archive) == 0, NULL);
+    seed s = {0};
+    add_file(&s, "a.npz");
+    write_seed("npz", &s);
+}
+
 static void write_arrays(void) {
     static const uint64_t data[6] = {1, 0x100, 0x10001};
     for (kt_dtype dtype = KT_BOOL; dtype <= KT_F64; dtype++) {
@@ -74,6 +90,7 @@ static void write_arrays(void) {
         if (kt_npy_save(scratch_path("a.npy"), kt_array_buffer(value), NULL) == KT_OK) {
             add_file(&array, "a.npy");
             write_seed("npy", &array);
+            write_archive();
         }
         kt_store_release(store);
         kt_array_release(w);
@@ -108,6 +125,12 @@ static void write_foreign_files(void) {
     seed s = {0};
     add_bytes(&s, graph, strlen(graph));
     write_seed("ktg", &s);
+
+    static const char index[] = "{\"metadata\": {\"total_size\": 8}, \"vocab_size\": 1,\n"
+                                " \"weight_map\": {\"embed.weight\": \"1\", \"norm.bias\": \"2\"}}";
+    seed shards = {0};
+    add_bytes(&shards, index, strlen(index));
+    write_seed("shards", &shards);
 }
 
 int main(int argc, char **argv) {
