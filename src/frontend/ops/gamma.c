@@ -2,6 +2,8 @@
  *
  * Both work in f64, because their terms cancel. Neither has a loop whose length depends on data. A
  * branch that is not taken is given a harmless operand, so that the chain rule meets no NaN. */
+#include "frontend/ops/gamma.h"
+
 #include <float.h>
 #include <math.h>
 
@@ -89,8 +91,8 @@ static kt_tensor *lead_over_b(kt_tensor *a, kt_tensor *x) {
     return plus(subtract(x, a), -SHIFT);
 }
 
-/* x^a e^-x / Gamma(a + 1). The large terms of its logarithm are cancelled by hand. */
-static kt_tensor *poisson_term(kt_tensor *a, kt_tensor *x) {
+/* The large terms of its logarithm are cancelled by hand. */
+kt_tensor *poisson_term(kt_tensor *a, kt_tensor *x) {
     kt_tensor *b = plus(a, SHIFT), *lead = lead_over_b(a, x);
     kt_tensor *is_far = is_below(divide(x, b), 0.5);
     kt_tensor *far = subtract(multiply(a, subtract(logarithm(x), logarithm(b))), lead);

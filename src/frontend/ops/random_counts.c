@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "frontend/formula.h"
+#include "frontend/ops/gamma.h"
 #include "frontend/ops/rejection.h"
 #include "frontend/settings.h"
 #include "keratin/control.h"
@@ -63,43 +64,19 @@ static kt_tensor *draw_by_inversion(random_source from, kt_tensor *of_zero, recu
 
 /* Rejection */
 
-/* log(k!) less Stirling's formula at k + 1: from a table, and past its end from a series. */
-static kt_tensor *stirling_error(kt_tensor *k) {
-    enum { TABULATED = 16 };
-    double errors[TABULATED], log_factorial = 0;
-    for (int z = 1; z <= TABULATED; z++) {
-        errors[z - 1] = log_factorial - ((z - 0.5) * log(z) - z + log(2 * PI) / 2);
-        log_factorial += log(z);
-    }
-    kt_tensor *table = ir_constant(k->graph, (ir_type){KT_F64, 1, {TABULATED}}, errors);
-    kt_tensor *inverse = divide(ir_number_like(k, 1), plus(k, 1)), *q = square(inverse);
-    kt_tensor *series = plus(multiply(plus(times(q, 1.0 / 1260), -1.0 / 360), q), 1.0 / 12);
-    return ir_select(is_between(k, 0, TABULATED - 1), ir_gather(table, ir_cast(k, KT_I32), 0),
-                     multiply(series, inverse));
-}
-
-/* log(mean^k / (e^mean k!)), arranged so that no terms as large as the mean cancel. */
-static kt_tensor *log_poisson(kt_tensor *k, kt_tensor *mean) {
-    kt_tensor *z = plus(k, 1), *gap = subtract(mean, z);
-    kt_tensor *exponent = subtract(multiply(k, ir_unary(OP_log1p, divide(gap, z))), gap);
-    kt_tensor *log_width = times(ir_unary(OP_log, times(z, 2 * PI)), 0.5);
-    return subtract(exponent, add(log_width, stirling_error(k)));
-}
-
 /* The hat function lies above the probabilities. A uniform u in [-0.5, 0.5) lands at
- * centre + u * (b + 2 * a / (0.5 - |u|)). */
+ * centre + u * (b + 2 * a / (0.5 - |u|)), where the hat is `height` over that formula's slope. */
 typedef struct {
     kt_tensor *a, *b, *centre, *height;
     kt_tensor *mean;
-    kt_tensor *trials;   /* NULL for a Poisson draw */
-    kt_tensor *log_unit; /* the hat is measured against this probability */
+    kt_tensor *trials; /* NULL for a Poisson draw */
 } hat;
 
 /* But for a constant factor, a binomial is a Poisson count of successes and another of failures. */
-static kt_tensor *log_probability(const hat *h, kt_tensor *k) {
-    kt_tensor *y = log_poisson(k, h->mean);
+static kt_tensor *probability_of(const hat *h, kt_tensor *k) {
+    kt_tensor *y = poisson_term(k, h->mean);
     if (!h->trials) return y;
-    return add(y, log_poisson(subtract(h->trials, k), subtract(h->trials, h->mean)));
+    return multiply(y, poisson_term(subtract(h->trials, k), subtract(h->trials, h->mean)));
 }
 
 static proposal propose_count(random_source from, const void *parameters) {
@@ -111,11 +88,9 @@ static proposal propose_count(random_source from, const void *parameters) {
     kt_tensor *k = ir_unary(OP_floor, add(h->centre, multiply(u, add(h->b, times(tail, 2)))));
 
     kt_tensor *level = divide(multiply(v, h->height), add(h->b, divide(tail, margin)));
-    kt_tensor *is_under =
-        ir_binary(OP_less_equal, add(ir_unary(OP_log, level), h->log_unit), log_probability(h, k));
     kt_tensor *is_possible = is_between(k, 0, INFINITY);
     if (h->trials) is_possible = both(is_possible, ir_binary(OP_less_equal, k, h->trials));
-    return (proposal){k, both(is_possible, is_under)};
+    return (proposal){k, both(is_possible, ir_binary(OP_less, level, probability_of(h, k)))};
 }
 
 /* Distributions */
@@ -126,8 +101,7 @@ static kt_tensor *poisson(random_source from, kt_tensor *rate) {
              .b = b,
              .centre = plus(rate, 0.43),
              .height = plus(divide(ir_number_like(b, 1.1328), plus(b, -3.4)), 1.1239),
-             .mean = rate,
-             .log_unit = ir_number_like(rate, 0)};
+             .mean = rate};
     kt_tensor *is_large = is_between(rate, LARGE_MEAN, LARGEST_COUNT);
     kt_tensor *is_small = except_where(is_large, is_between(rate, 0, LARGE_MEAN));
     kt_tensor *of_zero = only_where(is_small, ir_unary(OP_exp, ir_unary(OP_neg, rate)));
@@ -147,7 +121,8 @@ static hat binomial_hat(kt_tensor *n, kt_tensor *p) {
              .height = multiply(plus(divide(ir_number_like(b, 5.1), b), 2.83), deviation),
              .mean = mean,
              .trials = n};
-    h.log_unit = log_probability(&h, ir_unary(OP_floor, add(mean, p))); /* of the mode */
+    kt_tensor *mode = ir_unary(OP_floor, add(mean, p));
+    h.height = multiply(h.height, probability_of(&h, mode));
     return h;
 }
 

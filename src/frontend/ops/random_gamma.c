@@ -6,6 +6,8 @@
 #include "frontend/settings.h"
 #include "keratin/control.h"
 #include "keratin/custom.h"
+#include "keratin/gradients.h"
+#include "keratin/math.h"
 #include "keratin/reduce.h"
 
 /* Drawing */
@@ -41,21 +43,9 @@ static kt_tensor *draw_log_gamma(random_source from, kt_tensor *alpha) {
 /* Below this a series serves, which takes about 12 * sqrt(alpha) terms. */
 static const double LARGE_ALPHA = 1000;
 
-static kt_tensor *reciprocal(kt_tensor *x) {
-    return divide(ir_number_like(x, 1), x);
-}
-
-/* For x >= 1: the asymptotic series some steps further up, less those steps. */
 static kt_tensor *digamma(kt_tensor *x) {
-    enum { STEPS = 10 };
-    static const double coefficients[] = {1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12};
-    kt_tensor *far = plus(x, STEPS), *inverse = reciprocal(far), *series = ir_number_like(x, 0);
-    for (size_t i = 0; i < COUNT_OF(coefficients); i++)
-        series = multiply(plus(series, coefficients[i]), square(inverse));
-    kt_tensor *y = subtract(ir_unary(OP_log, far), add(times(inverse, 0.5), series));
-    for (int step = 0; step < STEPS; step++)
-        y = subtract(y, reciprocal(plus(x, step)));
-    return y;
+    kt_list slopes = kt_gradients(kt_sum(kt_lgamma(x), NULL), KT_LIST(x));
+    return ir_failed(x->graph) ? &x->graph->poison : slopes.items[0];
 }
 
 enum { DIVISOR, DIGAMMA, TERM, TOTAL }; /* the carries */
@@ -72,7 +62,7 @@ static kt_tensor *any_term_matters(void *user, kt_list carries) {
 static void add_term(void *user, kt_list carries, kt_results *results) {
     kt_tensor *log_x = user, *a = carries.items[DIVISOR], *psi = carries.items[DIGAMMA];
     kt_tensor *term = only_where(matters(carries.items[TERM]), carries.items[TERM]);
-    kt_yield(results, KT_LIST(plus(a, 1), add(psi, reciprocal(a)),
+    kt_yield(results, KT_LIST(plus(a, 1), add(psi, divide(ir_number_like(a, 1), a)),
                               multiply(term, divide(ir_unary(OP_exp, log_x), a)),
                               add(carries.items[TOTAL], multiply(term, subtract(psi, log_x)))));
 }
