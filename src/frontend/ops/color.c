@@ -33,8 +33,7 @@ kt_tensor *kt_rgb_to_hsv(kt_tensor *x, const kt_axis_options *options) {
     kt_tensor *value = ir_binary(OP_max, ir_binary(OP_max, red, green), blue);
     kt_tensor *chroma = subtract(value, ir_binary(OP_min, ir_binary(OP_min, red, green), blue));
 
-    /* The strongest primary has its hue at 0, 2 or 4 sixths of a turn. The others pull from there.
-     */
+    /* The strongest primary sets the hue at 0, 2 or 4 sixths of a turn, and the others pull it. */
     kt_tensor *near_green = add(times(chroma, 2), subtract(blue, red));
     kt_tensor *near_blue = add(times(chroma, 4), subtract(red, green));
     kt_tensor *sixths = ir_select(equals(value, red), subtract(green, blue),

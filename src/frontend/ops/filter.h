@@ -18,8 +18,7 @@ filter filter_of(kt_graph *g, kt_interpolation kind, kt_optional cubic_coefficie
 kt_tensor *filter_weight(filter f, kt_tensor *offset);
 
 /* The same for the element `tap` places after the one at or before the read position, which is
- * `fraction` of the way to the next. The tap is from 1 - radius to radius, so this needs no test.
- */
+ * `fraction` of the way to the next. The tap must be from 1 - radius to radius. */
 kt_tensor *filter_tap_weight(filter f, int tap, kt_tensor *fraction);
 
 #endif

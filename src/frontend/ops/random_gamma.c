@@ -67,8 +67,7 @@ static void add_term(void *user, kt_list carries, kt_results *results) {
                               add(carries.items[TOTAL], multiply(term, subtract(psi, log_x)))));
 }
 
-/* P is the sum over n of x^(alpha + n) / (e^x Gamma(alpha + n + 1)). This differentiates each term.
- */
+/* Differentiates each term of P, the sum over n of x^(alpha + n) / (e^x Gamma(alpha + n + 1)). */
 static kt_tensor *slope_by_series(kt_tensor *log_x, kt_tensor *alpha, kt_tensor *is_wanted) {
     kt_graph *g = alpha->graph;
     kt_tensor *a = plus(alpha, 1);

@@ -142,8 +142,7 @@ static fraction meant_fraction(double scale) {
 }
 
 /* The new size is an f32 product, rounded down. An open size has to use the fraction instead, which
- * gives the same if it is simple, and if the scale falls short of it by less than a product rounds.
- */
+ * gives the same if it is simple, and if the product rounds away what the scale lacks of it. */
 static void scale_by(const node *n, stretch *s, double scale) {
     enum { LARGEST_SIMPLE_DENOMINATOR = 1 << 10 };
     REQUIRE(n, scale * INT32_MAX > 1 && scale * fmax((double)s->from, 1) < INT32_MAX,
