@@ -16,8 +16,9 @@ typedef struct kt_gradient_call {
 } kt_gradient_call;
 
 /* Builds the gradient by each input into `gradients`, with the input's type; an entry left NULL
- * means no gradient. It is called whenever a gradient is asked for through its op, so `user` must
- * last until then. Beside those in `call`, it may use any tensor that the forward pass could. */
+ * means no gradient. It is called whenever a gradient is asked for through its op, and by
+ * kt_graph_save, so `user` must last until then. Beside those in `call`, it may use any tensor that
+ * the forward pass could. */
 typedef void kt_gradient_rule(const kt_gradient_call *call, kt_tensor **gradients);
 
 /* Returns `outputs` unchanged, but their gradient goes to `inputs` by `rule`, and to nothing else

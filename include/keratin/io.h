@@ -9,11 +9,14 @@ KT_BEGIN_DECLS
 typedef struct kt_graph_save_options {
     size_t size;
     const char *function; /* save this one alone, with the variables that it uses; default: all */
+    int64_t
+        no_gradient_rules; /* non-zero: leave out the rules of custom gradients, and call none */
 } kt_graph_save_options;
 #define KT_GRAPH_SAVE(...) KT_OPTIONS(kt_graph_save_options, __VA_ARGS__)
 
 /* Writes the graph's functions to `path`, which ends in ".ktg", and its variables and large
- * constants to the ".safetensors" file of the same name. A host call cannot be saved. */
+ * constants to the ".safetensors" file of the same name. It calls the rule of each custom gradient,
+ * to store what that builds. A host call cannot be saved. */
 KT_API kt_status kt_graph_save(kt_graph *graph, const char *path,
                                const kt_graph_save_options *options);
 

@@ -242,7 +242,7 @@ def _callback(graph: Graph, ctype: CType, function: Callable[..., Any]) -> CData
                 lib.kt_yield(raw[ctype.args.index(RESULTS)], frame.to_c(LIST, result))
             return frame.to_c(TENSOR, result) if ctype.result is TENSOR else None
         except BaseException as exception:  # it cannot cross C, so Graph.use raises it again
-            graph.callback_exception = exception
+            graph.building_exception = exception
             lib.kt_graph_fail(graph.handle, b"a callback raised an exception")
             return ffi.NULL if ctype.result is TENSOR else None
 

@@ -13,10 +13,15 @@ from keratin._library import ffi, lib, text_of
 Path: TypeAlias = str | os.PathLike[str]
 
 
-def save_graph(path: Path, function: Function | None = None) -> None:
-    """Writes NAME.ktg and NAME.safetensors, for one function or for all those of the session."""
+def save_graph(
+    path: Path, function: Function | None = None, *, no_gradient_rules: bool = False
+) -> None:
+    """Writes NAME.ktg and NAME.safetensors, for one function or for all those of the session.
+
+    It calls the rule of each custom gradient, to store what that builds, unless told not to.
+    """
     graph, name = (function.graph, function.name) if function else (None, None)
-    call("graph_save", path, function=name, graph=graph)
+    call("graph_save", path, function=name, no_gradient_rules=no_gradient_rules, graph=graph)
 
 
 def _functions(graph: Graph, start: int) -> Iterator[Any]:

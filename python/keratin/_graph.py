@@ -35,7 +35,8 @@ class Graph:
         self.phase_tensor: Tensor | None = None
         self.phase_is_set = False
         self.in_kernel = threading.local()
-        self.callback_exception: BaseException | None = None
+        self.callback_exception: BaseException | None = None  # of a kernel
+        self.building_exception: BaseException | None = None  # which also failed the graph
         self._lock = new_lock()
         self._names: set[str] = set()
         self._suffixes: dict[str, int] = {}
@@ -56,6 +57,10 @@ class Graph:
     def raise_failure(self) -> None:
         message = text_of(lib.kt_graph_error(self.handle))
         exception, self.callback_exception = self.callback_exception, None
+        building, self.building_exception = self.building_exception, None
+        # A save clears the error of a gradient rule, and goes on without that rule.
+        if building is not None and (message is not None or not isinstance(building, Exception)):
+            exception = building
         if exception is not None or message is not None:
             lib.kt_graph_clear_error(self.handle)
             raise Error(message) if exception is None else exception

@@ -29,6 +29,8 @@ typedef struct {
     map names; /* of the values in scope */
     size_t named;
     const ir_listing *listing; /* NULL for a function on its own */
+    text *preamble; /* of a listing: variables and placeholders that a rule needs early */
+    int rule_depth;
 } printer;
 
 /* Literals */
@@ -187,7 +189,9 @@ static void print_requirements(printer *p, const kt_tensor *node) {
     }
 }
 
-static void print_node(printer *p, const kt_tensor *node, int indent) {
+/* Returns the gradient rule that is to follow the line, if any. */
+static const ir_region *print_node(printer *p, const kt_tensor *node, int indent) {
+    const ir_region *rule = NULL;
     const ir_op_info *op = &ir_ops[node->op];
     text_printf(p->out, "%*s", indent, "");
     print_definition(p, node);
@@ -199,7 +203,7 @@ static void print_node(printer *p, const kt_tensor *node, int indent) {
     for (int i = 0; op->attributes[i]; i++)
         print_attribute(p, op->attributes[i], node->attributes[i]);
     if (p->listing) {
-        p->listing->annotate(p->listing->context, p->out, node);
+        rule = p->listing->annotate(p->listing->context, p->out, node, &p->names, p->rule_depth);
         print_requirements(p, node);
     } else if (node->callee) {
         print_text(p, "symbol=", node->callee->symbol);
@@ -208,6 +212,7 @@ static void print_node(printer *p, const kt_tensor *node, int indent) {
     if (*node->scope) print_text(p, "scope=", node->scope);
     print_type(p, node);
     text_printf(p->out, "\n");
+    return rule;
 }
 
 /* Regions */
@@ -225,13 +230,30 @@ static void print_parameters(printer *p, const ir_region *region) {
 
 static void print_block(printer *p, const ir_region *region, kt_list updates, int indent);
 
+static void print_region(printer *p, const ir_region *region, int indent) {
+    text_printf(p->out, "%*s", indent, "");
+    print_parameters(p, region);
+    print_block(p, region, KT_NO_TENSORS, indent);
+    FOR_EACH (parameter, region->parameters)
+        map_put_at(p->out->memory, &p->names, *parameter, NULL);
+}
+
+static void print_rule(printer *p, const ir_region *rule, int indent) {
+    text *out = p->out;
+    p->out = p->preamble;
+    FOR_EACH (node, rule->nodes)
+        if ((*node)->op == OP_variable || (*node)->op == OP_parameter) print_node(p, *node, 0);
+    p->out = out;
+    p->rule_depth++;
+    print_region(p, rule, indent);
+    p->rule_depth--;
+}
+
 static void print_statement(printer *p, const kt_tensor *node, int indent) {
-    print_node(p, node, indent);
-    for (int i = 0; i < 2 && node->regions[i]; i++) {
-        text_printf(p->out, "%*s", indent + INDENT, "");
-        print_parameters(p, node->regions[i]);
-        print_block(p, node->regions[i], KT_NO_TENSORS, indent + INDENT);
-    }
+    const ir_region *rule = print_node(p, node, indent);
+    for (int i = 0; i < 2 && node->regions[i]; i++)
+        print_region(p, node->regions[i], indent + INDENT);
+    if (rule) print_rule(p, rule, indent + INDENT);
 }
 
 static void print_block(printer *p, const ir_region *region, kt_list updates, int indent) {
@@ -282,10 +304,13 @@ static void print_group(printer *p, const char *label, kt_list values) {
 }
 
 void ir_print_listing(text *out, const ir_listing *listing) {
-    printer p = {out, listing->graph, .listing = listing};
-    print_sizes(&p);
+    text preamble = {out->memory}, nodes = {out->memory};
+    printer p = {&nodes, listing->graph, .listing = listing, .preamble = &preamble};
     FOR_EACH (node, listing->nodes)
-        print_statement(&p, *node, 0);
+        if (!map_get_at(&p.names, *node)) print_statement(&p, *node, 0);
+    p.out = out;
+    print_sizes(&p);
+    text_printf(out, "%s%s", text_string(&preamble), text_string(&nodes));
     for (size_t i = 0; i < listing->function_count; i++) {
         const ir_function *function = &listing->functions[i];
         text_printf(out, "function %s", function->name);

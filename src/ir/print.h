@@ -15,8 +15,11 @@ typedef struct ir_listing {
     const ir_function *functions;
     size_t function_count;
 
-    /* Appends to a node's line what the IR does not know, and the place of a large constant. */
-    void (*annotate)(void *context, text *out, const kt_tensor *node);
+    /* Appends to a node's line what the IR does not know, and the place of a large constant. May
+     * return a gradient rule, to print after the line. Its nodes are those that it needs beside the
+     * keys of `in_scope`, and `rule_depth` rules lie around it. */
+    const ir_region *(*annotate)(void *context, text *out, const kt_tensor *node,
+                                 const map *in_scope, int rule_depth);
     void *context;
 } ir_listing;
 

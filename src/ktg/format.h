@@ -7,7 +7,9 @@
 #define KTG_SIGNATURE "keratin graph"
 
 enum {
-    KTG_VERSION = 1,
+    KTG_FIRST_VERSION = 1,
+    KTG_VERSION = 2,        /* adds the rules of custom gradients */
+    KTG_MAX_RULE_DEPTH = 4, /* of rules within rules, each of which serves one more order */
     KTG_MAX_BYTES = 1 << 28,
     KTG_MAX_LINES = 2000000,
     KTG_MAX_VALUES = 2000000,

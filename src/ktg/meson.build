@@ -3,5 +3,6 @@ sources += files(
   'literals.c',
   'load.c',
   'read.c',
+  'rules.c',
   'save.c',
 )

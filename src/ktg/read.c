@@ -5,13 +5,12 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "frontend/gradient/rules.h"
-#include "frontend/state.h"
 #include "ir/build.h"
 #include "keratin/custom.h"
 #include "keratin/gradients.h"
 #include "keratin/module.h"
 #include "ktg/literals.h"
+#include "ktg/rules.h"
 
 typedef VECTOR(kt_tensor *) tensors;
 typedef VECTOR(const char *) names;
@@ -21,7 +20,7 @@ typedef struct {
     kt_tensor draft;
     size_t depth;         /* of the regions around it */
     const char *elements; /* where those of a constant begin */
-    kt_ints trainable, autocast;
+    kt_ints trainable, autocast, rule;
     VECTOR(ir_requirement) requirements;
 } statement;
 
@@ -66,6 +65,7 @@ static kt_list read_uses(reader *r) {
         kt_tensor *value = lookup(&r->values, name);
         if (!value) lex_fail(l, "%%%s is not defined above, or is inside another region", name);
         PUSH(l->scratch, values, value);
+        if (r->rule_depth) PUSH(l->scratch, r->rule_uses, value);
         lex_require_at_most(l, values.count, KTG_MAX_ITEMS, "the length of a list");
     }
     return list_of(values);
@@ -106,6 +106,10 @@ static void read_setting(reader *r, statement *st) {
     ir_attribute_form form = IR_FORM_FLAG;
     if (op == OP_variable && strcmp(name, "trainable") == 0) place = &st->trainable;
     if (op == OP_variable && strcmp(name, "autocast") == 0) place = &st->autocast;
+    if (op == OP_custom_gradient && r->version > KTG_FIRST_VERSION && strcmp(name, "rule") == 0) {
+        place = &st->rule;
+        form = IR_FORM_NUMBERS;
+    }
     for (int i = 0; attribute_name(op, i); i++) {
         if (strcmp(name, attribute_name(op, i)) != 0) continue;
         place = &st->draft.attributes[i];
@@ -217,27 +221,15 @@ static kt_tensor *add_custom_call(reader *r, const kt_tensor *draft) {
     return ir_input(results.items[0], 0);
 }
 
-static void refuse_lost_gradient(const kt_gradient_call *call, kt_tensor **gradients) {
-    (void)gradients;
-    ir_fail(call->outputs.items[0]->graph, "a file does not keep the rule of a custom gradient");
-}
-
-static kt_tensor *add_custom_gradient(reader *r, const kt_tensor *draft) {
-    static const gradient_note lost = {refuse_lost_gradient};
-    kt_tensor *node = ir_add(r->l.g, *draft);
-    tensor_notes *notes = node->is_poison ? NULL : notes_of(node);
-    if (notes) notes->gradient = &lost;
-    return node;
-}
-
 static kt_tensor *add_node(reader *r, const statement *st) {
     lexer *l = &r->l;
     const kt_tensor *draft = &st->draft;
     bool is_source = draft->op == OP_parameter || draft->op == OP_variable;
     if (!ir_ops[draft->op].operands && draft->inputs.count)
         lex_fail(l, "%s takes no operands", ir_ops[draft->op].name);
-    if (st->depth && (is_source || draft->op == OP_assign))
-        lex_fail(l, "%s cannot be inside a branch or a loop", ir_ops[draft->op].name);
+    if ((st->depth || r->rule_depth) && (is_source || draft->op == OP_assign))
+        lex_fail(l, "%s cannot be inside %s", ir_ops[draft->op].name,
+                 r->rule_depth ? "a gradient rule" : "a branch or a loop");
     if (is_source && !*draft->text) lex_fail(l, "the name is empty");
     if (draft->op == OP_assign && !lookup(&r->variable_names, draft->text))
         lex_fail(l, "no line above declares the variable '%s'", draft->text);
@@ -247,7 +239,6 @@ static kt_tensor *add_node(reader *r, const statement *st) {
     case OP_variable: return add_variable(r, st);
     case OP_constant: return add_constant(r, st);
     case OP_custom_call: return add_custom_call(r, draft);
-    case OP_custom_gradient: return add_custom_gradient(r, draft);
     default: return ir_add(l->g, *draft);
     }
 }
@@ -287,6 +278,43 @@ static int region_count(ir_op op) {
     return op == OP_cond || op == OP_loop ? 2 : op == OP_scan;
 }
 
+static void check_rule(lexer *l, const kt_tensor *node, ktg_rule rule) {
+    kt_list cotangents = rule.body->parameters, gradients = rule.body->results;
+    kt_list inputs = ktg_rule_inputs(node);
+    bool fits = cotangents.count && cotangents.count == node->results.count;
+    for (size_t i = 0; fits && i < cotangents.count; i++)
+        fits = ir_type_equal(&cotangents.items[i]->type, &node->results.items[i]);
+    if (!fits) lex_fail(l, "a rule takes a cotangent for each output, in that output's type");
+
+    fits = gradients.count == rule.targets.count;
+    for (size_t i = 0; fits && i < gradients.count; i++) {
+        int64_t target = rule.targets.items[i];
+        fits = (uint64_t)target < inputs.count && (!i || target > rule.targets.items[i - 1]) &&
+               ir_type_equal(&gradients.items[i]->type, &inputs.items[target]->type);
+    }
+    if (!fits)
+        lex_fail(l,
+                 "a rule lists inputs in rising order, and yields a gradient in the type of each");
+}
+
+/* It follows the node, and so may read that node's results. */
+static void read_rule(reader *r, const statement *st, kt_tensor *node, size_t own_line) {
+    lexer *l = &r->l;
+    size_t first_use = r->rule_uses.count;
+    lex_require_at_most(l, ++r->rule_depth, KTG_MAX_RULE_DEPTH, "the nesting of gradient rules");
+    ktg_rule rule = {read_region(r, st->depth), st->rule};
+    tensors outer = {0};
+    for (size_t i = first_use; i < r->rule_uses.count; i++)
+        if (r->rule_uses.items[i]->id < node->id) PUSH(l->scratch, outer, r->rule_uses.items[i]);
+    if (!--r->rule_depth) r->rule_uses.count = 0;
+
+    size_t next_line = l->line;
+    l->line = own_line;
+    check_rule(l, node, rule);
+    ktg_attach_rule(node, rule, list_of(outer));
+    l->line = next_line;
+}
+
 static kt_tensor *read_node(reader *r, names *defined, size_t depth) {
     lexer *l = &r->l;
     statement st = {.draft.graph = l->g, .depth = depth};
@@ -307,6 +335,10 @@ static kt_tensor *read_node(reader *r, names *defined, size_t depth) {
     attach_requirements(&st, node);
     lex_check(l);
     l->line = next_line;
+    if (st.rule.items)
+        read_rule(r, &st, node, own_line);
+    else if (node->op == OP_custom_gradient)
+        ktg_attach_rule(node, (ktg_rule){0}, KT_NO_TENSORS);
     return node;
 }
 
@@ -391,14 +423,15 @@ static void read_function(reader *r) {
                         "the number of nodes over all functions");
 }
 
-static void read_signature(lexer *l) {
+static uint64_t read_version(lexer *l) {
     if (!lex_accept(l, "keratin") || !lex_accept(l, "graph"))
-        lex_fail(l, "a .ktg file begins with '" KTG_SIGNATURE " %d'", KTG_VERSION);
+        lex_fail(l, "a .ktg file begins with '" KTG_SIGNATURE " %d'", KTG_FIRST_VERSION);
     uint64_t version = lex_unsigned(l);
-    if (version != KTG_VERSION)
-        lex_fail(l, "the format has version %" PRIu64 ", but this Keratin reads version %d",
-                 version, KTG_VERSION);
+    if (version < KTG_FIRST_VERSION || version > KTG_VERSION)
+        lex_fail(l, "the format has version %" PRIu64 ", but this Keratin reads versions %d to %d",
+                 version, KTG_FIRST_VERSION, KTG_VERSION);
     lex_end_line(l);
+    return version;
 }
 
 static void require_all_values_used(reader *r) {
@@ -412,7 +445,7 @@ static void require_all_values_used(reader *r) {
 
 void read_graph(reader *r) {
     lexer *l = &r->l;
-    read_signature(l);
+    r->version = read_version(l);
     while (!lex_accept(l, "end")) {
         if (lex_peek(l) == '%') {
             read_node(r, NULL, 0);

@@ -22,6 +22,10 @@ typedef struct reader {
 
     map sizes, values, scopes, variable_names, placeholder_names, stored_names;
     size_t function_nodes, function_count;
+    uint64_t version;
+
+    int rule_depth;
+    VECTOR(kt_tensor *) rule_uses; /* of each value, by the gradient rules that are being read */
 } reader;
 
 /* Reads from the signature to the end, adding nodes, named sizes and functions to the graph. */

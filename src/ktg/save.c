@@ -1,4 +1,5 @@
 /* Writing a graph as NAME.ktg and NAME.safetensors. */
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -11,6 +12,7 @@
 #include "keratin/io.h"
 #include "keratin/variables.h"
 #include "ktg/format.h"
+#include "ktg/rules.h"
 #include "runtime/for_compiler.h"
 #include "support/file_set.h"
 
@@ -18,6 +20,7 @@ typedef struct {
     ir_listing listing;
     kt_list variables;
     bool is_partial; /* leaves out the variables that the functions do not use */
+    bool wants_rules, has_rules;
     const char *path;
     kt_store *values;
     file_set files;
@@ -39,8 +42,23 @@ static void keep_value(saving *s, const char *name, kt_array *value) {
     if (status != KT_OK) ir_fail(s->listing.graph, "the name '%s' is used twice", name);
 }
 
-static void annotate(void *context, text *out, const kt_tensor *node) {
+static const ir_region *annotate_rule(saving *s, text *out, const kt_tensor *node,
+                                      const map *in_scope) {
+    ktg_rule rule = ktg_trace_rule(out->memory, node, in_scope);
+    if (!rule.body) return NULL;
+    s->has_rules = true;
+    text_printf(out, " rule=[");
+    for (size_t i = 0; i < rule.targets.count; i++)
+        text_printf(out, "%s%" PRId64, i ? "," : "", rule.targets.items[i]);
+    text_printf(out, "]");
+    return rule.body;
+}
+
+static const ir_region *annotate(void *context, text *out, const kt_tensor *node,
+                                 const map *in_scope, int rule_depth) {
     saving *s = context;
+    if (node->op == OP_custom_gradient && s->wants_rules && rule_depth < KTG_MAX_RULE_DEPTH)
+        return annotate_rule(s, out, node, in_scope);
     if (node->callee && !node->callee->symbol)
         ir_fail(node->graph,
                 "'%s' calls into this process, which a file cannot hold; make it an "
@@ -60,6 +78,7 @@ static void annotate(void *context, text *out, const kt_tensor *node) {
         kt_array_release(copy);
         text_printf(out, " \"%s\"", name);
     }
+    return NULL;
 }
 
 static void place_by_id(kt_tensor **places, kt_list nodes) {
@@ -126,11 +145,11 @@ static void save(arena *scratch, void *context) {
     saving *s = context;
     kt_graph *g = s->listing.graph;
     const char *values_path = ktg_values_path(scratch, g, s->path);
-    text source = {scratch};
+    text body = {scratch}, source = {scratch};
     s->listing.nodes = needed_nodes(scratch, s);
-    text_printf(&source, KTG_SIGNATURE " %d\n", KTG_VERSION);
-    ir_print_listing(&source, &s->listing);
-    text_printf(&source, "end\n");
+    ir_print_listing(&body, &s->listing);
+    text_printf(&source, KTG_SIGNATURE " %d\n%send\n",
+                s->has_rules ? KTG_VERSION : KTG_FIRST_VERSION, text_string(&body));
     if (!ir_failed(g)) require_readable(s, &source);
     if (ir_failed(g)) return;
 
@@ -144,6 +163,7 @@ kt_status kt_graph_save(kt_graph *graph, const char *path, const kt_graph_save_o
     if (call.poison) return KT_ERROR_GRAPH;
     API_OPTIONS(kt_graph_save_options, given, options);
     saving s = {.path = path, .variables = kt_variables(g), .status = KT_ERROR_GRAPH};
+    s.wants_rules = !given.no_gradient_rules;
     s.listing = (ir_listing){g, {0}, g->functions.items, g->functions.count, annotate, &s};
     if (given.function) {
         s.listing.functions = ir_find_function(g, given.function);

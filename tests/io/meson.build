@@ -1,5 +1,5 @@
 io_tests = executable('test-io', 'folder.c', 'model.c', 'stores.c', 'test_arrays.c', 'test_checkpoints.c',
-  'test_graphs.c', 'test_mapping.c', 'test_shards.c', 'test_random_graphs.c', 'test_text.c',
+  'test_graphs.c', 'test_mapping.c', 'test_rules.c', 'test_shards.c', 'test_random_graphs.c', 'test_text.c',
   link_with: fuzz_lib,
   dependencies: test_support_dep)
 

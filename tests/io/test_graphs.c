@@ -196,21 +196,6 @@ Test(graphs, a_host_call_is_refused_and_nothing_is_written) {
     cr_expect_eq(count_files(), 0);
 }
 
-static void pass_through(const kt_gradient_call *call, kt_tensor **gradients) {
-    gradients[0] = call->cotangents.items[0];
-}
-
-Test(graphs, a_custom_gradient_computes_but_has_lost_its_rule) {
-    kt_tensor *w = kt_variable(g, "w", KT_F32, KT_SCALAR, (float[]){1.75F}, NULL);
-    kt_list y = kt_custom_gradient(KT_LIST(kt_round(w)), KT_LIST(w), pass_through, NULL);
-    kt_function(g, "f", KT_NO_TENSORS, y, NULL);
-    round_trip();
-    kt_tensor *output = function_at(loaded, 0).outputs.items[0];
-    expect_values(output, VALUES(2));
-    kt_gradients(output, kt_variables(loaded));
-    expect_error(loaded, "does not keep the rule");
-}
-
 /* The two files */
 
 Test(graphs, values_that_do_not_fit_are_refused_by_name_and_add_nothing) {

@@ -121,8 +121,8 @@ Test(text, a_fault_has_its_line_and_its_cause) {
 Test(text, other_files_are_told_apart) {
     parse("");
     expect_error(g, "line 1: a .ktg file begins with 'keratin graph 1'");
-    parse("keratin graph 2\nend");
-    expect_error(g, "has version 2, but this Keratin reads version 1");
+    parse("keratin graph 3\nend");
+    expect_error(g, "has version 3, but this Keratin reads versions 1 to 2");
     parse("keratin graph 1\n");
     expect_error(g, "line 2: expected a value, 'size', 'function' or 'end', but the file ends");
     kt_graph_parse(g, "\xFF\xFEk\0", 4, NULL);

@@ -126,6 +126,15 @@ static void write_foreign_files(void) {
     add_bytes(&s, graph, strlen(graph));
     write_seed("ktg", &s);
 
+    static const char ruled[] = "keratin graph 2\n%x = parameter \"x\" : f32[2]\n"
+                                "%t = custom_gradient %x, %x outputs=1 rule=[0] : (f32[2])\n"
+                                "(%d : f32[2]) {\n%r = result %t index=0 : f32[2]\n"
+                                "%m = mul %d, %r : f32[2]\nyield %m\n}\n"
+                                "%y = result %t index=0 : f32[2]\nfunction f(%x) -> (%y)\nend";
+    seed with_rule = {0};
+    add_bytes(&with_rule, ruled, strlen(ruled));
+    write_seed("ktg", &with_rule);
+
     static const char index[] = "{\"metadata\": {\"total_size\": 8}, \"vocab_size\": 1,\n"
                                 " \"weight_map\": {\"embed.weight\": \"1\", \"norm.bias\": \"2\"}}";
     seed shards = {0};
