@@ -34,6 +34,7 @@ typedef enum { VARYING, STORED, CONSTANT } constancy;
 /* What a name in a model stands for. */
 typedef struct value {
     kt_tensor *tensor;
+    kt_tensor *unrounded;     /* of f16 arithmetic, its result in f32; otherwise NULL */
     const kt_dim *contents;   /* its elements as sizes, once they are known */
     constancy constancy;      /* unless it is VARYING, the tensor is cheap to evaluate now */
     const char *source;       /* one of the model's inputs whose elements it depends on, or NULL */
@@ -190,6 +191,9 @@ const kt_dim *value_contents(importer *im, value *v, constancy least);
 
 /* Works out the contents of an imported node's outputs from those of its inputs. */
 void onnx_fold(const struct node *n);
+
+/* precision.c. Computes an imported node's output again in f32, if it is f16 arithmetic. */
+void onnx_keep_precision(const struct node *n);
 
 /* makers.c */
 

@@ -50,6 +50,7 @@ sources += files(
   'ops/sliding.c',
   'ops/sources.c',
   'order.c',
+  'precision.c',
   'survey.c',
   'table.c',
   'tensors.c',

@@ -94,6 +94,7 @@ static void apply_op(node *n) {
     REQUIRE(n, n->op->most_inputs == MANY || n->input_count <= (size_t)n->op->most_inputs,
             "it has %zu inputs, but takes at most %d", n->input_count, n->op->most_inputs);
     node_apply(n);
+    onnx_keep_precision(n);
     onnx_fold(n);
 }
 
