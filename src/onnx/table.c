@@ -27,6 +27,7 @@ static const op ops[] = {
     {"BlackmanWindow", import_window, 1},
     {"Cast", import_cast, 1, FOLD_WHOLE},
     {"CastLike", import_cast_like, 2, FOLD_WHOLE},
+    {"CausalConvWithState", import_causal_conv, 4},
     {"Ceil", import_unary, 1, FOLD_WHOLE, .unary = kt_ceil},
     {"Celu", import_activation, 1, FOLD_NUMBERS},
     {"CenterCropPad", import_center_crop_pad, 2},

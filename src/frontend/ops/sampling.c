@@ -147,7 +147,7 @@ kt_tensor *kt_grid_sample(kt_tensor *x, kt_tensor *grid, const kt_grid_sample_op
     if (spatial < 1) return ir_fail(g, "the input needs a spatial axis");
     if (!formula_require_rank(grid, last + 1, "the grid")) return &g->poison;
     if (grid->type.dims[last] != spatial)
-        return ir_fail(g, "each point needs %d coordinates", spatial);
+        return ir_fail(g, "each point needs %d coordinates, as a plain size", spatial);
     ir_require_equal(g, x->type.dims[0], grid->type.dims[0], "the batch sizes");
 
     x = to_channels_last(x, given.data_format);

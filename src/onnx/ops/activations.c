@@ -97,10 +97,22 @@ static dims normalized_axes(node *n) {
     return counting(axis, n->opset < 13 ? rank : axis + 1);
 }
 
+/* The greatest element's share of the sum is exactly 1, and is kept out of it. The logarithm of a
+ * probability near 1 then has all its digits, where log(1 + 1e-8) would give 0. */
+kt_tensor *onnx_log_softmax(kt_tensor *x, kt_ints axes) {
+    const kt_reduce_options *along = KT_REDUCE(.axis = axes, .keepdims = true);
+    kt_tensor *shifted = kt_subtract(x, kt_stop_gradient(kt_max(x, along)));
+    kt_tensor *is_greatest = cast_like(kt_equal(shifted, kt_scalar_like(x, 0)), x);
+    kt_tensor *lesser = kt_sum(kt_subtract(kt_exp(shifted), is_greatest), along);
+    kt_tensor *ties = plus(kt_sum(is_greatest, along), -1);
+    return kt_subtract(shifted, kt_log1p(kt_add(lesser, ties)));
+}
+
 kt_tensor *import_softmax(node *n) {
+    kt_tensor *x = node_input(n, 0);
     dims axes = normalized_axes(n);
-    return (node_is(n, "Softmax") ? kt_softmax : kt_log_softmax)(node_input(n, 0),
-                                                                 KT_SOFTMAX(.axis = INTS(axes)));
+    if (node_is(n, "Softmax")) return kt_softmax(x, KT_SOFTMAX(.axis = INTS(axes)));
+    return cast_like(onnx_log_softmax(onnx_widen(x), INTS(axes)), x);
 }
 
 kt_tensor *import_hardmax(node *n) {

@@ -54,19 +54,31 @@ kt_tensor *onnx_regroup(kt_tensor *x, size_t begin, size_t end, kt_ints sizes) {
     return kt_prim_reshape(x, INTS(shape));
 }
 
-kt_tensor *onnx_pad(kt_tensor *x, const kt_dim *before, const kt_dim *after,
-                    const kt_pad_options *options) {
+static kt_tensor *crop(kt_tensor *x, const kt_dim *before, const kt_dim *after) {
     kt_graph *g = kt_tensor_graph(x);
-    dims start = {0}, kept = {0}, added_before = {0}, added_after = {0};
+    dims start = {0}, kept = {0};
     for (size_t axis = 0; axis < rank_of(x); axis++) {
         kt_dim front = kt_dim_minimum(g, before[axis], 0), back = kt_dim_minimum(g, after[axis], 0);
         append(&start, kt_dim_subtract(g, 0, front));
         append(&kept, kt_dim_add(g, size_of(x, axis), kt_dim_add(g, front, back)));
+    }
+    return kt_prim_slice(x, INTS(start), INTS(kept), KT_EMPTY);
+}
+
+/* A crop may reach into the constant that the other side adds. The other modes repeat only what the
+ * crop has left. */
+kt_tensor *onnx_pad(kt_tensor *x, const kt_dim *before, const kt_dim *after,
+                    const kt_pad_options *options) {
+    kt_graph *g = kt_tensor_graph(x);
+    dims added_before = {0}, added_after = {0};
+    for (size_t axis = 0; axis < rank_of(x); axis++) {
         append(&added_before, kt_dim_maximum(g, before[axis], 0));
         append(&added_after, kt_dim_maximum(g, after[axis], 0));
     }
-    x = kt_prim_slice(x, INTS(start), INTS(kept), KT_EMPTY);
-    return kt_pad(x, INTS(added_before), INTS(added_after), options);
+    bool repeats = options && options->mode != KT_PAD_CONSTANT;
+    if (repeats) x = crop(x, before, after);
+    x = kt_pad(x, INTS(added_before), INTS(added_after), options);
+    return repeats ? x : crop(x, before, after);
 }
 
 dims onnx_axes(const node *n, kt_ints given, size_t rank) {

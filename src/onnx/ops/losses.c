@@ -29,7 +29,7 @@ kt_tensor *import_negative_log_likelihood(node *n) {
 
 kt_tensor *import_softmax_cross_entropy(node *n) {
     kt_tensor *scores = node_input(n, 0);
-    kt_tensor *log_chances = kt_log_softmax(onnx_widen(scores), KT_SOFTMAX(.axis = KT_AXES(1)));
+    kt_tensor *log_chances = onnx_log_softmax(onnx_widen(scores), KT_AXES(1));
     node_set(n, 1, cast_like(log_chances, scores));
     return loss_of(n, log_chances);
 }

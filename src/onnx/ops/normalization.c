@@ -85,10 +85,11 @@ kt_tensor *import_group_normalization(node *n) {
 
 kt_tensor *import_mean_variance_normalization(node *n) {
     kt_tensor *x = onnx_widen(node_input(n, 0));
-    kt_ints axes = node_ints(n, "axes");
-    kt_moments_result statistics =
-        kt_moments(x, axes.items ? axes : KT_AXES(0, 2, 3), KT_MOMENTS(.keep_dims = true));
-    kt_tensor *spread = plus(kt_prim_sqrt(statistics.variance), 1e-9);
+    kt_ints given = node_ints(n, "axes");
+    given = given.items ? given : KT_AXES(0, 2, 3);
+    dims axes = onnx_axes(n, given.count ? given : (kt_ints){0}, rank_of(x));
+    kt_moments_result statistics = kt_moments(x, INTS(axes), KT_MOMENTS(.keep_dims = true));
+    kt_tensor *spread = plus(kt_prim_sqrt(statistics.variance), node_float(n, "epsilon", 1e-9));
     return cast_like(kt_prim_div(kt_subtract(x, statistics.mean), spread), node_input(n, 0));
 }
 

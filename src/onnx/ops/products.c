@@ -5,10 +5,20 @@ static kt_tensor *scaled(kt_tensor *x, double factor) {
     return factor == 1 ? x : cast_like(times(onnx_widen(x), factor), x);
 }
 
+/* Since opset 29 the left operand may be a vector, or a batch of matrices. */
 kt_tensor *import_gemm(node *n) {
-    kt_tensor *a = node_input_of_rank(n, 0, 2, 2), *b = node_input_of_rank(n, 1, 2, 2);
-    kt_tensor *product = kt_prim_dot(a, node_int(n, "transA", 0) ? KT_INTS(2, 0) : KT_INTS(0, 2), b,
-                                     node_int(n, "transB", 0) ? KT_INTS(1, 2) : KT_INTS(2, 1), 2);
+    kt_tensor *a =
+        node_input_of_rank(n, 0, n->opset < 29 ? 2 : 1, n->opset < 29 ? 2 : KT_MAX_RANK - 1);
+    kt_tensor *b = node_input_of_rank(n, 1, 2, 2);
+    kt_dim rank = (kt_dim)rank_of(a), columns = rank - 1, inner = rank;
+    dims left = counting(0, rank);
+    left.items[rank - 1] = inner;
+    if (node_int(n, "transA", 0) && rank > 1) {
+        left.items[rank - 1] = rank - 2;
+        left.items[rank - 2] = inner;
+    }
+    kt_ints right = node_int(n, "transB", 0) ? KT_INTS(columns, inner) : KT_INTS(inner, columns);
+    kt_tensor *product = kt_prim_dot(a, INTS(left), b, right, rank);
     product = scaled(product, node_float(n, "alpha", 1));
     double beta = node_float(n, "beta", 1);
     if (!node_has(n, 2) || beta == 0) return product;

@@ -113,6 +113,12 @@ static void step(void *user, kt_tensor *index, kt_list carries, kt_list elements
     kt_yield(results, KT_LIST(output));
 }
 
+/* ONNX leaves open what an empty sequence ends with. ONNX Runtime gives zeros. */
+static kt_tensor *final_state(const cell *c, kt_tensor *last) {
+    if (!c->lengths) return last;
+    return kt_where(kt_prim_cast(c->lengths, KT_BOOL), last, kt_scalar_like(last, 0));
+}
+
 /* Reading the node */
 
 /* The functions take their parameters in turn from two lists. */
@@ -196,8 +202,9 @@ static kt_tensor *import_cell(node *n, const cell_kind *kind) {
         kt_list last = kt_scan(n->g, step, &cells[d], (kt_list){kind->state_count, states},
                                KT_LIST(x), KT_SCAN(.reverse = way == REVERSE || d));
         onnx_check(n->im);
-        for (size_t i = 0; i <= kind->state_count; i++)
-            outputs[i][d] = last.items[i ? i - 1 : kind->state_count];
+        outputs[0][d] = last.items[kind->state_count];
+        for (size_t i = 0; i < kind->state_count; i++)
+            outputs[1 + i][d] = final_state(&cells[d], last.items[i]);
     }
     for (size_t i = 0; i <= kind->state_count; i++) {
         size_t direction_axis = i ? 0 : 1;

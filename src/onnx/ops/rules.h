@@ -20,6 +20,8 @@ typedef struct {
 /* By its name in any case. Refuses an unknown one. */
 const activation *onnx_activation(const node *n, const char *name);
 
+kt_tensor *onnx_log_softmax(kt_tensor *x, kt_ints axes);
+
 /* attention.c */
 op_rule import_attention, import_rotary_embedding;
 
@@ -74,8 +76,8 @@ op_rule import_center_crop_pad, import_concat, import_depth_to_space, import_exp
 op_rule import_dft, import_stft, import_window;
 
 /* sliding.c */
-op_rule import_average_pool, import_col2im, import_conv, import_conv_transpose, import_lp_pool,
-    import_max_pool, import_max_unpool;
+op_rule import_average_pool, import_causal_conv, import_col2im, import_conv, import_conv_transpose,
+    import_lp_pool, import_max_pool, import_max_unpool;
 
 /* A convolution by the node's attributes. `bias` may be NULL. */
 kt_tensor *onnx_convolve(node *n, kt_tensor *x, kt_tensor *weights, kt_tensor *bias);

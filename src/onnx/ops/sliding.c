@@ -37,11 +37,11 @@ static sliding read_sliding(node *n, size_t rank, const kt_dim *window) {
     s.mode = node_choice(n, "auto_pad", CHOICES("NOTSET", "SAME_UPPER", "SAME_LOWER", "VALID"));
     dims pads = read_per_axis(n, "pads", 2 * rank, 0);
     for (size_t i = 0; i < rank; i++) {
-        REQUIRE(n, !window || !has_window || window[i] == s.window.items[i],
+        kt_dim size = window ? window[i] : s.window.items[i];
+        REQUIRE(n, size >= 1 && size <= INT32_MAX, "the window must be of a plain, positive size");
+        REQUIRE(n, !has_window || size == s.window.items[i],
                 "attribute 'kernel_shape' differs from the shape of the weights");
-        if (window) s.window.items[i] = window[i];
-        REQUIRE(n, s.window.items[i] >= 1 && s.window.items[i] <= INT32_MAX,
-                "the window must be of a plain, positive size");
+        s.window.items[i] = size;
         s.padding[i][0] = s.mode ? 0 : pads.items[i];
         s.padding[i][1] = s.mode ? 0 : pads.items[rank + i];
     }
@@ -160,6 +160,30 @@ kt_tensor *import_conv_transpose(node *n) {
                                 .explicit_padding = {2 * s.rank, (kt_dim[2 * MOST_AXES]){0}},
                                 .data_format = KT_CHANNELS_FIRST));
     return add_bias(remove_padding(y, &s), node_optional(n, 2));
+}
+
+/* Each channel has its own filter, which looks back into the samples that the state holds. */
+kt_tensor *import_causal_conv(node *n) {
+    kt_tensor *given = node_input_of_rank(n, 0, 3, 3), *weights = node_input_of_rank(n, 1, 3, 3);
+    REQUIRE(n, kt_dim_is_constant(size_of(given, 1)), "the channels must be of a plain size");
+    kt_dim dilation = node_int(n, "dilation", 1);
+    kt_dim reach = kt_dim_multiply(n->g, kt_dim_subtract(n->g, size_of(weights, 2), 1), dilation);
+    kt_tensor *past =
+        kt_prim_broadcast(node_has(n, 3) ? node_input(n, 3) : kt_scalar_like(given, 0),
+                          KT_SHAPE(size_of(given, 0), size_of(given, 1), reach));
+    kt_tensor *x = kt_prim_concatenate(KT_LIST(past, given), 2);
+    node_set(n, 1, onnx_slice(x, 2, size_of(given, 2), reach));
+
+    /* One more sample leaves room for a window even when the input is empty. */
+    kt_tensor *padded = kt_pad(onnx_widen(x), KT_INTS(0, 0, 0), KT_INTS(0, 0, 1), NULL);
+    kt_tensor *y =
+        kt_conv1d(padded, as_kernel(n, onnx_widen(weights), x),
+                  KT_CONV(.dilation_rate = KT_INTS(dilation), .explicit_padding = KT_INTS(0, 0),
+                          .data_format = KT_CHANNELS_FIRST));
+    y = onnx_slice(y, 2, 0, size_of(given, 2));
+    if (node_has(n, 2)) y = add_bias(y, onnx_widen(node_input(n, 2)));
+    bool is_gated = node_choice(n, "activation", CHOICES("none", "silu", "swish"));
+    return cast_like(is_gated ? kt_silu(y) : y, given);
 }
 
 kt_tensor *import_col2im(node *n) {
