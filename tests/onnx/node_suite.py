@@ -1,7 +1,8 @@
 """Runs the node tests of the onnx package against keratin.onnx_backend.
 
 A case passes, or is refused with a keratin.Error. Anything else fails the suite, but for other
-values in a case that recorded a random draw. A whole run also writes the table in docs/onnx.md.
+values in a case that recorded a random draw, and for ONNX Runtime's values in one of DISPUTED. A
+whole run also writes the table in docs/onnx.md.
 """
 
 import argparse
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import numpy_helper
 from onnx.backend.test.case.node import collect_testcases
 from onnx.backend.test.runner import Runner
@@ -20,10 +22,18 @@ from onnx.backend.test.runner import Runner
 import keratin
 from keratin import onnx_backend
 
-FEWEST_PASSES = 1200
+FEWEST_PASSES = 1800
 MANUAL = Path(__file__).parents[2] / "docs/onnx.md"
 TABLE = re.compile(r"(?<=<!-- scripts/onnx-suite writes from here. -->\n).*", re.S)
 RANDOM_OPS = {"Bernoulli", "RandomUniformLike"}
+
+# Cases whose recorded results are not those of PyTorch and ONNX Runtime, which agree.
+DISPUTED = re.compile(
+    # It counts a window's overhang as padding.
+    r"test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True"
+    # They spell out log(1 + x) for an x that the sum loses, and expect x.
+    r"|test_logsoftmax_small_log_probability_float(32|64)_axis_-?\d_expanded(_ver18)?"
+)
 
 
 def as_arrays(values):
@@ -37,22 +47,37 @@ def draws_at_random(model, inputs):
     return bool(drops or ops & RANDOM_OPS)
 
 
+def difference(case, outputs, expected):
+    """What there is to say about it, or nothing if there is none."""
+    if [(y.dtype, y.shape) for y in outputs] != [(y.dtype, y.shape) for y in expected]:
+        return "the types or the shapes differ"
+    try:
+        Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
+    except AssertionError as error:
+        return str(error)
+    return ""
+
+
+def runtime_outputs(model, inputs):
+    fed = {value.name: x for value, x in zip(model.graph.input, inputs, strict=True)}
+    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, fed)
+
+
 def run_case(case):
     """Returns the outcome, and what there is to say about it."""
-    model = case.model
-    prepared = onnx_backend.prepare(model)
+    prepared = onnx_backend.prepare(case.model)
     for data_set in case.data_sets:
         inputs, expected = map(as_arrays, data_set)
         try:
             outputs = prepared.run(inputs)
         except keratin.Error as error:
             return "refused", str(error)
-        if [(y.dtype, y.shape) for y in outputs] != [(y.dtype, y.shape) for y in expected]:
-            return "wrong", "the types or the shapes differ"
-        try:
-            Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
-        except AssertionError as error:
-            return "random" if draws_at_random(model, inputs) else "wrong", str(error)
+        if not (remark := difference(case, outputs, expected)):
+            continue
+        if DISPUTED.fullmatch(case.name):
+            remark = difference(case, outputs, runtime_outputs(case.model, inputs))
+            return "wrong" if remark else "disputed", remark
+        return "random" if draws_at_random(case.model, inputs) else "wrong", remark
     return "passed", ""
 
 
@@ -82,7 +107,8 @@ def summarize(totals):
     return (
         f"Of the {totals.total():,} node tests in onnx {onnx.__version__}, {totals['passed']:,} "
         f"pass, {totals['refused']} are refused, {totals['random']} hold\nanother generator's "
-        f"random draw and {totals['wrong']} give a wrong value."
+        f"random draw, {totals['disputed']} give ONNX Runtime's result and not the recorded one,\n"
+        f"and {totals['wrong']} give a wrong value."
     )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 from onnx.reference import ReferenceEvaluator
 from onnx_helpers import assert_close, keratin, noise, parse, run
@@ -14,7 +15,8 @@ from keratin._library import ffi, lib, text_of
 
 
 def check(model, inputs, options=""):
-    assert_close(run(model, inputs, options), ReferenceEvaluator(model).run(None, inputs))
+    session = onnxruntime.InferenceSession(model.SerializeToString())
+    assert_close(run(model, inputs, options), session.run(None, inputs))
 
 
 def test_shape_chains_fold_with_open_sizes():
@@ -250,6 +252,37 @@ def test_causal_queries_end_where_the_cache_does_and_may_see_nothing():
     weights = np.exp(q @ k.swapaxes(2, 3)) * (np.arange(5) < seen_keys)
     expected = weights / weights.sum(-1, keepdims=True).clip(1e-30) @ v
     assert_close(run(model, {"q": q, "k": k, "v": v, "n": lengths}), [expected])
+
+
+@pytest.mark.parametrize(("rows", "columns"), [(8, 10), (5, 5), (7, 4)])
+def test_unpooling_puts_the_maxima_back(rows, columns):
+    model = parse(
+        """f (float[2, 3, rows, columns] x) => (float y) {
+            p, at = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(x)
+            shape = Shape(x)
+            y = MaxUnpool<kernel_shape = [2, 2], strides = [2, 2]>(p, at, shape)
+        }"""
+    )
+    check(model, {"x": noise(2, 3, rows, columns)}, "--dim rows=..9")
+
+
+def test_a_formula_in_f16_is_not_rounded_between_its_ops():
+    model = parse(
+        """f (float16[2] x) => (float16 norm, float16 rounded) {
+            square = Mul(x, x)
+            sum = ReduceSum(square)
+            norm = Sqrt(sum)
+            rounded = Cast<to = 10>(sum)
+        }"""
+    )
+    norm, rounded = run(model, {"x": np.float16([300, 400])})
+    assert (norm, rounded) == (500, np.inf)
+
+
+def test_a_log_probability_near_zero_keeps_its_digits():
+    model = parse("f (float[3] x) => (float y) { y = LogSoftmax(x) }")
+    (y,) = run(model, {"x": np.float32([-30, 0, -30])})
+    np.testing.assert_allclose(y, [-30, -2 * np.exp(-30), -30], rtol=1e-6)
 
 
 def test_external_data_is_found_also_through_the_links_of_a_cache():

@@ -1,0 +1,17 @@
+"""A generator of random nodes for each op. Importing a module registers its generators."""
+
+from . import control, elementwise, indexing, layers, reductions, sampling, shapes, sliding
+from .draw import GENERATORS, Draw
+
+__all__ = [
+    "GENERATORS",
+    "Draw",
+    "control",
+    "elementwise",
+    "indexing",
+    "layers",
+    "reductions",
+    "sampling",
+    "shapes",
+    "sliding",
+]
