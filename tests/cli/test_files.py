@@ -84,7 +84,7 @@ def test_no_output_replaces_an_onnx_model_or_its_external_data():
     onnx.save(net, "m.onnx", save_as_external_data=True, location="m.h", size_threshold=0)
     before = snapshot()
     done = keratin("run m.onnx x.npy --save m.onnx", 1)
-    if "is the model" not in done.stderr and "without ONNX" in done.stderr:
+    if "without ONNX" in done.stderr:
         pytest.skip("the importer is not built")
     assert "'m.onnx' is the model" in done.stderr
     assert "holds the values of 'm.onnx'" in keratin("run m.onnx x.npy --save m.h", 1).stderr

@@ -167,3 +167,18 @@ Test(mapping, a_wrapped_variable_is_read_in_place_and_never_written) {
     kt_store_release(store);
     cr_expect_eq(releases, 1);
 }
+
+Test(mapping, a_run_that_would_write_a_wrapped_variable_writes_none) {
+    static const float constant = 3;
+    kt_array *array = kt_array_wrap(KT_F32, 0, NULL, &constant, NULL, NULL);
+    kt_graph *g = kt_graph_new();
+    kt_store_add(kt_graph_store(g), "fixed", array);
+    kt_array_release(array);
+    kt_tensor *loose = kt_ones(g, "loose", KT_F32, KT_SCALAR);
+    kt_tensor *fixed = kt_ones(g, "fixed", KT_F32, KT_SCALAR);
+    kt_tensor *first = kt_update(loose, fixed);
+    cr_expect_null(kt_eval(kt_add(first, kt_update(fixed, loose))));
+    expect_error(g, "read-only");
+    cr_expect_eq(first_float(kt_graph_store(g), "loose"), 1);
+    kt_graph_free(g);
+}
