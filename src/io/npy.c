@@ -152,15 +152,16 @@ static void copy_transposed(const kt_buffer *to, const char *from) {
 const char *npy_read_elements(npy_stream *stream, const npy_layout *l, void *data) {
     kt_buffer value = {l->dtype, l->rank, l->shape, data};
     size_t width = kt_dtype_size(l->dtype), bytes = kt_buffer_bytes(&value);
-    char *raw = l->is_fortran ? malloc(bytes + 1) : data;
-    if (!raw) return "out of memory";
+    char *columns = l->is_fortran ? malloc(bytes + 1) : NULL;
+    if (l->is_fortran && !columns) return "out of memory";
+    char *raw = columns ? columns : data;
     const char *cause = take(stream, raw, bytes, "the file ends before its data does");
     for (size_t at = 0; !cause && l->is_big_endian && at < bytes; at += width)
         reverse_bytes(raw + at, width);
     for (size_t at = 0; !cause && l->dtype == KT_BOOL && at < bytes; at++)
         raw[at] = (char)(raw[at] != 0);
-    if (!cause && l->is_fortran) copy_transposed(&value, raw);
-    if (l->is_fortran) free(raw);
+    if (!cause && columns) copy_transposed(&value, columns);
+    free(columns);
     return cause;
 }
 

@@ -14,9 +14,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
+from test_command import COMMAND, W, X, keratin, model, shell  # noqa: F401
 
 import keratin as K
-from test_command import COMMAND, W, X, keratin, model, shell  # noqa: F401
 
 
 def snapshot():
