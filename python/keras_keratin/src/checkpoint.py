@@ -64,7 +64,7 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
     for name, value in values.items():
         if name in variables:
             found, wanted = (dtype_name(value.dtype), value.shape), _type_of(variables[name])
-            if found != wanted:
+            if found != wanted and not _widens(found, wanted):
                 raise ValueError(f"{path}: '{name}' is {found}, but the model's is {wanted}")
         elif not name.startswith(_NOT_THE_MODELS) and not _is_spare(name, variables):
             raise ValueError(f"{path}: the model has no variable '{name}'")
@@ -80,6 +80,10 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
 
 def _type_of(variable: Any) -> tuple[str, tuple[int, ...]]:
     return variable.dtype, variable.shape
+
+
+def _widens(found: tuple[str, tuple[int, ...]], wanted: tuple[str, tuple[int, ...]]) -> bool:
+    return found[0] in ("float16", "bfloat16") and wanted == ("float32", found[1])
 
 
 def _is_spare(name: str, variables: dict[str, Any]) -> bool:
