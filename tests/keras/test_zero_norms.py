@@ -22,6 +22,10 @@ FLAT = {
     "cdist": lambda x: ops.cdist(x, ROWS[:1]),
     "spelled out": lambda x: ops.sqrt(ops.sum(ops.square(x), 1)),
     "by powers": lambda x: ops.mean(x**2, 1) ** 0.5,
+    "by segments": lambda x: ops.sqrt(
+        ops.segment_sum(ops.transpose(x * x), np.int32([0, 1, 0]), 2)
+    ),
+    "logaddexp": lambda x: ops.logaddexp(*[x + ops.where(x == 0, -np.inf, 0)] * 2),
     "logsumexp": lambda x: ops.logsumexp(x + ops.where(x == 0, -np.inf, 0), 1),
 }
 STEEP = {

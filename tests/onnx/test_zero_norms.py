@@ -21,6 +21,7 @@ NORMS = {
     "y = GlobalLpPool<p = 5>(h)": p_norm(5),
     "s = ReduceSumSquare(h, last)  y = Sqrt(s)": p_norm(2),
     "p = Pow(h, two)  s = ReduceSum(p, last)  y = Pow(s, half)": p_norm(2),
+    "p = Pow(h, last)  s = ReduceSum(p, last)  y = Sqrt(s)": p_norm(2),
     "y = LpNormalization(h)": lambda h: divided(h, p_norm(2)(h)),
     "y = MeanVarianceNormalization<axes = [2]>(h)": lambda h: divided(
         h - h.mean(2, keepdims=True), h.std(2, keepdims=True)

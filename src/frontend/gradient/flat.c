@@ -60,6 +60,10 @@ static bool follow(const sweep *s, kt_tensor *x, tensor_vector *pending) {
     case OP_result:
         if (ir_input(x, 0)->op != OP_custom_gradient) return false;
         return PUSH(s->scratch, *pending, ir_input(ir_input(x, 0), ir_single(x->result.index)));
+    case OP_scatter:
+        PUSH(s->scratch, *pending, ir_input(x, 2));
+        end = 1;
+        break;
     case OP_gather:
     case OP_check: end = 1; break;
     case OP_select: first = 1; break;
@@ -69,6 +73,7 @@ static bool follow(const sweep *s, kt_tensor *x, tensor_vector *pending) {
     case OP_add:
     case OP_max:
     case OP_min:
+    case OP_by_phase:
     case OP_pad:
     case OP_concatenate:
     case OP_fold:

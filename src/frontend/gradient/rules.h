@@ -27,6 +27,8 @@ bool is_differentiable(const kt_tensor *node);
 
 /* The one value that x is known to hold, or NaN. */
 static inline double number_in(const kt_tensor *x) {
+    while (ir_has_trait(x, IR_VIEW) || (x->op == OP_cast && dtype_is_float(x->type.dtype)))
+        x = ir_input(x, 0);
     scalar value;
     return ir_is_uniform(x, &value) ? scalar_to_double(x->type.dtype, value) : NAN;
 }
