@@ -25,6 +25,7 @@ sources += files(
   'ops/convolution.c',
   'ops/ctc.c',
   'ops/einsum.c',
+  'ops/einsum_order.c',
   'ops/elementwise.c',
   'ops/filter.c',
   'ops/gamma.c',

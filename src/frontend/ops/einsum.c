@@ -1,22 +1,19 @@
 /* Einsum: reads an equation, and joins the operands two at a time, each pair by one dot. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "frontend/formula.h"
-#include "frontend/lists.h"
+#include "frontend/ops/einsum_order.h"
 #include "keratin/linalg.h"
 
 enum { MAX_OPERANDS = 256 };
 
 /* Labels. The axes under an ellipsis count up to FIRST_LETTER; then come A to Z, and a to z. */
 
-enum { FIRST_LETTER = KT_MAX_RANK, ALPHABET = 26, LABEL_COUNT = FIRST_LETTER + 2 * ALPHABET };
-
-typedef uint64_t label_set;
-_Static_assert(LABEL_COUNT <= 64, "a label_set has a bit for each label");
+enum { FIRST_LETTER = KT_MAX_RANK };
 
 static const char letters[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz";
+_Static_assert(FIRST_LETTER + sizeof letters - 1 <= LABEL_COUNT, "each label needs a bit");
 
 static label_set only(int label) {
     return (label_set)1 << label;
@@ -223,95 +220,18 @@ static label_set broadcast_labels(const term *t, const kt_dim sizes[LABEL_COUNT]
     return set;
 }
 
-/* The order of the products */
+/* Joining */
 
-typedef struct {
-    label_set result;
-    double sizes[LABEL_COUNT];
-} problem;
-
-/* The labels that at least two of the operands have, and at least three. */
-typedef struct {
-    label_set twice, thrice;
-} sharing;
-
-typedef struct {
-    size_t first, second;
-    double cost;
-} pairing;
-
-static sharing sharing_of(const label_set *operands, size_t count) {
-    sharing shared = {0};
-    label_set once = 0;
-    for (size_t i = 0; i < count; i++) {
-        shared.thrice |= shared.twice & operands[i];
-        shared.twice |= once & operands[i];
-        once |= operands[i];
-    }
-    return shared;
-}
-
-/* The labels of a and b that the result or a third operand needs. */
-static label_set kept_labels(const problem *p, sharing shared, label_set a, label_set b) {
-    return (a | b) & (p->result | shared.thrice | (shared.twice & (a ^ b)));
-}
-
-static double elements(const problem *p, label_set labels) {
-    double count = 1;
-    for (; labels; labels &= labels - 1)
-        count *= p->sizes[__builtin_ctzll(labels)];
-    return count;
-}
-
-/* Trying every order of 7 operands takes a few milliseconds, and 8 have 28 times as many orders. */
-enum { MOST_SEARCHED = 7 };
-
-/* The pair with which the order of the fewest multiplications begins. */
-static pairing search_orders(const problem *p, const label_set *operands, size_t count) {
-    if (count == 1) return (pairing){0};
-    sharing shared = sharing_of(operands, count);
-    pairing best = {0, 1, INFINITY};
-    for (size_t j = 1; j < count; j++) {
-        for (size_t i = 0; i < j; i++) {
-            label_set kept = kept_labels(p, shared, operands[i], operands[j]), rest[MOST_SEARCHED];
-            double cost = elements(p, operands[i] | operands[j]);
-            if (cost >= best.cost || __builtin_popcountll(kept) > KT_MAX_RANK) continue;
-            memcpy(rest, operands, count * sizeof *rest);
-            rest[i] = kept;
-            rest[j] = rest[count - 1];
-            cost += search_orders(p, rest, count - 1).cost;
-            if (cost < best.cost) best = (pairing){i, j, cost};
-        }
-    }
-    return best;
-}
-
-/* Of the pairs that share a label, the one whose product frees the most memory. */
-static pairing greedy_pair(const problem *p, const label_set *operands, size_t count) {
-    sharing shared = sharing_of(operands, count);
-    pairing best = {0, 1, INFINITY};
-    for (size_t j = 1; j < count; j++) {
-        for (size_t i = 0; i < j; i++) {
-            label_set a = operands[i], b = operands[j], kept = kept_labels(p, shared, a, b);
-            if ((shared.twice && !(a & b)) || __builtin_popcountll(kept) > KT_MAX_RANK) continue;
-            double growth = elements(p, kept) - elements(p, a) - elements(p, b);
-            if (growth < best.cost) best = (pairing){i, j, growth};
-        }
-    }
-    return best;
-}
-
-static problem problem_of(const kt_graph *g, const term *result, const kt_dim sizes[LABEL_COUNT]) {
+static einsum_problem problem_of(const kt_graph *g, const term *result,
+                                 const kt_dim sizes[LABEL_COUNT]) {
     enum { LARGEST_GUESS = 1024 }; /* for an open size, whose maximum may be far above its use */
-    problem p = {.result = labels_of(result)};
+    einsum_problem p = {.result = labels_of(result)};
     for (int label = 0; label < LABEL_COUNT; label++) {
         int64_t most = dim_highest(&g->dims, sizes[label]);
         p.sizes[label] = (double)(dim_is_constant(sizes[label]) ? most : MIN(most, LARGEST_GUESS));
     }
     return p;
 }
-
-/* Joining */
 
 /* The labels that stay, in the order in which a and b have them. */
 static term product_term(kt_graph *g, const term *a, const term *b, label_set kept) {
@@ -347,12 +267,12 @@ static kt_tensor *einsum(kt_graph *g, const char *equation, kt_list operands) {
     kt_dim sizes[LABEL_COUNT];
     label_set labels[MAX_OPERANDS];
     find_sizes(g, terms, count, sizes);
-    problem p = problem_of(g, &result, sizes);
+    einsum_problem p = problem_of(g, &result, sizes);
     for (size_t i = 0; i < count; i++) {
         sum_over(&terms[i], broadcast_labels(&terms[i], sizes));
         labels[i] = labels_of(&terms[i]);
     }
-    label_set needed = p.result | sharing_of(labels, count).twice;
+    label_set needed = p.result | einsum_shared_labels(labels, count);
     for (size_t i = 0; i < count; i++) {
         sum_over(&terms[i], ~needed);
         labels[i] &= needed;
@@ -360,9 +280,9 @@ static kt_tensor *einsum(kt_graph *g, const char *equation, kt_list operands) {
     if (count == 1) reorder(&terms[0], &result);
 
     for (; count > 1 && !ir_failed(g); count--) {
-        pairing next = (count > MOST_SEARCHED ? greedy_pair : search_orders)(&p, labels, count);
+        einsum_pair next = einsum_next_pair(&p, labels, count);
         size_t i = next.first, j = next.second;
-        labels[i] = kept_labels(&p, sharing_of(labels, count), labels[i], labels[j]);
+        labels[i] = next.kept;
         term product = count == 2 ? result : product_term(g, &terms[i], &terms[j], labels[i]);
         product.tensor = contract(&terms[i], &terms[j], &product);
         terms[i] = product;
