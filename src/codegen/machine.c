@@ -126,6 +126,18 @@ bool machine_finish(machine *m, text *error) {
     return llvm_succeeded(failure, error);
 }
 
+/* LLVM 22 starts AArch64 text with build attributes, which Debian 12's assembler refuses. They only
+ * repeat the note for BTI. */
+static bytes without_build_attributes(bytes assembly) {
+    static const char directive[] = "\t.aeabi_";
+    while (assembly.size >= sizeof directive &&
+           memcmp(assembly.data, directive, strlen(directive)) == 0) {
+        const char *next = (const char *)memchr(assembly.data, '\n', assembly.size) + 1;
+        assembly = (bytes){next, assembly.size - (size_t)(next - assembly.data)};
+    }
+    return assembly;
+}
+
 bytes machine_emit(machine *m, machine_output output, text *error) {
     if (m->output) LLVMDisposeMemoryBuffer(m->output);
     m->output = NULL;
@@ -145,7 +157,8 @@ bytes machine_emit(machine *m, machine_output output, text *error) {
         LLVMDisposeModule(copy);
     }
     if (!report_message(failed, message, error)) return (bytes){0};
-    return (bytes){LLVMGetBufferStart(m->output), LLVMGetBufferSize(m->output)};
+    bytes result = {LLVMGetBufferStart(m->output), LLVMGetBufferSize(m->output)};
+    return output == EMIT_ASSEMBLY ? without_build_attributes(result) : result;
 }
 
 bool machine_write_object(machine *m, const char *path, text *error) {

@@ -175,6 +175,9 @@ landing_pads() {
 
     # The emulator enforces BTI in a library whose objects are all marked.
     need aarch64-linux-gnu-gcc qemu-aarch64
+    "$generate" dense net target=aarch64-linux asm
+    aarch64-linux-gnu-gcc -c net.s
+    llvm-readelf-19 --notes net.o | grep 'feature: BTI'
     "$generate" dense net target=aarch64-linux test
     aarch64-linux-gnu-gcc -shared -nostartfiles -Wl,-z,now net.o -o net.so
     llvm-readelf-19 --notes net.so | grep 'feature: BTI'
