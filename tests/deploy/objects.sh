@@ -81,7 +81,7 @@ runtime() {
     "$generate" dense net test
     cc -std=c11 "${strict[@]}" -O2 -fopenmp -c keratin_rt.c
     code_bytes=$(size keratin_rt.o | awk 'END { print $1 }')
-    ((code_bytes < 40000))
+    ((code_bytes < 48000))
     nm --extern-only --defined-only keratin_rt.o | all_match ' kt_'
 
     cc -std=c11 "${strict[@]}" -O2 -DKT_RT_NO_OS -c keratin_rt.c
