@@ -126,6 +126,14 @@ from keratin._files import (
     save_checkpoint as save_checkpoint,
     save_graph as save_graph,
 )
+from keratin._fourier import (
+    fft as fft,
+    ifft as ifft,
+    irfft as irfft,
+    istft as istft,
+    rfft as rfft,
+    stft as stft,
+)
 from keratin._function import Function as Function, emit_object as emit_object, function as function
 from keratin._gradients import (
     gradients as gradients,

@@ -8,6 +8,7 @@ package_files = [
   '_distributed.py',
   '_elementwise.py',
   '_files.py',
+  '_fourier.py',
   '_function.py',
   '_gradients.py',
   '_graph.py',

@@ -29,6 +29,8 @@ sources += files(
   'ops/elementwise.c',
   'ops/filter.c',
   'ops/gamma.c',
+  'ops/fft.c',
+  'ops/fourier.c',
   'ops/indexing.c',
   'ops/losses.c',
   'ops/normalization.c',

@@ -1,6 +1,6 @@
 swept_headers = []
 foreach name : ['activations', 'contrib', 'control', 'ctc', 'custom', 'distributed',
-  'gradients', 'graph', 'image', 'index',
+  'fourier', 'gradients', 'graph', 'image', 'index',
   'inspect', 'layers', 'linalg', 'losses', 'math', 'module', 'optimizers', 'prim', 'random', 'reduce',
   'runtime', 'settings', 'shape', 'variables']
   swept_headers += files('../../include/keratin/' + name + '.h')
