@@ -1,7 +1,7 @@
 /* Fourier transforms, with NumPy's signs and scales.
  *
  * There is no complex dtype, so complex numbers come as two float tensors of one type. A transform
- * of any length n takes n log n time and linear memory. The length may be an open size, at several
+ * of any length n takes n log n time and linear memory. The length may be an open size, at many
  * times the cost. Halves are transformed in f32, and rounded once. */
 #ifndef KERATIN_FOURIER_H
 #define KERATIN_FOURIER_H

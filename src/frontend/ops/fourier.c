@@ -193,7 +193,6 @@ static framing read_framing(const kt_tensor *x, kt_dim length, int64_t step, kt_
 }
 
 static kt_tensor *frames_of(kt_tensor *x, const framing *f) {
-    if (!x) return NULL;
     int axis = last_axis(x);
     kt_dim margins[KT_MAX_RANK] = {0};
     margins[axis] = f->margin;
@@ -213,7 +212,8 @@ kt_complex kt_stft(kt_tensor *x, kt_dim frame_length, int64_t frame_step,
     if (!x->type.rank) ir_fail(g, "a scalar has no frames");
     kt_complex signal = read_complex(x, given.imag);
     framing f = read_framing(x, frame_length, frame_step, given.window, given.center);
-    kt_complex frames = {frames_of(signal.real, &f), frames_of(signal.imag, &f)};
+    kt_complex frames = {frames_of(signal.real, &f),
+                         signal.imag ? frames_of(signal.imag, &f) : NULL};
     if (ir_failed(g)) return failure(&g->poison);
     return rounded(spectrum_of(frames, last_axis(frames.real), f.length, given.two_sided),
                    x->type.dtype);
