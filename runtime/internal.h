@@ -6,6 +6,9 @@
 
 #include "runtime/for_compiler.h"
 
+/* For a function that waits on files: the compiler makes it, and what only it calls, small. */
+#define KT_RT_COLD __attribute__((cold))
+
 /* The bytes from `address` to the next multiple of KT_RT_ALIGNMENT. */
 static inline size_t kt_rt_padding(uintptr_t address) {
     return (size_t)(-address % KT_RT_ALIGNMENT);

@@ -49,8 +49,8 @@ struct kt_rt_tensor_source {
 kt_rt_tensor_entry *kt_rt_find_tensor(const kt_rt_tensor_source *source, const char *name);
 
 /* Does all of kt_store_load, but for closing the source. */
-kt_status kt_rt_load(kt_store *store, kt_rt_tensor_source *source, const kt_load_options *options,
-                     kt_message *error);
+KT_RT_COLD kt_status kt_rt_load(kt_store *store, kt_rt_tensor_source *source,
+                                const kt_load_options *options, kt_message *error);
 
 /* Sets `error`, which may be NULL, to "cannot VERB 'PATH': tensor 'TENSOR': CAUSE". */
 void kt_rt_describe_failure(kt_message *error, const char *verb, const char *path,

@@ -114,7 +114,7 @@ static bool shards_is_index(const kt_rt_shard *file) {
     return eighth && strcmp(shards_last_part(file->path), ".json") == 0;
 }
 
-static const char *shards_open(kt_rt_tensor_source *source) {
+KT_RT_COLD static const char *shards_open(kt_rt_tensor_source *source) {
     kt_rt_shards *all = (kt_rt_shards *)source;
     const char *cause = shards_open_file(all, shards_base_name(all->path));
     if (cause) return cause;
@@ -178,8 +178,8 @@ static kt_rt_tensor_entry *shards_find_embedding(const kt_rt_shards *all, const 
     return found;
 }
 
-static const char *shards_find_tied(kt_rt_tensor_source *source, const char *name,
-                                    const kt_buffer *type, kt_rt_tensor_entry **tensor) {
+KT_RT_COLD static const char *shards_find_tied(kt_rt_tensor_source *source, const char *name,
+                                               const kt_buffer *type, kt_rt_tensor_entry **tensor) {
     kt_rt_shards *all = (kt_rt_shards *)source;
     const kt_rt_alias *alias = all->alias_count
                                    ? bsearch(&(kt_rt_alias){name, NULL}, all->aliases,
@@ -217,8 +217,8 @@ static const char *shards_read(kt_rt_tensor_source *source, const kt_rt_tensor_e
 }
 
 /* Bools have to be read to be checked, and early writers did not align their data. */
-static const char *shards_map(kt_rt_tensor_source *source, const kt_rt_tensor_entry *tensor,
-                              kt_array **array) {
+KT_RT_COLD static const char *shards_map(kt_rt_tensor_source *source,
+                                         const kt_rt_tensor_entry *tensor, kt_array **array) {
     kt_rt_shard *shard = tensor->place;
     kt_buffer type = kt_rt_entry_type(tensor);
     uint64_t start = shard->data_start + (uint64_t)tensor->range[0];

@@ -34,12 +34,12 @@ typedef struct {
 
 /* shards.c. Nothing is read before kt_rt_load opens the source. */
 kt_rt_shards kt_rt_shards_at(const char *path);
-void kt_rt_shards_close(kt_rt_shards *all);
+KT_RT_COLD void kt_rt_shards_close(kt_rt_shards *all);
 
 /* safetensors.c */
 
 /* Reads and checks a shard's header, and lists its tensors. Returns what is wrong, or NULL. */
-const char *kt_rt_safetensors_index(kt_rt_shards *all, kt_rt_shard *shard);
-void kt_rt_safetensors_write(FILE *file, const void *store);
+KT_RT_COLD const char *kt_rt_safetensors_index(kt_rt_shards *all, kt_rt_shard *shard);
+KT_RT_COLD void kt_rt_safetensors_write(FILE *file, const void *store);
 
 #endif
