@@ -1,8 +1,9 @@
 /* Getting values without managing a module.
  *
- * Small work goes to the interpreter, and large or repeated work is compiled. The environment
- * variable KERATIN_EVAL, set to "interpreter" or "jit", forces one way. A failure sets the graph's
- * error and changes no variable. One thread at a time may use a graph. */
+ * Small work goes to the interpreter, and large work is compiled. The choice is made before the
+ * first call on a set of shapes and never changes, so every call gives the same bits. The
+ * environment variable KERATIN_EVAL, set to "interpreter" or "jit", forces one way. A failure sets
+ * the graph's error and changes no variable. One thread at a time may use a graph. */
 #ifndef KERATIN_EVAL_H
 #define KERATIN_EVAL_H
 
@@ -22,7 +23,9 @@ typedef struct kt_run_options {
     size_t size;
     const kt_pin *pins; /* the named sizes that the inputs' shapes do not give; see KT_PINS */
     size_t pin_count;
-    int64_t compile; /* non-zero: compile at the first call, however small the work */
+    int64_t compile; /* non-zero: compile, however small the work */
+    int64_t
+        expected_calls; /* on these shapes; more make smaller work worth compiling; default 200 */
 } kt_run_options;
 #define KT_RUN(...) KT_OPTIONS(kt_run_options, __VA_ARGS__)
 

@@ -15,7 +15,7 @@ Update: TypeAlias = Tensor | tuple[Tensor, Any]
 
 
 class Function:
-    """Call it with a value for each input. It is compiled for each new set of shapes."""
+    """Call it with a value for each input. It is prepared anew for each set of shapes."""
 
     def __init__(
         self,
@@ -25,6 +25,7 @@ class Function:
         updates: Sequence[Update],
         training: bool,
         states: int = 0,
+        **run_options: Any,
     ) -> None:
         self.graph, self.inputs, self.outputs, self.training = graph, inputs, outputs, training
         self._inputs = _nest.flatten(inputs)
@@ -32,6 +33,9 @@ class Function:
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
         self._states = states
+        self._options = ffi.new(
+            "kt_run_options *", {"size": ffi.sizeof("kt_run_options"), **run_options}
+        )
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
 
@@ -72,7 +76,7 @@ class Function:
         with self.graph.use():
             name = self._name_in_phase(training).encode()
             handle = self.graph.handle
-            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), ffi.NULL)
+            lib.kt_run(handle, name, buffers, len(buffers), results, len(results), self._options)
         return _arrays.adopt([*results])
 
 
@@ -99,6 +103,7 @@ def function(
     *,
     training: bool | None = None,
     states: int = 0,
+    expected_calls: int | None = None,
 ) -> Function:
     """A function from a nest of placeholders to a nest of tensors.
 
@@ -106,11 +111,14 @@ def function(
     reads the variables as they were when it began, and changes none if it fails. The learning phase
     is `training`, by default the session's at this moment, unless `learning_phase()` is an input.
     In an object file, the last `states` outputs are carried over to the last `states` inputs.
+    `expected_calls` is for each set of shapes: the more, the smaller the work that is compiled.
     """
     updates = [*(updates or ())]
     graph = graph_of([_nest.flatten(nest) for nest in (inputs, outputs, updates)])
     training = bool(call("learning_phase", graph=graph) if training is None else training)
-    made = Function(graph, inputs, outputs, updates, training, states)
+    made = Function(
+        graph, inputs, outputs, updates, training, states, expected_calls=expected_calls or 0
+    )
     identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
     made.name = made._declare(identifier, training)
     return made

@@ -1,7 +1,6 @@
 #include "driver/execute.h"
 
 #include <inttypes.h>
-#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -19,8 +18,7 @@ typedef struct plan {
     ir_function function; /* in a graph of its own, which holds the key too */
     VECTOR(const void *) inputs;
     size_t fed_count; /* the caller's inputs; any after them were constants */
-    double work;      /* of one interpreted run */
-    double patience;  /* the work left to interpret before compiling pays */
+    bool is_compiled; /* for good, since the two ways differ in their last bits */
     kt_module *module;
 } plan;
 
@@ -82,7 +80,8 @@ static const char *key_of(arena *scratch, const execution *request, eval_mode mo
     const kt_list lists[] = {function->body->parameters, function->body->results,
                              function->updates};
     text key = {scratch};
-    text_printf(&key, "%d %d %p", mode, function->training, (void *)function->graph->communicator);
+    text_printf(&key, "%d %g %d %p", mode, request->expected_calls, function->training,
+                (void *)function->graph->communicator);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         text_printf(&key, ";");
         FOR_EACH (node, lists[i])
@@ -118,11 +117,17 @@ static double work_of(const ir_region *region, size_t *node_count) {
                 work *= (double)ir_input(node, 0)->type.dims[axis];
         for (int i = 0; i < 2 && node->regions[i]; i++)
             work += work_of(node->regions[i], node_count);
-        if (node->op == OP_scan) work *= (double)ir_single(node->dot.left);
+        if (node->op == OP_scan) work *= (double)ir_single(node->scan.length);
         if (node->op == OP_loop) work *= GUESSED_ITERATIONS;
         total += WORK_TO_START_A_NODE + work;
     }
     return total;
+}
+
+static bool pays_to_compile(const ir_function *function, double calls) {
+    size_t node_count = 0;
+    double work = work_of(function->body, &node_count);
+    return work >= (WORK_TO_COMPILE_A_MODULE + WORK_TO_COMPILE_A_NODE * (double)node_count) / calls;
 }
 
 static bool read_mode(kt_graph *g, eval_mode *mode) {
@@ -191,12 +196,12 @@ static void prepare(plan *p, kt_graph *own, const execution *request, eval_mode 
     if (ir_failed(own)) return;
     declare_effects(&p->function);
 
-    size_t node_count = 0;
-    p->work = work_of(p->function.body, &node_count);
-    p->patience = WORK_TO_COMPILE_A_MODULE + WORK_TO_COMPILE_A_NODE * (double)node_count;
-    /* Ranks that began to compile at different times would round their updates differently. */
-    if (p->function.replicated.names && own->communicator) p->patience = 0;
-    if (mode != MODE_AUTOMATIC) p->patience = mode == MODE_JIT ? 0 : INFINITY;
+    /* Ranks that chose differently, by the sizes of their shards, would round differently. */
+    bool is_shared = p->function.replicated.names && own->communicator;
+    if (mode == MODE_AUTOMATIC)
+        p->is_compiled = is_shared || pays_to_compile(&p->function, request->expected_calls);
+    else
+        p->is_compiled = mode == MODE_JIT;
 }
 
 /* NULL after an error. */
@@ -215,9 +220,7 @@ static plan *new_plan(const execution *request, eval_mode mode, const char *key)
 
 static kt_status run_plan(const execution *request, plan *p, void *const *outputs) {
     kt_graph *g = request->function->graph;
-    /* Compiling when interpreting has cost as much is never worse than twice the best choice. */
-    p->patience -= p->work;
-    if (p->patience <= 0 && !p->module) {
+    if (p->is_compiled && !p->module) {
         p->module = driver_jit(g, &p->function, 1, NULL);
         if (!p->module) return KT_ERROR_GRAPH;
     }
@@ -268,7 +271,6 @@ kt_status driver_execute(arena *scratch, const execution *request) {
     plan *p = take_plan(cache, key);
     if (!p) p = new_plan(request, mode, key);
     if (!p) return request->pin_count ? KT_ERROR_SIZE : KT_ERROR_GRAPH;
-    if (request->compile && mode == MODE_AUTOMATIC) p->patience = 0;
     kt_status status = run_into_arrays(p, request, data);
     keep_plan(cache, p);
     return status;

@@ -10,7 +10,7 @@ typedef struct execution {
     size_t pin_count;
     const void *const *inputs; /* of the types that the pins give its parameters */
     kt_array **outputs;        /* receives new arrays on success */
-    bool compile;              /* at once, unless KERATIN_EVAL says otherwise */
+    double expected_calls;     /* to weigh against compiling; infinite to compile in any case */
     bool *has_begun; /* set once the function runs, and so tells the other ranks of any failure */
 } execution;
 

@@ -1,5 +1,6 @@
 /* kt_eval and kt_run: checking a caller's request, and finding its sizes. */
 #include <inttypes.h>
+#include <math.h>
 #include <string.h>
 
 #include "driver/execute.h"
@@ -7,6 +8,10 @@
 #include "keratin/eval.h"
 #include "keratin/settings.h"
 #include "runtime/for_compiler.h"
+
+/* How often we take it that a tensor is evaluated, and a function is run on each set of shapes. A
+ * wrong guess costs at most so many times what the right one would have. */
+enum { USUAL_EVALUATIONS = 10, USUAL_CALLS = 200 };
 
 typedef struct {
     const ir_function *function;
@@ -142,6 +147,11 @@ static void check_shape(const sizes *s, const kt_tensor *parameter, const kt_buf
 
 /* Running */
 
+static double expected_calls(const kt_run_options *options) {
+    if (options->compile) return INFINITY;
+    return options->expected_calls ? (double)options->expected_calls : USUAL_CALLS;
+}
+
 static kt_status check_and_execute(arena *scratch, run *r) {
     kt_graph *g = r->function->graph;
     kt_list parameters = r->function->body->parameters;
@@ -166,8 +176,9 @@ static kt_status check_and_execute(arena *scratch, run *r) {
     VECTOR(kt_pin) pins = {0};
     for (size_t i = 0; i < count; i++)
         if (s.known[i]) PUSH(scratch, pins, (kt_pin){size_name(&s, i), s.values[i]});
-    return driver_execute(scratch, &(execution){r->function, pins.items, pins.count, data,
-                                                r->outputs, r->options.compile, &r->has_begun});
+    return driver_execute(scratch,
+                          &(execution){r->function, pins.items, pins.count, data, r->outputs,
+                                       expected_calls(&r->options), &r->has_begun});
 }
 
 static void run_in_scratch(arena *scratch, void *context) {
@@ -215,6 +226,7 @@ kt_status kt_run(kt_graph *graph, const char *function, const kt_buffer *inputs,
                 body->parameters.count, body->results.count, input_count, output_count);
     if ((input_count && !inputs) || (output_count && !outputs) || (given.pin_count && !given.pins))
         ir_fail(g, "the inputs, the outputs or the pins are NULL");
+    if (given.expected_calls < 0) ir_fail(g, "expected_calls may not be negative");
     if (ir_failed(g)) return refuse(found, KT_ERROR_ARGUMENT);
     return run_function((run){found, inputs, outputs, given});
 }
@@ -235,7 +247,8 @@ kt_status kt_eval_list(kt_list tensors, kt_array **values) {
     if (lists) function.body = ir_close_region(lists, 0, KT_NO_TENSORS, tensors, KT_NO_TENSORS);
     kt_status status = KT_ERROR_GRAPH;
     if (function.body)
-        status = run_function((run){&function, .outputs = values});
+        status = run_function(
+            (run){&function, .outputs = values, .options.expected_calls = USUAL_EVALUATIONS});
     else
         ir_fail(g, "%s", lists ? kt_graph_error(lists) : "out of memory");
     kt_graph_free(lists);

@@ -66,7 +66,6 @@ Test(eval, reads_variables_afresh_and_applies_updates) {
     expect_values(v, VALUES(20));
 }
 
-/* Unless a way is forced, the first calls are interpreted and the last are compiled. */
 Test(eval, repeated_work_carries_on_from_its_variables) {
     kt_tensor *v = variable("v", 0);
     kt_tensor *copies = ir_broadcast(kt_prim_add(v, number(1)), KT_SHAPE(1 << 18));
@@ -187,6 +186,38 @@ Test(eval, run_follows_the_phase_and_updates_of_its_function) {
     cr_expect_eq(run("test", NULL, 0, NULL), 2);
     cr_expect_eq(run("train", NULL, 0, NULL), 1);
     expect_values(v, VALUES(2));
+}
+
+/* The two ways add in different orders, so this tells them apart. */
+static kt_tensor *inexact_sum(int64_t count) {
+    kt_tensor *v = variable(count % 2 ? "odd" : "even", 0.1F);
+    kt_tensor *terms = kt_prim_sin(kt_prim_mul(kt_prim_iota(g, KT_F32, KT_SHAPE(count), 0), v));
+    return sum(terms);
+}
+
+Test(eval, every_call_gives_the_bits_of_the_first) {
+    const int64_t counts[] = {3001, 40000};
+    for (int i = 0; i < 2; i++) {
+        kt_tensor *total = inexact_sum(counts[i]);
+        const char *name = i ? "large" : "small";
+        kt_function(g, name, KT_NO_TENSORS, KT_LIST(total), NULL);
+        double evaluated = test_eval(total).items[0], first = run(name, NULL, 0, NULL);
+        run(name, NULL, 0, KT_RUN(.compile = 1));
+        for (int call = 0; call < 40; call++) {
+            cr_assert_eq(test_eval(total).items[0], evaluated, "%s, call %d", name, call);
+            cr_assert_eq(run(name, NULL, 0, NULL), first, "%s, call %d", name, call);
+        }
+    }
+}
+
+Test(eval, the_expected_calls_decide_the_way) {
+    unsetenv("KERATIN_EVAL");
+    kt_function(g, "f", KT_NO_TENSORS, KT_LIST(inexact_sum(3001)), NULL);
+    double compiled = run("f", NULL, 0, KT_RUN(.compile = 1));
+    cr_expect_eq(run("f", NULL, 0, KT_RUN(.expected_calls = 100000)), compiled);
+    cr_expect_neq(run("f", NULL, 0, KT_RUN(.expected_calls = 1)), compiled);
+    run("f", NULL, 0, KT_RUN(.expected_calls = -1));
+    expect_error(g, "expected_calls may not be negative");
 }
 
 Test(eval, more_shapes_than_the_cache_holds) {

@@ -12,7 +12,7 @@ from keratin.extend import Array, Module, announce_writes
 
 
 class Program:
-    """Is interpreted until it has done enough work to be worth compiling."""
+    """Is interpreted if its work is small, and otherwise compiled."""
 
     def __init__(self, function: keratin.Function, writes: bool) -> None:
         self.function, self._writes = function, writes

@@ -16,6 +16,9 @@ from keras_keratin.src.tensor import Origin, Tensor
 from keratin import Tensor as Node, extend, kt
 from keratin.extend import Graph, building
 
+# Of one op on one set of shapes. Most come from initializers and tests, and run once or twice.
+_USUAL_EAGER_CALLS = 10
+
 
 class _Thread(threading.local):
     trace: Trace | None = None
@@ -119,7 +122,9 @@ class Trace:
                 for key, value in self.values.items()
             ]
             self.assigned, self.values = {}, {}
-            return Program(keratin.function([*inputs], [*outputs], updates, name), bool(updates))
+            calls = _USUAL_EAGER_CALLS if self.is_kept else 1
+            function = keratin.function([*inputs], [*outputs], updates, name, expected_calls=calls)
+            return Program(function, bool(updates))
 
 
 class ImmediateTrace(Trace):
