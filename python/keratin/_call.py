@@ -209,6 +209,8 @@ class Frame:
         if "items" in fields:
             return self._counted(ctype, [self.to_c(fields["items"].item, item) for item in value])
         given = value if isinstance(value, dict) else dict(zip(fields, value, strict=True))
+        if unknown := given.keys() - fields.keys():
+            raise TypeError(f"there is no option {min(unknown)!r}")
         size = {"size": ffi.sizeof(ctype)} if "size" in fields else {}
         return size | {key: self.to_c(fields[key], item) for key, item in given.items()}
 

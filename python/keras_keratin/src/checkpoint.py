@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections import Counter
-from collections.abc import Iterator
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from keras.src.optimizers.base_optimizer import BaseOptimizer
@@ -24,12 +24,19 @@ def named_variables(model: Any) -> dict[str, Any]:
     return dict(first_names.values())
 
 
+def _kind(layer: Any) -> str:
+    """What Keras calls a layer that is given no name, before it adds a number."""
+    return to_snake_case(type(layer).__name__)
+
+
 def _walk(layer: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     seen = Counter[str]()
+    direction = "(?:forward_|backward_)?" if hasattr(layer, "backward_layer") else ""
 
     def path(name: str, kind: str) -> str:
         # Keras numbers the names that it makes up across the process, and we within the layer.
-        name = kind if re.fullmatch(rf"{kind}(_\d+)?", name) else name
+        made_up = re.fullmatch(rf"({direction}{kind})(_\d+)?", name)
+        name = made_up[1] if made_up else name
         while seen[name]:
             seen[name] += 1
             name = f"{name}_{seen[name] - 1}"
@@ -41,7 +48,7 @@ def _walk(layer: Any, prefix: str) -> Iterator[tuple[str, Any]]:
     for variable in own + [generator.state for generator in layer._seed_generators]:
         yield path(variable.name, "variable"), variable
     for child in layer._layers:
-        yield from _walk(child, path(child.name, to_snake_case(type(child).__name__)) + "/")
+        yield from _walk(child, path(child.name, _kind(child)) + "/")
     for attribute, value in vars(layer).items():
         if isinstance(value, BaseOptimizer) and not prefix:
             yield from ((f"{attribute}/{i}", x) for i, x in enumerate(value.variables))
@@ -60,6 +67,8 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
     if optimizer and not optimizer.built and "optimizer/0" in values:
         optimizer.build(model.trainable_variables)
     variables = named_variables(model)
+    new_names = _counterparts(values, variables, {*map(_kind, model._flatten_layers())})
+    values = {new_names.get(name, name): value for name, value in values.items()}
 
     for name, value in values.items():
         if name in variables:
@@ -67,7 +76,8 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
             if found != wanted and not _widens(found, wanted):
                 raise ValueError(f"{path}: '{name}' is {found}, but the model's is {wanted}")
         elif not name.startswith(_NOT_THE_MODELS) and not _is_spare(name, variables):
-            raise ValueError(f"{path}: the model has no variable '{name}'")
+            hint = ": build its optimizer first" if name.rpartition("/")[2].isdigit() else ""
+            raise ValueError(f"{path}: the model has no variable '{name}'{hint}")
     # An object holds only what its functions use, which may leave out any other kind of variable.
     trained = {id(weight) for weight in model.trainable_weights}
     for name, variable in variables.items():
@@ -76,6 +86,30 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
 
     for name in values.keys() & variables.keys():
         variables[name].assign(values[name])
+
+
+def _counterparts(stored: Iterable[str], own: Iterable[str], kinds: set[str]) -> dict[str, str]:
+    """Pairs the names of a file and a model that hold a made-up name, such as `block_7_gate`.
+
+    Its number depends on how many such layers the process had made, but their order does not.
+    """
+    kind = "|".join(sorted(kinds, key=len, reverse=True))
+    made_up = re.compile(rf"(?<![a-zA-Z\d])({kind})(?:_(\d+))?(?![a-zA-Z\d])")
+
+    def families(names: Iterable[str]) -> dict[str, list[str]]:
+        found = defaultdict(list)
+        for name in sorted(names, key=lambda name: [int(n or 0) for _, n in made_up.findall(name)]):
+            # A made-up name by itself has been numbered anew already.
+            parts = [x if made_up.fullmatch(x) else made_up.sub(r"\1", x) for x in name.split("/")]
+            found["/".join(parts)].append(name)
+        return found
+
+    pairs: dict[str, str] = {}
+    own_families = families(own)
+    for family, names in families(stored).items():
+        if len(names) == len(own_families[family]):
+            pairs.update(zip(names, own_families[family], strict=True))
+    return pairs
 
 
 def _type_of(variable: Any) -> tuple[str, tuple[int, ...]]:
