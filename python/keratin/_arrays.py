@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from keratin._graph import Error
-from keratin._library import CData, ffi, lib, text_of
+from keratin._library import CData, ffi, lib, owned, text_of
 
 Array: TypeAlias = NDArray[Any]
 
@@ -39,8 +39,9 @@ def view(buffer: CData, data: CData) -> Array:
 
 def adopt_array(array: CData) -> Array:
     """Takes over a kt_array, which is released with its last view."""
-    buffer, release = lib.kt_array_buffer(array), lib.kt_array_release  # `lib` goes first on exit
-    return view(buffer, ffi.gc(buffer.data, lambda _: release(array)))
+    # A first look-up in `lib` takes a lock, which the code that a finalizer interrupts may hold.
+    buffer, release = lib.kt_array_buffer(array), lib.kt_array_release
+    return view(buffer, owned(buffer.data, lambda _: release(array)))
 
 
 def adopt(arrays: list[CData]) -> list[Any]:

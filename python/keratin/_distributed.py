@@ -20,6 +20,9 @@ class Job(NamedTuple):
     size: int
 
 
+_opened_by: dict[int, CData] = {}  # the MPI library, by the id of the process that opened it
+
+
 def use_mpi(comm_address: int | None = None) -> Job:
     """Makes this session's collectives, and every later one's, span the ranks of an MPI job.
 
@@ -51,11 +54,12 @@ def _open(comm_address: int | None) -> None:
     if not communicator:
         raise Error(text_of(message.text))
     Graph.communicator = ffi.cast("kt_communicator *", communicator)
-    atexit.register(_close, library, os.getpid())
+    _opened_by[os.getpid()] = library
 
 
-def _close(library: CData, owner: int) -> None:
-    if os.getpid() == owner:  # a forked worker is no rank
+@atexit.register  # on import, so that a program's own handlers run first and may still use MPI
+def _close() -> None:
+    if library := _opened_by.get(os.getpid()):  # a forked worker is no rank
         library.kt_mpi_close(Graph.communicator)
 
 

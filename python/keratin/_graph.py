@@ -8,8 +8,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, ClassVar
 from weakref import WeakValueDictionary
 
-from keratin._library import CData, ffi, lib, text_of
-from keratin._locks import new_lock, was_abandoned
+from keratin._library import CData, ffi, lib, owned, text_of
+from keratin._locks import end_thread_if_exiting, new_lock, was_abandoned
 
 if TYPE_CHECKING:
     from keratin._tensor import Tensor
@@ -28,7 +28,7 @@ class Graph:
         handle = lib.kt_graph_new()
         if not handle:
             raise MemoryError
-        self.handle = ffi.gc(handle, lib.kt_graph_free)
+        self.handle = owned(handle, lib.kt_graph_free)
         lib.kt_set_communicator(handle, self.communicator or ffi.NULL)
         self.tensors: WeakValueDictionary[CData, Tensor] = WeakValueDictionary()
         self.callbacks: list[CData] = []
@@ -49,6 +49,7 @@ class Graph:
         if was_abandoned(self._lock):
             raise Error("this process was forked while another thread was using the graph")
         with self._lock:
+            end_thread_if_exiting()
             try:
                 yield
             finally:

@@ -1,7 +1,10 @@
 """libkeratin, through cffi's ABI mode, which releases the GIL during every call."""
 
 import ctypes
+import os
 import sys
+import weakref
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -31,7 +34,21 @@ def _load_newest_cxx_library() -> None:
 _load_newest_cxx_library()
 ffi: Any = cffi.FFI()
 ffi.cdef(DECLARATIONS)
-lib: Any = ffi.dlopen(str(Path(__file__).with_name("libkeratin.so")))
+# It is never unloaded, since at exit `lib` may go before the objects and threads that use its code.
+lib: Any = ffi.dlopen(
+    str(Path(__file__).with_name("libkeratin.so")), os.RTLD_NOW | os.RTLD_NODELETE
+)
+
+
+def owned(pointer: CData, free: Callable[[CData], None]) -> CData:
+    """`pointer`, which is freed when the last reference to the result goes, but never at exit.
+
+    With ffi.gc it could be freed while a `__del__` in the same cycle of garbage still needs it. A
+    plain pointer is in no cycle.
+    """
+    handle = ffi.cast(ffi.typeof(pointer), pointer)
+    weakref.finalize(handle, free, pointer).atexit = False  # type: ignore[misc]
+    return handle
 
 
 def text_of(pointer: CData) -> str | None:

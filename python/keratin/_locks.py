@@ -1,11 +1,14 @@
-"""Locks that a fork waits for.
+"""Locks that a fork and the exit wait for.
 
 A child has only the thread that forked. A lock that another thread held would stay held for ever,
 and what it guards would be half changed. So a fork first takes every lock.
+
+The exit destroys LLVM's globals, so no daemon thread may be compiling by then.
 """
 
 from __future__ import annotations
 
+import atexit
 import os
 import threading
 import time
@@ -17,6 +20,7 @@ _TURN_SECONDS = 0.5
 
 _all: set[ref[threading.RLock]] = set()
 _abandoned: WeakSet[threading.RLock] = WeakSet()
+_exiting_thread: int | None = None
 
 
 class _Fork(threading.local):
@@ -37,6 +41,12 @@ def new_lock() -> threading.RLock:
 def was_abandoned(lock: threading.RLock) -> bool:
     """Whether this process was forked while a thread that it does not have held the lock."""
     return bool(_abandoned) and lock in _abandoned
+
+
+def end_thread_if_exiting() -> None:
+    """Quietly ends a daemon thread that would begin a call while another thread ends Python."""
+    if _exiting_thread is not None and _exiting_thread != threading.get_ident():
+        raise SystemExit
 
 
 def _living() -> list[threading.RLock]:
@@ -71,6 +81,14 @@ def _resume_in_child() -> None:
         else:
             lock._at_fork_reinit()  # type: ignore[attr-defined]
             _abandoned.add(lock)
+
+
+@atexit.register
+def _wait_for_daemons() -> None:
+    global _exiting_thread
+    _exiting_thread = threading.get_ident()
+    _take_all()
+    _release_all()
 
 
 os.register_at_fork(before=_take_all, after_in_parent=_release_all, after_in_child=_resume_in_child)

@@ -9,7 +9,7 @@ from keratin._arrays import Array, numpy_dtype
 from keratin._call import call
 from keratin._function import Function
 from keratin._graph import Error
-from keratin._library import ffi, lib, text_of
+from keratin._library import ffi, lib, owned, text_of
 from keratin._locks import new_lock
 
 
@@ -20,7 +20,7 @@ class Module:
         self._graph, self._name = function.graph, function.name.encode()
         options = [{"flush_denormals": flush_denormals}]
         module = call("jit", function=function.name, open=options, graph=function.graph)
-        self._module = ffi.gc(module, lib.kt_module_free)
+        self._module = owned(module, lib.kt_module_free)
         self._inputs, self._outputs = (
             [(x.shape, numpy_dtype(x.dtype)) for x in _nest.flatten(tensors)]
             for tensors in (function.inputs, function.outputs)

@@ -16,7 +16,7 @@ from onnx.backend import base
 
 from keratin._arrays import Array, dense, numpy_dtype
 from keratin._graph import Error, Graph
-from keratin._library import CData, ffi, lib, text_of
+from keratin._library import CData, ffi, lib, owned, text_of
 from keratin._locks import new_lock
 
 _MOST_PROGRAMS = 16
@@ -58,7 +58,7 @@ class _Program:
             raise _NeedsConstant(text_of(needed[0]))
         with graph.use():
             module = lib.kt_jit(graph.handle, ffi.NULL)
-        self._module = ffi.gc(module, lib.kt_module_free)
+        self._module = owned(module, lib.kt_module_free)
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
         model = self._model
