@@ -71,6 +71,10 @@ KT_API int kt_rt_leave(kt_instance *instance, int64_t wrote_variables);
 /* Ends a call that failed, and returns `status`. The message must outlive the instance. */
 KT_API int kt_rt_fail(kt_instance *instance, int64_t status, const char *message);
 
+/* The same for a failed check, whose message goes on with the element at fault. */
+KT_API int kt_rt_fail_on(kt_instance *instance, const char *message, int64_t dtype,
+                         const void *culprit);
+
 /* Runs `task` on ranges that cover [0, count) once, on at most `count` threads. A worker may get
  * several ranges or none. */
 KT_API void kt_rt_parallel(kt_instance *instance, kt_task *task, void *context, int64_t count);

@@ -44,6 +44,12 @@ float kt_rt_bf16_to_f32(uint16_t bits);
 uint16_t kt_rt_f32_to_f16(float value);
 uint16_t kt_rt_f32_to_bf16(float value);
 
+/* One element, with as many digits as it takes to read back the same value. */
+typedef struct {
+    char chars[32];
+} kt_rt_number_text;
+kt_rt_number_text kt_rt_element_text(kt_dtype dtype, const void *data, int64_t index);
+
 /* The best level that this CPU and its operating system support. */
 kt_rt_isa kt_rt_host_isa(void);
 

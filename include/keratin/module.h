@@ -90,6 +90,9 @@ typedef struct kt_compile_options {
     /* For kt_jit alone. Non-zero: take no memory for calls. The module tells its memory, its
      * kernels and its drawing, but cannot be called. */
     int64_t describe_only;
+
+    /* Non-zero: allow faster algorithms whose results differ by more than the order of a sum. */
+    int64_t fast_math;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)
 #define KT_PINS(...) \

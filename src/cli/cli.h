@@ -38,7 +38,7 @@ typedef struct request {
     kt_emit emit;
     int32_t threads;
     double seconds, learning_rate;
-    bool ignore_extra, allow_missing, freeze, train;
+    bool ignore_extra, allow_missing, freeze, fast_math, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
     source **sources; /* the files that have been read for it so far */
 } request;

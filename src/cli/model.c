@@ -145,5 +145,6 @@ kt_compile_options compile_options_of(const request *r) {
         .maximum_count = r->maxima.count,
         .cpu = r->cpu,
         .freeze = r->freeze,
+        .fast_math = r->fast_math,
     };
 }

@@ -38,6 +38,8 @@ static const option options[] = {
      "put the variables in NAME.safetensors"},
     {"freeze", 0, NULL, ALL, FLAG, FIELD(freeze),
      "make constants of the variables that stay as is"},
+    {"fast-math", 0, NULL, ALL, FLAG, FIELD(fast_math),
+     "allow faster algorithms that are less exact"},
     {"shared", 0, NULL, COMPILE, FLAG, FIELD(shared), "also link a shared library"},
     {"emit", 0, "llvm|asm", COMPILE, EMIT, 0, "write NAME.ll or NAME.s in place of NAME.o"},
     {"self-test", 0, NULL, COMPILE, FLAG, FIELD(self_test),

@@ -42,6 +42,22 @@ void repeat_block(flow *f, const step *s, cg_value begin, cg_value end) {
     f->scope.bindings.count = outer_bindings;
 }
 
+static void run_check(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    cg_value ok = read_flag(f, s->inputs.items[0]);
+    if (s->inputs.count == 1) {
+        fail_unless(f, ok, KT_ERROR_CHECK, s->node->text);
+        return;
+    }
+    const buffer *culprit = s->inputs.items[1];
+    cg_branch failed = cg_if(cg, LLVMBuildNot(cg->builder, ok, ""));
+    LLVMBuildRet(cg->builder,
+                 cg_call_extern(cg, "kt_rt_fail_on", cg_int_type(cg, 32),
+                                VALUES(f->instance, cg_string(cg, s->node->text),
+                                       cg_i64(cg, culprit->dtype), address_of(f, culprit))));
+    cg_end_if(cg, failed);
+}
+
 static void run_cond(flow *f, const step *s) {
     cg_branch branch = cg_if(f->cg, read_flag(f, s->inputs.items[0]));
     emit_block(f, &s->blocks[0]);
@@ -67,9 +83,7 @@ static void emit_step(flow *f, const step *s) {
     case STEP_COND: run_cond(f, s); break;
     case STEP_LOOP: run_loop(f, s); break;
     case STEP_CALL: (s->node->callee ? run_custom_call : run_collective)(f, s); break;
-    case STEP_CHECK:
-        fail_unless(f, read_flag(f, s->inputs.items[0]), KT_ERROR_CHECK, s->node->text);
-        break;
+    case STEP_CHECK: run_check(f, s); break;
     case STEP_SORT:
         emit_argsort(&f->scope, s->node, address_of(f, s->inputs.items[0]),
                      address_of(f, s->outputs.items[0]));

@@ -76,6 +76,7 @@ static void load(compilation *c, text *error) {
         RUNTIME_BINDING(kt_rt_enter),
         RUNTIME_BINDING(kt_rt_leave),
         RUNTIME_BINDING(kt_rt_fail),
+        RUNTIME_BINDING(kt_rt_fail_on),
         RUNTIME_BINDING(kt_rt_is_stale),
         RUNTIME_BINDING(kt_rt_parallel),
         RUNTIME_BINDING(kt_rt_print),

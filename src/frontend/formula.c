@@ -35,7 +35,10 @@ kt_tensor *formula_checked_index(kt_tensor *x, kt_dim count, const char *message
     kt_tensor *value = ir_cast(x, wide);
     kt_tensor *from_zero = ir_binary(OP_less_equal, ir_number(g, wide, 0), value);
     kt_tensor *below_count = ir_binary(OP_less, value, ir_size(g, wide, count));
-    return ir_check(ir_cast(value, narrow), ir_binary(OP_bit_and, from_zero, below_count), message);
+    text *full = SHORT_TEXT(256);
+    text_printf(full, "%s [0, %s)", message, DIM_TEXT(&g->dims, count));
+    return ir_check_elements(ir_cast(value, narrow), x,
+                             ir_binary(OP_bit_and, from_zero, below_count), full->chars);
 }
 
 axis_set formula_axes(const kt_tensor *x, kt_ints axes) {

@@ -257,18 +257,48 @@ kt_tensor *ir_assign(kt_tensor *value, const char *name) {
                   (kt_tensor){.op = OP_assign, .inputs = KT_LIST(value), .text = name});
 }
 
-kt_tensor *ir_check(kt_tensor *x, kt_tensor *ok, const char *message) {
-    kt_graph *g = x->graph;
+static kt_tensor *reduce_all(ir_op combiner, kt_tensor *x) {
+    int64_t axes[KT_MAX_RANK];
+    for (int axis = 0; axis < x->type.rank; axis++)
+        axes[axis] = axis;
+    return ir_reduce(combiner, x, (kt_ints){x->type.rank, axes});
+}
+
+static kt_tensor *add_check(kt_list operands, const char *message) {
+    kt_graph *g = operands.items[0]->graph;
     text *full = SHORT_TEXT(512);
     text_printf(full, "%s", g->caller.name ? g->caller.name : "check");
     if (*g->scope) text_printf(full, " in '%s'", g->scope);
     text_printf(full, ": %s", message);
+    return ir_add(g, (kt_tensor){.op = OP_check, .inputs = operands, .text = full->chars});
+}
 
-    int64_t axes[KT_MAX_RANK];
-    for (int axis = 0; axis < ok->type.rank; axis++)
-        axes[axis] = axis;
-    ok = ir_reduce(OP_min, ok, (kt_ints){ok->type.rank, axes});
-    return ir_add(g, (kt_tensor){.op = OP_check, .inputs = KT_LIST(x, ok), .text = full->chars});
+kt_tensor *ir_check(kt_tensor *x, kt_tensor *ok, const char *message) {
+    return add_check(KT_LIST(x, reduce_all(OP_min, ok)), message);
+}
+
+/* A placeholder or a variable goes by its name, through any views and casts of it. */
+const char *ir_describe(text *out, const kt_tensor *x) {
+    const kt_tensor *source = x;
+    while (ir_has_trait(source, IR_VIEW | IR_EFFECT) || source->op == OP_cast ||
+           source->op == OP_identity)
+        source = ir_input(source, 0);
+    if (source->text && (source->op == OP_parameter || source->op == OP_variable))
+        text_printf(out, "'%s'", source->text);
+    else
+        text_printf(out, "the %s%s%s%s", TYPE_TEXT(x), *x->scope ? " of '" : "", x->scope,
+                    *x->scope ? "'" : "");
+    return text_string(out);
+}
+
+kt_tensor *ir_check_elements(kt_tensor *x, kt_tensor *elements, kt_tensor *ok,
+                             const char *message) {
+    kt_dtype dtype = elements->type.dtype;
+    kt_tensor *least = ir_scalar(x->graph, dtype, ir_neutral(OP_max, dtype));
+    kt_tensor *culprit = reduce_all(OP_max, ir_select(ok, least, elements));
+    text *full = SHORT_TEXT(448);
+    text_printf(full, "%s: %s holds", message, ir_describe(SHORT_TEXT(160), elements));
+    return add_check(KT_LIST(x, reduce_all(OP_min, ok), culprit), full->chars);
 }
 
 kt_tensor *ir_print(kt_tensor *x, const char *message, int64_t summarize) {

@@ -122,6 +122,14 @@ kt_tensor *ir_assign(kt_tensor *value, const char *name);
 
 /* Fails the call with "OP in SCOPE: message" unless all of `ok` is true. */
 kt_tensor *ir_check(kt_tensor *x, kt_tensor *ok, const char *message);
+
+/* The same, where `ok` judges each of `elements`. The message goes on to name that tensor and the
+ * greatest element at fault, which is the check's third operand. */
+kt_tensor *ir_check_elements(kt_tensor *x, kt_tensor *elements, kt_tensor *ok, const char *message);
+
+/* Appends what a message calls the tensor, and returns all of `out`. */
+const char *ir_describe(text *out, const kt_tensor *x);
+
 kt_tensor *ir_print(kt_tensor *x, const char *message, int64_t summarize);
 
 /* Tuples. These return the tuple's node; ir_result reads from it. */

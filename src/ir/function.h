@@ -23,7 +23,7 @@ const ir_function *ir_find_function(const kt_graph *g, const char *name);
 ir_function ir_specialize(kt_graph *into, const ir_function *source, const kt_pin *pins,
                           size_t pin_count);
 
-/* The same, with the pins and the maxima of `options`. */
+/* The same, with the pins, the maxima and the choices of `options`. */
 ir_function ir_specialize_for(kt_graph *into, const ir_function *source,
                               const kt_compile_options *options);
 

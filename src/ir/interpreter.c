@@ -244,7 +244,11 @@ kt_status interpret_assign(const ir_step *s) {
 
 kt_status interpret_check(const ir_step *s) {
     if (scalar_load(KT_BOOL, s->operands[1], 0).u) return pass_on(s);
-    ir_fail(s->node->graph, "%s", s->node->text);
+    if (s->node->operand_count == 2)
+        ir_fail(s->node->graph, "%s", s->node->text);
+    else
+        ir_fail(s->node->graph, "%s %s", s->node->text,
+                kt_rt_element_text(ir_input(s->node, 2)->type.dtype, s->operands[2], 0).chars);
     return KT_ERROR_CHECK;
 }
 

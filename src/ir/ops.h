@@ -82,7 +82,7 @@
     X(argsort, 1, 0, ATTR(axis) ATTR(descending))                               \
     X(by_phase, 2, 0, )                                                         \
     X(assign, 1, IR_EFFECT, )                                                   \
-    X(check, 2, IR_EFFECT, )                                                    \
+    X(check, -1, IR_EFFECT, )                                                   \
     X(print, 1, IR_EFFECT, ATTR(summarize))                                     \
     X(result, 1, 0, ATTR(index))                                                \
     X(cond, -1, IR_TUPLE, )                                                     \

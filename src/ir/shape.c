@@ -372,7 +372,10 @@ static void shape_print(kt_graph *g, kt_tensor *node) {
 }
 
 static void shape_check(kt_graph *g, kt_tensor *node) {
+    REQUIRE(node->operand_count == 2 || node->operand_count == 3, "check takes 2 or 3 operands");
     require_flag(g, operand(node, 1));
+    REQUIRE(node->operand_count == 2 || operand(node, 2)->rank == 0,
+            "the element that a check reports must be a scalar");
     shape_print(g, node);
 }
 

@@ -16,7 +16,7 @@ const ir_region *choose_convolutions(arena *scratch, const ir_function *function
 /* Moves invariant scales and shifts into weights, and makes descent through a gather sparse. */
 const ir_region *reassociate(arena *scratch, const ir_function *function);
 
-/* Computes 3x3 convolutions by invariant filters with fewer products, where that clearly pays. */
+/* Under fast_math, computes 3x3 convolutions by invariant filters with fewer products. */
 const ir_region *use_winograd(arena *scratch, const ir_function *function);
 
 /* Moves the products that need no carry out of scans. */

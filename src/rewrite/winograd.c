@@ -6,7 +6,10 @@
  *
  * A tile of 6x6 inputs and the filter are read as polynomials and evaluated at six points. One
  * matrix product over the channels for each pair of points then gives a tile of 4x4 outputs. Every
- * stage is a plain dot, and the filter's stages end up in `prepare`. */
+ * stage is a plain dot, and the filter's stages end up in `prepare`.
+ *
+ * It needs fast_math: terms cancel that a direct sum never has, so an output can have the wrong
+ * sign, and one infinite input spoils a whole tile. */
 #include <string.h>
 
 #include "ir/build.h"
@@ -160,6 +163,7 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor d
 }
 
 const ir_region *use_winograd(arena *scratch, const ir_function *function) {
+    if (!function->fast_math) return function->body;
     ir_rewriter r = {scratch, function->graph, rewrite_node,
                      .context = find_invariant_nodes(scratch, function)};
     return ir_rewrite_body(&r, function->body);

@@ -136,6 +136,12 @@ class Page:
         (self.folder / "meson.build").write_text("project('app', 'c')\n" + code)
         self.sh("meson setup by-meson && ninja -C by-meson && by-meson/app")
 
+    def text_dump(self, code):
+        """The first line matches a file that the page has made, and "..." stands for any lines."""
+        pattern, shown = code.removeprefix("# ").split("\n", 1)
+        dumped = sorted(self.folder.glob(pattern))[-1].read_text()
+        assert re.fullmatch(".*".join(map(re.escape, shown.split("...\n"))), dumped, re.S), dumped
+
     def text(self, code):
         """A diagram, a grammar or a message."""
 

@@ -39,7 +39,7 @@ static void check_convolution(int padding) {
     kt_tensor *filter = kt_variable(g, "w", KT_F32, KT_SHAPE(3, 3, IN, OUT), w, NULL);
     kt_tensor *output = kt_conv2d(input, filter, KT_CONV(.padding = padding ? KT_SAME : KT_VALID));
     kt_function(g, "f", KT_LIST(input), KT_LIST(output), NULL);
-    kt_module *module = kt_jit(g, NULL);
+    kt_module *module = kt_jit(g, KT_COMPILE(.fast_math = 1));
     cr_assert_not_null(module, "%s", kt_graph_error(g));
     cr_assert_eq(kt_call(module, "f", KT_SIZES(IMAGES), KT_INPUTS(x), KT_OUTPUTS(y)), KT_OK);
 
@@ -65,4 +65,31 @@ Test(winograd, without_padding) {
 
 Test(winograd, with_padding) {
     check_convolution(1);
+}
+
+Test(winograd, is_off_by_default_so_signs_and_infinities_stay_put) {
+    for (int in = 0; in < IN; in++) {
+        x[0][3][4][in] = 1000;
+        x[0][12][15][in] = INFINITY;
+    }
+    for (size_t i = 0; i < sizeof w / sizeof(float); i++)
+        (&w[0][0][0][0])[i] = (float)(1 + i % 7);
+    kt_graph *g = kt_graph_new();
+    kt_tensor *input = kt_placeholder(g, "x", KT_F32, KT_SHAPE(IMAGES, ROWS, COLUMNS, IN));
+    kt_tensor *filter = kt_variable(g, "w", KT_F32, KT_SHAPE(3, 3, IN, OUT), w, NULL);
+    kt_tensor *output = kt_conv2d(input, filter, KT_CONV(.padding = KT_SAME));
+    kt_function(g, "f", KT_LIST(input), KT_LIST(output), NULL);
+    kt_module *module = kt_jit(g, NULL);
+    cr_assert_eq(kt_call(module, "f", NULL, KT_INPUTS(x), KT_OUTPUTS(y)), KT_OK);
+
+    size_t zeros = 0, infinities = 0;
+    for (size_t i = 0; i < sizeof y / sizeof *y; i++) {
+        cr_assert_geq(y[i], 0);
+        zeros += y[i] == 0;
+        infinities += y[i] == INFINITY;
+    }
+    cr_expect_eq(infinities, 9 * OUT);
+    cr_expect_eq(zeros, (IMAGES * ROWS * COLUMNS - 2 * 9) * OUT);
+    kt_module_free(module);
+    kt_graph_free(g);
 }

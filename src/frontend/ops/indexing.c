@@ -18,22 +18,24 @@ static kt_tensor *is_inside(kt_tensor *indices, kt_dim size) {
     return ir_binary(OP_less, wide, ir_size(indices->graph, KT_U64, size));
 }
 
-static kt_tensor *checked(kt_tensor *indices, kt_dim size) {
-    text *message = SHORT_TEXT(192);
-    text_printf(message, "an index is out of range for an axis of size %s",
-                DIM_TEXT(&indices->graph->dims, size));
-    return ir_check(indices, is_inside(indices, size), message->chars);
+/* Passes on `positions`, which come from the caller's `indices`, if they lie within the axis. */
+static kt_tensor *checked(kt_tensor *positions, kt_tensor *indices, const kt_tensor *x, int axis) {
+    kt_dim size = x->type.dims[axis];
+    text *message = SHORT_TEXT(320);
+    text_printf(message, "an index is out of range for an axis of size %s, axis %d of %s",
+                DIM_TEXT(&x->graph->dims, size), axis, ir_describe(SHORT_TEXT(160), x));
+    return ir_check_elements(positions, indices, is_inside(positions, size), message->chars);
 }
 
 /* Checked i64 indices, with the negative ones counted from the end. */
-static kt_tensor *from_either_end(kt_tensor *indices, kt_dim size) {
+static kt_tensor *from_either_end(kt_tensor *indices, const kt_tensor *x, int axis) {
     kt_tensor *wide = as_i64(indices);
     if (dtype_is_signed(indices->type.dtype)) {
         kt_tensor *is_negative = ir_binary(OP_less, wide, ir_number_like(wide, 0));
-        kt_tensor *wrapped = ir_binary(OP_add, wide, ir_size(wide->graph, KT_I64, size));
+        kt_tensor *wrapped = ir_binary(OP_add, wide, ir_size(x->graph, KT_I64, x->type.dims[axis]));
         wide = ir_select(is_negative, wrapped, wide);
     }
-    return checked(wide, size);
+    return checked(wide, indices, x, axis);
 }
 
 /* 0, 1, ... along `axis`, with sizes of 1 on the other axes. */
@@ -63,7 +65,7 @@ static kt_tensor *merge_leading(kt_tensor *x, int count) {
 kt_tensor *kt_gather(kt_tensor *reference, kt_tensor *indices) {
     API_OP(reference, indices);
     int axis = api_axis(g, 0, reference->type.rank);
-    return ir_gather(reference, checked(indices, reference->type.dims[axis]), axis);
+    return ir_gather(reference, checked(indices, indices, reference, axis), axis);
 }
 
 kt_tensor *kt_take(kt_tensor *x, kt_tensor *indices, const kt_axis_options *options) {
@@ -71,7 +73,7 @@ kt_tensor *kt_take(kt_tensor *x, kt_tensor *indices, const kt_axis_options *opti
     API_OPTIONS(kt_axis_options, given, options);
     if (!is_given(given.axis)) x = merge_leading(x, x->type.rank);
     int axis = api_optional_axis(g, given.axis, 0, x->type.rank);
-    return ir_gather(x, from_either_end(indices, x->type.dims[axis]), axis);
+    return ir_gather(x, from_either_end(indices, x, axis), axis);
 }
 
 /* take_along_axis for i64 indices that are known to be in range. */
@@ -91,7 +93,7 @@ kt_tensor *kt_take_along_axis(kt_tensor *x, kt_tensor *indices, int64_t axis) {
     if (indices->type.rank != x->type.rank)
         return ir_fail(g, "the ranks differ: %d and %d", x->type.rank, indices->type.rank);
     int along = api_axis(g, axis, x->type.rank);
-    return pick_along(x, from_either_end(indices, x->type.dims[along]), along);
+    return pick_along(x, from_either_end(indices, x, along), along);
 }
 
 /* Points in the leading axes of a tensor, as offsets along those axes merged. */
@@ -112,7 +114,7 @@ static points read_points(kt_tensor *x, kt_tensor *indices) {
     for (int axis = 0; axis < count; axis++) {
         kt_dim size = x->type.dims[axis];
         kt_tensor *column = ir_reshape(ir_slice_axis(indices, last, axis, 1), shape);
-        offsets = descend(offsets, size, from_either_end(column, size));
+        offsets = descend(offsets, size, from_either_end(column, x, axis));
     }
     return (points){merge_leading(x, (int)count), offsets};
 }
@@ -136,7 +138,7 @@ static kt_tensor *scatter_along(ir_op combiner, kt_tensor *x, kt_tensor *indices
     kt_graph *g = x->graph;
     API_OPTIONS(kt_axis_options, given, options);
     int axis = api_optional_axis(g, given.axis, 0, x->type.rank);
-    return scatter(combiner, x, from_either_end(indices, x->type.dims[axis]), updates, axis);
+    return scatter(combiner, x, from_either_end(indices, x, axis), updates, axis);
 }
 
 static kt_tensor *scatter_points(ir_op combiner, kt_tensor *x, kt_tensor *indices,
