@@ -7,15 +7,16 @@ static kt_tensor *dense_block(model *m, kt_tensor *x, kt_dim width) {
     return activation(m, x);
 }
 
-/* Few rows of wide layers, or so many rows of narrow ones that sums over them are split. */
+/* Often with so many rows that sums over them are split. The layers are then narrower. */
 kt_tensor *perceptron(model *m) {
     rng *r = m->gen->r;
-    bool is_tall = chance(r, 35);
-    int rows = is_tall ? between(r, 500, 5000) : width_between(m, 1, chance(r, 30) ? 8 : 300);
-    int narrowest = is_tall ? 5 : 90, widest = is_tall ? 70 : chance(r, 70) ? 300 : 800;
+    bool is_tall = chance(r, 60);
+    int rows = is_tall ? between(r, 300, chance(r, 50) ? 900 : 5000)
+                       : width_between(m, 1, chance(r, 30) ? 8 : 300);
+    int narrowest = rows > 900 ? 5 : 90, widest = rows > 900 ? 70 : chance(r, 70) ? 300 : 800;
     kt_dim batch = maybe_open(m, "batch", rows, 50);
     kt_tensor *x = features(m, KT_SHAPE(batch, width_between(m, narrowest, widest)));
-    for (int blocks = between(r, 2, 7); blocks; blocks--) {
+    for (int blocks = between(r, 1, 7); blocks; blocks--) {
         kt_tensor *y = dense_block(m, x, width_between(m, narrowest, widest));
         if (chance(r, 25))
             y = layer_norm(m, plus(x, linear(m, y, channels_of(x))));

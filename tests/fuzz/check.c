@@ -176,6 +176,8 @@ static const call_record *make_call(trial *t, const call *c, sharing way, bool a
     if (!t->result->kind && !record->is_intact)
         fail(t, FAULT_STRAY_WRITE,
              "it wrote to an input, beside a buffer, or to a state before failing");
+    if (!t->result->kind && record->has_race)
+        fail(t, FAULT_THREADS, "two tasks wrote to the same place");
     t->result->parallel_loops += record->parallel_loops;
     return t->result->kind ? NULL : record;
 }

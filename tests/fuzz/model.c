@@ -79,9 +79,20 @@ static kt_tensor *delayed(kt_tensor *x, int axis) {
     return ir_slice_axis(padded, axis, 0, x->type.dims[axis]);
 }
 
+/* Adds a running average over the calls. Its update is not safe in place, or not row by row, if
+ * either reads other rows. */
+static kt_tensor *with_average(model *m, kt_tensor *x, int axis) {
+    kt_tensor *average = new_memory(m, shape_of(&x->type));
+    kt_tensor *views[] = {average, delayed(average, axis), ir_reverse(average, KT_AXES(axis))};
+    x = kt_tanh(plus(x, views[below(m->gen->r, COUNT_OF(views))]));
+    kt_tensor *y = linear(m, x, channels_of(x));
+    remember(m, average, scaled(plus(y, views[ONE_OF(m->gen->r, 0, 0, 1, 2)]), 0.5));
+    return y;
+}
+
 kt_tensor *interlude(model *m, kt_tensor *x) {
     int axis = below(m->gen->r, x->type.rank - 1);
-    switch (below(m->gen->r, 16)) {
+    switch (below(m->gen->r, 18)) {
     case 0: return plus(x, ir_reverse(x, KT_AXES(axis)));
     case 1: return plus(x, delayed(x, axis));
     case 2:
@@ -89,6 +100,9 @@ kt_tensor *interlude(model *m, kt_tensor *x) {
             x, ir_keep_axes(scaled(ir_reduce(OP_add, x, KT_AXES(axis)), 0x1p-8), KT_AXES(axis)));
     case 3: return kt_dropout(x, 0.25, NULL);
     case 4: PUSH(&m->gen->g->memory, m->gen->outputs, x); return x;
+    case 5:
+    case 6:
+    case 7: return with_average(m, x, chance(m->gen->r, 70) ? 0 : axis);
     default: return x;
     }
 }

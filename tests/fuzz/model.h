@@ -52,7 +52,7 @@ kt_tensor *activation(model *m, kt_tensor *x);
 kt_tensor *layer_norm(model *m, kt_tensor *x);
 kt_tensor *batch_norm(model *m, kt_tensor *x);
 
-/* Usually `x` itself. Otherwise dropout, or something that makes rows depend on each other. */
+/* Usually `x` itself. Otherwise dropout, or a layer that makes rows or calls depend on others. */
 kt_tensor *interlude(model *m, kt_tensor *x);
 
 /* What lasts from call to call */

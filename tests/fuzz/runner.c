@@ -12,6 +12,9 @@
 /* Only the start of an instance is ever touched, since its blocks move behind fences. */
 enum { WORKERS = 3, INSTANCE_BYTES = 1 << 30 };
 
+/* In one call. Watching a loop copies the workspace twice. */
+enum { MOST_WATCHED_LOOPS = 32 };
+
 int fuzz_reverse_elements(const kt_op_call *call) {
     size_t size = kt_dtype_size(call->inputs->dtype), bytes = kt_buffer_bytes(call->inputs);
     for (size_t at = 0; at < bytes; at += size)
@@ -34,12 +37,46 @@ static void *run_share(void *given) {
     return NULL;
 }
 
+static void run_backward(const share *s) {
+    for (int64_t end = s->end; end > 0; end -= 1 + end % 2)
+        s->task(s->context, MAX(end - 1 - end % 2, 0), end, end % WORKERS);
+}
+
+static unsigned char *copy_of(const void *data, size_t bytes) {
+    return memcpy(malloc(bytes), data, bytes);
+}
+
+/* Tasks that share a temporary give the right result in any order, and fail only if they happen to
+ * run at once. So this looks for bytes that the last task changed, and another changed again. */
+static bool tasks_collide(const runner *r, const share *all) {
+    const unsigned char *workspace = (const unsigned char *)r->instance->frame.workspace;
+    size_t bytes = r->instance->program->workspace_bytes;
+    unsigned char *before = copy_of(workspace, bytes);
+    all->task(all->context, all->end - 1, all->end, 0);
+    unsigned char *between = copy_of(workspace, bytes);
+    run_backward(&(share){all->task, all->context, 0, all->end - 1});
+    bool collide = false;
+    for (size_t line = 0; line < bytes; line += KT_RT_ALIGNMENT) {
+        size_t end = MIN(line + KT_RT_ALIGNMENT, bytes);
+        if (!memcmp(before + line, between + line, end - line)) continue;
+        for (size_t i = line; i < end; i++)
+            collide |= before[i] != between[i] && between[i] != workspace[i];
+    }
+    free(before);
+    free(between);
+    return collide;
+}
+
 static void parallel_for(void *user, kt_task *task, void *context, int64_t count) {
     call_record *call = ((runner *)user)->call;
     call->parallel_loops++;
     if (call->sharing == BACKWARD_ON_THREE) {
-        for (int64_t end = count; end > 0; end -= 1 + end % 2)
-            task(context, MAX(end - 1 - end % 2, 0), end, end % WORKERS);
+        share all = {task, context, 0, count};
+        if (count > 1 && call->parallel_loops <= MOST_WATCHED_LOOPS &&
+            ((runner *)user)->instance->program->workspace_bytes)
+            call->has_race |= tasks_collide(user, &all);
+        else
+            run_backward(&all);
     } else if (call->sharing == ON_TWO_THREADS) {
         pthread_t other;
         share half = {task, context, count / 2, count, 1};

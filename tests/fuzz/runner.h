@@ -34,6 +34,7 @@ typedef struct {
     kt_status status;
     char error[256];
     bool is_intact; /* nothing wrote to an input, or beside a buffer */
+    bool has_race;  /* two tasks of one loop changed the same byte of the workspace */
     int64_t parallel_loops;
 
     size_t input_count, output_count, slot_count;
