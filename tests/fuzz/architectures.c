@@ -73,6 +73,13 @@ kt_tensor *convolutional_network(model *m) {
 
 /* Streams */
 
+/* The state gates the input first, so a step has several products, each waiting for the last. */
+static void deep_cell_step(void *user, kt_tensor *input, kt_list states, kt_results *results) {
+    const cell *c = user;
+    kt_tensor *gate = kt_sigmoid(project(c->gen, states.items[0], channels_of(input)));
+    cell_step(user, ir_binary(OP_mul, input, gate), states, results);
+}
+
 static kt_tensor *recurrent_layer(model *m, kt_tensor *x) {
     generator *gen = m->gen;
     cell c = {gen, ONE_OF(gen->r, 3, 4), width_between(m, 17, 150)};
@@ -83,7 +90,8 @@ static kt_tensor *recurrent_layer(model *m, kt_tensor *x) {
     for (size_t i = 0; i < states.count; i++)
         first[i] = is_stateful ? new_memory(m, shape_of(&type)) : ir_full(gen->g, type, 0);
     kt_rnn_options options = {sizeof options, .go_backwards = !is_stateful && chance(gen->r, 40)};
-    kt_rnn_result y = kt_rnn(cell_step, &c, x, states, &options);
+    kt_rnn_result y =
+        kt_rnn(chance(gen->r, 40) ? deep_cell_step : cell_step, &c, x, states, &options);
     for (size_t i = 0; i < y.states.count && is_stateful; i++)
         remember(m, first[i], y.states.items[i]);
     return y.outputs;
