@@ -47,6 +47,9 @@ void fail_unless(flow *f, cg_value condition, kt_status status, const char *mess
 
 /* tasks.c */
 
+/* A name for a new function of the module. */
+const char *task_name(flow *f, const char *kind);
+
 void run_kernel(flow *f, const kernel *k);
 void run_chain(flow *f, const step *s);
 

@@ -17,6 +17,7 @@ sources += files(
   'module.c',
   'nest.c',
   'sort.c',
+  'sort_phases.c',
   'steps.c',
   'tasks.c',
   'tile.c',

@@ -8,9 +8,7 @@
 static void choose_effort(codegen *cg, cg_value function, const block *steps) {
     enum { MANY_STEPS = 24 };
     FOR_EACH (s, *steps)
-        if ((*s)->kind == STEP_SCAN || (*s)->kind == STEP_LOOP || (*s)->kind == STEP_SORT ||
-            (*s)->kind == STEP_COND)
-            return;
+        if ((*s)->kind == STEP_SCAN || (*s)->kind == STEP_LOOP || (*s)->kind == STEP_COND) return;
     if (steps->count >= MANY_STEPS) cg_compile_quickly(cg, function);
 }
 
@@ -84,10 +82,7 @@ static void emit_step(flow *f, const step *s) {
     case STEP_LOOP: run_loop(f, s); break;
     case STEP_CALL: (s->node->callee ? run_custom_call : run_collective)(f, s); break;
     case STEP_CHECK: run_check(f, s); break;
-    case STEP_SORT:
-        emit_argsort(&f->scope, s->node, address_of(f, s->inputs.items[0]),
-                     address_of(f, s->outputs.items[0]));
-        break;
+    case STEP_SORT: run_sort(f, s); break;
     case STEP_PRINT: run_print(f, s); break;
     }
 }

@@ -12,7 +12,7 @@ static cg_value fill_slots(flow *f, cg_values values) {
     return f->slots;
 }
 
-static const char *task_name(flow *f, const char *kind) {
+const char *task_name(flow *f, const char *kind) {
     return text_format(f->cg->memory, "%s.%s%d.%s", f->code->p->function.name, kind,
                        f->code->task_count++, f->cg->target->name);
 }

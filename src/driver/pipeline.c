@@ -15,9 +15,15 @@ static const struct {
     const char *name;
     const ir_region *(*run)(arena *, const ir_function *);
 } tensor_passes[] = {
-    {"simplify", simplify},       {"crop", crop_unread},      {"convolutions", choose_convolutions},
-    {"reassociate", reassociate}, {"winograd", use_winograd}, {"scans", hoist_scan_products},
-    {"simplify", simplify},       {"prune", prune_results},
+    {"simplify", simplify},
+    {"crop", crop_unread},
+    {"convolutions", choose_convolutions},
+    {"reassociate", reassociate},
+    {"winograd", use_winograd},
+    {"scans", hoist_scan_products},
+    {"selections", expose_selections},
+    {"simplify", simplify},
+    {"prune", prune_results},
 };
 
 static const struct {

@@ -5,5 +5,6 @@ sources += files(
   'kernel.c',
   'print.c',
   'program.c',
+  'sort.c',
   'verify.c',
 )

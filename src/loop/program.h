@@ -8,7 +8,7 @@ typedef VECTOR(struct step *) block;
 
 typedef enum {
     STEP_KERNEL,
-    STEP_SORT,
+    STEP_SORT, /* the first `count` positions of an argsort; see sort.h */
     STEP_CHECK,
     STEP_PRINT,
     STEP_CALL,  /* a custom call, or a collective */

@@ -59,9 +59,11 @@ static value_id guarded(kernel_builder *d, const kt_tensor *node, position where
 /* These ops are in a buffer by the time that they are read, or else gone since specializing. */
 RULE(stored) {
     buffer *from = d->l->lowered[node->id].buffer;
+    const ir_type *held = d->l->lowered[node->id].held;
     return kernel_add(d->k,
                       (value){VALUE_LOAD, from->dtype, .operands = {(value_id)where->guard},
-                              .index = flat_index(d->k->dims, &node->type, where), .buffer = from});
+                              .index = flat_index(d->k->dims, held ? held : &node->type, where),
+                              .buffer = from});
 }
 #define lower_variable lower_stored
 #define lower_scatter lower_stored

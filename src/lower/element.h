@@ -13,14 +13,16 @@ typedef struct lowered_node {
     buffer *successor;         /* the next value of a variable or a carry, if the node makes one */
     const kt_tensor *sequence; /* for a scan's parameter: it is element `time` of this */
     kt_dim time;               /* with no sequence, the parameter is the time itself */
+    const ir_type *held;       /* if the buffer has only the start of the node, the type of that */
 } lowered_node;
 
 typedef struct lowering {
     program *p;
     block *steps; /* where new steps go */
     const placement *placements;
-    lowered_node *lowered; /* by node id */
-    map variables;         /* their buffers, by name */
+    lowered_node *lowered;       /* by node id */
+    const kt_dim *sorted_counts; /* by node id */
+    map variables;               /* their buffers, by name */
 } lowering;
 
 /* Compared as bytes: unused coordinates are zero. */

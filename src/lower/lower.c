@@ -8,6 +8,7 @@
 
 #include "lower/element.h"
 #include "lower/lower.h"
+#include "lower/sorts.h"
 
 static void lower_nodes(lowering *l, kt_list nodes);
 
@@ -161,12 +162,6 @@ static step *add_opaque_step(lowering *l, step_kind kind, const kt_tensor *node,
     return add_step(l, s);
 }
 
-static buffer *lower_argsort(lowering *l, const kt_tensor *node) {
-    step *s = add_opaque_step(l, STEP_SORT, node, 0);
-    PUSH(l->p->memory, s->outputs, buffer_for(l, &node->type));
-    return s->outputs.items[0];
-}
-
 /* The operands are computed side by side into one message, where the results take their places. */
 static step *lower_collective(lowering *l, const kt_tensor *node) {
     step s = {STEP_CALL, node};
@@ -307,7 +302,7 @@ static lowered_node lower_node(lowering *l, const kt_tensor *node) {
     case OP_variable: return *lowered_as(l, node);
     case OP_constant: return (lowered_node){constant_buffer(l, node)};
     case OP_scatter: return (lowered_node){lower_scatter(l, node)};
-    case OP_argsort: return (lowered_node){lower_argsort(l, node)};
+    case OP_argsort: return lower_sort(l, add_opaque_step(l, STEP_SORT, node, 0));
     case OP_cond: return (lowered_node){.tuple = lower_cond(l, node)};
     case OP_scan: return (lowered_node){.tuple = lower_scan(l, node)};
     case OP_loop: return (lowered_node){.tuple = lower_loop(l, node)};
@@ -334,6 +329,7 @@ void lower(program *p) {
     const ir_region *body = p->function.body;
     lowering l = {p, &p->body, choose_placements(p->memory, p->target, &p->function),
                   NEW_ARRAY(p->memory, lowered_node, p->function.graph->node_count)};
+    l.sorted_counts = find_sorted_counts(p->memory, &p->function);
     int64_t argument = 0;
     FOR_EACH (input, body->parameters)
         lowered_as(&l, *input)->buffer = buffer_at(&l, &(*input)->type, HOME_ARGUMENT, argument++);

@@ -2,4 +2,5 @@ sources += files(
   'element.c',
   'inlining.c',
   'lower.c',
+  'sorts.c',
 )

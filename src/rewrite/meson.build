@@ -5,6 +5,7 @@ sources += files(
   'invariant.c',
   'reassociate.c',
   'scan_products.c',
+  'selections.c',
   'simplify.c',
   'simplify_padded_sums.c',
   'simplify_transposes.c',

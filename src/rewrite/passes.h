@@ -19,6 +19,9 @@ const ir_region *reassociate(arena *scratch, const ir_function *function);
 /* Under fast_math, computes 3x3 convolutions by invariant filters with fewer products. */
 const ir_region *use_winograd(arena *scratch, const ir_function *function);
 
+/* Slices an argsort itself, in place of what is computed from it. */
+const ir_region *expose_selections(arena *scratch, const ir_function *function);
+
 /* Moves the products that need no carry out of scans. */
 const ir_region *hoist_scan_products(arena *scratch, const ir_function *function);
 
