@@ -45,12 +45,17 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=30, metavar="N", help="turns for each; default: %(default)s")
     add("--threads", type=int, default=min(cores, 2), metavar="N", help="default: %(default)s")
     add("--onnx", action="store_true", help="time imported ONNX models instead, minilm among them")
+    add("--sorts", action="store_true", help="time sort, argsort and top_k against NumPy instead")
     add("--markdown", action="store_true", help="print the tables in Markdown")
     add("--chart", type=Path, metavar="SVG", help="default: docs/performance.svg, in a full run")
     add("--library", type=Path, required=True, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
 
     arguments.peers = arguments.peers.split(",")
+    if arguments.sorts and (
+        arguments.onnx or arguments.keras or arguments.chart or arguments.workloads
+    ):
+        parser.error("--sorts has its own workloads, and no chart")
     if arguments.onnx and (arguments.keras or arguments.chart):
         parser.error("--onnx goes with neither --keras nor --chart")
     workloads = onnx_report.WORKLOADS if arguments.onnx else [*MODELS]
@@ -132,9 +137,20 @@ def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
     )
 
 
+def report_sorts(arguments: argparse.Namespace) -> None:
+    from compare import sorts  # noqa: PLC0415 - it loads the binding, which no other report needs
+
+    render = tables.as_markdown if arguments.markdown else tables.as_text
+    print(render(sorts.table(arguments.rounds)), end="\n\n")
+    print(sorts.LEGEND.format(rounds=arguments.rounds, version=version("numpy")))
+
+
 def main() -> int:
     """Fails if a workload could not be timed. A missed target is only reported."""
     arguments = parse_arguments()
+    if arguments.sorts:
+        report_sorts(arguments)
+        return 0
     # Unwinding ends the workers, which are stopped and would not notice that the driver has gone.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if policy := os.environ.get("OMP_WAIT_POLICY"):
