@@ -30,7 +30,7 @@ typedef struct {
     verdict *result;
     uint64_t seed;
     rng r;
-    bool is_model;
+    bool is_model, fast_math;
     ir_function functions[2]; /* the second, if there is one, only reads the variables */
     size_t function_count;
     VECTOR(call_plan) plans;
@@ -89,6 +89,7 @@ static void find_expected(trial *t, call *c, const call_plan *plan, uint64_t see
     kt_graph_free(open);
     c->expected = reference_new(&t->memory, c->function, pins, pin_count, plan->data, seed);
     c->expected->is_deep = t->is_model;
+    c->expected->exact.fast_math = t->fast_math; /* for the noise */
 }
 
 static void add_reader(trial *t) {
@@ -229,9 +230,9 @@ static void check_planned_call(trial *t, size_t number) {
     set_variables(t, plan, turn);
     find_expected(t, &c, plan, random_bits(&t->r));
 
-    const char *where =
-        text_format(&t->memory, "call %zu, of %s, with sizes %" PRId64 " and %" PRId64, number,
-                    c.function->name, c.sizes[0], c.sizes[1]);
+    const char *where = text_format(
+        &t->memory, "call %zu, of %s, with sizes %" PRId64 " and %" PRId64 "%s", number,
+        c.function->name, c.sizes[0], c.sizes[1], t->fast_math ? ", under fast math" : "");
     snprintf(t->result->message, sizeof t->result->message, "%s", where);
     if (c.expected->status == KT_ERROR_GRAPH || c.expected->status == KT_ERROR_MEMORY)
         fail(t, FAULT_GENERATOR, kt_graph_error(c.expected->g));
@@ -279,10 +280,11 @@ static void check_cpu(trial *t, const char *cpu) {
     kt_open_options open = runner_begin(&t->local, errors->store);
     snprintf(t->result->message, sizeof t->result->message, "while compiling");
     if (t->is_emulated)
-        emulator_load(errors, t->functions, t->function_count);
+        emulator_load(errors, t->functions, t->function_count, t->fast_math);
     else
-        t->local.code = driver_jit(errors, t->functions, t->function_count,
-                                   KT_COMPILE(.cpu = cpu, .open = &open));
+        t->local.code =
+            driver_jit(errors, t->functions, t->function_count,
+                       KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math, .open = &open));
     if (ir_failed(errors)) fail(t, FAULT_REFUSED, kt_graph_error(errors));
     for (size_t i = 0; i < t->plans.count && !t->result->kind; i++)
         check_planned_call(t, i);
@@ -298,6 +300,8 @@ void fuzz_check(const ir_function *function, uint64_t seed, size_t cpu, verdict 
                .is_model = fuzz_kind_is_model(fuzz_kind(seed)),
                .functions = {*function},
                .function_count = 1};
+    rng options = rng_named(seed, "options");
+    t.fast_math = chance(&options, 50);
     (t.is_model ? plan_model_calls : plan_calls)(&t);
     check_cpu(&t, fuzz_cpu(cpu));
     arena_free(&t.memory);

@@ -74,11 +74,11 @@ static void link_library(compilation *c, text *error) {
         text_printf(error, "the object does not link");
 }
 
-bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count) {
+bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count, bool fast_math) {
     compilation c = {errors,
                      functions,
                      count,
-                     *KT_COMPILE(.cpu = "neon"),
+                     *KT_COMPILE(.cpu = "neon", .fast_math = fast_math),
                      platform_find("aarch64-linux", NULL),
                      {GUEST_MODULE, .is_object = true},
                      link_library};

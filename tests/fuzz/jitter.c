@@ -29,6 +29,7 @@ typedef struct {
 
 typedef struct {
     noise *source;
+    bool fast_math;
     map sites; /* by old node */
 } jitterer;
 
@@ -252,7 +253,8 @@ static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
         site *sum = carry->op == OP_parameter && !carry->text ? map_get_at(&j->sites, term) : NULL;
         if (sum && !dtype_is_half(term->type.dtype)) sum->is_regrouped = true; /* over all steps */
     }
-    if (old->op == OP_dot && may_be_winograd(old)) s->is_regrouped = s->spreads_nans = true;
+    if (j->fast_math && old->op == OP_dot && may_be_winograd(old))
+        s->is_regrouped = s->spreads_nans = true;
     if (old->op == OP_fold && ir_input(old, 0)->op == OP_dot) {
         s->spreads_nans = true; /* as a convolution, it multiplies the filter by padding */
         if (dtype_is_half(old->type.dtype)) mark_regrouped(j, ir_input(old, 0), 0);
@@ -265,7 +267,8 @@ static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
 
 ir_function with_jitter(arena *memory, const ir_function *function, noise *source) {
     ir_function copy = *function;
-    ir_rewriter r = {memory, function->graph, add_jitter, .context = &(jitterer){source}};
+    ir_rewriter r = {memory, function->graph, add_jitter,
+                     .context = &(jitterer){source, function->fast_math}};
     copy.body = ir_rewrite_body(&r, function->body);
     return copy;
 }

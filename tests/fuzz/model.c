@@ -198,7 +198,10 @@ void add_model(generator *gen, architecture *layers, model_use use) {
     kt_tensor *y = head(&m, layers(&m));
     if (chance(gen->r, layers == decoder ? 70 : 15)) y = checked(&m, y);
     if (use == USE_INFERENCE) {
-        PUSH(&gen->g->memory, gen->outputs, chance(gen->r, 30) ? kt_softmax(y, NULL) : y);
+        int ending = below(gen->r, 100);
+        if (ending < 30) y = kt_softmax(y, NULL);
+        if (ending >= 80) y = kt_top_k(y, ceil_div(channels_of(y), 16)).values;
+        PUSH(&gen->g->memory, gen->outputs, y);
         if (chance(gen->r, 30)) count_calls(&m);
         return;
     }
