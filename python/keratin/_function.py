@@ -25,7 +25,8 @@ class Function:
         updates: Sequence[Update],
         training: bool,
         states: int = 0,
-        **run_options: Any,
+        expected_calls: int = 0,
+        fast_math: bool = False,
     ) -> None:
         self.graph, self.inputs, self.outputs, self.training = graph, inputs, outputs, training
         self._inputs = _nest.flatten(inputs)
@@ -33,9 +34,9 @@ class Function:
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
         self._states = states
-        self._options = ffi.new(
-            "kt_run_options *", {"size": ffi.sizeof("kt_run_options"), **run_options}
-        )
+        self.fast_math = bool(fast_math)
+        self._options = ffi.new("kt_run_options *", {"size": ffi.sizeof("kt_run_options")})
+        self._options.expected_calls, self._options.fast_math = expected_calls, self.fast_math
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
 
@@ -104,6 +105,7 @@ def function(
     training: bool | None = None,
     states: int = 0,
     expected_calls: int | None = None,
+    fast_math: bool = False,
 ) -> Function:
     """A function from a nest of placeholders to a nest of tensors.
 
@@ -112,12 +114,13 @@ def function(
     is `training`, by default the session's at this moment, unless `learning_phase()` is an input.
     In an object file, the last `states` outputs are carried over to the last `states` inputs.
     `expected_calls` is for each set of shapes: the more, the smaller the work that is compiled.
+    `fast_math` allows faster algorithms that are less exact.
     """
     updates = [*(updates or ())]
     graph = graph_of([_nest.flatten(nest) for nest in (inputs, outputs, updates)])
     training = bool(call("learning_phase", graph=graph) if training is None else training)
     made = Function(
-        graph, inputs, outputs, updates, training, states, expected_calls=expected_calls or 0
+        graph, inputs, outputs, updates, training, states, expected_calls or 0, fast_math
     )
     identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
     made.name = made._declare(identifier, training)
@@ -137,10 +140,12 @@ def emit_object(
     """Writes PATH.o and PATH.h for one function, or for all those of the session.
 
     The variables start from their present values. `sizes` pins sizes from `named_size`, and
-    `maxima` limits them. The other options are the fields of kt_object_options, such as `target`.
+    `maxima` limits them. `fast_math` is by default that of `function`. The other options are the
+    fields of kt_object_options, such as `target`.
     """
     pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
     graph, name = (function.graph, function.name) if function else (None, None)
+    fast_math = object_options.pop("fast_math", function and function.fast_math)
     call(
         "emit_object",
         path,
@@ -151,6 +156,7 @@ def emit_object(
         maximum_count=len(limits),
         cpu=cpu,
         freeze=freeze,
+        fast_math=fast_math,
         object=[object_options],
         graph=graph,
     )

@@ -19,7 +19,13 @@ class Module:
     def __init__(self, function: Function, *, flush_denormals: bool = False) -> None:
         self._graph, self._name = function.graph, function.name.encode()
         options = [{"flush_denormals": flush_denormals}]
-        module = call("jit", function=function.name, open=options, graph=function.graph)
+        module = call(
+            "jit",
+            function=function.name,
+            open=options,
+            fast_math=function.fast_math,
+            graph=function.graph,
+        )
         self._module = owned(module, lib.kt_module_free)
         self._inputs, self._outputs = (
             [(x.shape, numpy_dtype(x.dtype)) for x in _nest.flatten(tensors)]

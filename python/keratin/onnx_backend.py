@@ -15,6 +15,7 @@ from onnx import ModelProto, NodeProto, defs, helper
 from onnx.backend import base
 
 from keratin._arrays import Array, dense, numpy_dtype
+from keratin._call import call
 from keratin._graph import Error, Graph
 from keratin._library import CData, ffi, lib, owned, text_of
 from keratin._locks import new_lock
@@ -39,7 +40,9 @@ def _addresses(arrays: list[Array]) -> list[CData]:
 class _Program:
     """A model, compiled for the shapes of some inputs and for the values of the constants."""
 
-    def __init__(self, model: bytes, inputs: dict[str, Array], constants: set[str]) -> None:
+    def __init__(
+        self, model: bytes, inputs: dict[str, Array], constants: set[str], fast_math: bool
+    ) -> None:
         self._graph = graph = Graph()
         kept, given = [], []
         for name, array in inputs.items():
@@ -56,9 +59,8 @@ class _Program:
         self._model = lib.kt_onnx_parse(graph.handle, ffi.from_buffer(model), len(model), options)
         if needed[0] and text_of(needed[0]) in inputs.keys() - constants:
             raise _NeedsConstant(text_of(needed[0]))
-        with graph.use():
-            module = lib.kt_jit(graph.handle, ffi.NULL)
-        self._module = owned(module, lib.kt_module_free)
+        graph.raise_failure()
+        self._module = owned(call("jit", fast_math=fast_math, graph=graph), lib.kt_module_free)
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
         model = self._model
@@ -72,7 +74,8 @@ class _Program:
 class KeratinRep(base.BackendRep):
     """A prepared model. It keeps the code for the inputs that it saw last."""
 
-    def __init__(self, model: ModelProto) -> None:
+    def __init__(self, model: ModelProto, fast_math: bool = False) -> None:
+        self._fast_math = fast_math
         stored = {tensor.name for tensor in model.graph.initializer}
         self._bytes = model.SerializeToString()
         self._required = [x.name for x in model.graph.input if x.name not in stored]
@@ -100,7 +103,7 @@ class KeratinRep(base.BackendRep):
         )
         try:
             program = self._programs.pop(key, None) or _Program(
-                self._bytes, inputs, self._constants
+                self._bytes, inputs, self._constants, self._fast_math
             )
         except _NeedsConstant as needed:
             self._constants.add(needed.args[0])
@@ -131,10 +134,13 @@ class KeratinBackend(base.Backend):
         return device.partition(":")[0] == "CPU"
 
     @classmethod
-    def prepare(cls, model: ModelProto, device: str = "CPU", **_: Any) -> KeratinRep:
+    def prepare(
+        cls, model: ModelProto, device: str = "CPU", *, fast_math: bool = False, **_: Any
+    ) -> KeratinRep:
+        """`fast_math` allows faster algorithms that are less exact."""
         if not cls.supports_device(device):
             raise Error(f"there is no device '{device}'; the only one is 'CPU'")
-        return KeratinRep(model)
+        return KeratinRep(model, fast_math)
 
     @classmethod
     def run_node(
@@ -154,7 +160,8 @@ class KeratinBackend(base.Backend):
         results = [helper.make_empty_tensor_value_info(name) for name in node.output if name]
         opset = helper.make_opsetid("", more.get("opset_version", defs.onnx_opset_version()))
         graph = helper.make_graph([node], "node", declared, results)
-        return cls.prepare(helper.make_model(graph, opset_imports=[opset]), device).run(arrays)
+        model = helper.make_model(graph, opset_imports=[opset])
+        return cls.prepare(model, device, **more).run(arrays)
 
 
 prepare = KeratinBackend.prepare

@@ -80,8 +80,8 @@ static const char *key_of(arena *scratch, const execution *request, eval_mode mo
     const kt_list lists[] = {function->body->parameters, function->body->results,
                              function->updates};
     text key = {scratch};
-    text_printf(&key, "%d %g %d %p", mode, request->expected_calls, function->training,
-                (void *)function->graph->communicator);
+    text_printf(&key, "%d %g %d %d %p", mode, request->expected_calls, request->fast_math,
+                function->training, (void *)function->graph->communicator);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         text_printf(&key, ";");
         FOR_EACH (node, lists[i])
@@ -221,7 +221,7 @@ static plan *new_plan(const execution *request, eval_mode mode, const char *key)
 static kt_status run_plan(const execution *request, plan *p, void *const *outputs) {
     kt_graph *g = request->function->graph;
     if (p->is_compiled && !p->module) {
-        p->module = driver_jit(g, &p->function, 1, NULL);
+        p->module = driver_jit(g, &p->function, 1, KT_COMPILE(.fast_math = request->fast_math));
         if (!p->module) return KT_ERROR_GRAPH;
     }
     *request->has_begun = true;

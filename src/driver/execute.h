@@ -11,6 +11,7 @@ typedef struct execution {
     const void *const *inputs; /* of the types that the pins give its parameters */
     kt_array **outputs;        /* receives new arrays on success */
     double expected_calls;     /* to weigh against compiling; infinite to compile in any case */
+    bool fast_math;
     bool *has_begun; /* set once the function runs, and so tells the other ranks of any failure */
 } execution;
 

@@ -220,6 +220,17 @@ Test(eval, the_expected_calls_decide_the_way) {
     expect_error(g, "expected_calls may not be negative");
 }
 
+/* Winograd's algorithm subtracts infinities, where a direct sum only adds them. */
+Test(eval, fast_math_has_code_of_its_own) {
+    unsetenv("KERATIN_EVAL");
+    kt_tensor *x = kt_divide(kt_ones(g, "x", KT_F32, KT_SHAPE(1, 34, 34, 64)), variable("zero", 0));
+    kt_tensor *y = kt_conv2d(x, kt_ones(g, "w", KT_F32, KT_SHAPE(3, 3, 64, 64)), NULL);
+    kt_function(g, "f", KT_NO_TENSORS, KT_LIST(y), NULL);
+    cr_expect(isinf(run("f", NULL, 0, NULL)));
+    cr_expect(isnan(run("f", NULL, 0, KT_RUN(.fast_math = 1))));
+    cr_expect(isinf(run("f", NULL, 0, NULL)));
+}
+
 Test(eval, more_shapes_than_the_cache_holds) {
     kt_dim n = kt_dim_named(g, "n", 0);
     kt_function(g, "size", KT_NO_TENSORS, KT_LIST(ir_size(g, KT_F32, n)), NULL);

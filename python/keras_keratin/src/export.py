@@ -33,7 +33,7 @@ def export(
     `train_step` that gives the loss. The batch is `batch_size`, or open up to `max_batch_size`, or
     else the one that the inputs have, or else 1. The signatures are for where the shapes and dtypes
     of `x` and `y` do not follow from the model. `options` are those of `keratin.emit_object`, such
-    as `with_runtime`, `target` and `cpu`.
+    as `with_runtime`, `target`, `cpu` and `fast_math`.
     """
     if train and not (model.compiled and model.optimizer):
         raise ValueError("train=True needs a model that is compiled, with an optimizer")

@@ -23,11 +23,12 @@ _Input: TypeAlias = Tensor | Array
 _Compiled: TypeAlias = tuple[Program, Callable[[list[Tensor]], Any]]
 
 
-def function(body: Callable[P, Any]) -> Callable[P, Any]:
+def function(body: Callable[P, Any], *, fast_math: bool = False) -> Callable[P, Any]:
     """Compiles `body`, with its assignments to variables, for each new set of input shapes.
 
     Tensors and NumPy arrays, in any nest, are the inputs. Any other argument must be hashable, and
-    a new value of it compiles again. The Python code runs only then.
+    a new value of it compiles again. The Python code runs only then. `fast_math` allows faster
+    algorithms that are less exact. Inside another compiled function, that one's setting counts.
     """
     programs: dict[Hashable, _Compiled] = {}
     lock = new_lock()
@@ -46,7 +47,7 @@ def function(body: Callable[P, Any]) -> Callable[P, Any]:
         args, kwargs = map_inputs(stand_in, arguments)
         with tracing(trace):
             result = body(*args, **kwargs)
-        program, pack = _finish(trace, inputs, result)
+        program, pack = _finish(trace, inputs, result, fast_math)
         return program.compiled(), pack
 
     @functools.wraps(body)
@@ -128,7 +129,7 @@ class _Slot(NamedTuple):
     mask: "_Slot | None"
 
 
-def _finish(trace: Trace, inputs: list[Tensor], result: Any) -> _Compiled:
+def _finish(trace: Trace, inputs: list[Tensor], result: Any, fast_math: bool = False) -> _Compiled:
     """The program that computes the tensors in `result`, and a way to put its outputs there."""
     outputs = []
 
@@ -149,4 +150,6 @@ def _finish(trace: Trace, inputs: list[Tensor], result: Any) -> _Compiled:
 
         return map_nest(fill, layout, _Slot)
 
-    return trace.finish("function", [trace.node(x) for x in inputs], outputs), pack
+    return trace.finish(
+        "function", [trace.node(x) for x in inputs], outputs, fast_math=fast_math
+    ), pack

@@ -114,7 +114,9 @@ class Trace:
     def _first_value(self, variable: Any) -> Tensor:
         return self.declare(variable)
 
-    def finish(self, name: str, inputs: Sequence[Node], outputs: Sequence[Node]) -> Program:
+    def finish(
+        self, name: str, inputs: Sequence[Node], outputs: Sequence[Node], *, fast_math: bool = False
+    ) -> Program:
         """Declares a function that also makes the assignments so far, which are then forgotten."""
         with tracing(self):
             updates = [
@@ -123,7 +125,9 @@ class Trace:
             ]
             self.assigned, self.values = {}, {}
             calls = _USUAL_EAGER_CALLS if self.is_kept else 1
-            function = keratin.function([*inputs], [*outputs], updates, name, expected_calls=calls)
+            function = keratin.function(
+                [*inputs], [*outputs], updates, name, expected_calls=calls, fast_math=fast_math
+            )
             return Program(function, bool(updates))
 
 
