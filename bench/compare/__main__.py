@@ -138,7 +138,7 @@ def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
 
 
 def report_sorts(arguments: argparse.Namespace) -> None:
-    from compare import sorts  # noqa: PLC0415 - it loads the binding, which no other report needs
+    from compare import sorts  # It loads the binding, which no other report needs.
 
     render = tables.as_markdown if arguments.markdown else tables.as_text
     print(render(sorts.table(arguments.rounds)), end="\n\n")
