@@ -4,9 +4,17 @@
  * square of 300 is infinite, and log(1 + 1e-4) is 0. Any other op reads the rounded value. */
 #include "onnx/ops/rules.h"
 
-static bool is_arithmetic(const op *it) {
+/* A product with weights stays in f16, or they would be widened too. */
+static bool is_arithmetic(const node *n) {
+    const op *it = n->op;
+    if (node_is(n, "MatMul")) {
+        const value *a = n->inputs[0], *b = n->inputs[1];
+        return a->source && b->source && (a->unrounded || b->unrounded);
+    }
+    if (node_is(n, "Where")) return n->inputs[1]->unrounded || n->inputs[2]->unrounded;
     if (it->unary || it->binary || it->reduction) return it->fold != FOLD_NEVER;
-    return it->rule == import_activation || it->rule == import_pow || it->rule == import_reciprocal;
+    return it->rule == import_activation || it->rule == import_pow ||
+           it->rule == import_reciprocal || it->rule == import_softmax;
 }
 
 static bool is_f16(const value *v) {
@@ -16,7 +24,9 @@ static bool is_f16(const value *v) {
 void onnx_keep_precision(const node *n) {
     importer *im = n->im;
     value *result = n->outputs[0];
-    if (!is_f16(result) || !is_arithmetic(n->op)) return;
+    if (!is_f16(result)) return;
+    if (node_is(n, "Cast") || node_is(n, "CastLike")) result->unrounded = n->inputs[0]->unrounded;
+    if (!is_arithmetic(n)) return;
     node twin = *n;
     twin.inputs = arena_copy(&im->memory, n->inputs, n->input_count, sizeof(value *));
     for (size_t i = 0; i < n->input_count; i++) {
