@@ -104,6 +104,14 @@ static kt_tensor *as_kernel(const node *n, kt_tensor *weights, const kt_tensor *
     return kt_prim_transpose(weights, INTS(order));
 }
 
+/* The API finds the groups from the channels, which it cannot do for open sizes. */
+static int64_t read_groups(node *n, const kt_tensor *weights) {
+    int64_t groups = node_int(n, "group", 1);
+    REQUIRE(n, groups == 1 || kt_dim_is_constant(onnx_product(weights, 0, 2)),
+            "groups need weights of plain sizes; pin the open ones");
+    return groups;
+}
+
 static kt_tensor *add_bias(kt_tensor *y, kt_tensor *bias) {
     return bias ? kt_bias_add(y, bias, KT_FORMAT(.data_format = KT_CHANNELS_FIRST)) : y;
 }
@@ -112,8 +120,10 @@ kt_tensor *onnx_convolve(node *n, kt_tensor *x, kt_tensor *weights, kt_tensor *b
     static __typeof__(kt_conv1d) *const by_rank[] = {NULL, kt_conv1d, kt_conv2d, kt_conv3d};
     kt_tensor *kernel = as_kernel(n, weights, x);
     sliding s = slide_over(n, x, kt_tensor_shape(weights).items + 2);
-    kt_dim channels = kt_dim_multiply(n->g, node_int(n, "group", 1), size_of(weights, 1));
-    REQUIRE(n, size_of(x, 1) == channels || !kt_dim_is_constant(size_of(x, 1)),
+    kt_dim channels = kt_dim_multiply(n->g, read_groups(n, weights), size_of(weights, 1));
+    REQUIRE(n,
+            size_of(x, 1) == channels || !kt_dim_is_constant(size_of(x, 1)) ||
+                !kt_dim_is_constant(channels),
             "the channels of %s do not fit the groups and the weights, %s", kt_tensor_type_text(x),
             kt_tensor_type_text(weights));
     x = onnx_regroup(x, 1, 2, KT_SHAPE(channels));
@@ -141,7 +151,7 @@ kt_tensor *import_conv_transpose(node *n) {
     REQUIRE(n, !wanted.items || wanted.count == s.rank || wanted.count == s.rank + 2,
             "attribute 'output_shape' needs %zu numbers", s.rank);
     dims whole = {
-        2, {size_of(x, 0), kt_dim_multiply(g, size_of(weights, 1), node_int(n, "group", 1))}};
+        2, {size_of(x, 0), kt_dim_multiply(g, size_of(weights, 1), read_groups(n, weights))}};
     for (size_t i = 0; i < s.rank; i++) {
         kt_dim *padding = s.padding[i], length = covered(g, &s, i, size_of(x, 2 + i));
         append(&whole, length);

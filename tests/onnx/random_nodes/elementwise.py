@@ -15,6 +15,7 @@ from .draw import BFLOAT16, code_of, generates, is_float
 def unary(d):
     rounds_integers = d.op == "Shrink"  # ONNX Runtime computes it in float32
     (d.tensor if rounds_integers else d.any_tensor)(d.shape(may_be_empty=True))
+    d.trusts_runtime = d.op != "Sign" or d.dtype(0) != "float16"  # there it makes 0 of a NaN
     for name in ("alpha", "beta", "gamma", "bias", "lambd"):
         d.option(name, d.real(0.1, 2))
     d.option("approximate", "none", "tanh")

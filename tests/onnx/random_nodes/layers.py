@@ -65,7 +65,7 @@ def group_normalization(d):
     channels = d.tensor([d.int(1, 3), groups * d.int(1, 3), *d.shape(1, 3)]).shape[1]
     d.tensor([channels])
     d.tensor([channels])
-    d.set(epsilon=d.pick(1e-3, 0.1))
+    d.set(epsilon=d.pick(0.1, 0.5))  # ONNX Runtime's variance of like values is too rough for less
     if d.has("num_groups"):
         d.set(num_groups=groups)
 
@@ -221,7 +221,8 @@ def attention(d):
         d.tensor([batch, shared_heads, past, features], -2, 2)
         d.tensor([batch, shared_heads, past, values], -2, 2)
         d.output_count = d.int(3, 4)
-        d.option("qk_matmul_output_mode", 0, 1, 2, 3)
+        # ONNX Runtime shows a hidden key as the lowest float, and not as -inf.
+        d.trusts_runtime = d.option("qk_matmul_output_mode", 0, 1, 2, 3) != 2
     elif d.opset >= 24:
         d.skip()
         d.skip()
@@ -229,10 +230,10 @@ def attention(d):
     d.option("scale", d.real(0.1, 2))
     d.option("softcap", 0.0, d.real(0.5, 3))
     d.option("left_window_size", -1, 0, 2)
-    if d.flag("is_causal"):
-        d.trusts_runtime = not past or queries > 1  # it hides no new key from a single query
-    else:
+    if not d.flag("is_causal"):
         d.option("right_window_size", -1, 0, 1)
+    elif past and queries == 1 < keys:  # ONNX Runtime hides no new key from a single query
+        d.trusts_runtime, d.output_count = False, 3
 
 
 @generates("RotaryEmbedding")

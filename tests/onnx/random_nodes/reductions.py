@@ -11,6 +11,7 @@ def reduce(d):
     bounds = {"ReduceLogSum": (1, 3), "ReduceProd": (-1.5, 1.5)}.get(d.op, (-3, 3))
     x = d.tensor(d.shape(may_be_empty=is_float(d.dtype())), *bounds)
     d.trusts_runtime = x.size > 0 or d.op != "ReduceMean"  # its mean of nothing is 0
+    d.steps = int("Log" in d.op)
     d.flag("keepdims")
     d.flag("noop_with_empty_axes")
     axes = d.axes(x.ndim, least=0)

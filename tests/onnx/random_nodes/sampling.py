@@ -30,18 +30,23 @@ def resize(d):
     if mode != "nearest":
         d.flag("antialias")
     kept = 0 if d.option("axes", [*range(2, x.ndim)]) else 2
+    sizes = d.ints(1, 15, len(spatial))
     if mapping == "tf_crop_and_resize":
         starts = [0] * kept + [d.real(-0.2, 0.4) for _ in spatial]
         d.constant(starts + [1] * kept + [d.real(0.6, 1.2) for _ in spatial], "float32")
         d.option("extrapolation_value", 7.0)
+        # ONNX Runtime does not crop an axis that keeps its size.
+        sizes = [new + (new == old) for new, old in zip(sizes, spatial, strict=True)]
+        scales = [scale for scale in SCALES if not 1 <= scale < 1.5]
     else:
         d.constant([], "float32")
+        scales = SCALES
     if d.maybe():
-        return d.constant([1] * kept + [d.pick(*SCALES) for _ in spatial])
+        return d.constant([1] * kept + [d.pick(*scales) for _ in spatial])
     d.constant([]) if d.opset < 13 else d.skip()
-    if not kept:
+    if not kept and mapping != "tf_crop_and_resize":
         d.option("keep_aspect_ratio_policy", "stretch", "not_larger", "not_smaller")
-    return d.constant([*x.shape[:kept], *d.ints(1, 15, len(spatial))])
+    return d.constant([*x.shape[:kept], *sizes])
 
 
 @generates("GridSample")
@@ -78,7 +83,11 @@ def dft(d):
     shape = [d.int(1, 3), *d.ints(2, 12, d.int(1, 2))]
     is_inverse, is_halved = d.flag("inverse"), d.flag("onesided")
     d.tensor([*shape, 1 + is_inverse if is_halved else d.int(1, 2)])
-    d.constant(d.int(2, 16)) if d.maybe() else d.skip()
+    if d.maybe():
+        d.constant(d.int(2, 16))
+        d.trusts_runtime = not (is_inverse and is_halved)  # it keeps bins beyond half the length
+    else:
+        d.skip()
     axis = d.spelled(d.int(1, len(shape) - 1), len(shape) + 1)
     d.set(axis=axis) if d.has("axis") else d.constant(axis)
 

@@ -116,6 +116,8 @@ def conv_transpose(d):
         whole = (np.array(x.shape[2:]) - 1) * w.strides + w.reach + extra
         d.attributes.pop("pads", None)
         d.set(output_shape=[max(int(size) - d.int(0, 3), 1) for size in whole])
+    elif w.is_same:  # ONNX Runtime's output falls short for a stride above the window
+        d.runtime_attributes = {"output_shape": (np.array(x.shape[2:]) * w.strides).tolist()}
 
 
 @generates("Col2Im")
@@ -124,7 +126,7 @@ def col2im(d):
     d.dtype(0, lambda dtype: dtype.kind != "b")
     positions = (np.array(w.sizes) + w.padding - w.reach) // w.strides + 1
     d.tensor([d.int(1, 2), d.int(1, 3) * math.prod(w.shape), positions.prod()])
-    d.trusts_runtime = w.rank < 3  # on three axes it misplaces blocks
+    d.trusts_runtime = w.rank == 2  # otherwise it misplaces blocks
     d.constant(w.sizes)
     d.constant(w.shape)
 
