@@ -23,7 +23,7 @@ kt_tensor *import_window(node *n) {
 static kt_complex parts_of(const node *n, kt_tensor *x) {
     size_t axis = rank_of(x) - 1;
     kt_dim parts = size_of(x, axis);
-    REQUIRE(n, parts == 1 || parts == 2, "the last size must be 1 or 2");
+    REQUIRE(n, parts == 1 || parts == 2, "the last size must be a plain 1 or 2");
     return (kt_complex){onnx_at(x, axis, 0), parts == 2 ? onnx_at(x, axis, 1) : NULL};
 }
 
