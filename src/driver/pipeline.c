@@ -33,6 +33,7 @@ static const struct {
     {"lower", lower},
     {"hoist", hoist_invariants},
     {"fuse", fuse_kernels},
+    {"blocks", block_pairwise},
     {"loops", normalize_loops},
     {"commit", order_commits},
     {"chain", chain_kernels},

@@ -42,14 +42,15 @@ static void check_write(const verifier *v, const step *s, const buffer *b) {
 }
 
 static void check_kernel(const verifier *v, const step *s) {
+    /* The stores come first, since a kernel in a loop may add to what it stored before. */
+    FOR_EACH (stored, s->kernel->stores) {
+        check_write(v, s, stored->buffer);
+        check_access(v, s->kernel, stored->buffer, stored->index);
+    }
     FOR_EACH (load, s->kernel->values) {
         if (!load->buffer) continue;
         check_read(v, load->buffer);
         if (!load->operands[LOAD_GUARD]) check_access(v, s->kernel, load->buffer, load->index);
-    }
-    FOR_EACH (stored, s->kernel->stores) {
-        check_write(v, s, stored->buffer);
-        check_access(v, s->kernel, stored->buffer, stored->index);
     }
 }
 

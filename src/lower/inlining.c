@@ -18,17 +18,20 @@ enum {
     MOST_UNROLLED_TERMS = 9,  /* a window of 3x3 [train-convnet] */
     MOST_UNROLLED_COST = 200, /* of those terms together [none] */
     MOST_UNROLLED_LANES = 3,  /* a longer last axis is better summed by vectors [none] */
+    MOST_PATTERN_COST = 24,   /* a causal mask with a window and padding takes about 10 [none] */
+    LEAST_PATTERN_ELEMENTS = 1 << 16, /* [none] */
 };
 
 /* Of a node together with all that it would inline. */
 typedef struct {
-    int uses;         /* counted through views */
-    bool is_reread;   /* some user reads each element many times, or needs it in memory */
-    bool is_view;     /* it is a pad that its reader looks through; see guarded_pad */
-    int64_t cost;     /* of one element */
-    int depth;        /* of the expression */
-    int wide_loads;   /* loads of whole tensors, as opposed to broadcasts of small ones */
-    bool is_epilogue; /* storing it would spare the buffer of a reduction */
+    int uses;          /* counted through views */
+    bool is_reread;    /* some user reads each element many times, or needs it in memory */
+    bool needs_memory; /* that user is a product, a gather or the like, and not just a broadcast */
+    bool is_view;      /* it is a pad that its reader looks through; see guarded_pad */
+    int64_t cost;      /* of one element */
+    int depth;         /* of the expression */
+    int wide_loads;    /* loads of whole tensors, as opposed to broadcasts of small ones */
+    bool is_epilogue;  /* storing it would spare the buffer of a reduction */
 } usage;
 
 typedef struct {
@@ -113,9 +116,11 @@ static void count_uses(analysis *a, const ir_region *region) {
                 input->uses += own->uses + (node->op == OP_assign || node->op == OP_print);
                 input->uses = MIN(input->uses, 2);
                 input->is_reread |= own->is_reread || expands(node);
+                input->needs_memory |= own->needs_memory;
             } else {
                 input->uses += !repeats_operand(node, i);
                 input->is_reread |= rereads(node, i);
+                input->needs_memory |= rereads(node, i) && i < node->operand_count;
             }
         }
         for (int i = 0; i < 2 && node->regions[i]; i++)
@@ -162,6 +167,14 @@ static void measure(analysis *a, const kt_tensor *node) {
     if (node->operand_count && !is_view(a, node)) own->cost += op_cost(a->cpu, node->op);
 }
 
+/* A large matrix that comes from coordinates and vectors alone, such as a causal mask. Stored, it
+ * would take memory by the square of its side. */
+static bool is_pattern(const usage *own, const kt_tensor *node) {
+    int64_t count = dim_highest(&node->graph->dims, ir_element_count(node->graph, &node->type));
+    return !own->wide_loads && !own->needs_memory && own->cost <= MOST_PATTERN_COST &&
+           count >= LEAST_PATTERN_ELEMENTS;
+}
+
 static placement place(const usage *own, const kt_tensor *node) {
     if (node->op == OP_reduce || node->op == OP_fold) {
         int64_t terms = term_count(node);
@@ -175,6 +188,7 @@ static placement place(const usage *own, const kt_tensor *node) {
         return STORED;
     if (own->depth > MOST_DEPTH || own->cost > MOST_INLINED_COST) return STORED;
     if (!own->cost || ir_has_trait(node, IR_VIEW | IR_EFFECT)) return INLINED;
+    if (is_pattern(own, node)) return INLINED;
     if (own->is_reread) return STORED;
     bool is_cheap = own->cost <= MOST_REPEATED_COST && own->wide_loads <= 1 && !own->is_epilogue;
     return own->uses <= 1 || is_cheap ? INLINED : STORED;

@@ -400,6 +400,7 @@ static bool chain_whole_scan(chainer *c, step *scan) {
 }
 
 static void chain_block(program *p, block *steps, step *owner) {
+    if (owner && owner->is_on_worker) return;
     chainer c = {p, {p}};
     if (owner && owner->kind == STEP_SCAN && chain_whole_scan(&c, owner)) return;
     FOR_EACH (s, *steps)

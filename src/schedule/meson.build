@@ -1,4 +1,5 @@
 sources += files(
+  'blocks.c',
   'chain.c',
   'commit.c',
   'fuse.c',
@@ -6,6 +7,8 @@ sources += files(
   'loops.c',
   'memory.c',
   'pack.c',
+  'pairwise.c',
+  'rows.c',
   'split.c',
   'threads.c',
   'tile.c',

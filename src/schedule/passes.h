@@ -15,6 +15,9 @@ void hoist_invariants(program *p);
 /* Merges kernels that walk the same elements, and drops the stores that nothing reads any more. */
 void fuse_kernels(program *p);
 
+/* Runs the kernels around attention's scores, and the like, by blocks of rows. */
+void block_pairwise(program *p);
+
 /* Splits loops to be rid of divisions, and merges those that walk memory as one. */
 void normalize_loops(program *p);
 void merge_loops(kernel *k); /* for a kernel that a later pass makes */
