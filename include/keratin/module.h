@@ -112,7 +112,8 @@ KT_API kt_status kt_emit_object(kt_graph *graph, const char *path,
                                 const kt_compile_options *options);
 
 /* Calls a function. `sizes` has the open sizes that it uses, in the order of their naming, and may
- * be NULL if there are none. Outputs, but for next states, may overlap nothing. */
+ * be NULL if there are none. Outputs, but for next states, may overlap nothing. A next state that
+ * scatters into the present one is written in place, and may overlap that alone. */
 KT_API kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
                          const void *const *inputs, void *const *outputs);
 #ifndef __cplusplus

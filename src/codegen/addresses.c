@@ -2,7 +2,6 @@
 #include <stddef.h>
 
 #include "codegen/data.h"
-#include "codegen/entry.h"
 #include "codegen/flow.h"
 
 cg_value slot_at(codegen *cg, cg_value slots, int64_t number) {
@@ -29,38 +28,19 @@ static cg_value constant_address(flow *f, const buffer *b) {
     return address;
 }
 
-/* A next state stays in the workspace until the call has succeeded, so that the caller may give one
- * buffer for it and for the present state. */
-static int64_t waiting_place(const program *p, size_t state) {
-    return p->workspace_bytes + state_offset(&p->function, state);
-}
-
-int64_t program_workspace_bytes(const program *p) {
-    return waiting_place(p, p->function.state_count);
-}
-
-size_t first_next_state(const program *p) {
-    return p->function.body->parameters.count + plain_output_count(&p->function);
-}
-
 static cg_value in_workspace(flow *f, int64_t offset) {
     return bytes_past(f->cg, pointer_at(f->cg, f->instance, offsetof(kt_rt_frame, workspace)),
                       offset);
 }
 
-static cg_value argument_address(flow *f, size_t number) {
-    const program *p = f->code->p;
-    if (number < first_next_state(p)) return pointer_at(f->cg, f->arguments, 8 * (int64_t)number);
-    return in_workspace(f, waiting_place(p, number - first_next_state(p)));
-}
-
 cg_value address_of(flow *f, const buffer *b) {
     codegen *cg = f->cg;
+    if (b->storage && b->storage->next_state) return address_of(f, b->storage->next_state);
     if (b->storage)
         return cg_address(cg, cg_memory_type(cg, b->dtype), address_of(f, b->storage),
                           cg_index(&f->scope, b->offset));
     switch (b->home) {
-    case HOME_ARGUMENT: return argument_address(f, b->place);
+    case HOME_ARGUMENT: return pointer_at(cg, f->arguments, 8 * b->place);
     case HOME_CONSTANT: return constant_address(f, b);
     case HOME_VARIABLE:
         return pointer_at(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, variables)),
@@ -75,4 +55,14 @@ cg_value address_of(flow *f, const buffer *b) {
     }
     default: return in_workspace(f, b->place);
     }
+}
+
+void move_buffer(flow *f, const buffer *to, const buffer *from) {
+    codegen *cg = f->cg;
+    cg_value destination = address_of(f, to), source = address_of(f, from);
+    cg_value size =
+        cg_mul(cg, cg_index(&f->scope, to->count), cg_i64(cg, (int64_t)kt_dtype_size(to->dtype)));
+    cg_branch differs = cg_if(cg, cg_icmp(cg, LLVMIntNE, destination, source));
+    LLVMBuildMemMove(cg->builder, destination, 1, source, 1, size);
+    cg_end_if(cg, differs);
 }

@@ -69,10 +69,11 @@ void run_custom_call(flow *f, const step *s) {
                 text_format(cg->memory, "custom op '%s' failed", s->node->text));
 }
 
-void call_or_return(codegen *cg, const char *function, cg_values arguments) {
+void call_or_return(flow *f, const char *function, cg_values arguments) {
+    codegen *cg = f->cg;
     cg_value status = cg_call_extern(cg, function, cg_int_type(cg, 32), arguments);
     cg_branch failed = cg_if(cg, LLVMBuildIsNotNull(cg->builder, status, ""));
-    LLVMBuildRet(cg->builder, status);
+    return_failure(f, status);
     cg_end_if(cg, failed);
 }
 
@@ -84,7 +85,7 @@ void run_collective(flow *f, const step *s) {
                                          cg_index(&f->scope, message ? message->count : 0),
                                          message ? address_of(f, message) : host_address(cg, 0),
                                          cg_index(&f->scope, ir_collective_value(s->node))));
-    call_or_return(cg, "kt_rt_communicate", VALUES(f->instance, op));
+    call_or_return(f, "kt_rt_communicate", VALUES(f->instance, op));
 }
 
 void run_print(flow *f, const step *s) {

@@ -37,16 +37,12 @@ static void check_arguments(flow *f) {
     fail_unless(f, all_given, KT_ERROR_ARGUMENT, "an input or an output is NULL");
 }
 
+/* Unchanged states go first, since another state's output may be their input. */
 static void deliver_states(flow *f) {
-    codegen *cg = f->cg;
-    const program *p = f->code->p;
-    FOR_EACH (b, p->buffers) {
-        if ((*b)->home != HOME_ARGUMENT || (size_t)(*b)->place < first_next_state(p)) continue;
-        cg_value size = cg_mul(cg, cg_index(&f->scope, (*b)->count),
-                               cg_i64(cg, (int64_t)kt_dtype_size((*b)->dtype)));
-        LLVMBuildMemCpy(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), 1,
-                        address_of(f, *b), 1, size);
-    }
+    for (int from_workspace = 0; from_workspace < 2; from_workspace++)
+        FOR_EACH (state, f->code->p->deliveries)
+            if ((state->from->home == HOME_WORKSPACE) == from_workspace)
+                move_buffer(f, state->to, state->from);
 }
 
 static cg_value emit_prepare(codegen *cg, program_code *code, size_t number) {
@@ -88,7 +84,7 @@ program_functions emit_program(codegen *cg, module_plan *plan, size_t level, siz
     check_sizes(&f, LLVMGetParam(entry, 1));
     check_arguments(&f);
     if (function->replicated.names)
-        call_or_return(cg, "kt_rt_replicate",
+        call_or_return(&f, "kt_rt_replicate",
                        VALUES(f.instance, cg_i64(cg, (int64_t)number),
                               module_data(cg, plan, function->replicated.names,
                                           (int64_t)function->replicated.bytes)));

@@ -12,7 +12,4 @@ typedef struct program_functions {
 
 program_functions emit_program(codegen *cg, module_plan *plan, size_t level, size_t number);
 
-/* What the program needs, with the room where its next states wait for the end of the call. */
-int64_t program_workspace_bytes(const program *p);
-
 #endif

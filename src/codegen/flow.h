@@ -31,6 +31,10 @@ typedef struct {
     cg_value instance, arguments, worker;
     cg_value slots; /* the context for its tasks */
     int64_t slot_count;
+
+    /* Where a failure goes, with its status in a local, once there are scatters to undo. */
+    LLVMBasicBlockRef unwind;
+    cg_value status;
 } flow;
 
 /* steps.c */
@@ -41,6 +45,9 @@ void emit_block(flow *f, const block *steps);
 
 /* Runs the step's block with its symbol going from `begin` to just before `end`. */
 void repeat_block(flow *f, const step *s, cg_value begin, cg_value end);
+
+/* Returns from a call that the runtime has ended with this status. */
+void return_failure(flow *f, cg_value status);
 
 /* Ends the call with an error unless the condition holds. */
 void fail_unless(flow *f, cg_value condition, kt_status status, const char *message);
@@ -63,7 +70,7 @@ void run_print(flow *f, const step *s);
 cg_value call_host(codegen *cg, uintptr_t function, LLVMTypeRef result, cg_values arguments);
 
 /* For a function of the runtime that ends the call itself if it fails. */
-void call_or_return(codegen *cg, const char *function, cg_values arguments);
+void call_or_return(flow *f, const char *function, cg_values arguments);
 
 /* addresses.c */
 
@@ -79,7 +86,7 @@ cg_value pointer_at(codegen *cg, cg_value base, int64_t offset);
 /* An address of this process, as a constant. */
 cg_value host_address(codegen *cg, uintptr_t address);
 
-/* The number of the first argument that receives a next state. */
-size_t first_next_state(const program *p);
+/* Copies a buffer, unless the two are the same memory. */
+void move_buffer(flow *f, const buffer *to, const buffer *from);
 
 #endif

@@ -29,7 +29,7 @@ static kt_rt_program measure(const module_plan *plan) {
         int64_t derived_bytes = 0;
         for (size_t i = 0; i < plan->function_count; i++) {
             const program *p = plan_program(plan, level, i);
-            sizes.workspace_bytes = MAX(sizes.workspace_bytes, program_workspace_bytes(p));
+            sizes.workspace_bytes = MAX(sizes.workspace_bytes, p->workspace_bytes);
             sizes.scratch_bytes = MAX(sizes.scratch_bytes, p->scratch_bytes);
             derived_bytes += p->derived_bytes;
         }

@@ -22,12 +22,40 @@ static cg_value read_flag(flow *f, const buffer *b) {
     return cg_from_memory(f->cg, KT_BOOL, cg_load(f->cg, cg_int_type(f->cg, 8), address_of(f, b)));
 }
 
+void return_failure(flow *f, cg_value status) {
+    if (!f->unwind) {
+        LLVMBuildRet(f->cg->builder, status);
+        return;
+    }
+    cg_store(f->cg, status, f->status);
+    LLVMBuildBr(f->cg->builder, f->unwind);
+}
+
+/* From here on a failure runs `undo`, and then those of the scatters before it. */
+static void undo_on_failure(flow *f, const kernel *undo) {
+    codegen *cg = f->cg;
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(cg->builder), unwind = cg_new_block(cg);
+    if (!f->status) f->status = cg_local(cg, cg_int_type(cg, 32));
+    LLVMPositionBuilderAtEnd(cg->builder, unwind);
+    run_kernel(f, undo);
+    return_failure(f, cg_read(cg, f->status));
+    LLVMPositionBuilderAtEnd(cg->builder, here);
+    f->unwind = unwind;
+}
+
+static void run_kernel_step(flow *f, const kernel *k) {
+    const buffer *old = k->seed ? k->seed->storage : NULL;
+    if (old && old->next_state) move_buffer(f, old->next_state, old);
+    run_kernel(f, k);
+    if (k->undo) undo_on_failure(f, k->undo);
+}
+
 void fail_unless(flow *f, cg_value condition, kt_status status, const char *message) {
     codegen *cg = f->cg;
     cg_branch failed = cg_if(cg, LLVMBuildNot(cg->builder, condition, ""));
-    LLVMBuildRet(cg->builder,
-                 cg_call_extern(cg, "kt_rt_fail", cg_int_type(cg, 32),
-                                VALUES(f->instance, cg_i64(cg, status), cg_string(cg, message))));
+    return_failure(f,
+                   cg_call_extern(cg, "kt_rt_fail", cg_int_type(cg, 32),
+                                  VALUES(f->instance, cg_i64(cg, status), cg_string(cg, message))));
     cg_end_if(cg, failed);
 }
 
@@ -49,10 +77,9 @@ static void run_check(flow *f, const step *s) {
     }
     const buffer *culprit = s->inputs.items[1];
     cg_branch failed = cg_if(cg, LLVMBuildNot(cg->builder, ok, ""));
-    LLVMBuildRet(cg->builder,
-                 cg_call_extern(cg, "kt_rt_fail_on", cg_int_type(cg, 32),
-                                VALUES(f->instance, cg_string(cg, s->node->text),
-                                       cg_i64(cg, culprit->dtype), address_of(f, culprit))));
+    return_failure(f, cg_call_extern(cg, "kt_rt_fail_on", cg_int_type(cg, 32),
+                                     VALUES(f->instance, cg_string(cg, s->node->text),
+                                            cg_i64(cg, culprit->dtype), address_of(f, culprit))));
     cg_end_if(cg, failed);
 }
 
@@ -75,7 +102,7 @@ static void run_loop(flow *f, const step *s) {
 static void emit_step(flow *f, const step *s) {
     codegen *cg = f->cg;
     switch (s->kind) {
-    case STEP_KERNEL: run_kernel(f, s->kernel); break;
+    case STEP_KERNEL: run_kernel_step(f, s->kernel); break;
     case STEP_CHAIN: run_chain(f, s); break;
     case STEP_SCAN: repeat_block(f, s, cg_i64(cg, 0), cg_index(&f->scope, s->count)); break;
     case STEP_COND: run_cond(f, s); break;

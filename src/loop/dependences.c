@@ -42,13 +42,19 @@ dependences find_dependences(const program *p, const block *steps) {
     return d;
 }
 
-vertex_list before_overwriting(const dependences *d, const buffer *old) {
+vertex_list readers_of(const dependences *d, const buffer *old) {
     vertex_list vertices = {0};
     const vertex_list *readers = map_get_at(&d->readers, old);
     if (readers)
         FOR_EACH (reader, *readers)
             PUSH(d->p->memory, vertices, *reader);
-    if (old->home == HOME_VARIABLE && d->last_effect) PUSH(d->p->memory, vertices, d->last_effect);
+    return vertices;
+}
+
+vertex_list before_overwriting(const dependences *d, const kernel *writer, const buffer *old) {
+    vertex_list vertices = readers_of(d, old);
+    if (outlives_call(old) && d->last_effect && !writer->undo)
+        PUSH(d->p->memory, vertices, d->last_effect);
     return vertices;
 }
 

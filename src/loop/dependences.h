@@ -33,9 +33,11 @@ void record_reads(dependences *d, vertex *v, const step *s);
 void record_writes(dependences *d, vertex *v, const step *s);
 void add_dependence(dependences *d, vertex *first, vertex *second);
 
-/* What must be over before `old` is overwritten: its readers and, for a variable, all that can
- * fail. */
-vertex_list before_overwriting(const dependences *d, const buffer *old);
+vertex_list readers_of(const dependences *d, const buffer *old);
+
+/* What must be over before `writer` overwrites `old`: its readers and, for a variable or a state,
+ * all that can fail, unless the writer can be undone. */
+vertex_list before_overwriting(const dependences *d, const kernel *writer, const buffer *old);
 
 /* Whether any of `vertices` has to wait for `first`, directly or not. */
 bool any_waits_for(dependences *d, vertex_list vertices, vertex *first);

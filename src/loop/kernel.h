@@ -32,12 +32,20 @@ typedef struct buffer {
 
     struct buffer *storage; /* it lies inside this one, `offset` elements in */
     kt_dim offset;
+    /* Of a state that is updated in place: the output argument. The caller may give the same memory
+     * for both. What is stored in this buffer goes to that one. */
+    struct buffer *next_state;
     bool overwrites; /* its storage holds an older value, whose readers must go first */
     bool is_far;     /* likely to have left the cache between its uses */
     bool is_pinned;  /* something relies on where and when it is written */
 } buffer;
 
 typedef VECTOR(buffer *) buffer_list;
+
+/* Whether a failed call has to leave the buffer as it found it. */
+static inline bool outlives_call(const buffer *b) {
+    return b->home == HOME_VARIABLE || b->next_state;
+}
 
 typedef enum {
     VALUE_CONSTANT,
@@ -86,6 +94,7 @@ typedef struct kernel {
     map interned;
     bool is_contraction;   /* its one reduction is a dot's sum of products */
     bool is_serial;        /* stores at every point of the reduction loops, in their order */
+    struct kernel *undo;   /* puts back what it overwrote, if a later step fails; usually NULL */
     buffer *seed;          /* what its output holds before it starts, if that matters */
     const kt_tensor *node; /* what it was lowered from, which names it in profiles */
 

@@ -70,6 +70,10 @@ static void print_block(text *out, const program *p, const block *steps, int ind
         print_buffers(out, " to", s->outputs);
         text_printf(out, "%s%s\n", *s->node->scope ? " in " : "", s->node->scope);
         if (s->kernel) print_kernel(out, s->kernel, indent + 4);
+        if (s->kernel && s->kernel->undo) {
+            text_printf(out, "%*son a later failure\n", indent, "");
+            print_kernel(out, s->kernel->undo, indent + 4);
+        }
         print_block(out, p, &s->blocks[0], indent + 4);
         if (s->blocks[1].count) text_printf(out, "%*s%s\n", indent, "", s->flag ? "do" : "else");
         print_block(out, p, &s->blocks[1], indent + 4);

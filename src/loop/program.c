@@ -36,6 +36,7 @@ static void gather_reads(const program *p, const step *s, buffer_list *reads) {
         PUSH(p->memory, *reads, *input);
     if (s->kernel) {
         if (s->kernel->seed) PUSH(p->memory, *reads, s->kernel->seed);
+        if (s->kernel->undo) gather_reads(p, &(step){.kernel = s->kernel->undo}, reads);
         FOR_EACH (v, s->kernel->values)
             if (v->buffer) PUSH(p->memory, *reads, v->buffer);
     }

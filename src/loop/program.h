@@ -30,6 +30,11 @@ typedef struct step {
     bool is_on_worker; /* its blocks run in a task, and so start none */
 } step;
 
+/* A next state, on its way to the caller once the call has succeeded. */
+typedef struct delivery {
+    buffer *from, *to;
+} delivery;
+
 typedef struct program {
     arena *memory; /* never returns NULL */
     const target *target;
@@ -38,6 +43,8 @@ typedef struct program {
     buffer_list buffers;
     block prepare; /* builds the derived buffers, whenever the variables have changed */
     block body;
+    VECTOR(delivery) deliveries;
+    buffer_list lasting; /* what a delivery or an undo reads, after any step of the body */
     bool writes_variables;
     int64_t workspace_bytes, scratch_bytes, derived_bytes;
     int64_t live_bytes; /* the most of the workspace in use at once, and so the least it could be */

@@ -40,7 +40,7 @@ static buffer *buffer_over(lowering *l, buffer *storage) {
     return buffer_inside(l, storage, storage->count, 0);
 }
 
-/* The next value of a variable or a carry. */
+/* The next value of a variable, a state or a carry. */
 static buffer *successor_of(lowering *l, buffer *old) {
     buffer *next = buffer_over(l, old);
     next->overwrites = true;
@@ -92,11 +92,16 @@ static buffer *private_copy(lowering *l, const kt_tensor *node) {
     return compute_into(l, node, buffer_for(l, &node->type));
 }
 
-static buffer *stored_buffer(lowering *l, const kt_tensor *node) {
+/* Looks through the ops that leave the elements where they are, up to one that has a buffer. */
+static const kt_tensor *same_elements(lowering *l, const kt_tensor *node) {
     while (!lowered_as(l, node)->buffer &&
            (node->op == OP_reshape || ir_has_trait(node, IR_EFFECT)))
         node = ir_input(node, 0);
-    return lowered_as(l, node)->buffer;
+    return node;
+}
+
+static buffer *stored_buffer(lowering *l, const kt_tensor *node) {
+    return lowered_as(l, same_elements(l, node))->buffer;
 }
 
 buffer *buffer_with(lowering *l, const kt_tensor *node) {
@@ -195,11 +200,15 @@ static buffer *constant_buffer(lowering *l, const kt_tensor *node) {
 
 /* Branches and loops */
 
+static bool scatters_into(lowering *l, const kt_tensor *result, const buffer *old) {
+    const kt_tensor *node = same_elements(l, result);
+    return node->op == OP_scatter && stored_buffer(l, ir_input(node, 0)) == old;
+}
+
 /* A scatter whose result replaces its own operand need not copy it. */
-static void offer_successor(lowering *l, const kt_tensor *node, buffer *next) {
-    if (next->overwrites && node->op == OP_scatter &&
-        lowered_as(l, ir_input(node, 0))->buffer == next->storage)
-        lowered_as(l, node)->successor = next;
+static void offer_successor(lowering *l, const kt_tensor *result, buffer *next) {
+    if (next->overwrites && scatters_into(l, result, next->storage))
+        lowered_as(l, same_elements(l, result))->successor = next;
 }
 
 /* A result that the region has stored anyway is stored in its destination, which saves a copy. */
@@ -316,6 +325,7 @@ static lowered_node lower_node(lowering *l, const kt_tensor *node) {
     case OP_assign: deliver(l, ir_input(node, 0), lowered_as(l, node)->successor, SIZE_MAX); break;
     default: break;
     }
+    if (node->op == OP_reshape && stored_buffer(l, node)) return (lowered_node){0};
     if (has_equal_parts(node)) return (lowered_node){lower_parts(l, node)};
     return (lowered_node){l->placements[node->id] == INLINED ? NULL : private_copy(l, node)};
 }
@@ -323,6 +333,20 @@ static lowered_node lower_node(lowering *l, const kt_tensor *node) {
 static void lower_nodes(lowering *l, kt_list nodes) {
     FOR_EACH (node, nodes)
         *lowered_as(l, *node) = lower_node(l, *node);
+}
+
+/* Where the next value of a state goes. One that a scatter makes of the present value is written in
+ * place. Any other waits in the workspace, since the caller may give one buffer for both. */
+static buffer *next_state_buffer(lowering *l, const kt_tensor *next, buffer *in, buffer *out) {
+    if (scatters_into(l, next, in)) {
+        in->next_state = out;
+        return successor_of(l, in);
+    }
+    bool is_unchanged = stored_buffer(l, next) == in;
+    buffer *waiting = is_unchanged ? in : buffer_at(l, &next->type, HOME_WORKSPACE, 0);
+    PUSH(l->p->memory, l->p->deliveries, (delivery){waiting, out});
+    PUSH(l->p->memory, l->p->lasting, waiting);
+    return waiting;
 }
 
 void lower(program *p) {
@@ -343,6 +367,11 @@ void lower(program *p) {
         own->successor = successor_of(&l, variable_buffer(&l, *node));
         offer_successor(&l, ir_input(*node, 0), own->successor);
         p->writes_variables = true;
+    }
+    for (size_t back = p->function.state_count; back; back--) {
+        buffer **out = &outputs.items[outputs.count - back];
+        buffer *in = lowered_as(&l, body->parameters.items[body->parameters.count - back])->buffer;
+        *out = next_state_buffer(&l, body->results.items[outputs.count - back], in, *out);
     }
     lower_region(&l, body, &p->body, outputs);
 }

@@ -156,7 +156,7 @@ static vertex_list needs_of(chainer *c, const step *s) {
     if (!s->kernel) return needs;
     FOR_EACH (stored, s->kernel->stores) {
         if (!stored->buffer->overwrites) continue;
-        vertex_list earlier = before_overwriting(&c->d, stored->buffer->storage);
+        vertex_list earlier = before_overwriting(&c->d, s->kernel, stored->buffer->storage);
         FOR_EACH (t, earlier)
             PUSH(c->p->memory, needs, *t);
     }

@@ -1,10 +1,12 @@
-/* Updates variables and carries in place. A kernel may overwrite one only after every other reader
- * of the old value, and a variable only after the last step that can fail. Where that cannot be
- * arranged, it writes to the workspace, and a copy follows.
+/* Updates variables, states and carries in place. A kernel may overwrite one only after every other
+ * reader of the old value, and a variable or a state only after the last step that can fail.
  *
  *     w' = w - rate * g                       dx = dot dy, w
  *     dx = dot dy, w                  =>      check ok
  *     check ok                                w' = w - rate * g, in the memory of w
+ *
+ * A scatter that such a step waits for saves the elements that it overwrites, and a failure puts
+ * them back. Where neither can be arranged, the kernel writes to the workspace, and a copy follows.
  */
 #include "loop/dependences.h"
 #include "schedule/passes.h"
@@ -38,10 +40,55 @@ static vertex *write_by_copy(program *p, dependences *d, vertex *writer, buffer 
     return add_copy(p, d, final, next, writer);
 }
 
+/* A kernel with the scatter's loops. They are parallel if no two points write one place. */
+static kernel *with_loops_of(program *p, const kernel *scatter, bool is_serial) {
+    kernel *k = kernel_new(p->memory, p->dims, scatter->node);
+    k->is_serial = is_serial;
+    FOR_EACH (l, scatter->loops)
+        PUSH(p->memory, k->loops, (loop){l->symbol, l->extent, l->reduces && is_serial, .tile = 1});
+    return k;
+}
+
+/* Saves the elements that a scatter will overwrite, with their places, and gives it the kernel that
+ * puts them back. */
+static void allow_undo(program *p, dependences *d, vertex *writer, const store *update) {
+    kernel *scatter = writer->step->kernel, *save = with_loops_of(p, scatter, false);
+    kt_dim point = kernel_flat_index(save), points = kernel_points(save, false);
+    buffer *old = update->buffer->storage;
+    buffer *elements = program_buffer(p, old->dtype, points);
+    buffer *shifts = program_buffer(p, KT_I64, points);
+    elements->is_pinned = shifts->is_pinned = true;
+
+    kernel places = *scatter;
+    places.stores.items = &(store){shifts, point, update->shift};
+    kernel_copy_body(save, &places, NULL, NULL);
+    value element = {VALUE_LOAD, old->dtype, .operands[LOAD_SHIFT] = save->stores.items[0].value,
+                     .index = update->index, .buffer = old};
+    kernel_store(save, elements, point, kernel_add(save, element));
+    vertex *saver = new_vertex(d, kernel_step(p, save));
+    record_reads(d, saver, saver->step);
+    add_dependence(d, saver, writer);
+
+    kernel *undo = scatter->undo = with_loops_of(p, scatter, true);
+    store back = {scatter->seed, update->index, kernel_load(undo, elements, point)};
+    back.shift = kernel_load(undo, shifts, point);
+    PUSH(p->memory, undo->stores, back);
+    PUSH(p->memory, p->lasting, elements);
+    PUSH(p->memory, p->lasting, shifts);
+}
+
 static void commit(program *p, dependences *d, vertex *writer, const store *update) {
-    vertex_list earlier = before_overwriting(d, update->buffer->storage);
-    if (reads_ahead_of_itself(writer->step->kernel, update) || any_waits_for(d, earlier, writer))
+    const kernel *k = writer->step->kernel;
+    const buffer *old = update->buffer->storage;
+    vertex_list earlier = before_overwriting(d, k, old);
+    bool is_blocked = any_waits_for(d, earlier, writer);
+    if (reads_ahead_of_itself(k, update) ||
+        (is_blocked && (!k->seed || any_waits_for(d, readers_of(d, old), writer)))) {
         writer = write_by_copy(p, d, writer, update->buffer);
+    } else if (is_blocked) {
+        allow_undo(p, d, writer, update);
+        earlier = readers_of(d, old);
+    }
     FOR_EACH (v, earlier)
         add_dependence(d, *v, writer);
 }

@@ -182,6 +182,8 @@ void plan_memory(program *p) {
     trace_block(&m, &p->prepare);
     size_t prepared = m.now;
     trace_block(&m, &p->body);
+    tick(&m, NULL);
+    touch(&m, p->lasting);
     FOR_EACH (b, p->buffers) {
         life *l = &m.lives[(*b)->id];
         if ((*b)->home != HOME_WORKSPACE || !l->first || l->first > prepared || l->last <= prepared)
