@@ -15,10 +15,11 @@
 #include "schedule/split.h"
 
 enum {
-    ROW_QUANTUM = 24,        /* a multiple of every tile's rows [none] */
-    MOST_QUANTA = 4,         /* in a block [none] */
-    LEAST_SUMMED_QUANTA = 2, /* with fewer, loading and storing the totals shows [none] */
-    LEAST_ROWS_OF_TASK = 64, /* each task packs the keys anew [none] */
+    ROW_QUANTUM = 24,         /* a multiple of every tile's rows [none] */
+    MOST_QUANTA = 4,          /* in a block [none] */
+    LEAST_SUMMED_QUANTA = 2,  /* with fewer, loading and storing the totals shows [none] */
+    MOST_SUMMING_STRIPES = 4, /* each has its own copy of the totals [none] */
+    LEAST_ROWS_OF_TASK = 64,  /* each task packs the keys anew [none] */
 };
 
 /* Of the second-level cache, for one block of one matrix. [none] */
@@ -93,6 +94,7 @@ static step *make_loops(blocking *b, bool has_sums, const kt_tensor *node) {
     kt_dim spans = dim_div(dims, b->family->rows, span);
     int64_t rows = b->most_block_rows = rows_in_a_block(b, has_sums);
     int64_t most_stripes = MAX(dim_highest(dims, run) / MAX(rows, LEAST_ROWS_OF_TASK), 1);
+    if (has_sums) most_stripes = MIN(most_stripes, MOST_SUMMING_STRIPES);
     b->stripes = MIN(ceil_div(p->target->cores, MAX(dim_highest(dims, spans), 1)), most_stripes);
 
     /* A stripe with no rows still takes one block, which starts its totals. */

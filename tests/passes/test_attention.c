@@ -59,7 +59,8 @@ static kt_module *compile(attention *attend, int64_t length, bool is_open, int64
 static void expect_linear_memory(attention *attend, bool is_open, int64_t key_heads, bool trains) {
     kt_module *shorter = compile(attend, 512, is_open, 4, key_heads, trains);
     kt_module *longer = compile(attend, 5120, is_open, 4, key_heads, trains);
-    cr_expect_leq(kt_module_memory(longer), 12 * kt_module_memory(shorter));
+    cr_assert_leq(kt_module_memory(longer), 12 * kt_module_memory(shorter), "%zu bytes after %zu",
+                  kt_module_memory(longer), kt_module_memory(shorter));
     cr_expect_lt(kt_module_memory(longer), (size_t)5120 * 5120, "a mask or the scores were stored");
     kt_module_free(shorter);
     kt_module_free(longer);
