@@ -1,7 +1,8 @@
 test('passes', executable('test-passes',
   'test_attention.c',
   'test_schedules.c',
-  'test_sorts.c',
   'test_states.c',
   'test_winograd.c',
   dependencies: test_support_dep), timeout: 120)
+test('sorts', executable('test-sorts', 'test_sorts.c', dependencies: test_support_dep),
+  timeout: 300)
