@@ -141,5 +141,9 @@ KT_API kt_tensor *kt_print_tensor(kt_tensor *x, const kt_print_options *options)
  * of the bool `condition` is true. Gradient: by x. */
 KT_API kt_tensor *kt_assert(kt_tensor *x, kt_tensor *condition, const char *message);
 
+/* Returns `x`. A call that computes the result fails on entry, with KT_ERROR_SIZE and `message`, if
+ * `size` is above `limit`. The graph fails if that is known sooner. Gradient: by x. */
+KT_API kt_tensor *kt_assert_size(kt_tensor *x, kt_dim size, kt_dim limit, const char *message);
+
 KT_END_DECLS
 #endif

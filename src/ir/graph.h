@@ -140,7 +140,7 @@ bool ir_failed(kt_graph *g);
 bool ir_require_equal(kt_graph *g, kt_dim a, kt_dim b, const char *what);
 bool ir_require_at_least(kt_graph *g, kt_dim a, kt_dim least, const char *what);
 
-/* Takes on a requirement that was found in another graph, and is now over sizes of this one. */
+/* The same for a requirement that has its message already, such as one from another graph. */
 void ir_require_again(kt_graph *g, ir_requirement needed);
 
 /* Whether each size is a plain number or a handle of this graph; fails if not. */

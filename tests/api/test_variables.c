@@ -80,6 +80,20 @@ Test(variables, a_failed_assertion_changes_nothing) {
     expect_values(v, VALUES(0, 1));
 }
 
+Test(variables, a_size_is_asserted_on_entry) {
+    kt_dim n = kt_dim_named(g, "n", 4);
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(n));
+    kt_function(g, "f", KT_LIST(x), KT_LIST(kt_assert_size(x, n, 2, "too long")), NULL);
+    kt_module *module = kt_jit(g, NULL);
+    float in[] = {1, 2, 3}, out[3] = {0};
+    cr_assert_eq(kt_call(module, "f", KT_SIZES(3), KT_INPUTS(in), KT_OUTPUTS(out)), KT_ERROR_SIZE);
+    cr_assert_not_null(strstr(kt_module_error(module), "too long"));
+    cr_assert_eq(kt_call(module, "f", KT_SIZES(2), KT_INPUTS(in), KT_OUTPUTS(out)), KT_OK);
+    cr_assert(out[0] == 1 && out[1] == 2 && out[2] == 0);
+    kt_module_free(module);
+    expect_failure(kt_assert_size(floats(1), 3, 2, "too long"), "too long");
+}
+
 Test(variables, arange) {
     expect_type(kt_arange(g, -3, NULL), KT_I32, KT_SHAPE(0));
     expect_values(kt_arange(g, 5, KT_ARANGE(.stop = KT_SOME(0), .step = KT_SOME(-2))),

@@ -23,3 +23,11 @@ kt_tensor *kt_assert(kt_tensor *x, kt_tensor *condition, const char *message) {
     if (condition->type.dtype != KT_BOOL) return ir_fail(g, "the condition must be bool");
     return ir_check(x, condition, message ? message : "the condition is false");
 }
+
+kt_tensor *kt_assert_size(kt_tensor *x, kt_dim size, kt_dim limit, const char *message) {
+    API_OP(x);
+    if (!ir_check_sizes(g, KT_INTS(size, limit))) return &g->poison;
+    ir_require_again(g, (ir_requirement){.slack = dim_sub(&g->dims, limit, size),
+                                         .message = message ? message : "a size is too large"});
+    return ir_unary(OP_identity, x);
+}
