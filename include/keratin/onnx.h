@@ -18,6 +18,13 @@ typedef struct kt_onnx_input {
     const kt_buffer *constant; /* is copied; unlike a tensor, it may decide a shape */
 } kt_onnx_input;
 
+/* An input whose next value is an output. Each '*' in `input` matches any text, and stands for the
+ * same text in `output`. If the output is the input with rows appended, the state is a cache: it
+ * has as many rows as the maximum of the input's size, and that size tells how many are filled. */
+typedef struct kt_onnx_state {
+    const char *input, *output;
+} kt_onnx_state;
+
 typedef struct kt_onnx_options {
     size_t size;
     const kt_pin *pins; /* these dimensions become plain numbers; see KT_PINS */
@@ -32,15 +39,20 @@ typedef struct kt_onnx_options {
                                     that is why the import failed, and otherwise NULL */
     kt_file_callback *on_file;   /* hears of the file of each tensor with external data */
     void *on_file_user;
+    const kt_onnx_state *states; /* see KT_ONNX_STATES */
+    size_t state_count;
 } kt_onnx_options;
 #define KT_ONNX(...) KT_OPTIONS(kt_onnx_options, __VA_ARGS__)
 #define KT_ONNX_INPUTS(...)                            \
     .inputs = KT_ITEMS_OF(kt_onnx_input, __VA_ARGS__), \
     .input_count = KT_COUNT_OF(kt_onnx_input, __VA_ARGS__)
+#define KT_ONNX_STATES(...)                            \
+    .states = KT_ITEMS_OF(kt_onnx_state, __VA_ARGS__), \
+    .state_count = KT_COUNT_OF(kt_onnx_state, __VA_ARGS__)
 
 /* An imported model. It lives as long as its graph. */
 typedef struct kt_onnx_model {
-    kt_list inputs; /* those that are not constants, in the model's order */
+    kt_list inputs; /* those that are not constants, in the model's order, with states last */
     const char *const *input_names;
     kt_list outputs;
     const char *const *output_names;
@@ -61,6 +73,9 @@ KT_API const kt_onnx_model *kt_onnx_parse(kt_graph *graph, const void *data, siz
 /* An input, an initializer or a node's output in the model's main graph, by its name in the file.
  * NULL if there is none such. Gradient: as the ops that compute it. */
 KT_API kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name);
+
+/* How many of the last inputs are states, with their next values as the last outputs. */
+KT_API size_t kt_onnx_state_count(const kt_onnx_model *model);
 
 typedef enum kt_onnx_output_kind {
     KT_OUTPUT_UNKNOWN,

@@ -32,7 +32,7 @@ typedef struct source source;
 /* The command line. */
 typedef struct request {
     const char *model;
-    words inputs, outputs, op_libraries, trainable;
+    words inputs, outputs, op_libraries, trainable, states;
     pins pinned, maxima;
     const char *function, *weights, *save, *target, *cpu, *loss, *output_is, *optimizer;
     kt_emit emit;

@@ -129,25 +129,41 @@ static void declare_train(const request *r, kt_graph *g, const kt_onnx_model *mo
     free(inputs);
 }
 
-/* Where the importer asks for a pin, this adds how to give one. */
+/* Where the importer asks for a pin or a maximum, this adds how to give one. */
 static _Noreturn void fail_to_import(kt_graph *g) {
     char *error = format_text("%s", kt_graph_error(g)), *open = NULL;
     kt_graph_clear_error(g);
+    if (strstr(error, " needs a capacity")) fail("%s, with --dim NAME=..N", error);
     kt_pin size;
     for (size_t i = 0; strstr(error, " pin ") && kt_graph_size(g, NULL, i, &size); i++)
         append_name(&open, size.name);
     fail("%s%s%s", error, open ? ", with --dim NAME=N; the open sizes are " : "", open ? open : "");
 }
 
+/* Both names of a pair lie in one new string. */
+static kt_onnx_state state_named(const char *pair) {
+    char *input = format_text("%s", pair), *equals = strchr(input, '=');
+    if (!equals || equals == input || !equals[1])
+        fail_usage("--state takes IN=OUT, not '%s'", pair);
+    *equals = '\0';
+    return (kt_onnx_state){input, equals + 1};
+}
+
 void import_onnx(const request *r, kt_graph *g) {
     loss_function *loss = r->train ? loss_named(r->loss) : NULL;
     optimizer_function *optimizer = optimizer_named(r->optimizer);
     output_kind_named(r->output_is, loss); /* a wrong request fails before a long import */
-    const kt_onnx_model *model =
-        kt_onnx_import(g, r->model,
-                       KT_ONNX(.pins = r->pinned.items, .pin_count = r->pinned.count,
-                               .maxima = r->maxima.items, .maximum_count = r->maxima.count,
-                               .on_file = note_model_values, .on_file_user = (void *)r));
+    kt_onnx_state *states = allocate(r->states.count, sizeof *states);
+    for (size_t i = 0; i < r->states.count; i++)
+        states[i] = state_named(r->states.items[i]);
+    const kt_onnx_model *model = kt_onnx_import(
+        g, r->model,
+        KT_ONNX(.pins = r->pinned.items, .pin_count = r->pinned.count, .maxima = r->maxima.items,
+                .maximum_count = r->maxima.count, .on_file = note_model_values,
+                .on_file_user = (void *)r, .states = states, .state_count = r->states.count));
+    for (size_t i = 0; i < r->states.count; i++)
+        free((char *)states[i].input);
+    free(states);
     if (!model) fail_to_import(g);
     if (loss) declare_train(r, g, model, loss, optimizer);
 }

@@ -55,6 +55,8 @@ static const option options[] = {
      "the checkpoint may lack some of the variables"},
     {"op-library", 0, "FILE", ALL, LIST, FIELD(op_libraries),
      "register the custom ops of a shared object"},
+    {"state", 0, "IN=OUT", ALL, LIST, FIELD(states),
+     "an ONNX input and its next value; * matches any text"},
     {"train", 0, NULL, ALL, FLAG, FIELD(train), "add a function 'train' to an ONNX model"},
     {"loss", 0, "NAME", ALL, TEXT, FIELD(loss), "of the first output, such as mean_squared_error"},
     {"output-is", 0, "KIND", ALL, TEXT, FIELD(output_is),
@@ -96,9 +98,8 @@ static void add_dim(request *r, const char *value) {
     if (equals == value || number < (is_open ? 1 : 0))
         fail_usage("--dim takes NAME=N, or NAME=..N with N from 1, not '%s'", value);
     char *name = format_text("%.*s", (int)(equals - value), value);
-    if (find_pin(r->pinned, name) || find_pin(r->maxima, name))
-        fail_usage("--dim gives '%s' twice", name);
     pins *list = is_open ? &r->maxima : &r->pinned;
+    if (find_pin(*list, name)) fail_usage("--dim gives '%s' twice", name);
     list->items[list->count++] = (kt_pin){name, number};
 }
 
@@ -188,6 +189,12 @@ static void check_request(const request *r, const command *c) {
     if (!r->train && (r->loss || r->optimizer || r->learning_rate || r->trainable.count))
         fail_usage("--loss, --optimizer, --learning-rate and --trainable go with --train");
     if (r->train && !is_onnx(r->model)) fail_usage("--train goes with a model NAME.onnx");
+    if (r->states.count && (r->train || !is_onnx(r->model)))
+        fail_usage("--state goes with a model NAME.onnx, and without --train");
+    /* Only a cache has use for both: the maximum is its capacity, and the pin its filled part. */
+    for (size_t i = 0; i < r->pinned.count && !r->states.count; i++)
+        if (find_pin(r->maxima, r->pinned.items[i].name))
+            fail_usage("--dim gives '%s' twice", r->pinned.items[i].name);
 }
 
 request request_parse(const command *c, char **arguments) {
@@ -199,6 +206,7 @@ request request_parse(const command *c, char **arguments) {
         .outputs.items = allocate(count, sizeof(char *)),
         .op_libraries.items = allocate(count, sizeof(char *)),
         .trainable.items = allocate(count, sizeof(char *)),
+        .states.items = allocate(count, sizeof(char *)),
         .pinned.items = allocate(count, sizeof(kt_pin)),
         .maxima.items = allocate(count, sizeof(kt_pin)),
         .seconds = 1,
@@ -225,12 +233,22 @@ static void free_pins(pins list) {
 }
 
 void request_drop_pins(request *r) {
+    size_t kept = 0;
+    for (size_t i = 0; i < r->maxima.count; i++) {
+        kt_pin maximum = r->maxima.items[i];
+        if (find_pin(r->pinned, maximum.name))
+            free((char *)maximum.name);
+        else
+            r->maxima.items[kept++] = maximum;
+    }
+    r->maxima.count = kept;
     free_pins(r->pinned);
     r->pinned = (pins){0};
 }
 
 void request_free(request *r) {
     free(r->trainable.items);
+    free(r->states.items);
     free(r->inputs.items);
     free(r->outputs.items);
     free(r->op_libraries.items);

@@ -1,7 +1,7 @@
 /* The public functions, and the description that outlives an import. */
 #include <stdlib.h>
 
-#include "onnx/importer.h"
+#include "onnx/states.h"
 #include "runtime/for_compiler.h"
 
 typedef struct {
@@ -14,6 +14,7 @@ typedef struct {
     const entry *values; /* sorted */
     size_t value_count;
     const output_scores *scores;
+    size_t state_count;
 } description;
 
 typedef struct {
@@ -80,6 +81,7 @@ static int by_name(const void *a, const void *b) {
 
 static const description *describe(importer *im, const scope *names, named_tensors inputs,
                                    named_tensors outputs) {
+    size_t state_count = onnx_put_states_last(im, &inputs, &outputs);
     VECTOR(entry) values = {0};
     VECTOR(kt_tensor *) variables = {0};
     map seen = {0};
@@ -99,9 +101,10 @@ static const description *describe(importer *im, const scope *names, named_tenso
         .output_ops = KEEP(im, outputs.ops),
         .variables = {variables.count, KEEP(im, variables)},
     };
-    return onnx_keep(
-        im, &(description){model, KEEP(im, values), values.count, KEEP(im, outputs.scores)},
-        sizeof(description));
+    return onnx_keep(im,
+                     &(description){model, KEEP(im, values), values.count, KEEP(im, outputs.scores),
+                                    state_count},
+                     sizeof(description));
 }
 
 static void import_model(void *context) {
@@ -115,10 +118,12 @@ static void import_model(void *context) {
 
     scope names = {.opset = onnx_opset(im, model->opset_import, model->n_opset_import, 0)};
     onnx_survey(im);
+    onnx_find_states(im);
     named_tensors inputs = onnx_bind_inputs(im, &names), outputs = import_nodes(im, &names);
     j->result = describe(im, &names, inputs, outputs);
     if (!im->options.no_predict)
-        kt_function(im->g, "predict", j->result->public.inputs, j->result->public.outputs, NULL);
+        kt_function(im->g, "predict", j->result->public.inputs, j->result->public.outputs,
+                    KT_FUNCTION(.states = (int64_t)j->result->state_count));
 }
 
 static const kt_onnx_model *run_job(job j) {
@@ -146,6 +151,10 @@ kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name) {
         all && name ? bsearch(&(entry){name}, all->values, all->value_count, sizeof(entry), by_name)
                     : NULL;
     return found ? found->tensor : NULL;
+}
+
+size_t kt_onnx_state_count(const kt_onnx_model *model) {
+    return model ? ((const description *)model)->state_count : 0;
 }
 
 kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index) {

@@ -65,6 +65,8 @@ typedef struct importer {
     const model_proto *model;
     map functions; /* by their full names */
     map constants; /* values, by their protos */
+    map states;    /* by the names of their inputs; see states.h */
+    map caches;    /* those that grow, by the names of what their appenders make */
     size_t nesting, node_count;
     bool error_has_node;
 } importer;

@@ -1,7 +1,7 @@
 /* The inputs of the main graph, and their dimensions. */
 #include <ctype.h>
 
-#include "onnx/importer.h"
+#include "onnx/states.h"
 
 typedef struct {
     const char *written; /* as the file has it */
@@ -69,17 +69,37 @@ static kt_dim size_named(dimensions *all, const char *written, const kt_dim *giv
     return d->size;
 }
 
-static kt_dim size_of_axis(dimensions *all, const Onnx__ValueInfoProto *input, size_t axis,
-                           const kt_dim *given) {
+/* NULL for a fixed size. Some exporters write -1 or "?" for an open one without a name. */
+static const char *name_of_axis(importer *im, const Onnx__ValueInfoProto *input, size_t axis) {
     const Onnx__TensorShapeProto__Dimension *dim = input->type->tensor_type->shape->dim[axis];
-    /* Some exporters write -1 or "?" for a size without a name. */
     if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE &&
         dim->dim_value >= 0)
-        return dim->dim_value;
+        return NULL;
     if (dim->value_case == ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_PARAM &&
         *dim->dim_param && !same_text(dim->dim_param, "?"))
-        return size_named(all, dim->dim_param, given);
-    return size_named(all, text_format(&all->im->memory, "%s_%zu", input->name, axis), given);
+        return dim->dim_param;
+    return text_format(&im->memory, "%s_%zu", input->name, axis);
+}
+
+static kt_dim size_of_axis(dimensions *all, const Onnx__ValueInfoProto *input, size_t axis,
+                           const kt_dim *given) {
+    const char *name = name_of_axis(all->im, input, axis);
+    return name ? size_named(all, name, given)
+                : input->type->tensor_type->shape->dim[axis]->dim_value;
+}
+
+/* A cache holds as many rows as its input may have. */
+static int64_t capacity_of(dimensions *all, const Onnx__ValueInfoProto *input, size_t axis) {
+    const char *name = name_of_axis(all->im, input, axis);
+    if (!name)
+        onnx_refuse(all->im, "the cache '%s' grows along axis %zu, which the model has fixed",
+                    input->name, axis);
+    const dimension *d = map_get(&all->by_written, name, strlen(name));
+    int64_t capacity = maximum_of(all->im, d);
+    if (!capacity)
+        onnx_refuse(all->im, "the cache '%s' needs a capacity: give its size '%s' a maximum",
+                    input->name, d->name);
+    return capacity;
 }
 
 static void check_pins_are_used(const dimensions *all, const kt_pin *pins, size_t count) {
@@ -114,7 +134,11 @@ static kt_tensor *new_placeholder(dimensions *all, const Onnx__ValueInfoProto *i
     kt_dim *sizes = NEW_ARRAY(&im->memory, kt_dim, shape->n_dim);
     for (size_t axis = 0; axis < shape->n_dim; axis++)
         sizes[axis] = size_of_axis(all, input, axis, NULL);
-    kt_tensor *x = kt_placeholder(im->g, input->name, dtype, (kt_ints){shape->n_dim, sizes});
+    kt_ints all_sizes = {shape->n_dim, sizes};
+    state *s = onnx_state_of(im, input->name);
+    kt_tensor *x = s && s->appender
+                       ? onnx_open_cache(im, s, dtype, all_sizes, capacity_of(all, input, s->axis))
+                       : kt_placeholder(im->g, input->name, dtype, all_sizes);
     if (!kt_graph_error(im->g)) return x;
     onnx_locate_error(im->g, text_format(&im->memory, "input '%s'", input->name));
     return NULL;

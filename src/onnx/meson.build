@@ -51,6 +51,7 @@ sources += files(
   'ops/sources.c',
   'order.c',
   'precision.c',
+  'states.c',
   'survey.c',
   'table.c',
   'tensors.c',

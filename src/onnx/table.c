@@ -95,7 +95,7 @@ static const op ops[] = {
     {"LpPool", import_lp_pool, 1},
     {"LRN", import_lrn, 1},
     {"LSTM", import_lstm, 8, .since = 7},
-    {"MatMul", import_binary, 2, .binary = kt_matmul},
+    {"MatMul", import_mat_mul, 2},
     {"MatMulInteger", import_mat_mul_integer, 4},
     {"Max", import_variadic, MANY, FOLD_MAX, .binary = kt_maximum},
     {"MaxPool", import_max_pool, 1},

@@ -90,8 +90,9 @@ static void use_options(kt_tensor *x) {
     const kt_reduce_options *rows = KT_REDUCE(.axis = KT_AXES(1), .keepdims = true);
     const kt_compile_options *compile = KT_COMPILE(
         KT_PINS({"batch", batch}, {"time", 2}), KT_MAXIMA({"n", 9}), .open = KT_OPEN(.threads = 3));
-    const kt_onnx_options *onnx = KT_ONNX(KT_ONNX_INPUTS({"x", x, nullptr}));
+    const kt_onnx_options *onnx = KT_ONNX(KT_ONNX_INPUTS({"x", x, nullptr}), KT_ONNX_STATES({"h", "next_h"}));
 
+    EXPECT(onnx->state_count == 1 && onnx->states[0].output[0] == 'n');
     EXPECT(has_shape(kt_sum(x, rows), {4, 1}));
     EXPECT(has_shape(kt_sum(x, KT_REDUCE()), {}));
     EXPECT(has_shape(sum_axes_from(x, 0), {1, 1}));

@@ -1,6 +1,7 @@
 /* Attention and its rotary positions. An input of rank 4 has its heads first. One of rank 3 has
  * them side by side in its last axis. */
 #include "onnx/ops/rules.h"
+#include "onnx/states.h"
 
 static kt_tensor *with_heads(node *n, size_t index, const char *count_name) {
     kt_tensor *x = node_input_of_rank(n, index, 3, 4);
@@ -28,7 +29,7 @@ enum { QUERY, KEY, VALUE, MASK, PAST_KEY, PAST_VALUE, KEY_LENGTHS };
 static kt_tensor *after_past(node *n, size_t index) {
     kt_tensor *x = with_heads(n, index, "kv_num_heads");
     kt_tensor *past = node_optional(n, index + PAST_KEY - KEY);
-    if (past) x = kt_prim_concatenate(KT_LIST(past, x), 2);
+    if (past) x = onnx_concatenate(n, index, KT_LIST(past, x), 2);
     node_set(n, index, x);
     return x;
 }

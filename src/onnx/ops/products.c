@@ -1,5 +1,28 @@
-/* Gemm and Einsum. */
+/* MatMul, Gemm and Einsum. */
 #include "onnx/ops/rules.h"
+#include "onnx/states.h"
+
+/* Of a Mul or a Div of a state by one number, which operand is the state; otherwise -1. */
+static int scaled_state(const importer *im, const value *v) {
+    for (int side = 0; side < (MADE_BY(v, "Mul") ? 2 : MADE_BY(v, "Div")); side++) {
+        const value *x = value_operand(v, side), *factor = value_operand(v, !side);
+        if (value_is_of_state(im, x) && value_count(factor) == 1 &&
+            rank_of(x->tensor) == rank_of(v->tensor))
+            return side;
+    }
+    return -1;
+}
+
+/* Exporters scale attention's keys, which would copy the whole of a cache in each step. The few
+ * queries take the factor instead. */
+kt_tensor *import_mat_mul(node *n) {
+    const value *right = node_value(n, 1);
+    int side = scaled_state(n->im, right);
+    if (side < 0) return kt_matmul(node_input(n, 0), right->tensor);
+    kt_tensor *factor = kt_prim_reshape(value_operand(right, !side)->tensor, KT_EMPTY);
+    kt_tensor *left = (MADE_BY(right, "Mul") ? kt_prim_mul : kt_prim_div)(node_input(n, 0), factor);
+    return kt_matmul(left, value_operand(right, side)->tensor);
+}
 
 static kt_tensor *scaled(kt_tensor *x, double factor) {
     return factor == 1 ? x : cast_like(times(onnx_widen(x), factor), x);

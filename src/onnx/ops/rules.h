@@ -46,7 +46,7 @@ op_rule import_batch_normalization, import_group_normalization, import_layer_nor
     import_lp_normalization, import_lrn, import_mean_variance_normalization;
 
 /* products.c */
-op_rule import_einsum, import_gemm;
+op_rule import_einsum, import_gemm, import_mat_mul;
 
 /* quantization.c */
 op_rule import_conv_integer, import_dequantize, import_dynamic_quantize, import_mat_mul_integer,

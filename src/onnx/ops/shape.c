@@ -1,5 +1,6 @@
 /* Ops that rearrange elements by their shapes alone. */
 #include "onnx/ops/rules.h"
+#include "onnx/states.h"
 
 static kt_ints read_shape(const node *n, size_t index) {
     kt_ints shape = node_sizes(n, index);
@@ -89,7 +90,7 @@ kt_tensor *import_concat(node *n) {
     kt_tensor **parts = NEW_ARRAY(&n->im->memory, kt_tensor *, n->input_count);
     for (size_t i = 0; i < MAX(n->input_count, 1); i++)
         parts[i] = node_input(n, i);
-    return kt_prim_concatenate((kt_list){n->input_count, parts}, node_required_int(n, "axis"));
+    return onnx_concatenate(n, 0, (kt_list){n->input_count, parts}, node_required_int(n, "axis"));
 }
 
 kt_tensor *import_split(node *n) {
