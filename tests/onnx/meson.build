@@ -3,15 +3,26 @@ if not with_onnx or not has_packages
   message('Leaving out the ONNX tests: they need the importer, and the packages onnx and onnxruntime')
   subdir_done()
 endif
+onnx_env = python_env + {'KERATIN_COMMAND': keratin_command.full_path()}
+
+# samples/chat, around a random model of the same interface as the one that it is meant for.
+tiny_decoder = custom_target('tiny_decoder', input: 'tiny_decoder.py', output: 'tiny_decoder.onnx',
+  command: [python, '-B', '@INPUT@', '@OUTPUT@'], env: onnx_env)
+tiny_chat_object = custom_target('tiny_chat', input: tiny_decoder, output: ['chat.o', 'chat.h'],
+  command: [keratin_command, 'compile', '@INPUT@', '-o', '@OUTDIR@/chat', '--cpu=native', '--freeze',
+            '--state=past_key_values.*=present.*', '--dim=past=..48', '--dim=length=..4', '-q'])
+tiny_chat = executable('tiny-chat', '../../samples/chat/main.c', tiny_chat_object,
+  dependencies: keratin_rt_dep)
+
 test('onnx', python,
   args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', meson.current_source_dir()],
-  env: python_env + {'KERATIN_COMMAND': keratin_command.full_path()},
-  depends: [python_needs, keratin_command],
+  env: onnx_env + {'KERATIN_TINY_CHAT': tiny_chat.full_path()},
+  depends: [python_needs, keratin_command, tiny_chat],
   suite: 'python',
   timeout: 300)
 test('onnx-ops', python,
   args: files('compare_ops.py'),
-  env: python_env + {'KERATIN_COMMAND': keratin_command.full_path()},
+  env: onnx_env,
   depends: [python_needs, keratin_command],
   suite: 'python',
   timeout: 300)

@@ -4,13 +4,16 @@ The models download from Hugging Face, and those that PyTorch exports stay in th
 """
 
 import argparse
+import runpy
 import subprocess
 import sys
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from greedy import replies_of_onnxruntime, replies_of_sample
 from huggingface_hub import hf_hub_download
 
 CHECKOUT = Path(__file__).parents[2]
@@ -149,18 +152,45 @@ def check(name, command, cache):
     return agrees
 
 
+def check_chat(command, cache):
+    """Builds samples/chat, which must choose the tokens that ONNX Runtime does."""
+    sample, path, folder = CHECKOUT / "samples/chat", cache / "smollm2.onnx", cache / "chat"
+    if not path.exists():
+        subprocess.run([sys.executable, sample / "export.py", path], check=True)
+    options = ["--state=past_key_values.*=present.*", "--dim=past=..1024", "--dim=length=1"]
+    options += ["--freeze", "--cpu=native", "--with-runtime", "-q"]
+    subprocess.run([command, "compile", path, "-o", folder / "chat", *options], check=True)
+    sources = [sample / "main.c", "chat.o", "keratin_rt.c"]
+    subprocess.run(
+        ["cc", "-O2", "-I.", *sources, "-lm", "-pthread", "-o", "chat"], cwd=folder, check=True
+    )
+
+    talk = runpy.run_path(sample / "talk.py")
+    tokenizer = talk["load_tokenizer"]()
+    questions = ["What is the capital of France?", "Tell me more about that city."]
+    turns = [talk["turn"](tokenizer, it, is_first=not i) for i, it in enumerate(questions)]
+    limits = (48, tokenizer.token_to_id(talk["END"]))
+    replies = replies_of_sample(folder / "chat", turns, *limits)
+    for question, reply in zip(questions, replies, strict=True):
+        print(f"smollm2 to {question!r}: {tokenizer.decode(reply)!r}", flush=True)
+    return replies == replies_of_onnxruntime(path, turns, *limits)
+
+
+CHECKS = {name: partial(check, name) for name in MODELS} | {"smollm2": check_chat}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("models", nargs="*", help=f"default: all of {', '.join(MODELS)}")
+    parser.add_argument("models", nargs="*", help=f"default: all of {', '.join(CHECKS)}")
     parser.add_argument("--command", required=True, help="the keratin command")
     parser.add_argument("--folder", type=Path, required=True, help="for the exported models")
     arguments = parser.parse_args()
-    if unknown := {*arguments.models} - {*MODELS}:
+    if unknown := {*arguments.models} - {*CHECKS}:
         parser.error(f"there is no model {', '.join(unknown)}")
     arguments.folder.mkdir(parents=True, exist_ok=True)
-    names = arguments.models or MODELS
-    failed = [name for name in names if not check(name, arguments.command, arguments.folder)]
-    return f"These differ by more than {TOLERANCE}: {', '.join(failed)}" if failed else 0
+    names = arguments.models or CHECKS
+    failed = [name for name in names if not CHECKS[name](arguments.command, arguments.folder)]
+    return f"These differ from ONNX Runtime: {', '.join(failed)}" if failed else 0
 
 
 if __name__ == "__main__":
