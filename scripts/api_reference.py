@@ -10,8 +10,8 @@ ROOT = Path(__file__).resolve().parent.parent
 READING_ORDER = (
     "base graph settings variables math reduce shape index linalg activations losses layers "
     "attention image "
-    "random ctc contrib control gradients optimizers custom distributed eval module inspect io "
-    "runtime prim"
+    "random ctc contrib control stream gradients optimizers custom distributed eval module inspect "
+    "io runtime prim"
 )
 INTRODUCTION = """\
 # API reference

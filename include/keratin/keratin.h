@@ -31,6 +31,7 @@
 #include "keratin/runtime.h"
 #include "keratin/settings.h"
 #include "keratin/shape.h"
+#include "keratin/stream.h"
 #include "keratin/variables.h"
 
 #endif

@@ -311,6 +311,7 @@ from keratin._shapes import (
     triu as triu,
     unstack as unstack,
 )
+from keratin._stream import Stream as Stream, stream as stream
 from keratin._tensor import Shape as Shape, Size as Size, Tensor as Tensor
 from keratin._variables import (
     arange as arange,

@@ -27,6 +27,7 @@ package_files = [
   '_settings.py',
   '_shapes.py',
   '_store.py',
+  '_stream.py',
   '_tensor.py',
   '_variables.py',
   'contrib.py',

@@ -32,9 +32,10 @@ typedef struct source source;
 /* The command line. */
 typedef struct request {
     const char *model;
-    words inputs, outputs, op_libraries, trainable, states;
+    words inputs, outputs, op_libraries, trainable, states, streamed;
     pins pinned, maxima;
     const char *function, *weights, *save, *target, *cpu, *loss, *output_is, *optimizer;
+    const char *block;
     kt_emit emit;
     int32_t threads;
     double seconds, learning_rate;
@@ -129,6 +130,9 @@ bool is_onnx(const char *path);
 
 /* Declares `predict`, and `train` if the request asks for it. */
 void import_onnx(const request *r, kt_graph *g);
+
+/* stream.c. Declares `stream`, and makes the request about it alone unless that is to train. */
+void declare_stream(request *r, kt_graph *g);
 
 /* call.c */
 

@@ -82,6 +82,8 @@ kt_graph *load_model(request *r) {
     check_graph(g);
 
     if (r->weights) load_weights(r, g);
+    if (r->streamed.count && !is_onnx(r->model)) check_function(r, g);
+    if (r->streamed.count) declare_stream(r, g);
     check_function(r, g);
     for (size_t i = 0; i < r->pinned.count; i++)
         check_dim(g, r->pinned.items[i]);

@@ -64,6 +64,10 @@ static const option options[] = {
     {"optimizer", 0, "NAME", ALL, TEXT, FIELD(optimizer), "adam (default), adamw, rmsprop or sgd"},
     {"learning-rate", 0, "RATE", ALL, RATE, 0, "the optimizer's, at the start"},
     {"trainable", 0, "GLOB", ALL, LIST, FIELD(trainable), "train only the variables that match"},
+    {"stream", 0, "INPUT:AXIS", ALL & ~RUN, LIST, FIELD(streamed),
+     "take this input's time axis a block at a time"},
+    {"block", 0, "[..]N", ALL & ~RUN, TEXT, FIELD(block),
+     "the steps of a block, or with .. the most (default: 1)"},
     {"quiet", 'q', NULL, COMPILE, FLAG, FIELD(quiet), "print errors only"},
     {"verbose", 'v', NULL, COMPILE, FLAG, FIELD(verbose), "print every stage of the compilation"},
     {"help", 'h', NULL, ALL, FLAG, FIELD(help), "print this"},
@@ -188,6 +192,7 @@ static void check_request(const request *r, const command *c) {
         fail_usage("--ignore-extra and --allow-missing go with --weights");
     if (!r->train && (r->loss || r->optimizer || r->learning_rate || r->trainable.count))
         fail_usage("--loss, --optimizer, --learning-rate and --trainable go with --train");
+    if (r->block && !r->streamed.count) fail_usage("--block goes with --stream");
     if (r->train && !is_onnx(r->model)) fail_usage("--train goes with a model NAME.onnx");
     if (r->states.count && (r->train || !is_onnx(r->model)))
         fail_usage("--state goes with a model NAME.onnx, and without --train");
@@ -207,6 +212,7 @@ request request_parse(const command *c, char **arguments) {
         .op_libraries.items = allocate(count, sizeof(char *)),
         .trainable.items = allocate(count, sizeof(char *)),
         .states.items = allocate(count, sizeof(char *)),
+        .streamed.items = allocate(count, sizeof(char *)),
         .pinned.items = allocate(count, sizeof(kt_pin)),
         .maxima.items = allocate(count, sizeof(kt_pin)),
         .seconds = 1,
@@ -249,6 +255,7 @@ void request_drop_pins(request *r) {
 void request_free(request *r) {
     free(r->trainable.items);
     free(r->states.items);
+    free(r->streamed.items);
     free(r->inputs.items);
     free(r->outputs.items);
     free(r->op_libraries.items);

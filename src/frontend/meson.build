@@ -61,5 +61,11 @@ sources += files(
   'settings.c',
   'sources.c',
   'state.c',
+  'stream/axes.c',
+  'stream/flows.c',
+  'stream/history.c',
+  'stream/rules.c',
+  'stream/sample.c',
+  'stream/stream.c',
   'variables.c',
 )

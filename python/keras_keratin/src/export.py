@@ -12,6 +12,7 @@ from keras.src import backend, tree
 import keratin
 from keras_keratin.src import checkpoint
 from keras_keratin.src.signature import Signature
+from keras_keratin.src.streaming import Streaming
 from keras_keratin.src.trace import Trace, tracing
 
 
@@ -34,21 +35,27 @@ def export(
     else the one that the inputs have, or else 1. The signatures are for where the shapes and dtypes
     of `x` and `y` do not follow from the model. `options` are those of `keratin.emit_object`, such
     as `with_runtime`, `target`, `cpu` and `fast_math`.
+
+    With the option `block_size` or `max_block_size`, a causal model also gets NAME_stream, which
+    takes so many steps of `time_axis` (default: 1) a call. Its sequences are the inputs that are as
+    long there as the first. If that length is unknown, the object has this function alone.
     """
     if train and not (model.compiled and model.optimizer):
         raise ValueError("train=True needs a model that is compiled, with an optimizer")
-    signature = Signature(model, batch_size, max_batch_size, input_signature)
+    stream = Streaming.take_from(options)
+    open_axis = stream.axis if stream and not train else None
+    signature = Signature(model, batch_size, max_batch_size, input_signature, open_axis)
     with _without_metrics(model):
         if train:
             signature.add_labels(label_signature)
             model._symbolic_build(data_batch=signature.sample())
         # Variables are named outside every scope, so a first trace has to find those in use.
         rehearsal, trace = Trace(), Trace()
-        _add_functions(rehearsal, model, signature, train)
+        _add_functions(rehearsal, model, signature, train, stream)
         names = {id(x): name for name, x in checkpoint.named_variables(model).items()}
         for variable in rehearsal.variables():
             trace.declare(variable, names.get(id(variable), checkpoint.UNOWNED + variable.name))
-        _add_functions(trace, model, signature, train)
+        _add_functions(trace, model, signature, train, stream)
 
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with tracing(trace):
@@ -73,18 +80,24 @@ def with_keratin_format(own_export: Callable[..., Any]) -> Callable[..., Any]:
     return extended
 
 
-def _add_functions(trace: Trace, model: Any, signature: Signature, train: bool) -> None:
+def _add_functions(
+    trace: Trace, model: Any, signature: Signature, train: bool, stream: Streaming | None
+) -> None:
     def add(name: str, inputs: Any, outputs: Any) -> None:
         for metric in model.metrics:
             trace.forget_assignments(metric.variables)
-        nodes = (
+        nodes = [
             [
                 trace.node(backend.ops.convert_to_tensor(x))
                 for x in tree.flatten(nest)
                 if x is not None
             ]
             for nest in (inputs, outputs)
-        )
+        ]
+        if stream and name == "predict":
+            stream.declare(*nodes)
+            if stream.is_endless(nodes[0]):
+                return
         trace.finish(name, *nodes)
 
     with tracing(trace):

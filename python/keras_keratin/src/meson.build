@@ -16,6 +16,7 @@ files = [
   'signature.py',
   'step.py',
   'storage.py',
+  'streaming.py',
   'tensor.py',
   'trace.py',
   'trainer.py',

@@ -17,8 +17,14 @@ class Signature:
     """Nests of anything that has a shape and a dtype. The first axis of each is the batch."""
 
     def __init__(
-        self, model: Any, batch_size: int | None, max_batch_size: int | None, given: Any
+        self,
+        model: Any,
+        batch_size: int | None,
+        max_batch_size: int | None,
+        given: Any,
+        open_axis: int | None = None,
     ) -> None:
+        """An input may leave the size of `open_axis` unknown, which is then named "time"."""
         from keras.src.export.export_utils import get_input_signature  # which imports the backend
 
         if batch_size is not None and max_batch_size is not None:
@@ -27,7 +33,8 @@ class Signature:
             if size is not None and operator.index(size) < 1:
                 raise ValueError(f"{name} must be at least 1, not {size}")
         self._model, self._labels = model, None
-        self._arguments = _checked(get_input_signature(model) if given is None else given, "input")
+        arguments = get_input_signature(model) if given is None else given
+        self._arguments = _checked(arguments, "input", open_axis)
         if not isinstance(self._arguments, list | tuple):
             self._arguments = [self._arguments]
 
@@ -85,7 +92,8 @@ class Signature:
                 keys = [key for key in path if isinstance(key, str)]
                 name = "_".join(keys) or ("" if own.startswith("keras_tensor") else own)
                 name = name if name and is_one_of_many else letter
-                return trace.placeholder((batch, *spec.shape[1:]), spec.dtype, name)
+                sizes = [keratin.named_size("time") if n is None else n for n in spec.shape[1:]]
+                return trace.placeholder((batch, *sizes), spec.dtype, name)
 
             leaves = tree.flatten_with_path(nest)
             return tree.pack_sequence_as(
@@ -102,12 +110,13 @@ def _inputs_of(model: Any) -> list[Any]:
         return []
 
 
-def _checked(nest: Any, kind: str) -> Any:
+def _checked(nest: Any, kind: str, open_axis: int | None = None) -> Any:
     for spec in tree.flatten(nest):
         if spec is None:
             continue
         shape = getattr(spec, "shape", None)
-        if not shape or None in shape[1:] or getattr(spec, "dtype", None) is None:
+        unknown = {axis for axis, size in enumerate(shape or ()) if size is None}
+        if not shape or unknown - {0, open_axis} or getattr(spec, "dtype", None) is None:
             raise ValueError(
                 f"an export needs a dtype and all sizes but the batch, and got {spec!r:.200}: "
                 f"give {kind}_signature a spec such as keras.InputSpec('float32', (None, 28, 28))"
