@@ -173,18 +173,25 @@ def _elastic(
     def source(x: Node, y: Node) -> tuple[Node, Node]:
         spread = dtypes.cast(sigma, x.dtype)
         shift = kt.stateless_random_normal(key, (*sizes(x), 2), dtype=x.dtype)
-        shift = kt.einsum("ri,bicd->brcd", _blur_matrix(sizes(x)[1], spread), shift)
-        shift = kt.einsum("ci,brid->brcd", _blur_matrix(sizes(x)[2], spread), shift)
+        shift = _blur(_blur(shift, 1, spread), 2, spread)
         shift = shift * (spread * dtypes.cast(alpha, x.dtype))
         return x + shift[..., 0], y + shift[..., 1]
 
     return _warp(images, data_format, source, interpolation, fill_mode, fill_value)
 
 
-def _blur_matrix(size: Any, sigma: Node) -> Node:
-    """A Gaussian blur along one axis. Unlike a kernel's, its shape does not depend on `sigma`."""
-    output, source = (kt.prim_iota(sigma.dtype, (size, size), axis) for axis in range(2))
-    weights = kt.exp(kt.square((output - source) / kt.maximum(sigma, 1e-3)) / -2)
-    # The sum over all offsets: a narrow bell fits in the matrix, and a wide one is its integral.
-    total = kt.maximum(2 * kt.sum(weights[0]) - 1, sigma * math.sqrt(2 * math.pi))
-    return weights / total
+def _blur(x: Node, axis: int, sigma: Node) -> Node:
+    """A Gaussian blur, with zeros outside. Unlike a kernel, a spectrum does not grow with sigma."""
+    size = sizes(x)[axis]
+    # Twice the size keeps the ends from wrapping around, and a power of two is the quickest.
+    length = 2 << (size - 1).bit_length() if isinstance(size, int) else 2 * size
+    index = kt.prim_iota(sigma.dtype, (length,), 0)
+    offset = kt.minimum(index, dtypes.cast(kt.dim_tensor(None, length), sigma.dtype) - index)
+    bell = kt.exp(kt.square(offset / kt.maximum(sigma, 1e-3)) / -2)
+    # The sum over all offsets: a narrow bell fits in the axis, and a wide one is its integral.
+    total = kt.maximum(2 * kt.sum(bell[:size]) - 1, sigma * math.sqrt(2 * math.pi))
+    gains, _ = kt.rfft(bell / total)  # of an even function, and so real
+    gains = kt.reshape(gains, (-1, *[1] * (x.ndim - 1 - axis)))
+    real, imag = kt.rfft(x, axis=axis, length=length)
+    blurred = kt.irfft(real * gains, imag * gains, axis=axis, length=length)
+    return kt.slice(blurred, [0] * x.ndim, sizes(x))
