@@ -2,6 +2,7 @@
 
 import functools
 import os
+from collections.abc import Mapping
 
 from keratin import _arrays
 from keratin._arrays import Array
@@ -59,13 +60,32 @@ def announce_writes(graph: Graph) -> None:
         lib.kt_store_set(store, name, buffer.data, lib.kt_buffer_bytes(buffer))
 
 
-def read_checkpoint(path: str | os.PathLike[str]) -> dict[str, Array]:
-    """Every tensor of a safetensors file, of its shards, or of a .npz archive."""
-    graph = Graph()
-    store, message = lib.kt_graph_store(graph.handle), ffi.new("kt_message *")
-    options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), "add_extra": 1})
-    if lib.kt_store_import(store, os.fsencode(path), options, message):
+def _import(graph: Graph, path: str | os.PathLike[str], **given: bool) -> None:
+    options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), **given})
+    message = ffi.new("kt_message *")
+    if lib.kt_store_import(lib.kt_graph_store(graph.handle), os.fsencode(path), options, message):
         raise Error(text_of(message.text))
+
+
+def load_arrays(
+    path: str | os.PathLike[str], arrays: Mapping[str, SharedArray], *, allow_missing: bool = False
+) -> None:
+    """Reads the named tensors of a checkpoint, or those tied to them, straight into `arrays`."""
+    graph = Graph()
+    for name, array in arrays.items():
+        if lib.kt_store_add(lib.kt_graph_store(graph.handle), name.encode(), array._handle):
+            raise MemoryError(f"there is no memory to add the variable {name}")
+    _import(graph, path, ignore_extra=True, allow_missing=allow_missing)
+
+
+def read_checkpoint(path: str | os.PathLike[str], *, map: bool = False) -> dict[str, Array]:
+    """Every tensor of a safetensors file, of its shards, or of a .npz archive.
+
+    With `map`, those of a safetensors file take no memory until they are read.
+    """
+    graph = Graph()
+    _import(graph, path, add_extra=True, map=map and not os.fspath(path).endswith(".npz"))
+    store = lib.kt_graph_store(graph.handle)
     names = [lib.kt_store_name(store, i) for i in range(lib.kt_store_count(store))]
     return {
         str(text_of(name)): _arrays.adopt_array(lib.kt_array_retain(lib.kt_store_find(store, name)))

@@ -6,11 +6,14 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+import numpy as np
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.utils.naming import to_snake_case
 
+import keratin
+from keras_keratin.src.storage import Storage, before_writing
 from keras_keratin.src.tensor import dtype_name
-from keratin.extend import read_checkpoint
+from keratin.extend import load_arrays, read_checkpoint
 
 UNOWNED = "unowned/"  # begins the name of a variable that the model uses, but does not hold
 _NOT_THE_MODELS = UNOWNED, "keratin/"
@@ -62,17 +65,20 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
     """
     if not model.built:
         raise ValueError("the model has no variables to load into: build it, or call it once")
-    values = read_checkpoint(path)
+    types = {
+        name: (dtype_name(value.dtype), value.shape)
+        for name, value in read_checkpoint(path, map=True).items()
+    }
     optimizer = getattr(model, "optimizer", None)
-    if optimizer and not optimizer.built and "optimizer/0" in values:
+    if optimizer and not optimizer.built and "optimizer/0" in types:
         optimizer.build(model.trainable_variables)
     variables = named_variables(model)
-    new_names = _counterparts(values, variables, {*map(_kind, model._flatten_layers())})
-    values = {new_names.get(name, name): value for name, value in values.items()}
+    new_names = _counterparts(types, variables, {*map(_kind, model._flatten_layers())})
+    stored_names = {new_names.get(name, name): name for name in types}
 
-    for name, value in values.items():
+    for name, stored in stored_names.items():
         if name in variables:
-            found, wanted = (dtype_name(value.dtype), value.shape), _type_of(variables[name])
+            found, wanted = types[stored], _type_of(variables[name])
             if found != wanted and not _widens(found, wanted):
                 raise ValueError(f"{path}: '{name}' is {found}, but the model's is {wanted}")
         elif not name.startswith(_NOT_THE_MODELS) and not _is_spare(name, variables):
@@ -81,11 +87,21 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
     # An object holds only what its functions use, which may leave out any other kind of variable.
     trained = {id(weight) for weight in model.trainable_weights}
     for name, variable in variables.items():
-        if id(variable) in trained and name not in values:
-            raise ValueError(f"{path} has no value for the weight '{name}'")
+        if id(variable) in trained and name not in stored_names:
+            _require_tied(path, name, variable)
 
-    for name in values.keys() & variables.keys():
-        variables[name].assign(values[name])
+    if trained or stored_names.keys() & variables.keys():
+        before_writing()
+        arrays = {stored_names.get(name, name): x._storage for name, x in variables.items()}
+        load_arrays(path, arrays, allow_missing=True)
+
+
+def _require_tied(path: str | os.PathLike[str], name: str, variable: Any) -> None:
+    """Fails unless the file fills a weight that it has no tensor for from another."""
+    try:
+        load_arrays(path, {name: Storage(np.zeros_like(variable._storage.array))})
+    except keratin.Error as error:
+        raise ValueError(f"{path} has no value for the weight '{name}'") from error
 
 
 def _counterparts(stored: Iterable[str], own: Iterable[str], kinds: set[str]) -> dict[str, str]:
