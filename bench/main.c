@@ -2,6 +2,7 @@
  *
  * Clocks drift and neighbours come and go, so each round measures the peak, one thread and two
  * threads in turn, and each figure is the best of its rounds. */
+#include "budget.h"
 #include "deploy.h"
 #include "peak.h"
 #include "probes.h"
@@ -18,7 +19,7 @@ static const double batch_seconds = 0.04;
 
 typedef struct {
     long rounds;
-    bool profile, sweep, scaling, compile, deploy;
+    bool profile, sweep, scaling, compile, deploy, budget;
 } settings;
 
 /* One side of a comparison. */
@@ -149,6 +150,7 @@ static void print_usage(FILE *stream) {
             "  --scaling   only show how the times grow with the batch, the steps, the layers\n"
             "              and the rows of a table\n"
             "  --deploy    only compare open sizes with pinned ones, and silence with signal\n"
+            "  --budget    only show what a memory budget costs a transformer of 12 blocks\n"
             "The workloads, which all run if none is named:\n",
             DEFAULT_ROUNDS);
     for (size_t i = 0; workload_at(i); i++)
@@ -159,6 +161,7 @@ static bool *flag_named(settings *chosen, const char *name) {
     if (strcmp(name, "--profile") == 0) return &chosen->profile;
     if (strcmp(name, "--compile") == 0) return &chosen->compile;
     if (strcmp(name, "--deploy") == 0) return &chosen->deploy;
+    if (strcmp(name, "--budget") == 0) return &chosen->budget;
     if (strcmp(name, "--sweep") == 0) return &chosen->sweep;
     if (strcmp(name, "--scaling") == 0) return &chosen->scaling;
     return NULL;
@@ -196,6 +199,10 @@ int main(int argc, char **argv) {
 
     if (chosen.deploy) {
         report_deployment(chosen.rounds);
+        return EXIT_SUCCESS;
+    }
+    if (chosen.budget) {
+        report_budgets(chosen.rounds);
         return EXIT_SUCCESS;
     }
     if (chosen.scaling) {

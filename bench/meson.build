@@ -5,7 +5,7 @@ workloads_lib = shared_library('keratin-workloads',
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2'])
 
-keratin_bench = executable('keratin-bench', 'deploy.c', 'main.c',
+keratin_bench = executable('keratin-bench', 'budget.c', 'deploy.c', 'main.c',
   link_with: workloads_lib,
   dependencies: [models_dep, libm])
 

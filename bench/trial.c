@@ -108,17 +108,25 @@ static kt_store *copy_variables(const trial *t) {
     return copy;
 }
 
-kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *seconds) {
+static kt_module *compile(const trial *t, int32_t threads, kt_compile_options options,
+                          double *seconds) {
     kt_store *store = copy_variables(t);
     /* Once a model knows its one batch by heart, its squared gradients turn denormal. */
-    const kt_open_options *open =
-        KT_OPEN(.threads = threads, .store = store, .flush_denormals = true);
+    options.open = KT_OPEN(.threads = threads, .store = store, .flush_denormals = true);
     double start = seconds_now();
-    kt_module *module = kt_jit(t->graph, KT_COMPILE(.open = open, .profile = profile));
+    kt_module *module = kt_jit(t->graph, &options);
     if (seconds) *seconds = seconds_now() - start;
     kt_store_release(store);
     if (!module) fail(t, kt_graph_error(t->graph));
     return module;
+}
+
+kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *seconds) {
+    return compile(t, threads, *KT_COMPILE(.profile = profile), seconds);
+}
+
+kt_module *trial_compile_within(const trial *t, int64_t memory_budget) {
+    return compile(t, 1, *KT_COMPILE(.memory_budget = memory_budget), NULL);
 }
 
 double trial_time(const trial *t, kt_module *module, int64_t steps) {

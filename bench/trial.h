@@ -23,6 +23,9 @@ KT_API const kt_array *trial_output(const trial *t);
 /* Each module starts from the graph's initial values, in variables of its own. */
 KT_API kt_module *trial_compile(const trial *t, int32_t threads, bool profile, double *seconds);
 
+/* The same for one thread, under a memory budget. */
+KT_API kt_module *trial_compile_within(const trial *t, int64_t memory_budget);
+
 /* The mean seconds of `steps` calls. */
 KT_API double trial_time(const trial *t, kt_module *module, int64_t steps);
 

@@ -5,7 +5,7 @@
 #ifndef KERATIN_GRADIENTS_H
 #define KERATIN_GRADIENTS_H
 
-#include "keratin/graph.h"
+#include "keratin/control.h"
 
 KT_BEGIN_DECLS
 
@@ -26,6 +26,17 @@ KT_API kt_tensor *kt_stop_gradient(kt_tensor *x);
  * zeros if no differentiable path joins them. It is a loop over the elements of `y`, so its code
  * does not grow with them. Gradient: yes. */
 KT_API kt_tensor *kt_jacobian(kt_tensor *y, kt_tensor *x);
+
+/* Builds `body` in a recompute scope, and returns what it yields: an empty list after an error.
+ * The backward pass then computes the values inside it again, in place of keeping them.
+ * Gradient: by what the body uses. */
+KT_API kt_list kt_recompute(kt_graph *graph, kt_branch *body, void *user);
+
+/* Opens a recompute scope: what is built until it closes counts as the body of a kt_recompute. */
+KT_API kt_status kt_push_recompute_scope(kt_graph *graph);
+
+/* Closes the innermost recompute scope. */
+KT_API kt_status kt_pop_recompute_scope(kt_graph *graph);
 
 typedef enum kt_gradient_status {
     KT_GRADIENT_UNKNOWN_OP, /* no primitive or registered op has the name */

@@ -259,6 +259,8 @@ from keratin._settings import (
     is_int_dtype as is_int_dtype,
     learning_phase as learning_phase,
     name_scope as name_scope,
+    recompute as recompute,
+    recompute_scope as recompute_scope,
     reset_uids as reset_uids,
     result_type as result_type,
     set_epsilon as set_epsilon,

@@ -140,12 +140,13 @@ def emit_object(
     """Writes PATH.o and PATH.h for one function, or for all those of the session.
 
     The variables start from their present values. `sizes` pins sizes from `named_size`, and
-    `maxima` limits them. `fast_math` is by default that of `function`. The other options are the
-    fields of kt_object_options, such as `target`.
+    `maxima` limits them. `fast_math` is by default that of `function`. `memory_budget` is in bytes.
+    The other options are the fields of kt_object_options, such as `target`.
     """
     pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
     graph, name = (function.graph, function.name) if function else (None, None)
     fast_math = object_options.pop("fast_math", function and function.fast_math)
+    memory_budget = object_options.pop("memory_budget", None) or 0
     call(
         "emit_object",
         path,
@@ -156,6 +157,7 @@ def emit_object(
         maximum_count=len(limits),
         cpu=cpu,
         freeze=freeze,
+        memory_budget=memory_budget,
         fast_math=fast_math,
         object=[object_options],
         graph=graph,

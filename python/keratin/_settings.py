@@ -1,6 +1,7 @@
 """Settings, dtype rules, scopes and masks. All belong to the session, not to a thread."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+import functools
+from collections.abc import Callable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
@@ -116,9 +117,9 @@ def result_type(*dtypes: DType) -> str:
 
 
 @contextmanager
-def _scope(kind: str, argument: Any) -> Iterator[None]:
+def _scope(kind: str, *arguments: Any) -> Iterator[None]:
     graph = current_graph()
-    call(f"push_{kind}_scope", argument, graph=graph)
+    call(f"push_{kind}_scope", *arguments, graph=graph)
     try:
         yield
     finally:
@@ -140,6 +141,22 @@ def device_scope(device: str) -> AbstractContextManager[None]:
 def autocast_scope(dtype: DType) -> AbstractContextManager[None]:
     """Makes ops read float variables as `dtype`, or as their own if that is None."""
     return _scope("autocast", dtype)
+
+
+def recompute_scope() -> AbstractContextManager[None]:
+    """Has the backward pass compute the values made in it again, in place of keeping them."""
+    return _scope("recompute")
+
+
+def recompute(body: Callable[..., Any]) -> Callable[..., Any]:
+    """Makes each call of `body` run in a recompute scope."""
+
+    @functools.wraps(body)
+    def scoped(*args: Any, **kwargs: Any) -> Any:
+        with recompute_scope():
+            return body(*args, **kwargs)
+
+    return scoped
 
 
 @contextmanager

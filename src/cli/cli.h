@@ -38,6 +38,7 @@ typedef struct request {
     const char *block;
     kt_emit emit;
     int32_t threads;
+    int64_t memory_budget;
     double seconds, learning_rate;
     bool ignore_extra, allow_missing, freeze, fast_math, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;

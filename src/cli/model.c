@@ -148,5 +148,6 @@ kt_compile_options compile_options_of(const request *r) {
         .cpu = r->cpu,
         .freeze = r->freeze,
         .fast_math = r->fast_math,
+        .memory_budget = r->memory_budget,
     };
 }

@@ -1,4 +1,5 @@
 /* The one table of options, which parsing and --help both read. */
+#include <ctype.h>
 #include <errno.h>
 #include <math.h>
 #include <stdio.h>
@@ -7,7 +8,7 @@
 
 #include "cli.h"
 
-typedef enum { FLAG, TEXT, LIST, DIM, EMIT, THREADS, SECONDS, RATE } option_kind;
+typedef enum { FLAG, TEXT, LIST, DIM, EMIT, THREADS, SECONDS, RATE, BYTES } option_kind;
 
 typedef struct {
     const char *name;
@@ -40,6 +41,8 @@ static const option options[] = {
      "make constants of the variables that stay as is"},
     {"fast-math", 0, NULL, ALL, FLAG, FIELD(fast_math),
      "allow faster algorithms that are less exact"},
+    {"memory-budget", 0, "BYTES", ALL, BYTES, FIELD(memory_budget),
+     "recompute until a call fits in so much, as 64M"},
     {"shared", 0, NULL, COMPILE, FLAG, FIELD(shared), "also link a shared library"},
     {"emit", 0, "llvm|asm", COMPILE, EMIT, 0, "write NAME.ll or NAME.s in place of NAME.o"},
     {"self-test", 0, NULL, COMPILE, FLAG, FIELD(self_test),
@@ -137,6 +140,18 @@ static double learning_rate(const char *value) {
     return rate;
 }
 
+static int64_t byte_count(const option *o, const char *value) {
+    static const char units[] = "KMG";
+    char *end;
+    double bytes = strtod(value, &end);
+    const char *unit = *end && !end[1] ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) bytes = ldexp(bytes, 10 * (int)(unit - units + 1));
+    if ((*end && !unit) || !(bytes >= 1 && bytes < 0x1p62))
+        fail_usage("--%s takes a number of bytes from 1, which may end in K, M or G, not '%s'",
+                   o->name, value);
+    return (int64_t)bytes;
+}
+
 static void append(words *list, const char *word) {
     list->items[list->count++] = word;
 }
@@ -152,6 +167,7 @@ static void apply(request *r, const option *o, const char *value) {
     case EMIT: r->emit = emit_kind(value); break;
     case THREADS: r->threads = thread_count(value); break;
     case SECONDS: r->seconds = duration(value); break;
+    case BYTES: *(int64_t *)field = byte_count(o, value); break;
     case RATE: r->learning_rate = learning_rate(value); break;
     }
 }

@@ -81,6 +81,7 @@ bool compilation_begin(compilation *c, kt_graph *graph, const kt_compile_options
         return false;
     }
     check_sizes(graph, &c->options);
+    if (c->options.memory_budget < 0) ir_fail(graph, "the memory budget is negative");
     if (c->options.function) {
         c->functions = ir_find_function(graph, c->options.function);
         c->function_count = 1;

@@ -41,6 +41,7 @@ static const struct {
     {"tile", tile_kernels},
     {"hoist-packing", hoist_invariants},
     {"threads", assign_threads},
+    {"recompute", recompute_values},
     {"memory", plan_memory},
 };
 

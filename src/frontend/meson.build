@@ -56,6 +56,7 @@ sources += files(
   'ops/sliding.c',
   'ops/transcendental.c',
   'promotion.c',
+  'recompute.c',
   'scan.c',
   'scopes.c',
   'settings.c',

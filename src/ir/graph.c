@@ -111,7 +111,7 @@ kt_tensor *ir_add(kt_graph *g, kt_tensor draft) {
     draft.id = g->node_count;
     draft.operand_count = draft.inputs.count;
     draft.has_effects = ir_has_trait(&draft, IR_EFFECT | IR_ORDERED);
-    if (!draft.scope) draft.scope = g->scope;
+    if (!draft.scope) draft.scope = g->scope, draft.recompute = g->recompute;
     if (!draft.requirements) draft.requirements = g->caller.requirements;
     if (!known || !ir_infer(&draft)) return &g->poison;
 

@@ -32,6 +32,12 @@ typedef struct ir_callee {
     bool has_effects;
 } ir_callee;
 
+/* What the recompute pass must know of where a node was made. */
+typedef struct ir_recompute {
+    kt_ints scopes;   /* a number for each recompute scope around it, outermost first */
+    bool is_backward; /* a gradient rule made it */
+} ir_recompute;
+
 /* A node and its value. Operands are older than their users, so ids are a topological order. */
 struct kt_tensor {
     kt_graph *graph;
@@ -56,6 +62,7 @@ struct kt_tensor {
     const char *text;  /* a name, a collective's kind, or the message of a check or a print */
     const void *data;  /* a constant's elements */
     const char *scope; /* the name scope it was made in */
+    ir_recompute recompute;
     const ir_region *regions[2];
     struct {
         const ir_type *items;
@@ -92,7 +99,8 @@ typedef struct ir_function {
     bool training;
     size_t state_count; /* so many of the last results are the next values of the last parameters */
 
-    bool fast_math; /* set by specializing, from the options */
+    bool fast_math;        /* set by specializing, from the options */
+    int64_t memory_budget; /* likewise; 0: none */
 
     /* Set by specializing, for a function that the ranks of a job call together. */
     uint64_t fingerprint; /* 0 for any other */
@@ -109,7 +117,8 @@ struct kt_graph {
     VECTOR(ir_requirement) requirements;
     VECTOR(ir_function) functions;
     uint32_t node_count;
-    const char *scope; /* "" or "outer/inner" */
+    const char *scope;      /* "" or "outer/inner" */
+    ir_recompute recompute; /* for new nodes, as the scope is */
     kt_store *store;
     const kt_communicator *communicator; /* NULL: one process */
     struct kt_rt_ranks *ranks;           /* while the interpreter runs a function */

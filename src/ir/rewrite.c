@@ -68,10 +68,12 @@ static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old) {
 
 void ir_rewrite_nodes(ir_rewriter *r, kt_list nodes) {
     const char *scope = r->g->scope;
+    ir_recompute recompute = r->g->recompute;
     FOR_EACH (old, nodes) {
         if (ir_failed(r->g)) break;
         if (map_get_at(&r->values, *old)) continue;
         r->g->scope = (*old)->scope;
+        r->g->recompute = (*old)->recompute;
         uint32_t first_id = r->g->node_count;
         kt_tensor *value = rewrite_node(r, *old);
         ir_rewrite_as(r, *old, value);
@@ -79,6 +81,7 @@ void ir_rewrite_nodes(ir_rewriter *r, kt_list nodes) {
             PUSH(r->scratch, r->effects, value);
     }
     r->g->scope = scope;
+    r->g->recompute = recompute;
 }
 
 kt_list ir_rewrite_inline(ir_rewriter *r, const ir_region *region, kt_list arguments) {

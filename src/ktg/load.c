@@ -89,6 +89,7 @@ static void locate_error(kt_graph *g, const char *path, size_t line) {
 /* The shape rule of `assign` looks in the store, so the file's values stand in for it meanwhile. */
 static kt_status load(kt_graph *g, loading *job, kt_store *values) {
     const char *scope = g->scope;
+    ir_recompute recompute = g->recompute;
     size_t function_count = g->functions.count, size_count = g->named_sizes.count;
     ir_caller caller = api_suspend(g);
     job->r.l.g = g;
@@ -99,6 +100,7 @@ static kt_status load(kt_graph *g, loading *job, kt_store *values) {
     kt_store_release(g->store);
     g->store = job->r.own_store;
     g->scope = scope;
+    g->recompute = recompute;
     if (ir_failed(g)) {
         g->functions.count = function_count;
         g->named_sizes.count = size_count;

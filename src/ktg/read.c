@@ -20,7 +20,7 @@ typedef struct {
     kt_tensor draft;
     size_t depth;         /* of the regions around it */
     const char *elements; /* where those of a constant begin */
-    kt_ints trainable, autocast, rule;
+    kt_ints trainable, autocast, backward, rule;
     VECTOR(ir_requirement) requirements;
 } statement;
 
@@ -110,6 +110,11 @@ static void read_setting(reader *r, statement *st) {
         place = &st->rule;
         form = IR_FORM_NUMBERS;
     }
+    if (r->version > KTG_FIRST_VERSION && strcmp(name, "backward") == 0) place = &st->backward;
+    if (r->version > KTG_FIRST_VERSION && strcmp(name, "recompute") == 0) {
+        place = &st->draft.recompute.scopes;
+        form = IR_FORM_NUMBERS;
+    }
     for (int i = 0; attribute_name(op, i); i++) {
         if (strcmp(name, attribute_name(op, i)) != 0) continue;
         place = &st->draft.attributes[i];
@@ -140,6 +145,16 @@ static void read_types(reader *r, kt_tensor *draft) {
     draft->results.count = types.count;
 }
 
+static void keep_recompute_marks(lexer *l, statement *st) {
+    kt_ints *scopes = &st->draft.recompute.scopes;
+    if (scopes->count > IR_MAX_NESTING)
+        lex_fail(l, "recompute scopes may be nested %d deep at most", IR_MAX_NESTING);
+    if (scopes->count)
+        scopes->items = arena_copy(&l->g->memory, scopes->items, scopes->count, sizeof(int64_t));
+    lex_check(l);
+    st->draft.recompute.is_backward = st->backward.items && ir_single(st->backward);
+}
+
 /* Reads from after the '=' up to the end of the line. */
 static void read_statement(reader *r, statement *st) {
     lexer *l = &r->l;
@@ -163,6 +178,7 @@ static void read_statement(reader *r, statement *st) {
             lex_fail(l, "%s needs the attribute '%s'", ir_ops[draft->op].name,
                      attribute_name(draft->op, i));
     if (!draft->scope) draft->scope = "";
+    keep_recompute_marks(l, st);
     read_types(r, draft);
 }
 
@@ -329,6 +345,7 @@ static kt_tensor *read_node(reader *r, names *defined, size_t depth) {
     size_t next_line = l->line;
     l->line = own_line;
     l->g->scope = st.draft.scope;
+    l->g->recompute = st.draft.recompute;
     kt_tensor *node = add_node(r, &st);
     define(r, defined, name, node);
     require_written_types(l, &st.draft, node);

@@ -63,6 +63,8 @@ ktg_rule ktg_trace_rule(arena *scratch, const kt_tensor *node, const map *in_sco
     const char *scope = g->scope;
     ir_caller caller = api_suspend(g);
     g->scope = node->scope;
+    ir_recompute recompute = g->recompute;
+    g->recompute = (ir_recompute){.is_backward = true};
 
     tensor_vector cotangents = {0}, results = {0};
     FOR_EACH (type, node->results)
@@ -73,6 +75,7 @@ ktg_rule ktg_trace_rule(arena *scratch, const kt_tensor *node, const map *in_sco
     kt_tensor **gradients = NEW_ARRAY(scratch, kt_tensor *, inputs.count);
     if (!ir_failed(g)) note->rule(&call, gradients);
     g->scope = scope;
+    g->recompute = recompute;
     api_resume(g, caller);
 
     VECTOR(int64_t) targets = {0};

@@ -20,7 +20,7 @@ typedef struct {
     ir_listing listing;
     kt_list variables;
     bool is_partial; /* leaves out the variables that the functions do not use */
-    bool wants_rules, has_rules;
+    bool wants_rules, has_rules, has_recompute_scopes;
     const char *path;
     kt_store *values;
     file_set files;
@@ -42,21 +42,33 @@ static void keep_value(saving *s, const char *name, kt_array *value) {
     if (status != KT_OK) ir_fail(s->listing.graph, "the name '%s' is used twice", name);
 }
 
+static void print_numbers(text *out, const char *name, kt_ints numbers) {
+    text_printf(out, " %s=[", name);
+    for (size_t i = 0; i < numbers.count; i++)
+        text_printf(out, "%s%" PRId64, i ? "," : "", numbers.items[i]);
+    text_printf(out, "]");
+}
+
 static const ir_region *annotate_rule(saving *s, text *out, const kt_tensor *node,
                                       const map *in_scope) {
     ktg_rule rule = ktg_trace_rule(out->memory, node, in_scope);
     if (!rule.body) return NULL;
     s->has_rules = true;
-    text_printf(out, " rule=[");
-    for (size_t i = 0; i < rule.targets.count; i++)
-        text_printf(out, "%s%" PRId64, i ? "," : "", rule.targets.items[i]);
-    text_printf(out, "]");
+    print_numbers(out, "rule", rule.targets);
     return rule.body;
+}
+
+/* That a node is of a backward pass matters only once there is a scope for it to read from. */
+static void annotate_recompute(saving *s, text *out, ir_recompute marks) {
+    s->has_recompute_scopes |= marks.scopes.count > 0;
+    if (marks.scopes.count) print_numbers(out, "recompute", marks.scopes);
+    if (marks.is_backward && s->has_recompute_scopes) text_printf(out, " backward=1");
 }
 
 static const ir_region *annotate(void *context, text *out, const kt_tensor *node,
                                  const map *in_scope, int rule_depth) {
     saving *s = context;
+    if (s->wants_rules) annotate_recompute(s, out, node->recompute);
     if (node->op == OP_custom_gradient && s->wants_rules && rule_depth < KTG_MAX_RULE_DEPTH)
         return annotate_rule(s, out, node, in_scope);
     if (node->callee && !node->callee->symbol)
@@ -149,7 +161,8 @@ static void save(arena *scratch, void *context) {
     s->listing.nodes = needed_nodes(scratch, s);
     ir_print_listing(&body, &s->listing);
     text_printf(&source, KTG_SIGNATURE " %d\n%send\n",
-                s->has_rules ? KTG_VERSION : KTG_FIRST_VERSION, text_string(&body));
+                s->has_rules || s->has_recompute_scopes ? KTG_VERSION : KTG_FIRST_VERSION,
+                text_string(&body));
     if (!ir_failed(g)) require_readable(s, &source);
     if (ir_failed(g)) return;
 

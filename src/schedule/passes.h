@@ -37,6 +37,9 @@ void tile_kernels(program *p);
 /* Marks the loops that threads share. */
 void assign_threads(program *p);
 
+/* Computes values again in place of keeping them, for recompute scopes and the memory budget. */
+void recompute_values(program *p);
+
 /* Gives each buffer an offset. */
 void plan_memory(program *p);
 

@@ -1,6 +1,7 @@
 /* Compiling a function, and calling it in every way that must not matter. */
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "driver/compile.h"
@@ -31,6 +32,7 @@ typedef struct {
     uint64_t seed;
     rng r;
     bool is_model, fast_math;
+    double budget_factor;     /* over the least memory that recomputing reaches; 0: no budget */
     ir_function functions[2]; /* the second, if there is one, only reads the variables */
     size_t function_count;
     VECTOR(call_plan) plans;
@@ -273,6 +275,20 @@ static kt_status enter_module(runner *r, void *const *arguments) {
                    arguments + r->call->input_count);
 }
 
+/* A budget that is too low fails with the least that would do, for one function at a time. */
+static kt_module *compile_natively(const trial *t, kt_graph *errors, kt_compile_options options) {
+    static const char before_least[] = "recomputing reached is ";
+    options.memory_budget = t->budget_factor > 0;
+    for (size_t tries = 0;; tries++) {
+        kt_module *module = driver_jit(errors, t->functions, t->function_count, &options);
+        const char *least = module ? NULL : strstr(kt_graph_error(errors), before_least);
+        if (!least || tries == t->function_count) return module;
+        options.memory_budget =
+            (int64_t)(strtod(least + strlen(before_least), NULL) * t->budget_factor);
+        kt_graph_clear_error(errors);
+    }
+}
+
 static void check_cpu(trial *t, const char *cpu) {
     kt_graph *errors = kt_graph_new();
     t->is_emulated = !target_find(cpu);
@@ -282,9 +298,8 @@ static void check_cpu(trial *t, const char *cpu) {
     if (t->is_emulated)
         emulator_load(errors, t->functions, t->function_count, t->fast_math);
     else
-        t->local.code =
-            driver_jit(errors, t->functions, t->function_count,
-                       KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math, .open = &open));
+        t->local.code = compile_natively(
+            t, errors, *KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math, .open = &open));
     if (ir_failed(errors)) fail(t, FAULT_REFUSED, kt_graph_error(errors));
     for (size_t i = 0; i < t->plans.count && !t->result->kind; i++)
         check_planned_call(t, i);
@@ -302,6 +317,7 @@ void fuzz_check(const ir_function *function, uint64_t seed, size_t cpu, verdict 
                .function_count = 1};
     rng options = rng_named(seed, "options");
     t.fast_math = chance(&options, 50);
+    if (chance(&options, 30)) t.budget_factor = 1 + (double)below(&options, 3) / 8;
     (t.is_model ? plan_model_calls : plan_calls)(&t);
     check_cpu(&t, fuzz_cpu(cpu));
     arena_free(&t.memory);

@@ -6,3 +6,5 @@ test('passes', executable('test-passes',
   dependencies: test_support_dep), timeout: 120)
 test('sorts', executable('test-sorts', 'test_sorts.c', dependencies: test_support_dep),
   timeout: 300)
+test('recompute', executable('test-recompute', 'test_recompute.c', dependencies: test_support_dep),
+  timeout: 300)

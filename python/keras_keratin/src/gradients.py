@@ -63,6 +63,16 @@ def grad(f: Callable[..., Any], argnums: int | Sequence[int] = 0) -> Callable[..
     return gradient
 
 
+def remat(f: Callable[..., Any]) -> Callable[..., Any]:
+    """Outside a trace no gradient can follow, so there `f` is just called."""
+
+    @functools.wraps(f)
+    def rematerialized(*args: Any, **kwargs: Any) -> Any:
+        return (keratin.recompute(f) if current_trace() else f)(*args, **kwargs)
+
+    return rematerialized
+
+
 class _Watch:
     """Stands a new node in for each argument, so that uses outside the function do not count."""
 

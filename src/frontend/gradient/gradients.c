@@ -42,8 +42,11 @@ kt_list kt_vjp(kt_list outputs, kt_list cotangents, kt_list wrt) {
     check_cotangents(g, outputs, cotangents);
     request r = {g, outputs, cotangents, wrt, NEW_ARRAY(&g->memory, kt_tensor *, wrt.count)};
     const char *scope = g->scope;
+    ir_recompute recompute = g->recompute;
+    g->recompute = (ir_recompute){.is_backward = true};
     if (!ir_failed(g) && !arena_run(differentiate, &r)) ir_out_of_memory(g);
     g->scope = scope;
+    g->recompute = recompute;
     return ir_failed(g) ? poison_list(g, wrt.count) : (kt_list){wrt.count, r.gradients};
 }
 
@@ -102,7 +105,9 @@ kt_tensor *kt_jacobian(kt_tensor *y, kt_tensor *x) {
 
     stacking job = {ir_close_region(g, first_id, KT_LIST(position), row, KT_NO_TENSORS), count};
     const char *scope = g->scope;
+    ir_recompute recompute = g->recompute;
     if (job.row && !arena_run(stack_rows, &job)) ir_out_of_memory(g);
     g->scope = scope;
+    g->recompute = recompute;
     return ir_failed(g) ? &g->poison : ir_reshape(job.rows, (kt_ints){type.rank, type.dims});
 }

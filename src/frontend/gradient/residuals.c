@@ -39,6 +39,7 @@ static void mark_varying(pullback *p) {
 /* A check or a print has taken place in the forward pass, and only its value is wanted now. */
 static kt_tensor *copy_node(ir_rewriter *r, const kt_tensor *old, kt_tensor copy) {
     if (ir_has_trait(old, IR_EFFECT) && is_forward(r->context, old)) return ir_input(&copy, 0);
+    copy.recompute = (ir_recompute){.is_backward = true};
     return ir_rewrite_keep(r, old, copy);
 }
 
@@ -95,6 +96,21 @@ static bool is_free_to_remake(const kt_tensor *node) {
            node->op == OP_stop_gradient;
 }
 
+static bool can_repeat(const kt_tensor *node) {
+    if (node->op == OP_custom_call || (ir_has_trait(node, IR_TUPLE) && node->has_effects))
+        return false;
+    for (int i = 0; i < 2 && node->regions[i]; i++)
+        FOR_EACH (inner, node->regions[i]->nodes)
+            if (!can_repeat(*inner)) return false;
+    return true;
+}
+
+/* Whether a recompute scope that was opened inside the region has the node, and it can be repeated.
+ */
+static bool is_to_be_recomputed(const pullback *p, const kt_tensor *node) {
+    return node->recompute.scopes.count > p->owner->recompute.scopes.count && can_repeat(node);
+}
+
 /* Decides where the backward region gets `node` from. True if by copying it. */
 static bool choose_copy_or_save(pullback *p, kt_tensor *node) {
     ir_value value = value_of(node);
@@ -104,7 +120,8 @@ static bool choose_copy_or_save(pullback *p, kt_tensor *node) {
         if (node != value.node) pullback_bind(p, node, ir_result(value.node, value.index));
         return false;
     }
-    if (is_free_to_remake(node) || !varies(p, value.node)) return true;
+    if (is_free_to_remake(node) || !varies(p, value.node) || is_to_be_recomputed(p, value.node))
+        return true;
     if (ir_has_trait(node, IR_TUPLE))
         ir_fail(p->sweep.g, "cannot differentiate a gradient that was taken two regions deeper "
                             "than the loop or branch that it goes through");

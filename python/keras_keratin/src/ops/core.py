@@ -13,7 +13,11 @@ from keras.src.backend.common.symbolic_scope import SymbolicScope
 
 from keras_keratin.src import dtypes, open_sizes
 from keras_keratin.src.dispatch import holds_tensors, op, sizes
-from keras_keratin.src.gradients import custom_gradient as custom_gradient, grad as grad
+from keras_keratin.src.gradients import (
+    custom_gradient as custom_gradient,
+    grad as grad,
+    remat as remat,
+)
 from keras_keratin.src.open_sizes import keeps_sizes
 from keras_keratin.src.ops.control import (
     associative_scan as associative_scan,
@@ -83,11 +87,6 @@ def shape(x: Any) -> tuple[Any, ...]:
     return tuple(
         Tensor(n, Origin.RUN_TIME) if isinstance(n, Size) else n for n in sizes(x.contents)
     )
-
-
-def remat(f: Callable[..., Any]) -> Callable[..., Any]:
-    """The compiler itself decides what to store and what to compute again."""
-    return f
 
 
 def compute_output_spec(fn: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
