@@ -1,7 +1,7 @@
 """Settings, dtype rules, scopes and masks. All belong to the session, not to a thread."""
 
 import functools
-from collections.abc import Callable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 

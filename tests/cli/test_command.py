@@ -92,7 +92,7 @@ def test_the_help_the_man_page_and_the_manual_name_the_same_options():
         ("run net.ktg -f predict x.npy -o no/a.npy", 1, "cannot save 'no/a.npy'"),
         ("run net.ktg -f predict x.npy -o net.safetensors", 1, "holds the values"),
         ("bench net.ktg --threads 0", 2, "from 1 to 1024"),
-        ("inspect net.ktg --memory-budget 0.5k", 1, "a memory budget of 512"),
+        ("compile net.ktg -o n --memory-budget 0.5k", 1, "a memory budget of 512"),
         ("inspect net.ktg --memory-budget 3X", 2, "may end in K, M or G, not '3X'"),
         ("inspect net.ktg --memory-budget 0", 2, "a number of bytes from 1"),
     ],
