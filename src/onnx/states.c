@@ -160,7 +160,7 @@ static void add_matching(const model_index *index, const kt_onnx_state *pair) {
     bool is_used = false;
     text *known = SHORT_TEXT(512);
     for (size_t i = 0; i < graph->n_input; i++) {
-        span parts[MOST_STARS];
+        span parts[MOST_STARS] = {0};
         text_printf(known, "%s%s", i ? ", " : "", graph->input[i]->name);
         if (!matches(pair->input, graph->input[i]->name, parts)) continue;
         add_state(index, graph->input[i], filled_in(im, pair->output, parts));

@@ -1,6 +1,7 @@
 """Inputs and outputs that --state pairs, called through an object and checked by ONNX Runtime."""
 
 import ctypes
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,9 @@ import onnxruntime
 import pytest
 from onnx_helpers import assert_close, keratin, noise, parse, run
 from tiny_decoder import DEPTH, KEY_HEADS, NAMES, STATES, VOCABULARY, tiny_decoder
+
+from keratin._graph import Graph
+from keratin._library import ffi, lib, text_of
 
 
 class Linked:
@@ -50,6 +54,20 @@ def test_a_decoder_fills_its_cache_and_reads_no_more_of_it(is_one_op):
     assert "at most 12" in full
     assert "out of range" in net.predict([1, 4], np.array([VOCABULARY]), logits, cache)
     np.testing.assert_array_equal(cache, before)
+
+
+@pytest.mark.parametrize("is_one_op", [False, True])
+def test_a_step_has_no_room_for_a_copy_of_its_cache(is_one_op):
+    onnx.save(tiny_decoder(is_one_op), "model.onnx")
+
+    def memory_bytes(capacity):
+        dims = f"--dim past=..{capacity} --dim length=1"
+        keratin(f"compile model.onnx -o net --cpu native -q {STATES} {dims}")
+        header = Path("net.h").read_text()
+        return sum(map(int, re.findall(r"\d+", re.search("MEMORY_BYTES.*", header)[0])))
+
+    one_tensor = 4096 * KEY_HEADS * DEPTH * 4
+    assert 0 < memory_bytes(2 * 4096) - memory_bytes(4096) < one_tensor / 2
 
 
 def test_caches_and_plain_states_follow_the_other_arguments():
@@ -101,6 +119,34 @@ def test_run_takes_a_capacity_and_a_filled_length(scaling, c):
     y, new = session.run(None, {"old": old[:3], "x": x})
     outputs = run(model, {"old": old, "x": x}, "--state old=new --dim past=..7 --dim past=3")
     assert_close(outputs, [y, np.concatenate([new, old[5:]])])
+
+
+def test_a_cache_may_be_of_halves():
+    model = parse(
+        APPENDS.format(scaling="Mul(turned, c)").replace("float", "float16"), c=np.float16(3)
+    )
+    old, x = np.float16(noise(7, 2)), np.float16(noise(2, 2))
+    y, new = run(model, {"old": old, "x": x}, "--state old=new --dim past=..7 --dim past=3")
+    np.testing.assert_array_equal(new, np.concatenate([old[:3], x, old[5:]]), strict=True)
+    np.testing.assert_allclose(y, np.float32(x) @ np.float32(new[:5]).T * 3, atol=2e-2)
+
+
+def test_the_importer_lists_the_states_last():
+    data, graph = parse(APPENDS.format(scaling="Identity(turned)")).SerializeToString(), Graph()
+    old, new, past = (ffi.new("char[]", name) for name in (b"old", b"new", b"past"))
+    states, maxima = ffi.new("kt_onnx_state[]", [(old, new)]), ffi.new("kt_pin[]", [(past, 9)])
+    options = ffi.new("kt_onnx_options *", {"size": ffi.sizeof("kt_onnx_options")})
+    options.states, options.state_count, options.maxima, options.maximum_count = (
+        states,
+        1,
+        maxima,
+        1,
+    )
+    model = lib.kt_onnx_parse(graph.handle, ffi.from_buffer(data), len(data), options)
+    assert lib.kt_onnx_state_count(model) == 1
+    assert [text_of(model.input_names[i]) for i in range(2)] == ["x", "old"]
+    assert text_of(lib.kt_tensor_type_text(model.outputs.items[1])) == "f32[9,2]"
+    assert text_of(lib.kt_tensor_type_text(lib.kt_onnx_value(model, b"new"))) == "f32[past+2,2]"
 
 
 MISFITS = """f (float[past, 2] a, float[3, 2] b, float[1, 2] x) =>
