@@ -7,7 +7,7 @@ import sys
 from importlib.metadata import version
 from pathlib import Path
 
-from compare import chart, keras_report, onnx_report, tables
+from compare import chart, keras_report, memory, onnx_report, tables
 from compare.library import load, pose_problem
 from compare.models import MODELS, ON_ONE_THREAD, is_training
 from compare.race import Disagreement, Outcome, race
@@ -46,6 +46,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--threads", type=int, default=min(cores, 2), metavar="N", help="default: %(default)s")
     add("--onnx", action="store_true", help="time imported ONNX models instead, minilm among them")
     add("--sorts", action="store_true", help="time sort, argsort and top_k against NumPy instead")
+    add("--memory", action="store_true", help=f"measure {', '.join(memory.WORKLOADS)} instead")
+    add("--models", type=Path, metavar="FOLDER", help="for --memory; default: build/onnx-models")
     add("--markdown", action="store_true", help="print the tables in Markdown")
     add("--chart", type=Path, metavar="SVG", help="default: docs/performance.svg, in a full run")
     add("--library", type=Path, required=True, help=argparse.SUPPRESS)
@@ -56,9 +58,17 @@ def parse_arguments() -> argparse.Namespace:
         arguments.onnx or arguments.keras or arguments.chart or arguments.workloads
     ):
         parser.error("--sorts has its own workloads, and no chart")
+    if arguments.memory and (
+        arguments.onnx or arguments.keras or arguments.sorts or arguments.chart
+    ):
+        parser.error("--memory has its own workloads, and no chart")
+    if arguments.models and not arguments.memory:
+        parser.error("--models goes with --memory")
     if arguments.onnx and (arguments.keras or arguments.chart):
         parser.error("--onnx goes with neither --keras nor --chart")
     workloads = onnx_report.WORKLOADS if arguments.onnx else [*MODELS]
+    if arguments.memory:
+        workloads = memory.WORKLOADS
     for chosen, known in ((arguments.workloads, workloads), (arguments.peers, PEERS)):
         for name in chosen:
             if name not in known:
@@ -77,7 +87,7 @@ def parse_arguments() -> argparse.Namespace:
         arguments.peers = ON_KERAS
     if not arguments.peers:
         parser.error("no peer is left")
-    for workload in arguments.workloads:
+    for workload in [] if arguments.memory else arguments.workloads:
         if not peers_for(workload, arguments.peers):
             parser.error(f"none of the chosen peers runs {workload}")
     return arguments
@@ -145,11 +155,24 @@ def report_sorts(arguments: argparse.Namespace) -> None:
     print(sorts.LEGEND.format(rounds=arguments.rounds, version=version("numpy")))
 
 
+def report_memory(arguments: argparse.Namespace) -> None:
+    build = arguments.library.parents[1]
+    models = arguments.models or build / "onnx-models"
+    meter = memory.Meter(build / "src/cli/keratin", models, arguments.threads)
+    render = tables.as_markdown if arguments.markdown else tables.as_text
+    for table in meter.tables(arguments.workloads or memory.WORKLOADS):
+        print(render(table), end="\n\n", flush=True)
+    print(memory.LEGEND.format(threads=arguments.threads))
+
+
 def main() -> int:
     """Fails if a workload could not be timed. A missed target is only reported."""
     arguments = parse_arguments()
     if arguments.sorts:
         report_sorts(arguments)
+        return 0
+    if arguments.memory:
+        report_memory(arguments)
         return 0
     # Unwinding ends the workers, which are stopped and would not notice that the driver has gone.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
