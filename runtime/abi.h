@@ -18,13 +18,28 @@ enum { KT_RT_ABI_VERSION = 4, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 typedef enum { KT_RT_ISA_BASELINE, KT_RT_ISA_AVX2, KT_RT_ISA_AVX512 } kt_rt_isa;
 
 /* Every field of these structs is 64 bits wide, which spares codegen any layout rules. */
+
+/* How compiled code reads a weight. Its columns go in panels of KT_RT_PANEL, so that a product
+ * reads each panel from end to end. An element lies at the sum of its coordinates times `strides`,
+ * except that column c adds (c / KT_RT_PANEL) * strides[column_axis] + c % KT_RT_PANEL. */
+enum { KT_RT_PANEL = 16 };
+typedef struct {
+    int64_t rank;     /* 0: plain row-major order */
+    int64_t elements; /* with the padding of the last panel; 0 for the plain order */
+    int64_t column_axis;
+    int64_t sizes[KT_MAX_RANK]; /* the weight's shape, or that with some neighbouring axes merged */
+    int64_t strides[KT_MAX_RANK];
+} kt_rt_layout;
+
 typedef struct {
     const char *name;
     int64_t dtype;
     int64_t rank;
     const int64_t *shape;
-    const void *initial; /* NULL: zeros */
+    const void *initial; /* in its layout; NULL: zeros */
     int64_t is_written;  /* by any function of the program */
+    /* For a large variable that is not written. Its address is then valid after kt_rt_refresh. */
+    const kt_rt_layout *layout;
 } kt_rt_variable;
 
 typedef struct {
@@ -35,7 +50,7 @@ typedef struct {
     const kt_rt_variable *variables;
     int64_t workspace_bytes; /* shared by the functions; holds nothing between calls */
     int64_t scratch_bytes;   /* for each worker; a multiple of KT_RT_ALIGNMENT */
-    int64_t derived_bytes;   /* packed and folded weights, kept between calls */
+    int64_t derived_bytes;   /* what `prepare` computes, kept between calls */
     int64_t best_isa;        /* it has code for each level from `isa` to this one */
     void (*prepare)(kt_instance *instance); /* builds all stale derived buffers; may be NULL */
 } kt_rt_program;
@@ -61,12 +76,17 @@ KT_API size_t kt_rt_memory_bytes(const kt_rt_program *program, int32_t threads);
  */
 KT_API void kt_rt_enter(kt_instance *instance);
 
-/* Non-zero if the store has changed since this was last asked for `function`, and the first time.
- * The caller then rebuilds the function's derived buffers. */
-KT_API int64_t kt_rt_is_stale(kt_instance *instance, int64_t function);
+/* The next two take the numbers of some variables, ending with -1. */
+
+/* Non-zero if any of them has changed since this was last asked for `function`, and the first time.
+ * It then locates those that have a layout, and the caller rebuilds its derived buffers. */
+KT_API int64_t kt_rt_refresh(kt_instance *instance, int64_t function, const int64_t *watched);
+
+/* Tells every instance that reads these variables of their new values. */
+KT_API void kt_rt_note_writes(kt_instance *instance, const int64_t *written);
 
 /* Ends a call that succeeded, and returns KT_OK. */
-KT_API int kt_rt_leave(kt_instance *instance, int64_t wrote_variables);
+KT_API int kt_rt_leave(kt_instance *instance);
 
 /* Ends a call that failed, and returns `status`. The message must outlive the instance. */
 KT_API int kt_rt_fail(kt_instance *instance, int64_t status, const char *message);

@@ -1,27 +1,11 @@
 /* Reference-counted tensor values. */
-#include "runtime/internal.h"
+#include "runtime/array.h"
 
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 const char kt_rt_out_of_memory[] = "there is not enough memory";
-
-typedef enum {
-    ARRAY_WRITABLE,
-    ARRAY_READ_ONLY,
-    ARRAY_AS_IN_FILE /* mapped, and writable from the first time that anything asks to write it */
-} array_access;
-
-/* Unless the data is wrapped, it follows in the same allocation, aligned. */
-struct kt_array {
-    atomic_size_t references;
-    _Atomic array_access access;
-    kt_release *release;
-    void *user;
-    kt_buffer buffer;
-    int64_t shape[];
-};
 
 /* Zero sizes count as one, so that no stride of a valid shape can overflow. */
 bool kt_rt_type_is_valid(const kt_buffer *type) {
@@ -50,9 +34,7 @@ static kt_array *array_allocate(const kt_buffer *type, size_t room, bool is_zero
     size_t header = sizeof(kt_array) + shape_bytes;
     kt_array *array = is_zeroed ? calloc(1, header + room) : malloc(header + room);
     if (!array) return NULL;
-    atomic_init(&array->references, 1);
-    atomic_init(&array->access, ARRAY_WRITABLE);
-    array->release = NULL;
+    *array = (kt_array){.references = 1, .access = ARRAY_WRITABLE, .version = 1};
     array->buffer = (kt_buffer){type->dtype, type->rank, array->shape, (char *)array + header};
     if (type->rank) memcpy(array->shape, type->shape, shape_bytes);
     return array;
@@ -104,16 +86,6 @@ bool kt_rt_array_is_shared(const kt_array *array) {
     return array->references > 1;
 }
 
-void *kt_rt_array_for_writing(kt_array *array) {
-    if (array->access == ARRAY_AS_IN_FILE) array->access = ARRAY_WRITABLE;
-    return kt_array_is_read_only(array) ? NULL : array->buffer.data;
-}
-
-void kt_rt_array_drop_pages(const kt_array *array) {
-    if (array->access == ARRAY_AS_IN_FILE)
-        kt_rt_os_drop_pages(array->buffer.data, kt_buffer_bytes(&array->buffer));
-}
-
 kt_array *kt_array_retain(kt_array *array) {
     if (array) atomic_fetch_add_explicit(&array->references, 1, memory_order_relaxed);
     return array;
@@ -122,9 +94,10 @@ kt_array *kt_array_retain(kt_array *array) {
 void kt_array_release(kt_array *array) {
     if (!array || atomic_fetch_sub(&array->references, 1) != 1) return;
     if (array->release) array->release(array->user);
+    free(array->forms); /* only one that no instance got to open */
     free(array);
 }
 
-const kt_buffer *kt_array_buffer(const kt_array *array) {
+const kt_buffer *kt_rt_array_type(const kt_array *array) {
     return array ? &array->buffer : NULL;
 }

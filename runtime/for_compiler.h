@@ -35,6 +35,18 @@ void kt_rt_ranks_leave(const kt_communicator *table);
 /* Whether an array can have this dtype and shape, given the memory. */
 bool kt_rt_type_is_valid(const kt_buffer *type);
 
+/* kt_array_buffer without the promise of valid data, which would keep a packed weight in memory
+ * twice. */
+const kt_buffer *kt_rt_array_type(const kt_array *array);
+
+/* The row-major data until the matching return. NULL, with no return due, if it is read-only and
+ * wanted `to_write`. */
+void *kt_rt_array_borrow(kt_array *array, bool to_write);
+void kt_rt_array_return(kt_array *array, bool has_written);
+
+/* Leaves the padding of the last panel as it is. */
+void kt_rt_pack(const kt_rt_layout *layout, kt_dtype dtype, void *packed, const void *plain);
+
 /* The first two words of Philox4x32-10, low word first, on the counter (index, stream). */
 uint64_t kt_rt_philox(uint64_t index, uint64_t stream, uint64_t key);
 

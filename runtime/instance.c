@@ -10,7 +10,7 @@ _Static_assert(sizeof(kt_instance) <= INSTANCE_ROOM, "an instance has outgrown i
 
 /* An instance and all its blocks are one piece of memory. These are offsets into it. */
 typedef struct {
-    size_t variables, stamps, replications, workspace, scratch, derived;
+    size_t variables, bindings, stamps, replications, workspace, scratch, derived;
     size_t end; /* SIZE_MAX after an overflow */
 } instance_layout;
 
@@ -25,6 +25,7 @@ static size_t layout_append(instance_layout *layout, int64_t count, int64_t item
 static instance_layout layout_of(const kt_rt_program *program, int32_t threads) {
     instance_layout layout = {.end = INSTANCE_ROOM};
     layout.variables = layout_append(&layout, program->variable_count, sizeof(void *));
+    layout.bindings = layout_append(&layout, program->variable_count, sizeof(kt_rt_binding));
     layout.stamps = layout_append(&layout, program->function_count, sizeof(uint64_t));
     layout.replications = layout_append(&layout, program->function_count, sizeof(uint64_t));
     layout.workspace = layout_append(&layout, 1, program->workspace_bytes);
@@ -95,6 +96,8 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
         .program = program,
         .store = store,
         .first_store = store,
+        .bindings = (kt_rt_binding *)(base + layout.bindings),
+        .first_bindings = (kt_rt_binding *)(base + layout.bindings),
         .stamps = (uint64_t *)(base + layout.stamps),
         .replications = (uint64_t *)(base + layout.replications),
         .ranks.error = &((kt_instance *)base)->message,
@@ -105,59 +108,6 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
     return store ? NULL : kt_rt_out_of_memory;
 }
 
-const char *kt_rt_variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value) {
-    if (value->dtype != variable->dtype) return "a variable in the store has another dtype";
-    bool same_shape = value->rank == variable->rank;
-    for (int32_t axis = 0; same_shape && axis < value->rank; axis++)
-        same_shape = value->shape[axis] == variable->shape[axis];
-    return same_shape ? NULL : "a variable in the store has another shape";
-}
-
-static kt_array *find_or_add_variable(kt_store *store, const kt_rt_variable *variable) {
-    if (!kt_store_find(store, variable->name)) {
-        kt_array *value = kt_array_new((kt_dtype)variable->dtype, (int32_t)variable->rank,
-                                       variable->shape, variable->initial);
-        kt_store_add(store, variable->name, value); /* another thread may get there first */
-        kt_array_release(value);
-    }
-    return kt_store_find(store, variable->name);
-}
-
-static const char *binding_refusal(const kt_rt_variable *variable, const kt_array *value) {
-    if (variable->is_written && kt_array_is_read_only(value))
-        return "a function writes a variable that is read-only in the store";
-    return kt_rt_variable_mismatch(variable, kt_array_buffer(value));
-}
-
-/* A load that maps its file moves the variables, so this also follows each load. */
-static void locate_variables(kt_instance *instance) {
-    instance->bound_version = kt_rt_store_load_version(instance->store);
-    for (int64_t i = 0; i < instance->program->variable_count; i++) {
-        const kt_rt_variable *variable = &instance->program->variables[i];
-        kt_array *value = kt_store_find(instance->store, variable->name);
-        instance->frame.variables[i] =
-            variable->is_written ? kt_rt_array_for_writing(value) : kt_array_buffer(value)->data;
-    }
-}
-
-static const char *bind_variables(kt_instance *instance, const kt_rt_program *program) {
-    /* Look before adding, so that a store which is refused stays as it was. */
-    for (int64_t i = 0; i < program->variable_count; i++) {
-        const kt_rt_variable *variable = &program->variables[i];
-        const kt_array *value = kt_store_find(instance->store, variable->name);
-        const char *error = value ? binding_refusal(variable, value) : NULL;
-        if (error) return error;
-    }
-    for (int64_t i = 0; i < program->variable_count; i++) {
-        const kt_rt_variable *variable = &program->variables[i];
-        const kt_array *value = find_or_add_variable(instance->store, variable);
-        const char *error = value ? binding_refusal(variable, value) : kt_rt_out_of_memory;
-        if (error) return error;
-    }
-    locate_variables(instance);
-    return NULL;
-}
-
 /* A store without random state refuses both, which is as it should be. */
 static void restart_random_state(kt_store *store, uint64_t seed) {
     uint64_t calls = 0;
@@ -165,7 +115,7 @@ static void restart_random_state(kt_store *store, uint64_t seed) {
     kt_store_set(store, KT_RT_RANDOM_CALLS, &calls, sizeof calls);
 }
 
-kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *options) {
+KT_RT_COLD kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *options) {
     kt_open_options local;
     kt_instance *instance = NULL;
     const char *error = kt_rt_read_options(&local, sizeof local, options)
@@ -173,7 +123,7 @@ kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *opt
                             : "the options set a field that this runtime does not know";
     if (!error) error = place_instance(program, &local, &instance);
     if (!error) error = kt_rt_read_communicator(&instance->ranks.table, local.communicator);
-    if (!error) error = bind_variables(instance, program);
+    if (!error) error = kt_rt_bind_variables(instance);
     if (local.error) *local.error = error;
     if (error) {
         kt_rt_close(instance);
@@ -186,7 +136,8 @@ kt_instance *kt_rt_open(const kt_rt_program *program, const kt_open_options *opt
 void kt_rt_close(kt_instance *instance) {
     if (!instance) return;
     kt_rt_team_close(&instance->team);
-    kt_rt_close_editions(instance);
+    kt_rt_close_snapshots(instance);
+    kt_rt_unbind_variables(instance);
     kt_store_release(instance->first_store);
     free(instance->allocation);
 }
@@ -201,7 +152,7 @@ const char *kt_instance_error(const kt_instance *instance) {
 
 kt_status kt_instance_save(kt_instance *instance, const char *path) {
     if (!instance) return KT_ERROR_ARGUMENT;
-    kt_rt_adopt_edition(instance);
+    kt_rt_adopt_snapshot(instance);
     kt_status status = kt_store_save(instance->store, path, &instance->message);
     instance->error = status == KT_OK ? NULL : instance->message.text;
     return status;
@@ -209,16 +160,16 @@ kt_status kt_instance_save(kt_instance *instance, const char *path) {
 
 kt_status kt_instance_load(kt_instance *instance, const char *path) {
     if (!instance) return KT_ERROR_ARGUMENT;
-    kt_rt_adopt_edition(instance);
+    kt_rt_adopt_snapshot(instance);
     kt_status status = kt_store_load(instance->store, path, NULL, &instance->message);
     instance->error = status == KT_OK ? NULL : instance->message.text;
     return status;
 }
 
 void kt_rt_enter(kt_instance *instance) {
-    kt_rt_adopt_edition(instance);
+    kt_rt_adopt_snapshot(instance);
     if (instance->bound_version != kt_rt_store_load_version(instance->store))
-        locate_variables(instance);
+        kt_rt_locate_variables(instance);
     instance->error = NULL;
     instance->ranks.model = 0;
     if (!instance->flush_denormals) return;
@@ -226,14 +177,7 @@ void kt_rt_enter(kt_instance *instance) {
     kt_rt_set_float_mode(kt_rt_without_denormals(instance->caller_mode));
 }
 
-int64_t kt_rt_is_stale(kt_instance *instance, int64_t function) {
-    uint64_t seen = instance->stamps[function];
-    instance->stamps[function] = kt_rt_store_version(instance->store);
-    return instance->stamps[function] != seen;
-}
-
-int kt_rt_leave(kt_instance *instance, int64_t wrote_variables) {
-    if (wrote_variables) kt_rt_store_touch(instance->store);
+int kt_rt_leave(kt_instance *instance) {
     if (instance->flush_denormals) kt_rt_set_float_mode(instance->caller_mode);
     return KT_OK;
 }
@@ -241,7 +185,7 @@ int kt_rt_leave(kt_instance *instance, int64_t wrote_variables) {
 int kt_rt_fail(kt_instance *instance, int64_t status, const char *message) {
     if (instance->ranks.model) kt_rt_ranks_fail(&instance->ranks.table, (kt_status)status, message);
     instance->error = message;
-    kt_rt_leave(instance, false);
+    kt_rt_leave(instance);
     return (int)status;
 }
 

@@ -14,15 +14,20 @@ static inline size_t kt_rt_padding(uintptr_t address) {
     return (size_t)(-address % KT_RT_ALIGNMENT);
 }
 
-/* store.c. The version is never 0, and changes whenever a value does. */
-uint64_t kt_rt_store_version(const kt_store *store);
-void kt_rt_store_touch(kt_store *store);
+/* store.c */
+
+/* A spin lock, for what is held briefly or seldom. */
+void kt_rt_lock(atomic_bool *lock);
+void kt_rt_unlock(atomic_bool *lock);
+
+/* Whether it has more than one reference. */
+bool kt_rt_store_is_shared(const kt_store *store);
 
 /* Gives an existing variable another array of its type. kt_rt_store_note_load must follow, which
  * makes each instance look its variables up again. */
 void kt_rt_store_replace(kt_store *store, const char *name, kt_array *value);
 
-/* The version that the last load of a checkpoint left, or the first one. */
+/* Never 0, and changes with each load of a checkpoint. */
 uint64_t kt_rt_store_load_version(const kt_store *store);
 void kt_rt_store_note_load(kt_store *store);
 
@@ -48,13 +53,19 @@ void kt_rt_team_run(kt_rt_team *team, kt_task *task, void *context, int64_t coun
 void kt_rt_team_close(kt_rt_team *team);
 
 /* instance.c */
+typedef struct {
+    kt_array *array;          /* borrowed from the store */
+    struct weight_form *form; /* if the variable has a layout */
+} kt_rt_binding;
+
 struct kt_instance {
     kt_rt_frame frame;
     const kt_rt_program *program;
-    kt_store *store;        /* borrowed from `first_store` or from `adopted` */
-    uint64_t *stamps;       /* for each function, the store version behind its derived buffers */
-    uint64_t *replications; /* for each function, the store's load version at its last one */
-    uint64_t bound_version; /* the store's load version when `frame.variables` was filled */
+    kt_store *store;         /* borrowed from `first_store` or from `adopted` */
+    kt_rt_binding *bindings; /* for each variable, in that store */
+    uint64_t *stamps;        /* for each function, the versions behind its derived buffers */
+    uint64_t *replications;  /* for each function, the store's load version at its last one */
+    uint64_t bound_version;  /* the store's load version when `frame.variables` was filled */
     kt_rt_ranks ranks;
     kt_rt_team team;
     bool flush_denormals;
@@ -62,10 +73,11 @@ struct kt_instance {
     const char *error;
     kt_message message; /* where `error` points after a save, a load or a collective */
     kt_store *first_store;
+    kt_rt_binding *first_bindings;
     void *allocation; /* NULL in the caller's memory */
 
-    /* The editions of publish.c, each NULL until it is needed. */
-    kt_instance *adopted, *draft;
+    /* The snapshots of publish.c, each NULL until it is needed. */
+    kt_instance *adopted, *spare;
     atomic_uintptr_t between;
 };
 
@@ -73,8 +85,8 @@ struct kt_instance {
 const char *kt_rt_variable_mismatch(const kt_rt_variable *variable, const kt_buffer *value);
 
 /* publish.c */
-void kt_rt_adopt_edition(kt_instance *instance);
-void kt_rt_close_editions(kt_instance *instance);
+void kt_rt_adopt_snapshot(kt_instance *instance);
+void kt_rt_close_snapshots(kt_instance *instance);
 
 /* array.c */
 
@@ -87,12 +99,38 @@ kt_array *kt_rt_array_in_file(const kt_buffer *type, kt_array *file, uint64_t of
 /* Whether it has more than one reference. */
 bool kt_rt_array_is_shared(const kt_array *array);
 
-/* The data, or NULL if it is read-only. Whatever writes a variable asks this first. */
-void *kt_rt_array_for_writing(kt_array *array);
+/* variables.c */
 
-/* Gives a mapped array's memory back to the system; the next read brings it from the file again.
- * Does nothing to any other array, or to one that may have been written. */
-void kt_rt_array_drop_pages(const kt_array *array);
+/* Binding adds the variables that the store lacks. It returns what is wrong, or NULL. */
+const char *kt_rt_bind_variables(kt_instance *instance);
+void kt_rt_unbind_variables(kt_instance *instance);
+
+/* A load that maps its file moves the variables, so this follows each load. */
+void kt_rt_locate_variables(kt_instance *instance);
+
+/* Gives the array a new version. */
+void kt_rt_array_touch(kt_array *array);
+
+/* weights.c */
+
+/* As kt_rt_array_borrow, for as long as the array lives. */
+void *kt_rt_array_pin(kt_array *array, bool to_write);
+
+/* An array with the variable's initial value, or NULL if there is no memory. */
+kt_array *kt_rt_weight_new(const kt_rt_variable *variable);
+
+/* The form of the array in the variable's layout, or NULL if there is no memory. */
+struct weight_form *kt_rt_weight_open(kt_array *array, const kt_rt_variable *variable);
+void kt_rt_weight_close(kt_array *array, struct weight_form *form, bool is_last_reader);
+
+/* Brings the form up to date. The address holds until the array's version changes. */
+const void *kt_rt_weight_data(kt_array *array, struct weight_form *form);
+
+/* Hands the forms of `old` to a new array that takes its place. */
+void kt_rt_weight_succeed(kt_array *array, kt_array *old);
+
+/* layout.c */
+void kt_rt_unpack(const kt_rt_layout *layout, kt_dtype dtype, const void *packed, void *plain);
 
 /* os.c */
 const char *kt_rt_os_setting(const char *name);

@@ -86,7 +86,7 @@ static const char *load_add_transfer(load_plan *plan, const char *name, kt_rt_te
     plan->matched_count += !load_is_generator(name);
     if (!variable) return NULL;
 
-    const kt_buffer from = kt_rt_entry_type(tensor), *to = kt_array_buffer(variable);
+    const kt_buffer from = kt_rt_entry_type(tensor), *to = kt_rt_array_type(variable);
     bool widens = to->dtype == KT_F32 && (from.dtype == KT_F16 || from.dtype == KT_BF16);
     if ((to->dtype == from.dtype || widens) && to->rank == from.rank &&
         memcmp(to->shape, from.shape, (size_t)from.rank * sizeof *from.shape) == 0)
@@ -101,7 +101,7 @@ static const char *load_match_variable(load_plan *plan, const char *name) {
     kt_array *variable = kt_store_find(plan->store, name);
     kt_rt_tensor_entry *tensor = kt_rt_find_tensor(source, name);
     if (!tensor && source->find_tied) {
-        const char *cause = source->find_tied(source, name, kt_array_buffer(variable), &tensor);
+        const char *cause = source->find_tied(source, name, kt_rt_array_type(variable), &tensor);
         if (cause) return cause;
     }
     source->culprit = name;
@@ -161,9 +161,10 @@ static void load_widen(const kt_buffer *value, kt_dtype from) {
 
 static const char *load_read(kt_rt_tensor_source *source, const kt_rt_tensor_entry *tensor,
                              kt_array *into) {
-    const kt_buffer *value = kt_array_buffer(into);
-    const char *cause = source->read(source, tensor, kt_rt_array_for_writing(into));
+    const kt_buffer *value = kt_rt_array_type(into);
+    const char *cause = source->read(source, tensor, kt_rt_array_borrow(into, true));
     if (!cause && value->dtype != tensor->dtype) load_widen(value, tensor->dtype);
+    kt_rt_array_return(into, true);
     return cause;
 }
 
@@ -171,7 +172,7 @@ static const char *load_read(kt_rt_tensor_source *source, const kt_rt_tensor_ent
 static bool load_can_map(const kt_rt_tensor_source *source, const load_transfer *transfer) {
     const kt_array *variable = transfer->variable;
     return source->options.map && strcmp(transfer->name, transfer->tensor->name) == 0 &&
-           (!variable || (kt_array_buffer(variable)->dtype == transfer->tensor->dtype &&
+           (!variable || (kt_rt_array_type(variable)->dtype == transfer->tensor->dtype &&
                           !kt_rt_array_is_shared(variable)));
 }
 

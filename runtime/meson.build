@@ -10,6 +10,7 @@ runtime_sources = files(
   'half.c',
   'instance.c',
   'json.c',
+  'layout.c',
   'load.c',
   'options.c',
   'os.c',
@@ -23,13 +24,15 @@ runtime_sources = files(
   'shards.c',
   'store.c',
   'threads.c',
+  'variables.c',
+  'weights.c',
 )
 
 # The compiler carries the runtime's source, to write it beside an object.
 embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_sources,
   command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
     meson.project_source_root(), '@INPUT@'],
-  depend_files: files('abi.h', 'for_compiler.h', 'internal.h', 'json.h', 'load.h', 'shards.h',
+  depend_files: files('abi.h', 'array.h', 'for_compiler.h', 'internal.h', 'json.h', 'load.h', 'shards.h',
     'threads.h', '../include/keratin/base.h', '../include/keratin/literals.h',
     '../include/keratin/runtime.h'))
 

@@ -160,11 +160,11 @@ kt_status kt_rt_ranks_replicate(const kt_rt_ranks *ranks, kt_store *store, const
     for (; is_due && status == KT_OK && *names; names += strlen(names) + 1) {
         kt_array *value = kt_store_find(store, names);
         if (!value) continue; /* the compiled code has no use for it */
-        int64_t bytes = (int64_t)kt_buffer_bytes(kt_array_buffer(value));
-        void *data = kt_rt_array_for_writing(value);
+        int64_t bytes = (int64_t)kt_buffer_bytes(kt_rt_array_type(value));
+        void *data = kt_rt_array_borrow(value, true);
         status =
             kt_rt_ranks_run(ranks, &(kt_rt_collective){KT_RT_BROADCAST, KT_U8, bytes, data, 0});
-        kt_rt_store_touch(store);
+        kt_rt_array_return(value, true);
     }
     return status;
 }

@@ -43,8 +43,8 @@ static void json_put_tensor(json_sink *sink, const char *name, const kt_buffer *
              offset + kt_buffer_bytes(value));
 }
 
-static const kt_buffer *safetensors_value(const kt_store *store, size_t index) {
-    return kt_array_buffer(kt_store_find(store, kt_store_name(store, index)));
+static kt_array *safetensors_array(const kt_store *store, size_t index) {
+    return kt_store_find(store, kt_store_name(store, index));
 }
 
 /* The widest elements come first, so that each tensor is aligned in the file. */
@@ -56,7 +56,7 @@ static uint64_t json_put_header(FILE *file, const kt_store *store, size_t count)
     json_put(&sink, "{");
     for (size_t width = WIDEST_ELEMENT; width; width /= 2) {
         for (size_t i = 0; i < count; i++) {
-            const kt_buffer *value = safetensors_value(store, i);
+            const kt_buffer *value = kt_rt_array_type(safetensors_array(store, i));
             if (kt_dtype_size(value->dtype) != width) continue;
             if (sink.bytes > 1) json_put(&sink, ",");
             json_put_tensor(&sink, kt_store_name(store, i), value, offset);
@@ -74,9 +74,11 @@ void kt_rt_safetensors_write(FILE *file, const void *store) {
     json_put_header(file, store, count);
     for (size_t width = WIDEST_ELEMENT; width; width /= 2) {
         for (size_t i = 0; i < count && !ferror(file); i++) {
-            const kt_buffer *value = safetensors_value(store, i);
-            if (kt_dtype_size(value->dtype) == width)
-                fwrite(value->data, 1, kt_buffer_bytes(value), file);
+            kt_array *array = safetensors_array(store, i);
+            const kt_buffer *type = kt_rt_array_type(array);
+            if (kt_dtype_size(type->dtype) != width) continue;
+            fwrite(kt_rt_array_borrow(array, false), 1, kt_buffer_bytes(type), file);
+            kt_rt_array_return(array, false);
         }
     }
 }

@@ -12,7 +12,7 @@ typedef struct {
 
 struct kt_store {
     atomic_size_t references;
-    _Atomic uint64_t version, load_version;
+    _Atomic uint64_t load_version;
     atomic_bool locked; /* guards the rest; only the first call after a load takes it */
     size_t count;
     size_t capacity; /* 0 or a power of two */
@@ -20,13 +20,21 @@ struct kt_store {
     size_t *slots; /* twice the capacity; each is 0 or one past the index of an entry */
 };
 
-static void store_lock(const kt_store *store) {
-    while (atomic_exchange_explicit((atomic_bool *)&store->locked, true, memory_order_acquire))
+void kt_rt_lock(atomic_bool *lock) {
+    while (atomic_exchange_explicit(lock, true, memory_order_acquire))
         kt_rt_os_yield();
 }
 
+void kt_rt_unlock(atomic_bool *lock) {
+    atomic_store_explicit(lock, false, memory_order_release);
+}
+
+static void store_lock(const kt_store *store) {
+    kt_rt_lock((atomic_bool *)&store->locked);
+}
+
 static void store_unlock(const kt_store *store) {
-    atomic_store_explicit((atomic_bool *)&store->locked, false, memory_order_release);
+    kt_rt_unlock((atomic_bool *)&store->locked);
 }
 
 /* FNV-1a, with the high half folded into the bits that pick a slot. */
@@ -75,7 +83,7 @@ static kt_status store_insert(kt_store *store, const char *name, kt_array *value
 
 kt_store *kt_store_new(void) {
     kt_store *store = malloc(sizeof *store);
-    if (store) *store = (kt_store){.references = 1, .version = 1, .load_version = 1};
+    if (store) *store = (kt_store){.references = 1, .load_version = 1};
     return store;
 }
 
@@ -114,12 +122,12 @@ kt_array *kt_store_find(const kt_store *store, const char *name) {
 
 kt_status kt_store_set(kt_store *store, const char *name, const void *data, size_t bytes) {
     kt_array *value = kt_store_find(store, name);
-    if (!value || bytes != kt_buffer_bytes(kt_array_buffer(value)) || (bytes && !data))
+    if (!value || bytes != kt_buffer_bytes(kt_rt_array_type(value)) || (bytes && !data))
         return KT_ERROR_ARGUMENT;
-    void *own = kt_rt_array_for_writing(value);
+    void *own = kt_rt_array_borrow(value, true);
     if (!own) return KT_ERROR_ARGUMENT;
     if (bytes && data != own) memmove(own, data, bytes);
-    kt_rt_store_touch(store);
+    kt_rt_array_return(value, true);
     return KT_OK;
 }
 
@@ -127,6 +135,7 @@ void kt_rt_store_replace(kt_store *store, const char *name, kt_array *value) {
     store_lock(store);
     store_entry *entry = &store->entries[*store_slot(store, name) - 1];
     kt_array *old = entry->value;
+    kt_rt_weight_succeed(value, old);
     entry->value = kt_array_retain(value);
     store_unlock(store);
     kt_array_release(old);
@@ -148,12 +157,8 @@ const char *kt_store_name(const kt_store *store, size_t index) {
     return name;
 }
 
-uint64_t kt_rt_store_version(const kt_store *store) {
-    return atomic_load_explicit(&store->version, memory_order_acquire);
-}
-
-void kt_rt_store_touch(kt_store *store) {
-    atomic_fetch_add_explicit(&store->version, 1, memory_order_release);
+bool kt_rt_store_is_shared(const kt_store *store) {
+    return store->references > 1;
 }
 
 uint64_t kt_rt_store_load_version(const kt_store *store) {
@@ -161,6 +166,5 @@ uint64_t kt_rt_store_load_version(const kt_store *store) {
 }
 
 void kt_rt_store_note_load(kt_store *store) {
-    kt_rt_store_touch(store);
-    store->load_version = kt_rt_store_version(store);
+    store->load_version++;
 }

@@ -20,7 +20,7 @@ _dtype_name = functools.cache(_arrays.dtype_name)  # NumPy works a name out each
 
 
 class SharedArray:
-    """A copy of a value, which functions read and update in place. `array` is a view of it."""
+    """A copy of a value, which functions read and update in place. `array` is for reading."""
 
     def __init__(self, value: Array) -> None:
         self._dtype = _dtype_name(value.dtype)
@@ -32,6 +32,18 @@ class SharedArray:
         if not self._handle:
             raise MemoryError(f"there is no memory for a variable of shape {value.shape}")
         self.array = _arrays.adopt_array(self._handle)
+
+    def assign(self, value: Array) -> None:
+        """Overwrites the value, and tells the functions that have packed or folded it."""
+        self.array[...] = value
+        store = lib.kt_store_new()
+        try:
+            if lib.kt_store_add(store, b"value", self._handle):
+                raise MemoryError("there is no memory to write a variable")
+            data = lib.kt_array_buffer(self._handle).data
+            lib.kt_store_set(store, b"value", data, self.array.nbytes)
+        finally:
+            lib.kt_store_release(store)
 
     def as_variable(self, graph: Graph, name: str) -> Tensor:
         """A variable of `graph` that lives in this memory. The name has to be a new one."""
@@ -50,14 +62,6 @@ def variable(graph: Graph, value: Array) -> Tensor:
     """A variable of `graph` alone, which starts as a copy of `value`."""
     dtype = _dtype_name(value.dtype)
     return call("variable", None, dtype, value.shape, _arrays.dense(value, dtype), graph=graph)
-
-
-def announce_writes(graph: Graph) -> None:
-    """Tells a graph's functions that others have written its variables, so they pack them anew."""
-    store = lib.kt_graph_store(graph.handle)
-    if name := lib.kt_store_name(store, 0):
-        buffer = lib.kt_array_buffer(lib.kt_store_find(store, name))
-        lib.kt_store_set(store, name, buffer.data, lib.kt_buffer_bytes(buffer))
 
 
 def _import(graph: Graph, path: str | os.PathLike[str], **given: bool) -> None:

@@ -6,7 +6,7 @@ from keratin._graph import Graph, building, current_graph
 from keratin._locks import new_lock
 from keratin._module import Module
 from keratin._operands import constant
-from keratin._store import SharedArray, announce_writes, load_arrays, read_checkpoint, variable
+from keratin._store import SharedArray, load_arrays, read_checkpoint, variable
 from keratin._tensor import Dim, Ints, TensorLike
 
 __all__ = [
@@ -18,7 +18,6 @@ __all__ = [
     "Module",
     "SharedArray",
     "TensorLike",
-    "announce_writes",
     "building",
     "constant",
     "current_graph",

@@ -23,7 +23,7 @@ cg_value host_address(codegen *cg, uintptr_t address) {
 static cg_value constant_address(flow *f, const buffer *b) {
     cg_value address = map_get_at(&f->code->constants, b);
     if (address) return address;
-    address = module_data(f->cg, f->code->plan, b->source->data, buffer_bytes(f->code->p, b));
+    address = module_tensor(f->cg, f->code->plan, b->source, b->source->data, b->layout);
     map_put_at(f->cg->memory, &f->code->constants, b, address);
     return address;
 }
@@ -44,7 +44,7 @@ cg_value address_of(flow *f, const buffer *b) {
     case HOME_CONSTANT: return constant_address(f, b);
     case HOME_VARIABLE:
         return pointer_at(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, variables)),
-                          8 * module_variable(cg, f->code->plan, b->source));
+                          8 * module_variable(cg, f->code->plan, b));
     case HOME_DERIVED:
         return bytes_past(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, derived)),
                           f->code->derived_offset + b->place);

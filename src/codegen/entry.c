@@ -45,7 +45,45 @@ static void deliver_states(flow *f) {
                 move_buffer(f, state->to, state->from);
 }
 
+/* A list for the runtime, which ends with -1. */
+static cg_value variable_numbers(codegen *cg, program_code *code, buffer_list variables) {
+    int64_t *numbers = NEW_ARRAY(cg->memory, int64_t, variables.count + 1), *next = numbers;
+    FOR_EACH (b, variables)
+        *next++ = module_variable(cg, code->plan, *b);
+    *next++ = -1;
+    return module_data(cg, code->plan, numbers, (next - numbers) * (int64_t)sizeof *next);
+}
+
+/* The variables that `prepare` reads, and those whose address the runtime has to look up. */
+static buffer_list watched_variables(const program *p) {
+    buffer_list watched = {0};
+    bool *is_listed = NEW_ARRAY(p->memory, bool, p->buffers.count);
+    for (int in_body = 0; in_body < 2; in_body++) {
+        buffer_list reads = step_reads(p, &(step){.blocks = {in_body ? p->body : p->prepare}});
+        FOR_EACH (b, reads) {
+            if ((*b)->home != HOME_VARIABLE || is_listed[(*b)->id] || (in_body && !(*b)->layout))
+                continue;
+            is_listed[(*b)->id] = true;
+            PUSH(p->memory, watched, *b);
+        }
+    }
+    return watched;
+}
+
+static void note_writes(flow *f) {
+    const program *p = f->code->p;
+    buffer_list written = {0};
+    FOR_EACH (b, p->buffers)
+        if ((*b)->is_assigned) PUSH(p->memory, written, *b);
+    if (written.count)
+        cg_call_extern(f->cg, "kt_rt_note_writes", NULL,
+                       VALUES(f->instance, variable_numbers(f->cg, f->code, written)));
+}
+
+/* NULL if there is nothing to prepare. */
 static cg_value emit_prepare(codegen *cg, program_code *code, size_t number) {
+    buffer_list watched = watched_variables(code->p);
+    if (!watched.count && !code->p->prepare.count) return NULL;
     const char *name =
         text_format(cg->memory, "%s.prepare.%s", code->p->function.name, cg->target->name);
     cg_value prepare = cg_begin_function(cg, name, "vp");
@@ -53,8 +91,9 @@ static cg_value emit_prepare(codegen *cg, program_code *code, size_t number) {
     begin_flow(&f, code, cg, &code->p->prepare);
     f.instance = LLVMGetParam(prepare, 0);
     f.arguments = LLVMConstNull(cg_pointer_type(cg));
-    cg_value is_stale = cg_call_extern(cg, "kt_rt_is_stale", cg_int_type(cg, 64),
-                                       VALUES(f.instance, cg_i64(cg, (int64_t)number)));
+    cg_value is_stale = cg_call_extern(
+        cg, "kt_rt_refresh", cg_int_type(cg, 64),
+        VALUES(f.instance, cg_i64(cg, (int64_t)number), variable_numbers(cg, code, watched)));
     cg_branch stale = cg_if(cg, LLVMBuildIsNotNull(cg->builder, is_stale, ""));
     emit_block(&f, &code->p->prepare);
     cg_end_if(cg, stale);
@@ -66,7 +105,7 @@ program_functions emit_program(codegen *cg, module_plan *plan, size_t level, siz
     program_code code = {plan, plan_program(plan, level, number)};
     for (size_t i = 0; i < number; i++)
         code.derived_offset += plan_program(plan, level, i)->derived_bytes;
-    cg_value prepare = code.p->prepare.count ? emit_prepare(cg, &code, number) : NULL;
+    cg_value prepare = emit_prepare(cg, &code, number);
 
     const char *name =
         text_format(cg->memory, "%s.entry.%s", code.p->function.name, cg->target->name);
@@ -91,8 +130,8 @@ program_functions emit_program(codegen *cg, module_plan *plan, size_t level, siz
     if (prepare) cg_call(cg, prepare, VALUES(f.instance));
     emit_block(&f, &code.p->body);
     deliver_states(&f);
+    note_writes(&f);
     LLVMBuildRet(cg->builder,
-                 cg_call_extern(cg, "kt_rt_leave", cg_int_type(cg, 32),
-                                VALUES(f.instance, cg_i64(cg, code.p->writes_variables))));
+                 cg_call_extern(cg, "kt_rt_leave", cg_int_type(cg, 32), VALUES(f.instance)));
     return (program_functions){entry, prepare};
 }

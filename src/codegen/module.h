@@ -11,7 +11,12 @@ typedef int module_entry(kt_instance *instance, const int64_t *sizes, void *cons
 typedef struct data_piece {
     const void *data;
     int64_t offset, bytes;
+    const kt_rt_layout *layout; /* if `data`, which is row-major, has to be packed on its way */
+    kt_dtype dtype;
 } data_piece;
+
+/* `to` has `bytes` of zeros. */
+void copy_piece(void *to, const data_piece *piece);
 
 typedef struct module_plan module_plan;
 
@@ -36,6 +41,7 @@ struct module_plan {
 
     /* Set by emit_module. */
     VECTOR(const kt_tensor *) variables;
+    VECTOR(const kt_rt_layout *) layouts; /* of each, or NULL */
     map variable_numbers;
     VECTOR(data_piece)
     data; /* what must lie at data.of.NAME: constants, and an object's variables */

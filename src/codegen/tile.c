@@ -11,6 +11,7 @@ typedef struct walk {
     kt_dim index;
     loop_set irregular; /* the loops along which it has no stride */
     kt_dim strides[MAX_LOOPS];
+    bool is_in_panels;     /* irregular along the vector loop, but contiguous within each vector */
     cg_value base_address; /* the address at the tile's first place */
 } walk;
 
@@ -22,6 +23,9 @@ static walk walk_of(const kernel *k, kt_dim index) {
     for (size_t i = 0; i < k->loops.count; i++)
         FOR_EACH (l, k->loops)
             if (dim_mentions(k->dims, w.strides[i], l->inner)) w.irregular |= only_loop(i);
+    if (k->vector_loop >= 0 && has_loop(w.irregular, k->vector_loop) && KT_RT_PANEL % k->lanes == 0)
+        w.is_in_panels =
+            is_contiguous_in_panels(k->dims, index, k->loops.items[k->vector_loop].inner);
     return w;
 }
 
@@ -83,10 +87,11 @@ int tile_number(const tile *t, const tile_place *place, loop_set loops) {
 /* Indices */
 
 static bool is_irregular_in_lanes(const tile *t, const walk *w) {
-    return t->k->vector_loop >= 0 && has_loop(w->irregular, t->k->vector_loop);
+    return t->k->vector_loop >= 0 && has_loop(w->irregular, t->k->vector_loop) && !w->is_in_panels;
 }
 
 static kt_dim lane_stride(const tile *t, const walk *w) {
+    if (w->is_in_panels) return 1;
     return t->k->vector_loop < 0 || is_irregular_in_lanes(t, w) ? 0 : w->strides[t->k->vector_loop];
 }
 

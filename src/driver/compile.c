@@ -9,6 +9,7 @@
 #include "ir/function.h"
 #include "rewrite/freeze.h"
 #include "runtime/for_compiler.h"
+#include "schedule/passes.h"
 
 /* KERATIN_DUMP */
 
@@ -132,19 +133,32 @@ static ir_function *specialize_functions(compilation *c, text *error) {
     return functions;
 }
 
-static bool compile_level(compilation *c, const target *cpu, text *error) {
-    ir_function *functions = specialize_functions(c, error);
-    if (!functions) return false;
-    for (const ir_function *f = functions; f < functions + c->function_count; f++) {
-        begin_stage(c, text_format(c->memory, "%s for %s", f->name, cpu->name));
-        const char *label = c->plan.levels.count == 1
-                                ? f->name
-                                : text_format(c->memory, "%s.%s", f->name, cpu->name);
-        pass_observer observer = {dump_pass, &(pass_dumper){c, label, error}};
-        program *p =
-            f->body ? run_passes(c->memory, *f, cpu, dump_folder() ? &observer : NULL) : NULL;
-        if (!succeeded(f, error)) return false;
-        PUSH(c->memory, c->plan.programs, p);
+static const pass_observer *new_observer(const compilation *c, const char *function,
+                                         const target *cpu, text *error) {
+    if (!dump_folder()) return NULL;
+    if (c->plan.levels.count > 1) function = text_format(c->memory, "%s.%s", function, cpu->name);
+    pass_dumper dumper = {c, function, error};
+    pass_observer observer = {dump_pass, arena_copy(c->memory, &dumper, 1, sizeof dumper)};
+    return arena_copy(c->memory, &observer, 1, sizeof observer);
+}
+
+static bool make_programs(compilation *c, text *error) {
+    VECTOR(const pass_observer *) observers = {0};
+    FOR_EACH (cpu, c->plan.levels) {
+        ir_function *functions = specialize_functions(c, error);
+        if (!functions) return false;
+        for (const ir_function *f = functions; f < functions + c->function_count; f++) {
+            begin_stage(c, text_format(c->memory, "%s for %s", f->name, cpu->name));
+            PUSH(c->memory, observers, new_observer(c, f->name, cpu, error));
+            program *p = f->body ? run_early_passes(c->memory, *f, cpu, LAST(observers)) : NULL;
+            if (!succeeded(f, error)) return false;
+            PUSH(c->memory, c->plan.programs, p);
+        }
+    }
+    lay_out_weights(c->plan.programs.items, c->plan.programs.count);
+    for (size_t i = 0; i < c->plan.programs.count; i++) {
+        run_late_passes(c->plan.programs.items[i], observers.items[i]);
+        if (!succeeded(&c->plan.programs.items[i]->function, error)) return false;
     }
     return true;
 }
@@ -153,9 +167,7 @@ static void compile(compilation *c, text *error) {
     c->plan.levels = platform_targets(c->system, c->options.cpu, error);
     c->plan.function_count = c->function_count;
     c->plan.store = c->functions->graph->store;
-    if (!c->plan.levels.count) return;
-    FOR_EACH (cpu, c->plan.levels)
-        if (!compile_level(c, cpu, error)) return;
+    if (!c->plan.levels.count || !make_programs(c, error)) return;
     begin_stage(c, "machine code");
     c->machine = machine_open(c->memory, c->system, c->plan.levels.items, error);
     if (c->machine && emit_module(c->machine, &c->plan, error)) c->finish(c, error);

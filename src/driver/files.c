@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -20,13 +21,21 @@ bool reserve_file(const char *path, int64_t size, text *error) {
     return !cause || give_up(path, cause, error);
 }
 
+static bool write_piece(FILE *file, const data_piece *piece) {
+    if (!piece->layout) return !piece->bytes || fwrite(piece->data, piece->bytes, 1, file) == 1;
+    void *packed = calloc(1, piece->bytes);
+    if (packed) copy_piece(packed, piece);
+    bool ok = packed && fwrite(packed, piece->bytes, 1, file) == 1;
+    free(packed);
+    return ok;
+}
+
 bool write_pieces(const char *path, int64_t start, const data_piece *pieces, size_t count,
                   text *error) {
     FILE *file = fopen(path, "r+b");
     bool ok = file;
     for (size_t i = 0; i < count && ok; i++)
-        ok = fseeko(file, start + pieces[i].offset, SEEK_SET) == 0 &&
-             (!pieces[i].bytes || fwrite(pieces[i].data, pieces[i].bytes, 1, file) == 1);
+        ok = fseeko(file, start + pieces[i].offset, SEEK_SET) == 0 && write_piece(file, &pieces[i]);
     if (file && fclose(file) != 0) ok = false;
     return ok || give_up(path, errno, error);
 }

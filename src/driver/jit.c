@@ -37,7 +37,7 @@ static char *gather_data(kt_module *m, const module_plan *plan) {
     char *data = arena_alloc(&m->memory, plan->data_bytes + KT_RT_ALIGNMENT, 1);
     data += -(uintptr_t)data % KT_RT_ALIGNMENT;
     FOR_EACH (piece, plan->data)
-        memcpy(data + piece->offset, piece->data, piece->bytes);
+        copy_piece(data + piece->offset, piece);
     return data;
 }
 
@@ -77,7 +77,8 @@ static void load(compilation *c, text *error) {
         RUNTIME_BINDING(kt_rt_leave),
         RUNTIME_BINDING(kt_rt_fail),
         RUNTIME_BINDING(kt_rt_fail_on),
-        RUNTIME_BINDING(kt_rt_is_stale),
+        RUNTIME_BINDING(kt_rt_refresh),
+        RUNTIME_BINDING(kt_rt_note_writes),
         RUNTIME_BINDING(kt_rt_parallel),
         RUNTIME_BINDING(kt_rt_print),
         RUNTIME_BINDING(kt_rt_join),

@@ -26,15 +26,19 @@ static const struct {
     {"prune", prune_results},
 };
 
-static const struct {
+typedef struct {
     const char *name;
     void (*run)(program *);
-} program_passes[] = {
-    {"lower", lower},
-    {"hoist", hoist_invariants},
-    {"fuse", fuse_kernels},
-    {"blocks", block_pairwise},
-    {"loops", normalize_loops},
+} program_pass;
+
+static const program_pass early_passes[] = {
+    {"lower", lower},           {"hoist", hoist_invariants}, {"fuse", fuse_kernels},
+    {"blocks", block_pairwise}, {"loops", normalize_loops},
+};
+
+/* Between these two lists, lay_out_weights sees all the programs of a module at once. */
+
+static const program_pass late_passes[] = {
     {"commit", order_commits},
     {"chain", chain_kernels},
     {"split", split_reductions},
@@ -68,8 +72,22 @@ static void show_program(const pass_observer *observer, const char *pass, const 
     observer->dump(observer->context, pass, text_string(&listing));
 }
 
-program *run_passes(arena *memory, ir_function function, const target *cpu,
+static bool has_passed(program *p, const char *pass, const pass_observer *observer) {
+    if (observer) show_program(observer, pass, p);
+    return !ir_failed(p->function.graph) && program_verify(p, pass);
+}
+
+static bool run_all(program *p, const program_pass *passes, size_t count,
                     const pass_observer *observer) {
+    for (size_t i = 0; i < count; i++) {
+        passes[i].run(p);
+        if (!has_passed(p, passes[i].name, observer)) return false;
+    }
+    return true;
+}
+
+program *run_early_passes(arena *memory, ir_function function, const target *cpu,
+                          const pass_observer *observer) {
     kt_graph *g = function.graph;
     program *p = NEW(memory, program);
     *p = (program){memory, cpu, function, &g->dims};
@@ -84,10 +102,16 @@ program *run_passes(arena *memory, ir_function function, const target *cpu,
         if (observer) show_function(observer, tensor_passes[i].name, p);
         if (!ir_verify(memory, &p->function, tensor_passes[i].name)) return NULL;
     }
-    for (size_t i = 0; i < COUNT_OF(program_passes); i++) {
-        program_passes[i].run(p);
-        if (observer) show_program(observer, program_passes[i].name, p);
-        if (ir_failed(g) || !program_verify(p, program_passes[i].name)) return NULL;
-    }
-    return p;
+    return run_all(p, early_passes, COUNT_OF(early_passes), observer) ? p : NULL;
+}
+
+bool run_late_passes(program *p, const pass_observer *observer) {
+    return has_passed(p, "weights", observer) &&
+           run_all(p, late_passes, COUNT_OF(late_passes), observer);
+}
+
+program *run_passes(arena *memory, ir_function function, const target *cpu) {
+    program *p = run_early_passes(memory, function, cpu, NULL);
+    if (p) lay_out_weights(&p, 1);
+    return p && run_late_passes(p, NULL) ? p : NULL;
 }

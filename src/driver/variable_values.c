@@ -4,6 +4,7 @@
 #include "frontend/api.h"
 #include "frontend/variables.h"
 #include "keratin/eval.h"
+#include "runtime/for_compiler.h"
 
 kt_array *variable_present_value(kt_tensor *x) {
     if (kt_is_variable(x)) return kt_array_retain(kt_store_find(x->graph->store, x->text));
@@ -11,7 +12,7 @@ kt_array *variable_present_value(kt_tensor *x) {
 }
 
 static bool check_room(kt_graph *g, const kt_array *value, const void *data, size_t bytes) {
-    size_t needed = kt_buffer_bytes(kt_array_buffer(value));
+    size_t needed = kt_buffer_bytes(kt_rt_array_type(value));
     if (bytes != needed) ir_fail(g, "the value takes %zu bytes, not %zu", needed, bytes);
     if (bytes && !data) ir_fail(g, "the data is NULL");
     return !ir_failed(g);
@@ -20,8 +21,10 @@ static bool check_room(kt_graph *g, const kt_array *value, const void *data, siz
 kt_status kt_get_value(kt_tensor *x, void *data, size_t bytes) {
     API_BEGIN(NULL, KT_LIST(x));
     kt_array *value = call.poison ? NULL : variable_present_value(x);
-    if (value && check_room(g, value, data, bytes) && bytes)
-        memcpy(data, kt_array_buffer(value)->data, bytes);
+    if (value && check_room(g, value, data, bytes) && bytes) {
+        memcpy(data, kt_rt_array_borrow(value, false), bytes);
+        kt_rt_array_return(value, false);
+    }
     kt_array_release(value);
     return api_status(g);
 }

@@ -10,6 +10,7 @@
 #include "frontend/settings.h"
 #include "frontend/state.h"
 #include "keratin/inspect.h"
+#include "runtime/for_compiler.h"
 
 typedef struct variables {
     VECTOR(kt_tensor *) in_order;
@@ -64,15 +65,17 @@ static void add_to_store(const kt_tensor *x, initializer initial) {
     if (array && !initial.data && initial.fill != 0) {
         scalar fill = scalar_from_double(dtype, initial.fill);
         int64_t count = ir_element_count(g, &x->type);
+        void *data = kt_rt_array_borrow(array, true);
         for (int64_t i = 0; i < count; i += initial.stride)
-            scalar_store(dtype, kt_array_buffer(array)->data, i, fill);
+            scalar_store(dtype, data, i, fill);
+        kt_rt_array_return(array, true);
     }
     if (!array || kt_store_add(g->store, x->text, array) != KT_OK) ir_out_of_memory(g);
     kt_array_release(array);
 }
 
 static void require_stored_type(kt_graph *g, const char *name, const ir_type *type) {
-    const kt_buffer *value = kt_array_buffer(kt_store_find(g->store, name));
+    const kt_buffer *value = kt_rt_array_type(kt_store_find(g->store, name));
     ir_type stored = ir_type_of(g, value->dtype, (kt_ints){value->rank, value->shape});
     if (!ir_type_equal(&stored, type))
         ir_fail(g, "the store has '%s' as %s, not %s", name,

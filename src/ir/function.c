@@ -39,6 +39,12 @@ void ir_declare_states(ir_function *function, int64_t count) {
     }
 }
 
+void ir_note_assigned(arena *memory, const ir_function *function, map *assigned) {
+    FOR_EACH (node, function->body->nodes)
+        if ((*node)->op == OP_assign)
+            map_put(memory, assigned, (*node)->text, strlen((*node)->text), *node);
+}
+
 const ir_function *ir_find_function(const kt_graph *g, const char *name) {
     FOR_EACH (function, g->functions)
         if (!strcmp(function->name, name)) return function;

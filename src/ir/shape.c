@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ir/collective.h"
+#include "runtime/for_compiler.h"
 
 #define REQUIRE(condition, ...)      \
     do {                             \
@@ -361,7 +362,7 @@ static void shape_by_phase(kt_graph *g, kt_tensor *node) {
 static void shape_assign(kt_graph *g, kt_tensor *node) {
     kt_array *stored = node->text ? kt_store_find(g->store, node->text) : NULL;
     REQUIRE(stored, "there is no variable '%s'", node->text ? node->text : "");
-    const kt_buffer *value = kt_array_buffer(stored);
+    const kt_buffer *value = kt_rt_array_type(stored);
     node->type = ir_type_of(g, value->dtype, (kt_ints){value->rank, value->shape});
     require_same_type(g, &node->type, operand(node, 0));
 }

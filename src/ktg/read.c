@@ -11,6 +11,7 @@
 #include "keratin/module.h"
 #include "ktg/literals.h"
 #include "ktg/rules.h"
+#include "runtime/for_compiler.h"
 
 typedef VECTOR(kt_tensor *) tensors;
 typedef VECTOR(const char *) names;
@@ -187,7 +188,8 @@ static void read_statement(reader *r, statement *st) {
 static const void *stored_data(reader *r, const kt_tensor *draft) {
     lexer *l = &r->l;
     if (r->values_fault) lex_fail(l, "'%s' has no value: %s", draft->text, r->values_fault);
-    const kt_buffer *value = kt_array_buffer(kt_store_find(l->g->store, draft->text));
+    kt_array *array = kt_store_find(l->g->store, draft->text);
+    const kt_buffer *value = (draft->op == OP_variable ? kt_rt_array_type : kt_array_buffer)(array);
     if (!value) lex_fail(l, "%s lacks the tensor '%s'", r->values_name, draft->text);
     ir_type type = ir_type_of(l->g, value->dtype, (kt_ints){value->rank, value->shape});
     if (!ir_type_equal(&type, &draft->type))

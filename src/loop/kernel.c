@@ -253,3 +253,11 @@ kt_dim kernel_flat_index(const kernel *k) {
         if (!l->reduces) index = dim_mul_add(k->dims, index, l->extent, l->symbol);
     return index;
 }
+
+bool is_contiguous_in_panels(dim_pool *dims, kt_dim index, kt_dim symbol) {
+    kt_dim panel = dim_new_index(dims, ceil_div(dim_highest(dims, symbol) + 1, KT_RT_PANEL)),
+           lane = dim_new_index(dims, KT_RT_PANEL);
+    kt_dim column = dim_mul_add(dims, panel, KT_RT_PANEL, lane), stride;
+    index = substitute(dims, &(substitution){1, {symbol}, {column}}, index);
+    return dim_stride(dims, index, lane, &stride) && stride == 1;
+}

@@ -11,6 +11,7 @@
 
 #include "ir/graph.h"
 #include "loop/loop_set.h"
+#include "runtime/abi.h"
 
 typedef enum {
     HOME_WORKSPACE,
@@ -27,8 +28,10 @@ typedef struct buffer {
     kt_dtype dtype;
     kt_dim count;
     buffer_home home;
-    int64_t place;           /* an argument's or a variable's number; otherwise a byte offset */
-    const kt_tensor *source; /* of a variable or a constant */
+    int64_t place;              /* an argument's or a variable's number; otherwise a byte offset */
+    const kt_tensor *source;    /* of a variable or a constant */
+    bool is_assigned;           /* a variable that this function writes */
+    const kt_rt_layout *layout; /* of a large weight that no function of the module writes */
 
     struct buffer *storage; /* it lies inside this one, `offset` elements in */
     kt_dim offset;
@@ -41,6 +44,10 @@ typedef struct buffer {
 } buffer;
 
 typedef VECTOR(buffer *) buffer_list;
+
+static inline bool is_packed_weight(const buffer *b) {
+    return b && b->layout && b->layout->rank;
+}
 
 /* Whether a failed call has to leave the buffer as it found it. */
 static inline bool outlives_call(const buffer *b) {
@@ -172,6 +179,9 @@ double kernel_points_of(const kernel *k, loop_set loops);
 
 /* The row-major position among the parallel loops. */
 kt_dim kernel_flat_index(const kernel *k);
+
+/* Whether a packed weight's index rises by one with `symbol`, within each panel of its steps. */
+bool is_contiguous_in_panels(dim_pool *dims, kt_dim index, kt_dim symbol);
 
 /* Lanes this close together load as whole vectors and a shuffle, not one by one. */
 static inline bool is_short_stride(kt_dim stride) {

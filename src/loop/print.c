@@ -88,7 +88,7 @@ static void print_buffer(text *out, const program *p, const buffer *b) {
     if (b->storage)
         text_printf(out, "in b%zu at %s\n", b->storage->id, DIM_TEXT(p->dims, b->offset));
     else if (b->home == HOME_VARIABLE)
-        text_printf(out, "variable %s\n", b->source->text);
+        text_printf(out, "variable %s%s\n", b->source->text, is_packed_weight(b) ? ", packed" : "");
     else
         text_printf(out, "%s %" PRId64 "\n", homes[b->home], b->place);
 }

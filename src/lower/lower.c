@@ -365,6 +365,7 @@ void lower(program *p) {
         if ((*node)->op == OP_variable) own->buffer = variable_buffer(&l, *node);
         if ((*node)->op != OP_assign) continue;
         own->successor = successor_of(&l, variable_buffer(&l, *node));
+        own->successor->storage->is_assigned = true;
         offer_successor(&l, ir_input(*node, 0), own->successor);
         p->writes_variables = true;
     }

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "ir/function.h"
 #include "ir/rewrite.h"
 #include "runtime/abi.h"
 
@@ -18,9 +19,7 @@ void freeze_variables(arena *scratch, ir_function *functions, size_t count) {
     /* Opening an instance may write the seed. */
     map_put(scratch, &written, KT_RT_RANDOM_SEED, strlen(KT_RT_RANDOM_SEED), functions);
     for (size_t i = 0; i < count; i++)
-        FOR_EACH (node, functions[i].body->nodes)
-            if ((*node)->op == OP_assign)
-                map_put(scratch, &written, (*node)->text, strlen((*node)->text), *node);
+        ir_note_assigned(scratch, &functions[i], &written);
     for (size_t i = 0; i < count; i++) {
         ir_rewriter r = {scratch, functions[i].graph, freeze_node, .context = &written};
         functions[i].body = ir_rewrite_body(&r, functions[i].body);

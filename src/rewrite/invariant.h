@@ -4,8 +4,8 @@
 
 #include "ir/function.h"
 
-/* By node id, whether it depends only on constants and variables. Nothing does in a function that
- * writes a variable, since `prepare` would run before each of its calls. */
+/* By node id, whether it depends only on constants, and on variables that the function does not
+ * write. */
 bool *find_invariant_nodes(arena *scratch, const ir_function *function);
 
 #endif

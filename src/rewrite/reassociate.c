@@ -1,6 +1,7 @@
 /* Two rewrites that change the rounding of a result, for a large gain.
  *
- * A scale that is the same in every call, such as a batch norm's, moves into the weights:
+ * Scales and shifts that are the same in every call, such as a batch norm's, become one of each,
+ * and the scale moves into the weights if they are few:
  *
  *     y = mul (dot x, w), scale       =>      y = dot x, (mul w, scale)
  *
@@ -14,9 +15,13 @@
 #include "rewrite/invariant.h"
 #include "rewrite/passes.h"
 
-/* dot(data, weights * scale) + shift. The scale and the shift may be NULL. */
+/* Scaled weights are a second copy. A larger product has sums so long that one multiplication after
+ * each costs nothing, so it keeps the scale there. [infer-mobilenetv2] */
+enum { MOST_SCALED_WEIGHTS = 8191 };
+
+/* dot(data, weights) * scale + shift. The scale and the shift may be NULL. */
 typedef struct {
-    const kt_tensor *dot;
+    kt_tensor *dot;
     size_t weights_side;
     kt_tensor *scale, *shift; /* vectors along the last axis */
 } affine;
@@ -57,17 +62,23 @@ static int channel_axis(const kt_tensor *dot, size_t side) {
     return ir_dot_axis(dot, side, dot->type.rank - 1);
 }
 
-static kt_tensor *build_affine(const affine *form) {
-    const kt_tensor *dot = form->dot;
-    kt_tensor *operands[] = {ir_input(dot, 0), ir_input(dot, 1)},
-              **weights = &operands[form->weights_side];
+static kt_tensor *scaled_product(const affine *form) {
+    kt_tensor *dot = form->dot, *operands[] = {ir_input(dot, 0), ir_input(dot, 1)};
+    kt_tensor **weights = &operands[form->weights_side];
+    kt_dim count = ir_element_count(dot->graph, &(*weights)->type);
+    if (dim_highest(&dot->graph->dims, count) > MOST_SCALED_WEIGHTS)
+        return ir_binary(OP_mul, dot, form->scale);
+
     kt_dim shape[KT_MAX_RANK];
     for (int axis = 0; axis < (*weights)->type.rank; axis++)
         shape[axis] = axis == channel_axis(dot, form->weights_side) ? form->scale->type.dims[0] : 1;
     *weights = ir_binary(OP_mul, *weights,
                          ir_reshape(form->scale, (kt_ints){(*weights)->type.rank, shape}));
-    kt_tensor *product =
-        ir_dot(operands[0], dot->dot.left, operands[1], dot->dot.right, dot->type.rank);
+    return ir_dot(operands[0], dot->dot.left, operands[1], dot->dot.right, dot->type.rank);
+}
+
+static kt_tensor *build_affine(const affine *form) {
+    kt_tensor *product = scaled_product(form);
     return form->shift ? ir_binary(OP_add, product, form->shift) : product;
 }
 

@@ -13,8 +13,7 @@
 #include "schedule/passes.h"
 
 invariance find_invariance(const program *p, const block *steps, const step *owner) {
-    /* A function that writes variables would only have to prepare again in every call. */
-    bool repeats = owner ? owner->kind != STEP_COND : steps == &p->body && !p->writes_variables;
+    bool repeats = owner ? owner->kind != STEP_COND : steps == &p->body;
     invariance v = {p, owner, repeats};
     if (owner)
         FOR_EACH (carry, owner->carries)
@@ -29,7 +28,9 @@ void mark_varying(invariance *v, const step *s) {
 }
 
 bool buffer_is_invariant(const invariance *v, const buffer *b) {
-    return v->repeats && !map_get_at(&v->varying, b) && (v->owner || b->home != HOME_ARGUMENT);
+    if (!v->repeats || map_get_at(&v->varying, b)) return false;
+    /* What `prepare` made of a packed weight would be a second copy of it. */
+    return v->owner || (b->home != HOME_ARGUMENT && !b->is_assigned && !is_packed_weight(b));
 }
 
 bool index_is_invariant(const invariance *v, kt_dim index) {

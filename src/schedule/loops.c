@@ -83,15 +83,16 @@ void merge_loops(kernel *k) {
     }
 }
 
+void normalize_kernel(kernel *k) {
+    while (k->loops.count < MOST_LOOPS && split_some_loop(k)) {
+    }
+    merge_loops(k);
+}
+
 static void normalize_block(program *p, block *steps, step *owner) {
     (void)p, (void)owner;
-    FOR_EACH (s, *steps) {
-        kernel *k = (*s)->kernel;
-        if (!k) continue;
-        while (k->loops.count < MOST_LOOPS && split_some_loop(k)) {
-        }
-        merge_loops(k);
-    }
+    FOR_EACH (s, *steps)
+        if ((*s)->kernel) normalize_kernel((*s)->kernel);
 }
 
 void normalize_loops(program *p) {

@@ -4,6 +4,7 @@ sources += files(
   'commit.c',
   'fuse.c',
   'hoist.c',
+  'layout.c',
   'loops.c',
   'memory.c',
   'pack.c',
@@ -18,4 +19,5 @@ sources += files(
   'threads.c',
   'tile.c',
   'tile_model.c',
+  'weights.c',
 )

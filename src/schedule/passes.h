@@ -20,7 +20,13 @@ void block_pairwise(program *p);
 
 /* Splits loops to be rid of divisions, and merges those that walk memory as one. */
 void normalize_loops(program *p);
-void merge_loops(kernel *k); /* for a kernel that a later pass makes */
+
+/* Both halves of that, and the second alone, for a kernel that a later pass changes. */
+void normalize_kernel(kernel *k);
+void merge_loops(kernel *k);
+
+/* Gives each large weight that none of a module's programs writes one layout for all of them. */
+void lay_out_weights(program *const *programs, size_t count);
 
 /* Orders the steps so that variables and carries are overwritten in place wherever that is safe. */
 void order_commits(program *p);

@@ -65,6 +65,7 @@ typedef struct {
     tiling trial, best;
     VECTOR(work) works;
     double packing;
+    int width_quantum; /* the vector loop's tile has to be a multiple of this */
 } model;
 
 static const loop *loop_at(const model *m, int number) {
@@ -78,6 +79,14 @@ static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
     return !has_loop(m->loops_of[shift], vector_loop) &&
            dim_stride(m->k->dims, index, loop_at(m, vector_loop)->symbol, &stride) &&
            (stride == 0 || stride == 1);
+}
+
+/* Whether the load reads a weight that is packed already, with its columns along the lanes. */
+static bool reads_panels(const model *m, const value *load) {
+    return is_packed_weight(load->buffer) && !load->operands[LOAD_SHIFT] &&
+           m->trial.vector_loop >= 0 &&
+           is_contiguous_in_panels(m->k->dims, load->index,
+                                   loop_at(m, m->trial.vector_loop)->symbol);
 }
 
 static bool is_free_to_pack(const model *m, value_id id) {
@@ -192,11 +201,15 @@ static void list_work(model *m) {
     const kernel *k = m->k;
     m->works.count = 0;
     m->packing = 0;
+    m->width_quantum = 1;
 
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);
         work item = {m->loops_of[id], .is_inner = m->is_inner[id]};
-        if (v->kind == VALUE_LOAD) {
+        if (reads_panels(m, v)) {
+            item.loads = 1;
+            if (!is_contiguous(m, v->index, NO_VALUE)) m->width_quantum = KT_RT_PANEL;
+        } else if (v->kind == VALUE_LOAD) {
             item.loads = access_cost(m, v->index, v->operands[LOAD_SHIFT]);
             if (!m->trial.packed && should_pack(m, id)) {
                 m->trial.packed = v->buffer;
@@ -374,6 +387,7 @@ static void try_vector_loop(model *m, int number) {
     int most = number < 0 ? 1 : (int)MIN(ceil(m->extents[number] / m->trial.lanes), MOST_VECTORS);
     for (int vectors = 1; vectors <= most; vectors++) {
         if (number >= 0) m->trial.tiles[number] = vectors * m->trial.lanes;
+        if (vectors * m->trial.lanes % m->width_quantum) continue;
         if (consider(m)) try_rows(m, (int)m->k->loops.count, MOST_ROW_LOOPS);
     }
 }

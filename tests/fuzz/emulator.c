@@ -17,6 +17,7 @@
 static struct {
     bool has_started;
     int channel;
+    bool has_library;
     char object[32], library[32];
 } guest;
 
@@ -83,9 +84,11 @@ bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count,
                      {GUEST_MODULE, .is_object = true},
                      link_library};
     call_record reload = {sizeof reload};
+    if (guest.has_library) emulator_call(&reload); /* before the linker overwrites it */
     if (!guest.has_started && !start_guest())
         ir_fail(errors, "cannot start the emulator");
     else if (compilation_run(&c) && (!emulator_call(&reload) || *reload.error))
         ir_fail(errors, "the guest cannot load the code: %s", reload.error);
+    guest.has_library = !ir_failed(errors);
     return !ir_failed(errors);
 }

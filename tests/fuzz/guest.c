@@ -18,13 +18,15 @@ static kt_status enter(runner *r, void *const *arguments) {
     return ((entry *)find(r, '.', r->call->function))(r->instance, r->call->sizes, arguments);
 }
 
+static void unload(runner *r) {
+    kt_rt_close(r->instance);
+    runner_end(r);
+    dlclose(r->code);
+    r->code = NULL;
+}
+
 /* Returns the cause of a failure, or NULL. */
 static const char *load(runner *r, const char *path) {
-    if (r->code) {
-        kt_rt_close(r->instance);
-        runner_end(r);
-        dlclose(r->code);
-    }
     *r = (runner){enter, dlopen(path, RTLD_NOW)};
     if (!r->code) return dlerror();
     const char *error = NULL;
@@ -42,6 +44,8 @@ int main(int argc, char **argv) {
         receive_bytes(STDIN_FILENO, (char *)call + sizeof bytes, bytes - sizeof bytes);
         if (*call->function) {
             runner_call(&r, call);
+        } else if (r.code) {
+            unload(&r);
         } else {
             const char *error = load(&r, argv[1]);
             snprintf(call->error, sizeof call->error, "%s", error ? error : "");

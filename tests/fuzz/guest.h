@@ -2,7 +2,7 @@
  * little-endian.
  *
  * The fuzzer sends call records, and the guest sends each one back filled in. A record with no
- * function makes it load the library anew. */
+ * function makes it close the library if it has it open, and otherwise open it. */
 #ifndef TESTS_FUZZ_GUEST_H
 #define TESTS_FUZZ_GUEST_H
 

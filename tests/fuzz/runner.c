@@ -123,17 +123,21 @@ static bool move_derived(runner *r) {
     return fenced_free(&old);
 }
 
-/* The store's own copy of a variable; NULL if the code does not use it. */
+/* The store's own copy of a variable; NULL if the code does not use it, or reads it in a layout
+ * that the runtime keeps. */
 static void *bind_variable(runner *r, size_t slot, void *place) {
     const kt_rt_program *program = r->instance->program;
     const call_slot *s = &r->call->slots[slot];
     for (int64_t i = 0; i < program->variable_count; i++) {
         if (strcmp(program->variables[i].name, s->name) != 0) continue;
-        r->instance->frame.variables[i] = place;
-        void *held = kt_array_buffer(kt_store_find(r->instance->store, s->name))->data;
+        kt_array *array = kt_store_find(r->instance->store, s->name);
+        void *held = kt_rt_array_borrow(array, false);
         /* Setting a variable to what it holds would hide a stale derived buffer. */
         if (memcmp(held, place, s->bytes) != 0)
             kt_store_set(r->instance->store, s->name, place, s->bytes);
+        kt_rt_array_return(array, false);
+        if (program->variables[i].layout) return NULL;
+        r->instance->frame.variables[i] = place;
         return held;
     }
     return NULL;

@@ -1,6 +1,6 @@
 io_tests = executable('test-io', 'folder.c', 'model.c', 'stores.c', 'test_arrays.c',
   'test_checkpoints.c', 'test_failures.c', 'test_graphs.c', 'test_mapping.c',
-  'test_random_graphs.c', 'test_rules.c', 'test_shards.c', 'test_text.c',
+  'test_random_graphs.c', 'test_rules.c', 'test_shards.c', 'test_text.c', 'test_weights.c',
   link_args: '-Wl,--wrap=rename',
   link_with: fuzz_lib,
   dependencies: test_support_dep)

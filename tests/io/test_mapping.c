@@ -59,22 +59,17 @@ Test(mapping, a_load_holds_no_second_copy) {
     kt_store_release(loaded);
 }
 
-Test(mapping, pages_come_when_read_and_go_when_dropped_unless_written) {
+Test(mapping, pages_come_when_read_and_a_write_leaves_the_file_alone) {
     kt_store *store = large_store(1);
     kt_store_save(store, "w", NULL);
     cr_assert_eq(kt_store_load(store, "w", KT_LOAD(.map = 1), NULL), KT_OK);
-    kt_array *array = kt_store_find(store, "w");
     float *w = floats_of(store, "w");
     cr_expect_lt(resident_bytes(w), BYTES / 4);
     cr_expect_eq(sum_of(w), COUNT);
     cr_expect_geq(resident_bytes(w), BYTES);
-    kt_rt_array_drop_pages(array);
-    cr_expect_lt(resident_bytes(w), BYTES / 4);
-    cr_expect_eq(sum_of(w), COUNT);
 
     kt_store *twos = large_store(2);
     cr_assert_eq(kt_store_set(store, "w", floats_of(twos, "w"), BYTES), KT_OK);
-    kt_rt_array_drop_pages(array);
     cr_expect_eq(sum_of(w), 2 * COUNT);
     cr_assert_eq(kt_store_load(twos, "w", NULL, NULL), KT_OK);
     cr_expect_eq(sum_of(floats_of(twos, "w")), COUNT, "the file is as it was");
@@ -107,7 +102,6 @@ Test(mapping, an_open_module_follows_its_variables_and_trains_them) {
     kt_store_save(store, "copy", NULL);
     for (int round = 0; round < 2; round++) {
         cr_assert_eq(kt_call(module, "double", NULL, NULL, NULL), KT_OK);
-        kt_rt_array_drop_pages(kt_store_find(store, "w"));
         cr_expect_eq(read_sum(module), 2 * N);
         cr_expect(same_files("ones", "copy"));
         cr_assert_eq(kt_store_load(store, "ones", KT_LOAD(.map = 1), NULL), KT_OK);

@@ -27,7 +27,7 @@ static const program *schedule(kt_list inputs, kt_tensor *output, kt_list update
                 KT_FUNCTION(.updates = updates, .training = updates.count > 0));
     cr_assert_null(kt_graph_error(g), "%s", kt_graph_error(g));
     ir_function function = ir_specialize(compiled, ir_find_function(g, "f"), NULL, 0);
-    const program *p = run_passes(&memory, function, target_find(cpu), NULL);
+    const program *p = run_passes(&memory, function, target_find(cpu));
     cr_assert_not_null(p, "%s", kt_graph_error(compiled));
     return p;
 }
@@ -86,7 +86,7 @@ Test(schedules, a_dense_layer_is_one_kernel_on_weights_packed_once) {
     const program *p = schedule(KT_LIST(x), kt_relu(dense(x, 1000), NULL), KT_NO_TENSORS);
     cr_expect_eq(count(&p->body, contractions), 1);
     cr_expect_leq(count(&p->body, kernels), 2);
-    cr_expect_eq(count(&p->prepare, kernels), 1);
+    cr_expect_eq(p->derived_bytes, 0, "the weights are packed outside the instance");
 }
 
 Test(schedules, views_and_elementwise_ops_share_a_kernel) {
@@ -268,4 +268,20 @@ Test(schedules, a_tensor_that_no_machine_holds_is_refused) {
     kt_function(g, "f", KT_LIST(x), KT_LIST(kt_exp(x)), NULL);
     cr_expect_null(kt_jit(g, NULL));
     expect_error(g, "f32[n,n] can have more than 2^46 elements");
+}
+
+Test(schedules, a_trained_head_leaves_the_layers_under_it_prepared) {
+    kt_tensor *x = input("x", KT_SHAPE(2, 12, 12, 16));
+    kt_ints channels = KT_SHAPE(32);
+    kt_tensor *y = kt_conv2d(x, weights(KT_SHAPE(3, 3, 16, 32)), NULL);
+    y = kt_batch_normalization(y, weights(channels), weights(channels), weights(channels),
+                               weights(channels), NULL);
+    kt_tensor *features = kt_dropout(dense(kt_batch_flatten(y), 64), 0.5, NULL);
+    kt_tensor *head = weights(KT_SHAPE(64, 3)), *loss = mean_square(kt_dot(features, head));
+    kt_tensor *slope = kt_gradients(loss, KT_LIST(head)).items[0];
+    const program *p = schedule(KT_LIST(x), loss, KT_LIST(kt_update_sub(head, slope)));
+    cr_expect_eq(step_reads(p, nth_step(&p->body, STEP_KERNEL, 0)).count, 3,
+                 "the image, the filter and one shift");
+    cr_expect_lt(p->workspace_bytes + p->scratch_bytes + p->derived_bytes, 3200 * 64 * 4 / 8,
+                 "the dense layer's weights were copied");
 }

@@ -83,7 +83,6 @@ def test_two_graphs_share_an_array():
     double = extend.Module(K.function([], [], [(w, w * 2)]))
     read = K.function([], shared.as_variable(second, "w") + 1)
     double([])
-    extend.announce_writes(second)
     assert (shared.array.tolist(), read().tolist()) == ([2, 4], [3, 5])
     with pytest.raises(K.Error, match="name is taken"):
         shared.as_variable(first, "w")

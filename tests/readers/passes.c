@@ -15,7 +15,7 @@ static void schedule(arena *memory, void *context) {
     ir_function function = ir_specialize(j->copy, j->source, NULL, 0);
     FOR_EACH (size, j->copy->named_sizes)
         if (dim_highest(&j->copy->dims, *size) == DIM_LIMIT) return;
-    if (!function.body || run_passes(memory, function, target_find("native"), NULL)) return;
+    if (!function.body || run_passes(memory, function, target_find("native"))) return;
     const char *error = kt_graph_error(j->copy);
     REQUIRE(!strstr(error, "internal error") && !strstr(error, "is malformed"), error);
 }

@@ -119,18 +119,19 @@ Test(instance, each_function_sees_each_change_once) {
     kt_instance *reader = kt_rt_open(&program, NULL);
     kt_store *store = kt_instance_store(reader);
     kt_instance *writer = kt_rt_open(&program, KT_OPEN(.store = store));
-    cr_expect(kt_rt_is_stale(reader, 0));
-    cr_expect_not(kt_rt_is_stale(reader, 0));
-    cr_expect(kt_rt_is_stale(reader, 1));
+    const int64_t calls[] = {1, -1}, w[] = {2, -1}, none[] = {-1};
+    cr_expect(kt_rt_refresh(reader, 0, w));
+    cr_expect_not(kt_rt_refresh(reader, 0, w));
+    cr_expect(kt_rt_refresh(reader, 1, none));
 
-    kt_rt_enter(writer);
-    kt_rt_leave(writer, false);
-    cr_expect_not(kt_rt_is_stale(reader, 0));
-    kt_rt_enter(writer);
-    kt_rt_leave(writer, true);
-    cr_expect(kt_rt_is_stale(reader, 0));
+    kt_rt_note_writes(writer, calls);
+    kt_store_set(store, KT_RT_RANDOM_SEED, &(uint64_t){5}, 8);
+    cr_expect_not(kt_rt_refresh(reader, 0, w), "it does not watch those two");
+    kt_rt_note_writes(writer, w);
+    cr_expect(kt_rt_refresh(reader, 0, w));
     kt_store_set(store, "w", (float[]){3, 4}, 8);
-    cr_expect(kt_rt_is_stale(reader, 0));
+    cr_expect(kt_rt_refresh(reader, 0, w));
+    cr_expect_not(kt_rt_refresh(reader, 1, none));
 
     kt_rt_close(reader);
     cr_expect_arr_eq(frame_of(writer)->variables[2], ((float[]){3, 4}), 8);
@@ -147,9 +148,9 @@ Test(instance, a_call_allocates_nothing) {
     int64_t total = 0;
     long before = heap_allocations();
     kt_rt_enter(instance);
-    kt_rt_is_stale(instance, 0);
+    kt_rt_refresh(instance, 0, (int64_t[]){2, -1});
     kt_rt_parallel(instance, add_range, &total, 5);
-    kt_rt_leave(instance, true);
+    kt_rt_leave(instance);
     cr_expect_eq(heap_allocations(), before);
     cr_expect_eq(total, 5);
     kt_rt_close(instance);
@@ -161,7 +162,7 @@ Test(instance, an_error_lasts_until_the_next_call) {
     cr_expect_eq(kt_rt_fail(instance, KT_ERROR_CHECK, "bad label"), KT_ERROR_CHECK);
     cr_expect_str_eq(kt_instance_error(instance), "bad label");
     kt_rt_enter(instance);
-    cr_expect_eq(kt_rt_leave(instance, false), KT_OK);
+    cr_expect_eq(kt_rt_leave(instance), KT_OK);
     cr_expect_null(kt_instance_error(instance));
     kt_rt_close(instance);
 }

@@ -63,7 +63,7 @@ static kt_instance *open_on(int threads) {
 static void call(kt_instance *instance, kt_task *task, void *context, int64_t count) {
     kt_rt_enter(instance);
     kt_rt_parallel(instance, task, context, count);
-    kt_rt_leave(instance, false);
+    kt_rt_leave(instance);
 }
 
 /* A loop that checks what kt_task promises. Its fields are plain, for ThreadSanitizer to watch. */

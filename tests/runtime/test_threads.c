@@ -35,7 +35,7 @@ static loop_record run_loop(const kt_open_options *options, int64_t count) {
     kt_instance *instance = kt_rt_open(&program, options);
     kt_rt_enter(instance);
     kt_rt_parallel(instance, record_range, &record, count);
-    kt_rt_leave(instance, false);
+    kt_rt_leave(instance);
     kt_rt_close(instance);
     return record;
 }

@@ -8,7 +8,7 @@ import numpy as np
 import keratin
 from keras_keratin.src import storage
 from keras_keratin.src.tensor import Tensor
-from keratin.extend import Array, Module, announce_writes
+from keratin.extend import Array, Module
 
 
 class Program:
@@ -16,14 +16,10 @@ class Program:
 
     def __init__(self, function: keratin.Function, writes: bool) -> None:
         self.function, self._writes = function, writes
-        self._seen_writes = storage.write_count()
 
     def __call__(self, inputs: Sequence[Array | Tensor]) -> list[Tensor]:
-        if self._seen_writes != storage.write_count():
-            announce_writes(self.function.graph)
         if self._writes:
             storage.before_writing()
-        self._seen_writes = storage.write_count()
         # Not sooner, when a tensor could still be the memory of a variable that the call writes.
         return self._run([x.view() if isinstance(x, Tensor) else x for x in inputs])
 

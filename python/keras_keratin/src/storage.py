@@ -7,24 +7,16 @@ from keras_keratin.src.tensor import Tensor
 from keratin.extend import Array, SharedArray
 
 _readers: WeakValueDictionary[int, Tensor] = WeakValueDictionary()
-_writes = 0
 
 
 def before_writing() -> None:
     """Gives the tensors that still look at variables copies of their own."""
-    global _writes
-    _writes += 1
     while _readers:
         try:
             _, tensor = _readers.popitem()
         except KeyError:  # the last one has just died
             break
         tensor.contents = tensor.numpy()
-
-
-def write_count() -> int:
-    """Changes whenever any variable may have."""
-    return _writes
 
 
 class Storage(SharedArray):
@@ -39,4 +31,4 @@ class Storage(SharedArray):
 
     def write(self, value: Array) -> None:
         before_writing()
-        self.array[...] = value
+        self.assign(value)
