@@ -189,7 +189,7 @@ static void print_prototype(header *h, const signature *s) {
 
 static void print_memory(header *h, const kt_object_report *facts) {
     text_printf(h->out,
-                "/* The variables, which are on the heap and which instances may share. */\n");
+                "/* The variables, which belong to the store and which instances may share. */\n");
     define(h, h->model, "variable_bytes");
     text_printf(
         h->out,

@@ -129,20 +129,19 @@ static traffic traffic_of(const program *p, const member *m) {
     return t;
 }
 
-/* Parts that began in the middle of a packed weight's panel could not load it by vectors. */
-static bool cuts_panels(const member *m) {
+/* A product of one vector has no rows. Cutting its weight instead would break up the panels. */
+static bool cuts_weight(const member *m) {
     const kernel *k = m->step->kernel;
-    kt_dim stride;
     FOR_EACH (load, k->values)
         if (is_packed_weight(load->buffer) &&
-            !dim_stride(k->dims, load->index, row_loop(m)->symbol, &stride))
+            dim_mentions(k->dims, load->index, row_loop(m)->symbol))
             return true;
     return false;
 }
 
 static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     const kernel *k = m->step->kernel;
-    if (m->row_loop >= k->loops.count || k->is_serial || cuts_panels(m)) return false;
+    if (m->row_loop >= k->loops.count || k->is_serial || cuts_weight(m)) return false;
     traffic t = traffic_of(p, m);
     if (row_loop(m)->reduces) return t.shared * p->target->cores <= t.by_rows;
     FOR_EACH (s, k->stores)

@@ -285,3 +285,14 @@ Test(schedules, a_trained_head_leaves_the_layers_under_it_prepared) {
     cr_expect_lt(p->workspace_bytes + p->scratch_bytes + p->derived_bytes, 3200 * 64 * 4 / 8,
                  "the dense layer's weights were copied");
 }
+
+Test(schedules, a_vector_by_a_transposed_table_is_one_sweep_of_it) {
+    kt_tensor *table = weights(KT_SHAPE(5000, 192)),
+              *row = kt_placeholder(g, "row", KT_I32, KT_SHAPE(1));
+    kt_tensor *x = kt_tanh(dense(kt_gather(table, row), 192));
+    const program *p = schedule(KT_LIST(row), kt_dot(x, kt_transpose(table)), KT_NO_TENSORS);
+    const kernel *head = LAST(p->body)->kernel;
+    cr_assert(head && head->is_contraction);
+    cr_expect_eq(head->loops.items[head->vector_loop].extent, 5000);
+    cr_expect_lt(p->workspace_bytes + p->scratch_bytes + p->derived_bytes, 5000 * 4);
+}
