@@ -182,6 +182,7 @@ static bool read_option(settings *chosen, const char *argument) {
 
 int main(int argc, char **argv) {
     settings chosen = {.rounds = DEFAULT_ROUNDS};
+    setenv("KERATIN_CACHE", "off", true); /* compile times include LLVM's */
     bool any_named = false;
     for (int i = 1; i < argc; i++) {
         if (strcmp(argv[i], "--help") == 0) {

@@ -32,6 +32,18 @@ void kt_rt_ranks_fail(const kt_communicator *table, kt_status status, const char
 /* Fails every call of the other ranks, and returns when all of them are leaving too. */
 void kt_rt_ranks_leave(const kt_communicator *table);
 
+/* The threads that share a loop. If none of them can start, the caller runs it alone. */
+typedef struct kt_rt_pool kt_rt_pool;
+typedef struct {
+    int32_t threads;
+    kt_parallel_for *parallel_for; /* NULL: the runtime's own threads */
+    void *user;
+    kt_rt_pool *pool; /* the one that ran its last loop, if any */
+} kt_rt_team;
+kt_rt_team kt_rt_team_for(const kt_open_options *options);
+void kt_rt_team_run(kt_rt_team *team, kt_task *task, void *context, int64_t count);
+void kt_rt_team_close(kt_rt_team *team);
+
 /* Whether an array can have this dtype and shape, given the memory. */
 bool kt_rt_type_is_valid(const kt_buffer *type);
 

@@ -40,18 +40,6 @@ kt_rt_float_mode kt_rt_without_denormals(kt_rt_float_mode mode);
 /* One turn of a spinning wait, in which the core spares its power and its other thread. */
 void kt_rt_pause(void);
 
-/* threads.c */
-typedef struct kt_rt_pool kt_rt_pool;
-typedef struct {
-    int32_t threads;
-    kt_parallel_for *parallel_for; /* NULL: the runtime's own threads */
-    void *user;
-    kt_rt_pool *pool; /* the one that ran its last loop, if any */
-} kt_rt_team;
-kt_rt_team kt_rt_team_for(const kt_open_options *options);
-void kt_rt_team_run(kt_rt_team *team, kt_task *task, void *context, int64_t count);
-void kt_rt_team_close(kt_rt_team *team);
-
 /* instance.c */
 typedef struct {
     kt_array *array;          /* borrowed from the store */

@@ -2,6 +2,9 @@
 set -euo pipefail
 cd "$(dirname "${BASH_SOURCE[0]}")/.."
 
+# Tests and benchmarks neither read nor fill the user's cache of compiled code.
+export KERATIN_CACHE=off
+
 build_packages=(gcc libc6-dev pkgconf meson ninja-build llvm-19-dev libcriterion-dev zlib1g-dev)
 build_packages+=(libzip-dev libonnx-dev libprotobuf-c-dev protobuf-c-compiler)
 # What the tests of objects and of installing use, and skip without.

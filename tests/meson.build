@@ -4,7 +4,9 @@ if not criterion.found()
 endif
 if not meson.is_subproject()
   # Tests run side by side and with more threads than cores, where a spinning thread starves the rest.
-  add_test_setup('passive', env: {'OMP_WAIT_POLICY': 'passive'}, is_default: true)
+  # They neither read nor fill the user's cache of compiled code.
+  add_test_setup('passive', env: {'OMP_WAIT_POLICY': 'passive', 'KERATIN_CACHE': 'off'},
+    is_default: true)
 endif
 subdir('support')
 subdir('headers')
@@ -35,6 +37,7 @@ subdir('ops')
 subdir('fuzz')
 subdir('passes')
 subdir('io')
+subdir('jit')
 subdir('summary')
 if with_samples and mpi.found()
   subdir('distributed')

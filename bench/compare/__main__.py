@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from compare import chart, keras_report, memory, onnx_report, tables
+from compare.compiling import compile_twice
 from compare.library import load, pose_problem
 from compare.models import MODELS, ON_ONE_THREAD, is_training
 from compare.race import Disagreement, Outcome, race
@@ -128,14 +129,11 @@ def report(outcomes: list[Outcome], arguments: argparse.Namespace) -> None:
         return
 
     library = load(arguments.library)
-    resnet50_seconds = None
-    if not arguments.workloads:
-        workload = library.workload_named(b"train-resnet50")
-        resnet50_seconds = library.trial_compile_seconds(workload)
+    resnet50 = None if arguments.workloads else compile_twice(arguments.library, "train-resnet50")
 
     print(render(tables.speed_table(outcomes)), end="\n\n")
     print(render(tables.cost_table(outcomes)), end="\n\n")
-    print(render(tables.target_table(judge(outcomes, resnet50_seconds))), end="\n\n")
+    print(render(tables.target_table(judge(outcomes, resnet50))), end="\n\n")
     packages = dict.fromkeys(name.removesuffix("-compile") for name in arguments.peers)
     print(
         LEGEND.format(
@@ -168,6 +166,7 @@ def report_memory(arguments: argparse.Namespace) -> None:
 def main() -> int:
     """Fails if a workload could not be timed. A missed target is only reported."""
     arguments = parse_arguments()
+    os.environ["KERATIN_CACHE"] = "off"  # or a first step would not include compiling
     if arguments.sorts:
         report_sorts(arguments)
         return 0

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from statistics import geometric_mean
 
+from compare.compiling import CompileSeconds
 from compare.models import MODELS, ON_ONE_THREAD, is_training
 from compare.race import Outcome
 from compare.workers import ENTRIES, JAX, KERATIN, ONNX_RUNTIME, TORCH
@@ -49,7 +50,7 @@ def each_and_mean(
     yield Target("Their geometric mean", means, 1, mean)
 
 
-def judge(outcomes: list[Outcome], resnet50_seconds: float | None) -> Iterator[Target]:
+def judge(outcomes: list[Outcome], resnet50: CompileSeconds | None) -> Iterator[Target]:
     def among(workloads: list[str], peer: str = KERATIN) -> list[Outcome]:
         return [it for it in outcomes if it.workload in workloads and peer in it.seconds]
 
@@ -71,8 +72,12 @@ def judge(outcomes: list[Outcome], resnet50_seconds: float | None) -> Iterator[T
     speedups = {it.workload: it.compile_speedup for it in among(TRAINING, JAX)}
     yield Target("First training step, against JAX", speedups, len(TRAINING), 3)
 
-    seconds = {} if resnet50_seconds is None else {"train-resnet50": resnet50_seconds}
+    seconds = {"train-resnet50": resnet50.first} if resnet50 else {}
     yield Target("Compiling ResNet-50's training step", seconds, 1, 10, "{:.1f} s", is_ceiling=True)
+
+    shares = {"train-resnet50": resnet50.second / resnet50.first} if resnet50 else {}
+    title = "ResNet-50's training step in a second process"
+    yield Target(title, shares, 1, 1 / 3, "{:.0%} of the first", is_ceiling=True)
 
     # In inference Keratin's figure is mostly packed weights, which XLA's leaves out.
     sizes = {

@@ -110,6 +110,11 @@ typedef struct kt_module kt_module;
 /* Compiles into this process. Returns NULL on failure; see kt_graph_error. */
 KT_API kt_module *kt_jit(kt_graph *graph, const kt_compile_options *options);
 
+/* Keeps the machine code of what this graph compiles into the process in `folder`, for any process
+ * to use again. NULL, the default, keeps none. The environment variable KERATIN_CACHE overrides it,
+ * with a folder or "off". A folder that cannot be used costs only time. */
+KT_API kt_status kt_set_cache_folder(kt_graph *graph, const char *folder);
+
 /* Writes PATH.o and PATH.h, with the variables' present values as the initial ones. The last part
  * of the path must be a C identifier, and starts every exported name. */
 KT_API kt_status kt_emit_object(kt_graph *graph, const char *path,
@@ -149,6 +154,11 @@ KT_API kt_status kt_module_publish(kt_module *module, const kt_store *variables)
 
 /* The bytes that the module holds for its calls, on one thread, beside the variables. */
 KT_API size_t kt_module_memory(const kt_module *module);
+
+/* Frees that memory and keeps the code. The next call allocates it again, and only after that call
+ * may variables be published. It refuses a module that lies in the caller's memory, has been
+ * published to, or communicates with other ranks. */
+KT_API kt_status kt_module_trim(kt_module *module);
 
 /* One line of a profile: a kernel, or a chain of kernels that runs as one task. */
 typedef struct kt_kernel_profile {

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,17 @@ class Error(ValueError):
     """What libkeratin refused, in its words. The session is as usable as it was before."""
 
 
+def _user_cache_folder() -> CData:
+    """By the XDG rules. NULL for a user without a home."""
+    base = os.environ.get("XDG_CACHE_HOME", "")
+    if not os.path.isabs(base):
+        base = os.path.expanduser("~/.cache")
+    return os.fsencode(os.path.join(base, "keratin")) if os.path.isabs(base) else ffi.NULL
+
+
+_CACHE_FOLDER = _user_cache_folder()
+
+
 class Graph:
     """Owns a kt_graph. Tensors and functions refer to it, so it lasts as long as any of them."""
 
@@ -30,6 +42,7 @@ class Graph:
             raise MemoryError
         self.handle = owned(handle, lib.kt_graph_free)
         lib.kt_set_communicator(handle, self.communicator or ffi.NULL)
+        lib.kt_set_cache_folder(handle, _CACHE_FOLDER)
         self.tensors: WeakValueDictionary[CData, Tensor] = WeakValueDictionary()
         self.callbacks: list[CData] = []
         self.phase_tensor: Tensor | None = None

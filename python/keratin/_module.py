@@ -34,6 +34,15 @@ class Module:
         self._lock = new_lock()
         self._is_running = False
 
+    def trim(self) -> bool:
+        """Frees the workspace until the next call, and says whether it could."""
+        if not self._lock.acquire(blocking=False):
+            return False
+        try:
+            return not self._is_running and lib.kt_module_trim(self._module) == lib.KT_OK
+        finally:
+            self._lock.release()
+
     def __call__(self, arrays: Sequence[Array]) -> list[Array]:
         """Converts nothing: each array is dense, and has the shape and the dtype of its input."""
         if (given := [(array.shape, array.dtype) for array in arrays]) != self._inputs:

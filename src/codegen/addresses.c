@@ -16,8 +16,15 @@ cg_value pointer_at(codegen *cg, cg_value base, int64_t offset) {
     return cg_load(cg, cg_pointer_type(cg), bytes_past(cg, base, offset));
 }
 
-cg_value host_address(codegen *cg, uintptr_t address) {
-    return LLVMConstIntToPtr(cg_i64(cg, (int64_t)address), cg_pointer_type(cg));
+cg_value host_address(flow *f, uintptr_t address) {
+    codegen *cg = f->cg;
+    if (!address) return LLVMConstNull(cg_pointer_type(cg));
+    cg_value table = LLVMGetNamedGlobal(cg->module, "host.addresses");
+    if (!table)
+        table = LLVMAddGlobal(cg->module, LLVMArrayType2(cg_pointer_type(cg), 0), "host.addresses");
+    size_t number = f->code->plan->host_addresses.count;
+    PUSH(cg->memory, f->code->plan->host_addresses, address);
+    return pointer_at(cg, table, (int64_t)(number * sizeof address));
 }
 
 static cg_value constant_address(flow *f, const buffer *b) {

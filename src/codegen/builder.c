@@ -257,13 +257,17 @@ void cg_compile_quickly(codegen *cg, cg_value function) {
     add_attribute(cg, function, "optnone");
 }
 
-cg_value cg_begin_function(codegen *cg, const char *name, const char *signature) {
+cg_value cg_declare_function(codegen *cg, const char *name, const char *signature) {
     size_t count = strlen(signature) - 1;
     LLVMTypeRef *parameters = NEW_ARRAY(cg->memory, LLVMTypeRef, count);
     for (size_t i = 0; i < count; i++)
         parameters[i] = type_for_letter(cg, signature[1 + i]);
     LLVMTypeRef type = LLVMFunctionType(type_for_letter(cg, *signature), parameters, count, false);
-    cg_value function = LLVMAddFunction(cg->module, name, type);
+    return LLVMAddFunction(cg->module, name, type);
+}
+
+cg_value cg_begin_function(codegen *cg, const char *name, const char *signature) {
+    cg_value function = cg_declare_function(cg, name, signature);
     LLVMSetLinkage(function, LLVMInternalLinkage);
 
     add_attribute(cg, function, "nounwind");

@@ -115,6 +115,9 @@ cg_value cg_read(codegen *cg, cg_value local);
  * each parameter: v void, p pointer, i i32, l i64. */
 cg_value cg_begin_function(codegen *cg, const char *name, const char *signature);
 
+/* A function of another module, with such a signature. */
+cg_value cg_declare_function(codegen *cg, const char *name, const char *signature);
+
 /* Leaves a function unoptimized. */
 void cg_compile_quickly(codegen *cg, cg_value function);
 

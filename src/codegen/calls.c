@@ -37,14 +37,15 @@ static cg_value local_buffers(flow *f, const step *s, bool outputs) {
     return array;
 }
 
-cg_value call_host(codegen *cg, uintptr_t function, LLVMTypeRef result, cg_values arguments) {
+cg_value call_host(flow *f, uintptr_t function, LLVMTypeRef result, cg_values arguments) {
+    codegen *cg = f->cg;
     LLVMTypeRef parameters[2];
     for (size_t i = 0; i < arguments.count; i++)
         parameters[i] = LLVMTypeOf(arguments.items[i]);
     LLVMTypeRef type = LLVMFunctionType(result ? result : LLVMVoidTypeInContext(cg->context),
                                         parameters, arguments.count, false);
-    return LLVMBuildCall2(cg->builder, type, host_address(cg, function),
-                          (cg_value *)arguments.items, arguments.count, "");
+    return LLVMBuildCall2(cg->builder, type, host_address(f, function), (cg_value *)arguments.items,
+                          arguments.count, "");
 }
 
 void run_custom_call(flow *f, const step *s) {
@@ -56,7 +57,7 @@ void run_custom_call(flow *f, const step *s) {
         local_array(cg, VALUES(cg_i64(cg, (int64_t)s->inputs.count), local_buffers(f, s, false),
                                cg_i64(cg, (int64_t)s->outputs.count), local_buffers(f, s, true),
                                cg_i64(cg, (int64_t)attributes.count), local_sizes(f, attributes),
-                               host_address(cg, by_symbol ? 0 : (uintptr_t)callee->user)));
+                               host_address(f, by_symbol ? 0 : (uintptr_t)callee->user)));
     if (by_symbol && !callee->symbol) {
         ir_fail(s->node->graph, "'%s' has no symbol, so an object file cannot call it",
                 s->node->text);
@@ -64,7 +65,7 @@ void run_custom_call(flow *f, const step *s) {
     }
     LLVMTypeRef i32 = cg_int_type(cg, 32);
     cg_value status = by_symbol ? cg_call_extern(cg, callee->symbol, i32, VALUES(call))
-                                : call_host(cg, (uintptr_t)callee->kernel, i32, VALUES(call));
+                                : call_host(f, (uintptr_t)callee->kernel, i32, VALUES(call));
     fail_unless(f, cg_icmp(cg, LLVMIntEQ, status, cg_i32(cg, 0)), KT_ERROR_CUSTOM,
                 text_format(cg->memory, "custom op '%s' failed", s->node->text));
 }
@@ -83,7 +84,7 @@ void run_collective(flow *f, const step *s) {
     cg_value op = local_array(cg, VALUES(cg_i64(cg, ir_collective_kind(s->node)),
                                          cg_i64(cg, message ? message->dtype : 0),
                                          cg_index(&f->scope, message ? message->count : 0),
-                                         message ? address_of(f, message) : host_address(cg, 0),
+                                         message ? address_of(f, message) : host_address(f, 0),
                                          cg_index(&f->scope, ir_collective_value(s->node))));
     call_or_return(f, "kt_rt_communicate", VALUES(f->instance, op));
 }

@@ -67,7 +67,7 @@ void run_collective(flow *f, const step *s);
 void run_print(flow *f, const step *s);
 
 /* Calls an address of this process. A NULL `result` means void. */
-cg_value call_host(codegen *cg, uintptr_t function, LLVMTypeRef result, cg_values arguments);
+cg_value call_host(flow *f, uintptr_t function, LLVMTypeRef result, cg_values arguments);
 
 /* For a function of the runtime that ends the call itself if it fails. */
 void call_or_return(flow *f, const char *function, cg_values arguments);
@@ -83,8 +83,8 @@ cg_value bytes_past(codegen *cg, cg_value base, int64_t offset);
 /* Loads the pointer that lies `offset` bytes past `base`. */
 cg_value pointer_at(codegen *cg, cg_value base, int64_t offset);
 
-/* An address of this process, as a constant. */
-cg_value host_address(codegen *cg, uintptr_t address);
+/* An address of this process. It is read from a table, so that the code suits any process. */
+cg_value host_address(flow *f, uintptr_t address);
 
 /* Copies a buffer, unless the two are the same memory. */
 void move_buffer(flow *f, const buffer *to, const buffer *from);

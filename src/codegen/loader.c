@@ -23,18 +23,21 @@ static bool bind(LLVMOrcLLJITRef jit, const symbol_binding *binding, text *error
     return llvm_succeeded(failure, error);
 }
 
+bool code_add(loaded_code *code, bytes object, text *error) {
+    LLVMOrcLLJITRef jit = jit_of(code);
+    LLVMMemoryBufferRef copy =
+        LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data, object.size, "keratin");
+    return llvm_succeeded(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy),
+                          error);
+}
+
 loaded_code *code_load(bytes object, const symbol_binding *bindings, size_t count, text *error) {
     LLVMOrcLLJITRef jit;
     if (!llvm_succeeded(LLVMOrcCreateLLJIT(&jit, NULL), error)) return NULL;
     bool ok = true;
     for (size_t i = 0; i < count && ok; i++)
         ok = bind(jit, &bindings[i], error);
-    if (ok) {
-        LLVMMemoryBufferRef copy =
-            LLVMCreateMemoryBufferWithMemoryRangeCopy(object.data, object.size, "keratin");
-        ok = llvm_succeeded(LLVMOrcLLJITAddObjectFile(jit, LLVMOrcLLJITGetMainJITDylib(jit), copy),
-                            error);
-    }
+    ok = ok && code_add((loaded_code *)jit, object, error);
     if (!ok) code_free((loaded_code *)jit);
     return ok ? (loaded_code *)jit : NULL;
 }

@@ -16,6 +16,9 @@ typedef struct symbol_binding {
 /* Symbols without a binding come from the process, as libm's do. */
 loaded_code *code_load(bytes object, const symbol_binding *bindings, size_t count, text *error);
 
+/* A further object. Objects may refer to each other, and are linked by the first code_find. */
+bool code_add(loaded_code *code, bytes object, text *error);
+
 /* 0 on failure. */
 uintptr_t code_find(loaded_code *code, const char *name, text *error);
 void code_free(loaded_code *code);

@@ -1,9 +1,11 @@
 #include "codegen/machine.h"
 
 #include <llvm-c/Analysis.h>
+#include <llvm-c/BitWriter.h>
 #include <llvm-c/Object.h>
 #include <llvm-c/TargetMachine.h>
 #include <llvm-c/Transforms/PassBuilder.h>
+#include <llvm-c/blake3.h>
 #include <pthread.h>
 #include <string.h>
 
@@ -14,7 +16,15 @@ struct machine {
     const platform *system;
     LLVMTargetMachineRef llvm;
     LLVMMemoryBufferRef output;
+    bool follows_rules, is_tidy;
 };
+
+/* How LLVM is run. machine_digest covers each of these. The emitters have vectorized and unrolled
+ * already, so LLVM's optimizer would only cost time. Code that is not PIC cannot link as PIE. */
+static const char passes[] = "mem2reg,early-cse";
+static const LLVMCodeGenOptLevel effort = LLVMCodeGenLevelLess;
+static const LLVMRelocMode relocation = LLVMRelocPIC;
+static const LLVMCodeModel code_model = LLVMCodeModelDefault;
 
 #define SET_UP(name)                                                     \
     (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), \
@@ -40,19 +50,12 @@ bool llvm_succeeded(LLVMErrorRef failure, text *error) {
     return false;
 }
 
-machine *machine_open(arena *memory, const platform *system, const target *cpu, text *error) {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, set_up_llvm);
+static machine *new_machine(arena *memory, const platform *system, const target *cpu,
+                            LLVMTargetRef backend) {
     machine *m = NEW(memory, machine);
-
-    char *message = NULL;
-    LLVMTargetRef backend;
-    bool failed = LLVMGetTargetFromTriple(system->triple, &backend, &message);
-    if (!report_message(failed, message, error)) return NULL;
-
-    /* The baseline CPU: each function names its own. Code that is not PIC cannot link as PIE. */
-    m->llvm = LLVMCreateTargetMachine(backend, system->triple, "", "", LLVMCodeGenLevelLess,
-                                      LLVMRelocPIC, LLVMCodeModelDefault);
+    /* The baseline CPU: each function names its own. */
+    m->llvm =
+        LLVMCreateTargetMachine(backend, system->triple, "", "", effort, relocation, code_model);
     m->system = system;
     LLVMContextRef context = LLVMContextCreate();
     m->cg = (codegen){memory, cpu, context, LLVMModuleCreateWithNameInContext("keratin", context),
@@ -64,13 +67,28 @@ machine *machine_open(arena *memory, const platform *system, const target *cpu, 
     return m;
 }
 
+machine *machine_open(arena *memory, const platform *system, const target *cpu, text *error) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, set_up_llvm);
+    char *message = NULL;
+    LLVMTargetRef backend;
+    bool failed = LLVMGetTargetFromTriple(system->triple, &backend, &message);
+    return report_message(failed, message, error) ? new_machine(memory, system, cpu, backend)
+                                                  : NULL;
+}
+
+machine *machine_open_like(const machine *m) {
+    return new_machine(m->cg.memory, m->system, m->cg.target, LLVMGetTargetMachineTarget(m->llvm));
+}
+
 void machine_close(machine *m) {
-    if (!m) return;
+    if (!m || !m->llvm) return;
     if (m->output) LLVMDisposeMemoryBuffer(m->output);
     LLVMDisposeBuilder(m->cg.builder);
     LLVMDisposeModule(m->cg.module);
     LLVMContextDispose(m->cg.context);
     LLVMDisposeTargetMachine(m->llvm);
+    *m = (machine){0};
 }
 
 codegen *machine_codegen(machine *m) {
@@ -98,6 +116,8 @@ static void make_frames_walkable(machine *m, cg_value function) {
  * whole program. The note promises a landing pad wherever an indirect branch may go, which older
  * CPUs take as a no-op. */
 static void follow_platform_rules(machine *m) {
+    if (m->follows_rules) return;
+    m->follows_rules = true;
     bool is_elf = m->system->format == FORMAT_ELF;
     const char *backend = LLVMGetTargetName(LLVMGetTargetMachineTarget(m->llvm));
     bool has_bti = is_elf && strcmp(backend, "aarch64") == 0;
@@ -113,17 +133,44 @@ static void follow_platform_rules(machine *m) {
     }
 }
 
-bool machine_finish(machine *m, text *error) {
+digest digest_of(const bytes *pieces, size_t count) {
+    llvm_blake3_hasher hasher;
+    llvm_blake3_hasher_init(&hasher);
+    for (size_t i = 0; i < count; i++)
+        llvm_blake3_hasher_update(&hasher, pieces[i].data, pieces[i].size);
+    digest result;
+    llvm_blake3_hasher_finalize(&hasher, result.bytes, sizeof result.bytes);
+    return result;
+}
+
+/* The bitcode names the platform, and the CPU of each function. */
+digest machine_digest(machine *m) {
+    follow_platform_rules(m);
+    unsigned version[3];
+    LLVMGetVersion(&version[0], &version[1], &version[2]);
+    const unsigned settings[] = {effort, relocation, code_model};
+    LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(m->cg.module);
+    const bytes pieces[] = {{(const char *)version, sizeof version},
+                            {(const char *)settings, sizeof settings},
+                            {passes, sizeof passes},
+                            {LLVMGetBufferStart(bitcode), LLVMGetBufferSize(bitcode)}};
+    digest result = digest_of(pieces, COUNT_OF(pieces));
+    LLVMDisposeMemoryBuffer(bitcode);
+    return result;
+}
+
+static bool verify_and_tidy(machine *m, text *error) {
+    if (m->is_tidy) return true;
     follow_platform_rules(m);
     char *message = NULL;
     bool failed = LLVMVerifyModule(m->cg.module, LLVMReturnStatusAction, &message);
     if (!report_message(failed, message, error)) return false;
 
-    /* The emitters have vectorized and unrolled already; LLVM's optimizer would only cost time. */
     LLVMPassBuilderOptionsRef options = LLVMCreatePassBuilderOptions();
-    LLVMErrorRef failure = LLVMRunPasses(m->cg.module, "mem2reg,early-cse", m->llvm, options);
+    LLVMErrorRef failure = LLVMRunPasses(m->cg.module, passes, m->llvm, options);
     LLVMDisposePassBuilderOptions(options);
-    return llvm_succeeded(failure, error);
+    m->is_tidy = llvm_succeeded(failure, error);
+    return m->is_tidy;
 }
 
 /* LLVM 22 starts AArch64 text with build attributes, which Debian 12's assembler refuses. They only
@@ -139,6 +186,7 @@ static bytes without_build_attributes(bytes assembly) {
 }
 
 bytes machine_emit(machine *m, machine_output output, text *error) {
+    if (!verify_and_tidy(m, error)) return (bytes){0};
     if (m->output) LLVMDisposeMemoryBuffer(m->output);
     m->output = NULL;
     char *message = NULL;
@@ -162,6 +210,7 @@ bytes machine_emit(machine *m, machine_output output, text *error) {
 }
 
 bool machine_write_object(machine *m, const char *path, text *error) {
+    if (!verify_and_tidy(m, error)) return false;
     char *message = NULL;
     bool failed =
         LLVMTargetMachineEmitToFile(m->llvm, m->cg.module, path, LLVMObjectFile, &message);

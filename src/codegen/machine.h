@@ -12,15 +12,30 @@ typedef struct bytes {
     size_t size;
 } bytes;
 
+/* A BLAKE3 hash. */
+typedef struct digest {
+    uint8_t bytes[32];
+} digest;
+
+/* Of the pieces, laid end to end. */
+digest digest_of(const bytes *pieces, size_t count);
+
 /* Each of these appends the reason to `error` when it fails. */
 
 /* The machine lives in `memory`, but must be closed before that is freed. */
 machine *machine_open(arena *memory, const platform *system, const target *cpu, text *error);
+
+/* Another, with an empty module, which a different thread may emit. */
+machine *machine_open_like(const machine *m);
+
+/* Closing twice is fine. */
 void machine_close(machine *m);
 struct codegen *machine_codegen(machine *m);
 
-/* Verifies the module and tidies it for emission. */
-bool machine_finish(machine *m, text *error);
+/* A module's functions must be complete before any of the next three. */
+
+/* Of all that decides the object, for a module that has not been emitted. */
+digest machine_digest(machine *m);
 
 /* The output lasts until the next one, or until the machine closes. It has NULL data on failure. */
 typedef enum { EMIT_LLVM, EMIT_ASSEMBLY, EMIT_OBJECT } machine_output;

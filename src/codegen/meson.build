@@ -2,6 +2,7 @@ sources += files(
   'access.c',
   'addresses.c',
   'builder.c',
+  'cache.c',
   'calls.c',
   'convert.c',
   'data.c',
@@ -21,4 +22,5 @@ sources += files(
   'steps.c',
   'tasks.c',
   'tile.c',
+  'units.c',
 )

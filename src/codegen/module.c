@@ -100,6 +100,7 @@ static void give_name(codegen *cg, const module_plan *plan, cg_value global, cha
 
 bool emit_module(machine *m, module_plan *plan, text *error) {
     codegen *cg = machine_codegen(m);
+    units_begin(&plan->units, m);
     plan->sizes = measure(plan);
     program_functions *code = NEW_ARRAY(cg->memory, program_functions, plan->programs.count);
     for (size_t i = 0; i < plan->programs.count; i++) {
@@ -121,5 +122,5 @@ bool emit_module(machine *m, module_plan *plan, text *error) {
         if (plan->is_object) export_function(cg, plan->name, function, entry);
     }
     if (plan->is_object) export_instance_functions(cg, plan->name, descriptor);
-    return machine_finish(m, error);
+    return true;
 }

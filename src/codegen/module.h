@@ -2,7 +2,7 @@
 #ifndef CODEGEN_MODULE_H
 #define CODEGEN_MODULE_H
 
-#include "codegen/machine.h"
+#include "codegen/units.h"
 #include "loop/program.h"
 
 /* The form in which the JIT calls a function: `arguments` has the inputs, then the outputs. */
@@ -35,7 +35,7 @@ struct module_plan {
     size_t function_count;
     VECTOR(program *) programs; /* every function for the first level, then for the next */
     kt_store *store;
-    bool is_object; /* otherwise the code may hold addresses of this process */
+    bool is_object; /* otherwise the code may use addresses of this process */
     bool embeds_variables;
     const step_timer *timer;
 
@@ -48,6 +48,8 @@ struct module_plan {
     map pieces_by_address, pieces_by_contents;
     int64_t data_bytes;
     kt_rt_program sizes;
+    VECTOR(uintptr_t) host_addresses; /* what must lie at host.addresses */
+    unit_list units;                  /* for the caller to close */
 };
 
 static inline program *plan_program(const module_plan *plan, size_t level, size_t number) {

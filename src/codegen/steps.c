@@ -120,12 +120,12 @@ void emit_block(flow *f, const block *steps) {
     FOR_EACH (s, *steps) {
         void *watched = timer ? timer->watch(timer->context, f->code->p, *s) : NULL;
         cg_value started =
-            watched ? call_host(cg, (uintptr_t)timer->start, cg_int_type(cg, 64), (cg_values){0})
+            watched ? call_host(f, (uintptr_t)timer->start, cg_int_type(cg, 64), (cg_values){0})
                     : NULL;
         emit_step(f, *s);
         if (watched)
-            call_host(cg, (uintptr_t)timer->stop, NULL,
-                      VALUES(host_address(cg, (uintptr_t)watched), started));
+            call_host(f, (uintptr_t)timer->stop, NULL,
+                      VALUES(host_address(f, (uintptr_t)watched), started));
         /* LLVM's time grows faster than the length of a basic block. */
         LLVMBasicBlockRef next = cg_new_block(cg);
         cg_jump(cg, next, next);

@@ -24,7 +24,9 @@ static cg_value kernel_function(flow *f, const kernel *k, const kernel_arguments
     cg_value function = map_get(&f->code->kernels, key.items, key.count * sizeof(int64_t));
     if (function) return function;
     LLVMBasicBlockRef here = LLVMGetInsertBlock(cg->builder);
-    function = emit_kernel(cg, k, arguments, task_name(f, ir_ops[k->node->op].name));
+    unit_list *units = &f->code->plan->units;
+    const char *name = task_name(f, ir_ops[k->node->op].name);
+    function = units_add_kernel(units, emit_kernel(units_next_home(units), k, arguments, name));
     LLVMPositionBuilderAtEnd(cg->builder, here);
     map_put(cg->memory, &f->code->kernels, key.items, key.count * sizeof(int64_t), function);
     return function;

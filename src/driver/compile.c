@@ -18,6 +18,10 @@ static const char *dump_folder(void) {
     return folder && *folder ? folder : NULL;
 }
 
+bool compilation_is_dumped(void) {
+    return dump_folder() != NULL;
+}
+
 static void dump(const compilation *c, const char *name, bytes contents, text *error) {
     const char *path = text_format(c->memory, "%s/%s", dump_folder(), name);
     make_folders(c->memory, path);
@@ -169,6 +173,8 @@ static void compile(compilation *c, text *error) {
     c->plan.store = c->functions->graph->store;
     if (!c->plan.levels.count || !make_programs(c, error)) return;
     begin_stage(c, "machine code");
+    /* A dump shows all the code in one file. */
+    c->plan.units.stays_whole = c->plan.is_object || compilation_is_dumped();
     c->machine = machine_open(c->memory, c->system, c->plan.levels.items, error);
     if (c->machine && emit_module(c->machine, &c->plan, error)) c->finish(c, error);
 }
@@ -191,6 +197,7 @@ bool compilation_run(compilation *c) {
     text *error = SHORT_TEXT(sizeof c->errors->error);
     c->memory = &memory;
     compile_guarded(c, error);
+    units_close(&c->plan.units);
     machine_close(c->machine);
     FOR_EACH (g, c->graphs)
         kt_graph_free(*g);

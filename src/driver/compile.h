@@ -30,6 +30,9 @@ bool compilation_begin(compilation *c, kt_graph *graph, const kt_compile_options
 /* Compiles, calls `finish` and frees everything. False after an error. */
 bool compilation_run(compilation *c);
 
+/* Whether KERATIN_DUMP is set. */
+bool compilation_is_dumped(void);
+
 /* For `finish`: writes the module where KERATIN_DUMP asks for it. False after an error. */
 bool compilation_dump(compilation *c, text *error);
 

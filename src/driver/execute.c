@@ -33,7 +33,7 @@ static void free_plans(plan *p) {
 
 /* The cache. A plan leaves it while running, because a host function may run others. */
 
-enum { MOST_PLANS = 64, MOST_WORKSPACE_BYTES = 1 << 30 };
+enum { MOST_PLANS = 256, MOST_READY_PLANS = 64, MOST_WORKSPACE_BYTES = 1 << 30 };
 
 struct run_cache {
     plan *newest;
@@ -62,13 +62,16 @@ static plan *take_plan(struct run_cache *cache, const char *key) {
     return NULL;
 }
 
+/* Older plans give up their workspace, which is quick to get back, long before their code. */
 static void keep_plan(struct run_cache *cache, plan *p) {
     p->older = cache->newest;
     cache->newest = p;
     size_t count = 1, workspace = 0;
     for (; p->older; p = p->older, count++) {
-        if (p->older->module) workspace += kt_module_memory(p->older->module);
-        if (count == MOST_PLANS || workspace > MOST_WORKSPACE_BYTES) break;
+        kt_module *module = p->older->module;
+        workspace += kt_module_memory(module);
+        bool is_idle = module && (count >= MOST_READY_PLANS || workspace > MOST_WORKSPACE_BYTES);
+        if (count == MOST_PLANS || (is_idle && kt_module_trim(module) != KT_OK)) break;
     }
     free_plans(p->older);
     p->older = NULL;

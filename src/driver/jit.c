@@ -4,6 +4,7 @@
 
 #include "codegen/loader.h"
 #include "driver/compile.h"
+#include "driver/files.h"
 #include "driver/profile.h"
 #include "frontend/api.h"
 #include "keratin/inspect.h"
@@ -20,7 +21,10 @@ typedef struct {
 struct kt_module {
     arena memory;
     loaded_code *code;
-    kt_instance *instance;
+    const kt_rt_program *descriptor; /* NULL if the module only describes its code */
+    kt_open_options open;            /* to open it again after a trim; it holds the store */
+    kt_instance *instance;           /* NULL after a trim */
+    bool is_published_to;
     kt_communicator communicator;
     VECTOR(module_function) functions;
     profile kernels;
@@ -64,14 +68,40 @@ static bool find_functions(kt_module *m, compilation *c, text *error) {
 #define RUNTIME_BINDING(name) \
     { #name, (uintptr_t)(name) }
 
-static void load(compilation *c, text *error) {
-    loading *l = c->context;
-    kt_module *m = l->module;
-    profile_finish(&m->kernels);
-    bytes object =
-        compilation_dump(c, error) ? machine_emit(c->machine, EMIT_OBJECT, error) : (bytes){0};
-    if (!object.data) return;
+kt_status kt_set_cache_folder(kt_graph *graph, const char *folder) {
+    API_BEGIN(graph, KT_NO_TENSORS);
+    if (call.poison) return api_status(g);
+    const char *copy = folder ? arena_string(&g->memory, folder) : NULL;
+    if (folder && !copy)
+        ir_out_of_memory(g);
+    else if (folder && !*folder)
+        ir_fail(g, "the folder's name is empty; NULL turns the cache off");
+    else
+        g->cache_folder = copy;
+    return api_status(g);
+}
+
+/* Makes its parents. NULL for no cache, as after a dump, which has changed the module. */
+static const char *prepare_cache_folder(const compilation *c) {
+    const char *folder = getenv("KERATIN_CACHE");
+    if (!folder || !*folder)
+        folder = c->errors->cache_folder;
+    else if (strcmp(folder, "off") == 0)
+        folder = NULL;
+    if (!folder || compilation_is_dumped()) return NULL;
+    char *path = arena_string(c->memory, folder);
+    for (size_t end = strlen(path); end > 1 && path[end - 1] == '/'; end--)
+        path[end - 1] = '\0'; /* or the folder itself would be made, and not as a private one */
+    make_folders(c->memory, path);
+    return path;
+}
+
+static bool link_units(kt_module *m, compilation *c, text *error) {
+    const module_plan *plan = &c->plan;
+    const uintptr_t *host_addresses = arena_copy(&m->memory, plan->host_addresses.items,
+                                                 plan->host_addresses.count, sizeof(uintptr_t));
     const symbol_binding bindings[] = {
+        {"host.addresses", (uintptr_t)host_addresses},
         {"data.of.keratin", (uintptr_t)gather_data(m, &c->plan)},
         RUNTIME_BINDING(kt_rt_enter),
         RUNTIME_BINDING(kt_rt_leave),
@@ -85,20 +115,52 @@ static void load(compilation *c, text *error) {
         RUNTIME_BINDING(kt_rt_communicate),
         RUNTIME_BINDING(kt_rt_replicate),
     };
-    m->code = code_load(object, bindings, COUNT_OF(bindings), error);
-    if (!m->code || !find_functions(m, c, error)) return;
-    const char *for_perf = getenv("KERATIN_PERF");
-    if (for_perf && *for_perf) code_tell_perf(m->code, object, entry_name(c, 0));
+    const code_unit *units = plan->units.all.items;
+    m->code = code_load(units[0].object, bindings, COUNT_OF(bindings), error);
+    for (size_t i = 1; m->code && i < plan->units.all.count; i++)
+        if (!code_add(m->code, units[i].object, error)) return false;
+    return m->code != NULL;
+}
+
+static void tell_perf(const kt_module *m, const compilation *c) {
+    const char *is_wanted = getenv("KERATIN_PERF");
+    if (!is_wanted || !*is_wanted) return;
+    FOR_EACH (unit, c->plan.units.all)
+        code_tell_perf(m->code, unit->object, unit->anchor ? unit->anchor : entry_name(c, 0));
+}
+
+/* Returns the reason for a failure, or NULL. */
+static const char *open_instance(kt_module *m, kt_open_options options) {
+    const char *reason = "cannot open the module";
+    options.error = &reason;
+    m->instance = kt_rt_open(m->descriptor, &options);
+    return m->instance ? NULL : reason;
+}
+
+static void load(compilation *c, text *error) {
+    loading *l = c->context;
+    kt_module *m = l->module;
+    profile_finish(&m->kernels);
+    if (!compilation_dump(c, error) ||
+        !units_compile(&c->plan.units, prepare_cache_folder(c), error) ||
+        !link_units(m, c, error) || !find_functions(m, c, error))
+        return;
+    tell_perf(m, c);
     const kt_rt_program *descriptor =
         (const kt_rt_program *)code_find(m->code, "keratin_program", error);
     if (!descriptor) return;
     m->bytes = descriptor->workspace_bytes + descriptor->scratch_bytes + descriptor->derived_bytes;
     if (c->options.describe_only) return;
 
-    const char *reason = "cannot open the module";
-    l->open.error = &reason;
-    m->instance = kt_rt_open(descriptor, &l->open);
-    if (!m->instance) text_printf(error, "%s", reason);
+    m->descriptor = descriptor;
+    const char *reason = open_instance(m, l->open);
+    if (reason) text_printf(error, "%s", reason);
+    m->open = l->open;
+    kt_store_retain(m->open.store);
+    /* The first acts once, and the others need not outlast kt_jit. */
+    m->open.seed = 0;
+    m->open.cpu = NULL;
+    m->open.communicator = NULL;
 }
 
 /* Otherwise the code has to bring the first values of those that are missing. */
@@ -172,7 +234,12 @@ kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
                   const void *const *inputs, void *const *outputs) {
     if (!module) return KT_ERROR_ARGUMENT;
     *module->error = '\0';
-    if (!module->instance) return refuse(module, "the module only describes its code", function);
+    if (!module->descriptor) return refuse(module, "the module only describes its code", function);
+    const char *reason = module->instance ? NULL : open_instance(module, module->open);
+    if (reason) {
+        refuse(module, reason, function);
+        return KT_ERROR_MEMORY; /* nothing else has changed since it last opened */
+    }
     FOR_EACH (f, module->functions) {
         if (!function || strcmp(f->name, function) != 0) continue;
         if (f->size_count && !sizes)
@@ -188,21 +255,50 @@ kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
     return refuse(module, "the module has no such function", function);
 }
 
+static bool is_trimmed(const kt_module *m) {
+    return m->descriptor && !m->instance;
+}
+
 const char *kt_module_error(const kt_module *module) {
     if (!module) return "the module is NULL";
-    return *module->error ? module->error : kt_instance_error(module->instance);
+    if (*module->error) return module->error;
+    return is_trimmed(module) ? NULL : kt_instance_error(module->instance);
 }
 
 kt_store *kt_module_store(const kt_module *module) {
-    return module ? kt_instance_store(module->instance) : NULL;
+    if (!module) return NULL;
+    return is_trimmed(module) ? module->open.store : kt_instance_store(module->instance);
 }
 
 kt_status kt_module_publish(kt_module *module, const kt_store *variables) {
-    return kt_instance_publish(module ? module->instance : NULL, variables);
+    kt_status status = kt_instance_publish(module ? module->instance : NULL, variables);
+    if (module && status == KT_OK) module->is_published_to = true;
+    return status;
 }
 
 size_t kt_module_memory(const kt_module *module) {
     return module ? module->bytes : 0;
+}
+
+/* Why a new instance could not take the place of the present one, or NULL. */
+static const char *trim_refusal(const kt_module *m) {
+    if (m->open.memory) return "it lies in the caller's memory";
+    if (m->is_published_to) return "it holds published variables";
+    FOR_EACH (f, m->functions)
+        if (f->communicates) return "it communicates with other ranks";
+    return NULL;
+}
+
+kt_status kt_module_trim(kt_module *module) {
+    if (!module) return KT_ERROR_ARGUMENT;
+    const char *reason = trim_refusal(module);
+    if (reason) {
+        snprintf(module->error, sizeof module->error, "cannot trim the module: %s", reason);
+        return KT_ERROR_ARGUMENT;
+    }
+    kt_rt_close(module->instance);
+    module->instance = NULL;
+    return KT_OK;
 }
 
 bool kt_module_profile(const kt_module *module, size_t index, kt_kernel_profile *line) {
@@ -216,6 +312,7 @@ const char *kt_module_dot(const kt_module *module) {
 void kt_module_free(kt_module *module) {
     if (!module) return;
     kt_rt_close(module->instance);
+    kt_store_release(module->open.store);
     code_free(module->code);
     arena_free(&module->memory);
     free(module);

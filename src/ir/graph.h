@@ -130,6 +130,7 @@ struct kt_graph {
 
     struct frontend *frontend; /* settings and registries, made on first use in `memory` */
     struct run_cache *run_cache;
+    const char *cache_folder; /* of compiled code, or NULL */
     VECTOR(struct ir_cleanup {
         void (*run)(void *);
         void *context;

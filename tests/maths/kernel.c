@@ -24,7 +24,6 @@ kernel kernel_compile(const target *cpu, emitter *emit, kt_dtype dtype, unsigned
     machine *m = machine_open(&memory, platform_find(NULL, error), cpu, error);
     cr_assert(m, "%s", text_string(error));
     emit_loop(machine_codegen(m), emit, dtype, lanes);
-    cr_assert(machine_finish(m, error), "%s", text_string(error));
     bytes object = machine_emit(m, EMIT_OBJECT, error);
     const symbol_binding libm[] = {{"sin", (uintptr_t)remembered_sin},
                                    {"cos", (uintptr_t)remembered_cos}};

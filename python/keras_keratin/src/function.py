@@ -17,10 +17,32 @@ from keras_keratin.src.variable import Variable
 from keratin.extend import Array, new_lock
 
 P = ParamSpec("P")
-_CACHED_SHAPES = 32
+# A workspace is large and quick to get back. Code is small and slow to get back.
+_SHAPES_WITH_WORKSPACE, _SHAPES_WITH_CODE = 32, 512
 _ARRAYS = Tensor | np.ndarray | np.generic
 _Input: TypeAlias = Tensor | Array
 _Compiled: TypeAlias = tuple[Program, Callable[[list[Tensor]], Any]]
+
+
+class _Programs:
+    """The programs that were used last. In each dict the most recent comes last."""
+
+    def __init__(self) -> None:
+        self._ready: dict[Hashable, _Compiled] = {}
+        self._trimmed: dict[Hashable, _Compiled] = {}
+
+    def take(self, key: Hashable) -> _Compiled | None:
+        return self._ready.pop(key, None) or self._trimmed.pop(key, None)
+
+    def keep(self, key: Hashable, entry: _Compiled) -> None:
+        self._ready[key] = entry
+        if len(self._ready) > _SHAPES_WITH_WORKSPACE:
+            oldest = next(iter(self._ready))
+            program, pack = self._ready.pop(oldest)
+            if program.trim():
+                self._trimmed[oldest] = program, pack
+        if len(self._ready) + len(self._trimmed) > _SHAPES_WITH_CODE:
+            del self._trimmed[next(iter(self._trimmed))]
 
 
 def function(body: Callable[P, Any], *, fast_math: bool = False) -> Callable[P, Any]:
@@ -30,7 +52,7 @@ def function(body: Callable[P, Any], *, fast_math: bool = False) -> Callable[P, 
     a new value of it compiles again. The Python code runs only then. `fast_math` allows faster
     algorithms that are less exact. Inside another compiled function, that one's setting counts.
     """
-    programs: dict[Hashable, _Compiled] = {}
+    programs = _Programs()
     lock = new_lock()
 
     def compile_for(arguments: Any, types: list[_Input]) -> _Compiled:
@@ -56,11 +78,9 @@ def function(body: Callable[P, Any], *, fast_math: bool = False) -> Callable[P, 
             return body(*args, **kwargs)
         inputs: list[_Input] = []
         key = _describe(args, inputs), _describe(kwargs, inputs) if kwargs else None
-        with lock:  # the most recent comes last
-            entry = programs.pop(key) if key in programs else compile_for((args, kwargs), inputs)
-            programs[key] = entry
-            if len(programs) > _CACHED_SHAPES:
-                del programs[next(iter(programs))]
+        with lock:
+            entry = programs.take(key) or compile_for((args, kwargs), inputs)
+            programs.keep(key, entry)
         program, pack = entry
         return pack(program(inputs))
 

@@ -26,6 +26,10 @@ class Program:
     def _run(self, arrays: list[Array]) -> list[Tensor]:
         return [Tensor(np.asarray(array)) for array in self.function.run(arrays)]
 
+    def trim(self) -> bool:
+        """Frees what the next call can quickly get back, and says whether it could."""
+        return True
+
     def compiled(self) -> "Program":
         """The same program, for calling many times."""
         if os.environ.get("KERATIN_EVAL") == "interpreter":
@@ -43,3 +47,6 @@ class _CompiledProgram(Program):
 
     def _run(self, arrays: list[Array]) -> list[Tensor]:
         return [*map(Tensor, self._module(arrays))]
+
+    def trim(self) -> bool:
+        return self._module.trim()
