@@ -191,6 +191,25 @@ static kt_tensor *simplified_cast(ir_rewriter *r, kt_tensor *x, kt_dtype dtype) 
     return simplified(r, (kt_tensor){.op = OP_cast, .type.dtype = dtype, .inputs = KT_LIST(x)});
 }
 
+/* A running sum of ones only counts. Keras makes its causal masks so, and as an iota they need no
+ * memory. */
+static kt_tensor *count_by_iota(ir_rewriter *r, kt_tensor *node) {
+    if (node->op != OP_cumulative || ir_single(node->cumulative.combiner) != OP_add ||
+        !is_everywhere(ir_input(node, 0), 1))
+        return NULL;
+    int axis = (int)ir_single(node->cumulative.axis);
+    ir_type counts = node->type;
+    counts.dtype = KT_I32;
+    const int64_t exact_in_f32 = 1 << 24;
+    if (dim_highest(&r->g->dims, counts.dims[axis]) > exact_in_f32) return NULL;
+    kt_tensor *one =
+        simplified_view(r, OP_broadcast, merged(r, ir_number(r->g, KT_I32, 1)), &counts);
+    kt_tensor next = {.op = OP_add, .inputs = KT_LIST(merged(r, ir_iota(r->g, counts, axis)), one)};
+    return simplified(r, (kt_tensor){.op = OP_cast,
+                                     .type.dtype = node->type.dtype,
+                                     .inputs = KT_LIST(simplified(r, next))});
+}
+
 /* A scatter's kernel keeps its totals in its result, where f16 would round at every update. */
 static kt_tensor *widen_scatter(ir_rewriter *r, kt_tensor *node) {
     if (node->op != OP_scatter || !dtype_is_half(node->type.dtype)) return NULL;
@@ -206,16 +225,9 @@ static kt_tensor *widen_scatter(ir_rewriter *r, kt_tensor *node) {
 
 kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
     static simplify_rule *const rules[] = {
-        evaluate_constants,
-        drop_identities,
-        compute_before_broadcast,
-        merge_views,
-        merge_transposes,
-        sink_transposes,
-        drop_trivial_reductions,
-        drop_empty_padding,
-        widen_scatter,
-        concatenate_disjoint_terms,
+        evaluate_constants, drop_identities, compute_before_broadcast,   merge_views,
+        merge_transposes,   sink_transposes, drop_trivial_reductions,    drop_empty_padding,
+        count_by_iota,      widen_scatter,   concatenate_disjoint_terms,
     };
     kt_tensor *node = ir_add(r->g, draft);
     for (size_t i = 0; i < COUNT_OF(rules) && !node->is_poison; i++) {

@@ -27,6 +27,14 @@ static kt_tensor *spelled_out(kt_tensor *query, kt_tensor *key, kt_tensor *value
     return heads_first(kt_matmul(kt_softmax(kt_add(scores, mask), NULL), heads_first(value)));
 }
 
+/* Keras counts rows and columns by running sums of ones. */
+static kt_tensor *masked_by_counts(kt_tensor *query, kt_tensor *key, kt_tensor *value) {
+    kt_dim length = kt_tensor_shape(query).items[1];
+    kt_tensor *ones = kt_full(kt_tensor_graph(query), KT_I32, KT_SHAPE(length, length), 1);
+    kt_tensor *mask = kt_greater_equal(kt_cumsum(ones, KT_AXIS(0)), kt_cumsum(ones, KT_AXIS(1)));
+    return kt_dot_product_attention(query, key, value, KT_ATTENTION(.mask = mask));
+}
+
 /* The output, and with `trains` the three gradients. */
 static kt_list layers(attention *attend, kt_list inputs, bool trains, kt_tensor *room[4]) {
     kt_tensor *y = inputs.items[0];
@@ -69,6 +77,7 @@ static void expect_linear_memory(attention *attend, bool is_open, int64_t key_he
 Test(attention_blocks, inference_takes_linear_memory) {
     expect_linear_memory(causal, true, 2, false);
     expect_linear_memory(spelled_out, false, 4, false);
+    expect_linear_memory(masked_by_counts, false, 4, false);
 }
 
 Test(attention_blocks, training_takes_linear_memory) {
@@ -113,7 +122,10 @@ Test(attention_blocks, shared_keys_sum_their_gradients_over_ragged_blocks) {
 }
 
 Test(attention_blocks, one_head_is_shared_among_tasks) {
-    kt_module *module = compile(spelled_out, 600, true, 1, 1, true);
-    expect_interpreted_values(module, spelled_out, 201, 1, 1);
-    kt_module_free(module);
+    attention *const forms[] = {spelled_out, masked_by_counts};
+    for (size_t i = 0; i < 2; i++) {
+        kt_module *module = compile(forms[i], 600, true, 1, 1, true);
+        expect_interpreted_values(module, forms[i], 201, 1, 1);
+        kt_module_free(module);
+    }
 }
