@@ -94,8 +94,8 @@ typedef struct kt_compile_options {
     /* Non-zero: allow faster algorithms whose results differ by more than the order of a sum. */
     int64_t fast_math;
 
-    /* The most bytes that a call of any one function may work in, on one thread; default: no limit.
-     * Values are computed again until it fits, and results keep their bits. */
+    /* The most bytes that an instance may hold beside its variables, on one thread; default: no
+     * limit. Values are computed again until it fits, and results keep their bits. */
     int64_t memory_budget;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)

@@ -42,7 +42,7 @@ static const option options[] = {
     {"fast-math", 0, NULL, ALL, FLAG, FIELD(fast_math),
      "allow faster algorithms that are less exact"},
     {"memory-budget", 0, "BYTES", ALL, BYTES, FIELD(memory_budget),
-     "recompute until a call fits in so much, as 64M"},
+     "recompute until it fits in so much, such as 64M"},
     {"shared", 0, NULL, COMPILE, FLAG, FIELD(shared), "also link a shared library"},
     {"emit", 0, "llvm|asm", COMPILE, EMIT, 0, "write NAME.ll or NAME.s in place of NAME.o"},
     {"self-test", 0, NULL, COMPILE, FLAG, FIELD(self_test),

@@ -146,6 +146,27 @@ static const pass_observer *new_observer(const compilation *c, const char *funct
     return arena_copy(c->memory, &observer, 1, sizeof observer);
 }
 
+/* The budget is for all that NAME_MEMORY_BYTES(1) counts, and so for the instance's tables too. */
+static bool recompute(const compilation *c, text *error) {
+    int64_t budget = c->options.memory_budget;
+    if (!budget) {
+        recompute_scopes(c->plan.programs.items, c->plan.programs.count);
+        return true;
+    }
+    kt_rt_program empty = {.function_count = (int64_t)c->function_count,
+                           .variable_count = (int64_t)kt_store_count(c->plan.store)};
+    int64_t tables = (int64_t)kt_rt_memory_bytes(&empty, 1);
+    int64_t needed =
+        tables + recompute_within(c->plan.programs.items, c->plan.programs.count, c->function_count,
+                                  MIN(budget, DIM_LIMIT / 2) - tables);
+    if (needed > budget)
+        text_printf(error,
+                    "it does not fit in a memory budget of %" PRId64
+                    " bytes; the least that recomputing reached is %" PRId64,
+                    budget, needed);
+    return needed <= budget;
+}
+
 static bool make_programs(compilation *c, text *error) {
     VECTOR(const pass_observer *) observers = {0};
     FOR_EACH (cpu, c->plan.levels) {
@@ -162,6 +183,11 @@ static bool make_programs(compilation *c, text *error) {
     lay_out_weights(c->plan.programs.items, c->plan.programs.count);
     for (size_t i = 0; i < c->plan.programs.count; i++) {
         run_late_passes(c->plan.programs.items[i], observers.items[i]);
+        if (!succeeded(&c->plan.programs.items[i]->function, error)) return false;
+    }
+    if (!recompute(c, error)) return false;
+    for (size_t i = 0; i < c->plan.programs.count; i++) {
+        run_last_passes(c->plan.programs.items[i], observers.items[i]);
         if (!succeeded(&c->plan.programs.items[i]->function, error)) return false;
     }
     return true;

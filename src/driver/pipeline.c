@@ -39,15 +39,14 @@ static const program_pass early_passes[] = {
 /* Between these two lists, lay_out_weights sees all the programs of a module at once. */
 
 static const program_pass late_passes[] = {
-    {"commit", order_commits},
-    {"chain", chain_kernels},
-    {"split", split_reductions},
-    {"tile", tile_kernels},
-    {"hoist-packing", hoist_invariants},
-    {"threads", assign_threads},
-    {"recompute", recompute_values},
-    {"memory", plan_memory},
+    {"commit", order_commits},           {"chain", chain_kernels},
+    {"split", split_reductions},         {"tile", tile_kernels},
+    {"hoist-packing", hoist_invariants}, {"threads", assign_threads},
 };
+
+/* So does the recompute pass, between those and these. */
+
+static const program_pass last_passes[] = {{"memory", plan_memory}};
 
 /* No machine holds such a tensor, and the passes count bytes and offsets without further checks. */
 static void refuse_huge(kt_graph *g, kt_list nodes) {
@@ -110,8 +109,15 @@ bool run_late_passes(program *p, const pass_observer *observer) {
            run_all(p, late_passes, COUNT_OF(late_passes), observer);
 }
 
+bool run_last_passes(program *p, const pass_observer *observer) {
+    return has_passed(p, "recompute", observer) &&
+           run_all(p, last_passes, COUNT_OF(last_passes), observer);
+}
+
 program *run_passes(arena *memory, ir_function function, const target *cpu) {
     program *p = run_early_passes(memory, function, cpu, NULL);
     if (p) lay_out_weights(&p, 1);
-    return p && run_late_passes(p, NULL) ? p : NULL;
+    if (!p || !run_late_passes(p, NULL)) return NULL;
+    recompute_scopes(&p, 1);
+    return run_last_passes(p, NULL) ? p : NULL;
 }

@@ -11,10 +11,12 @@ typedef struct pass_observer {
 } pass_observer;
 
 /* These give NULL or false after an error, which the function's graph has. `observer` may be NULL.
- * Between the two, call lay_out_weights on all the programs that share their variables. */
+ * After the first, call lay_out_weights on all the programs that share their variables, and after
+ * the second, recompute_scopes or recompute_within. */
 program *run_early_passes(arena *memory, ir_function function, const target *cpu,
                           const pass_observer *observer);
 bool run_late_passes(program *p, const pass_observer *observer);
+bool run_last_passes(program *p, const pass_observer *observer);
 
 /* All of that, for a module of one function at one level. */
 program *run_passes(arena *memory, ir_function function, const target *cpu);

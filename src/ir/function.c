@@ -166,7 +166,6 @@ ir_function ir_specialize_for(kt_graph *into, const ir_function *source,
     s.copy.graph = into;
     s.copy.updates = KT_NO_TENSORS;
     s.copy.fast_math = options->fast_math != 0;
-    s.copy.memory_budget = options->memory_budget;
     into->communicator = source->graph->communicator;
     if (!arena_run(specialize, &s)) ir_out_of_memory(into);
     if (ir_failed(into)) {

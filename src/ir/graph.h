@@ -99,8 +99,7 @@ typedef struct ir_function {
     bool training;
     size_t state_count; /* so many of the last results are the next values of the last parameters */
 
-    bool fast_math;        /* set by specializing, from the options */
-    int64_t memory_budget; /* likewise; 0: none */
+    bool fast_math; /* set by specializing, from the options */
 
     /* Set by specializing, for a function that the ranks of a job call together. */
     uint64_t fingerprint; /* 0 for any other */

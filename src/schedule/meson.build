@@ -13,6 +13,7 @@ sources += files(
   'recompute/build.c',
   'recompute/choose.c',
   'recompute/order.c',
+  'recompute/search.c',
   'recompute/units.c',
   'rows.c',
   'split.c',

@@ -43,8 +43,14 @@ void tile_kernels(program *p);
 /* Marks the loops that threads share. */
 void assign_threads(program *p);
 
-/* Computes values again in place of keeping them, for recompute scopes and the memory budget. */
-void recompute_values(program *p);
+/* Computes the values inside recompute scopes again, in place of keeping them. */
+void recompute_scopes(program *const *programs, size_t count);
+
+/* The same, and as many more as it takes to fit an instance's workspace, derived buffers and one
+ * thread's scratch memory in `budget`. The programs are a module's, level by level. Returns the
+ * budget, or more if that is the least that it reached. */
+int64_t recompute_within(program *const *programs, size_t count, size_t function_count,
+                         int64_t budget);
 
 /* Gives each buffer an offset. */
 void plan_memory(program *p);

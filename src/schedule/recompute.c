@@ -8,163 +8,106 @@
  *                                             dw = h(b, dy)
  *
  * It copies and moves steps that are tiled already, so every sum keeps its order, and the results
- * their bits. A plan says how hard to try. This file tries some plans and measures each with the
- * memory pass; recompute/ carries one out. */
-#include <inttypes.h>
-
+ * their bits. A plan says how hard to try. recompute/search.c measures some plans for each program,
+ * and this file picks those with which the programs fit in one instance. */
 #include "schedule/passes.h"
-#include "schedule/recompute/runs.h"
-
-enum {
-    MOST_SCOPE_DEPTHS = 4, /* that are tried [none] */
-    MOST_FUTILE_PLANS = 3, /* in a row, that lower the limit but not the memory [none] */
-    REFINEMENTS = 3,       /* halvings between a limit that fits and one that does not [none] */
-};
-
-/* From each limit to the next. [none] */
-static const double limit_ratio = 3.0 / 4;
-
-/* Of the plain program's memory, for a plan's most_idle. [none] */
-static const double idle_shares[] = {1.0 / 16, 1.0 / 128};
+#include "schedule/recompute/search.h"
 
 typedef struct {
-    recompute_plan plan;
-    bool is_plain; /* the program stays as it is */
-    int64_t bytes;
-    double work;
-} outcome;
+    search *items;
+    size_t count;
+} search_list;
 
+/* An instance has one workspace and one scratch memory, each as large as any program needs. */
 typedef struct {
-    program *p;
-    int64_t budget; /* 0: none */
-    outcome best;
-} search;
+    int64_t workspace_bytes, scratch_bytes;
+} division;
 
-static block rebuild_block(program *p, const block *old, const recompute_plan *plan, bool is_body) {
-    block steps = {0};
-    FOR_EACH (item, *old) {
-        step *s = arena_copy(p->memory, *item, 1, sizeof(step));
-        for (int i = 0; i < 2 && !s->is_on_worker; i++)
-            if (s->blocks[i].count) s->blocks[i] = rebuild_block(p, &s->blocks[i], plan, false);
-        PUSH(p->memory, steps, s);
+/* NULL if none fits. */
+static const outcome *cheapest_within(const search *s, division room) {
+    const outcome *best = NULL;
+    FOR_EACH (o, s->outcomes) {
+        if (o->workspace_bytes > room.workspace_bytes || o->scratch_bytes > room.scratch_bytes)
+            continue;
+        if (o == s->outcomes.items) return o;
+        if (!best || o->work < best->work) best = o;
     }
-    flat_block flat = flatten_block(p, &steps, is_body);
-    order_for_memory(&flat);
-    return build_steps(p, choose_runs(&flat, plan), plan);
+    return best;
 }
 
-/* Measuring */
-
-typedef struct {
-    const program *p;
-    outcome *result;
-} measurement;
-
-static void measure_in(arena *scratch, void *context) {
-    const measurement *m = context;
-    program trial = *m->p;
-    trial.memory = scratch;
-    trial.buffers.capacity = trial.buffers.count; /* so that it grows in the scratch arena */
-    if (!m->result->is_plain)
-        trial.body = rebuild_block(&trial, &trial.body, &m->result->plan, true);
-
-    buffer *unplanned = NEW_ARRAY(scratch, buffer, m->p->buffers.count);
-    FOR_EACH (b, m->p->buffers)
-        unplanned[(*b)->id] = **b;
-    plan_memory(&trial);
-    FOR_EACH (b, m->p->buffers)
-        **b = unplanned[(*b)->id];
-    m->result->bytes = trial.workspace_bytes + trial.scratch_bytes;
-    m->result->work = step_work(&trial, &(step){.blocks = {trial.body}});
+static int64_t least_workspace(search_list searches, int64_t scratch_bytes) {
+    int64_t most = 0;
+    FOR_EACH (s, searches) {
+        int64_t least = NO_LIMIT;
+        FOR_EACH (o, s->outcomes)
+            if (o->scratch_bytes <= scratch_bytes) least = MIN(least, o->workspace_bytes);
+        most = MAX(most, least);
+    }
+    return most;
 }
 
-static outcome measure(const program *p, outcome result) {
-    if (!arena_run(measure_in, &(measurement){p, &result})) longjmp(*p->memory->escape, 1);
-    return result;
+static double work_within(search_list searches, division room) {
+    double work = 0;
+    FOR_EACH (s, searches)
+        work += cheapest_within(s, room)->work;
+    return work;
 }
 
-/* Searching */
-
-static bool fits(const search *s, const outcome *o) {
-    return o->bytes <= s->budget;
+static int64_t total_of(division d) {
+    return d.workspace_bytes + d.scratch_bytes;
 }
 
-/* The best plan is the one with the least work that fits, or else the one with the least memory. */
-static outcome try_plan(search *s, recompute_plan plan) {
-    outcome o = measure(s->p, (outcome){plan});
-    bool is_better =
-        fits(s, &s->best) ? fits(s, &o) && o.work < s->best.work : o.bytes < s->best.bytes;
-    if (is_better) s->best = o;
-    return o;
-}
-
-static size_t deepest_scope(const block *steps) {
-    size_t depth = 0;
-    FOR_EACH (s, *steps) {
-        depth = MAX(depth, (*s)->node->recompute.scopes.count);
-        for (int i = 0; i < 2; i++) {
-            size_t inner = deepest_scope(&(*s)->blocks[i]);
-            depth = MAX(depth, inner);
+/* The division of `room` with the least work, or else the smallest that the programs fit in. */
+static division divide(search_list searches, int64_t room) {
+    division best = {NO_LIMIT};
+    FOR_EACH (s, searches) {
+        FOR_EACH (o, s->outcomes) {
+            division d = {least_workspace(searches, o->scratch_bytes), o->scratch_bytes};
+            d.workspace_bytes = MAX(d.workspace_bytes, room - d.scratch_bytes);
+            if (d.workspace_bytes == NO_LIMIT || total_of(d) > total_of(best)) continue;
+            if (total_of(d) < total_of(best) ||
+                work_within(searches, d) < work_within(searches, best))
+                best = d;
         }
     }
-    return depth;
+    return best;
 }
 
-/* Keras puts a scope around every layer, and around those that hold layers. Some depth among them
- * keeps the least. */
-static void follow_scopes(search *s, size_t deepest, int64_t plain_bytes) {
-    for (size_t i = 1; i <= MIN(deepest, MOST_SCOPE_DEPTHS); i++) {
-        size_t depth = i == MOST_SCOPE_DEPTHS ? deepest : i;
-        try_plan(s, (recompute_plan){depth, NO_LIMIT, NO_LIMIT});
-        for (size_t j = 0; j < COUNT_OF(idle_shares); j++)
-            try_plan(s, (recompute_plan){depth, NO_LIMIT,
-                                         (int64_t)((double)plain_bytes * idle_shares[j])});
+/* An instance has room for the derived buffers of every function, at whichever level it picks. */
+static int64_t derived_bytes(search_list searches, size_t function_count) {
+    int64_t most = 0, level = 0;
+    for (size_t i = 0; i < searches.count; i++) {
+        level =
+            (i % function_count ? level : 0) + searches.items[i].outcomes.items[0].derived_bytes;
+        most = MAX(most, level);
     }
+    return most;
 }
 
-/* The limits do not depend on the budget, so the least that one search reaches, the next does too.
- */
-static void lower_limit(search *s, recompute_plan plan) {
-    outcome last = try_plan(s, plan);
-    int64_t least = last.bytes, too_high = last.bytes;
-    for (int futile = 0; !fits(s, &last) && futile < MOST_FUTILE_PLANS;) {
-        too_high = MIN(plan.most_live, too_high);
-        plan.most_live = (int64_t)((double)too_high * limit_ratio);
-        last = try_plan(s, plan);
-        futile = last.bytes < least ? 0 : futile + 1;
-        least = MIN(least, last.bytes);
+void recompute_scopes(program *const *programs, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        carry_out(programs[i], follow_scopes(programs[i], false).outcomes.items);
+}
+
+int64_t recompute_within(program *const *programs, size_t count, size_t function_count,
+                         int64_t budget) {
+    search_list searches = {NEW_ARRAY(programs[0]->memory, search, count), count};
+    for (size_t i = 0; i < count; i++)
+        searches.items[i] = follow_scopes(programs[i], true);
+    int64_t derived = derived_bytes(searches, function_count), room = budget - derived;
+    FOR_EACH (s, searches)
+        search_within(s, room);
+    division chosen = divide(searches, room);
+
+    /* The full searches do not depend on the budget, so the least that they reach is one that
+     * holds.
+     */
+    if (total_of(chosen) > room) {
+        FOR_EACH (s, searches)
+            search_within(s, 0);
+        chosen = divide(searches, room);
     }
-    if (!fits(s, &last) || plan.most_live == NO_LIMIT) return;
-    int64_t low_enough = plan.most_live;
-    for (int i = 0; i < REFINEMENTS; i++) {
-        plan.most_live = low_enough + (too_high - low_enough) / 2;
-        last = try_plan(s, plan);
-        *(fits(s, &last) ? &low_enough : &too_high) = plan.most_live;
-    }
-}
-
-static void meet_budget(search *s, int64_t plain_bytes) {
-    size_t depth = s->best.plan.scope_depth;
-    lower_limit(s, (recompute_plan){depth, NO_LIMIT, NO_LIMIT});
-    for (size_t i = 0; i < COUNT_OF(idle_shares); i++)
-        lower_limit(
-            s, (recompute_plan){depth, NO_LIMIT, (int64_t)((double)plain_bytes * idle_shares[i])});
-    if (!fits(s, &s->best))
-        ir_fail(s->p->function.graph,
-                "it does not fit in a memory budget of %" PRId64
-                " bytes; the least that recomputing reached is %" PRId64,
-                s->budget, s->best.bytes);
-}
-
-void recompute_values(program *p) {
-    size_t deepest = deepest_scope(&p->body);
-    int64_t budget = p->function.memory_budget;
-    if (!deepest && !budget) return;
-    outcome plain = measure(p, (outcome){.is_plain = true});
-    search s = {p, .best = plain};
-    follow_scopes(&s, deepest, plain.bytes);
-    s.budget = budget;
-    if (budget && !fits(&s, &s.best)) meet_budget(&s, plain.bytes);
-    if (!s.best.is_plain && !ir_failed(p->function.graph))
-        p->body = rebuild_block(p, &p->body, &s.best.plan, true);
+    FOR_EACH (s, searches)
+        if (total_of(chosen) <= room) carry_out(s->p, cheapest_within(s, chosen));
+    return total_of(chosen) + derived;
 }

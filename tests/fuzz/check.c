@@ -275,18 +275,17 @@ static kt_status enter_module(runner *r, void *const *arguments) {
                    arguments + r->call->input_count);
 }
 
-/* A budget that is too low fails with the least that would do, for one function at a time. */
+/* A budget that is too low fails with the least that would do. */
 static kt_module *compile_natively(const trial *t, kt_graph *errors, kt_compile_options options) {
     static const char before_least[] = "recomputing reached is ";
     options.memory_budget = t->budget_factor > 0;
-    for (size_t tries = 0;; tries++) {
-        kt_module *module = driver_jit(errors, t->functions, t->function_count, &options);
-        const char *least = module ? NULL : strstr(kt_graph_error(errors), before_least);
-        if (!least || tries == t->function_count) return module;
-        options.memory_budget =
-            (int64_t)(strtod(least + strlen(before_least), NULL) * t->budget_factor);
-        kt_graph_clear_error(errors);
-    }
+    kt_module *module = driver_jit(errors, t->functions, t->function_count, &options);
+    const char *least = module ? NULL : strstr(kt_graph_error(errors), before_least);
+    if (!least) return module;
+    options.memory_budget =
+        (int64_t)(strtod(least + strlen(before_least), NULL) * t->budget_factor);
+    kt_graph_clear_error(errors);
+    return driver_jit(errors, t->functions, t->function_count, &options);
 }
 
 static void check_cpu(trial *t, const char *cpu) {

@@ -73,7 +73,7 @@ def test_rematerializing_saves_memory_and_keeps_the_bits(way, plain, tmp_path):
 
 def test_export_takes_a_budget(plain, tmp_path):
     model = network("plain")
-    assert exported_bytes(model, tmp_path, memory_budget=plain[0] // 3) < plain[0] * 0.5
+    assert exported_bytes(model, tmp_path, memory_budget=plain[0] // 3) <= plain[0] // 3
     with pytest.raises(keratin.Error, match="memory budget of 100 bytes"):
         exported_bytes(model, tmp_path, memory_budget=100)
 

@@ -234,18 +234,19 @@ Test(recompute, a_budget_is_met) {
 }
 
 Test(recompute, a_budget_that_is_met_already_costs_nothing) {
-    expect_budget_to_hold((model){perceptron, 2, KT_SHAPE(64, 16)}, 1, 1);
+    model m = {perceptron, 2, KT_SHAPE(64, 16)};
+    expect_trade(train(build(m), 0), train(build(m), INT64_MAX), 1, 1);
 }
 
 Test(recompute, a_budget_out_of_reach_names_one_within) {
     model m = {perceptron, 8, KT_SHAPE(256, 16)};
     cr_assert_null(kt_jit(build(m), KT_COMPILE(.memory_budget = 1000)));
     int64_t least = strtoll(strrchr(kt_graph_error(g), ' '), NULL, 10);
-    expect_error(g, "'step': it does not fit in a memory budget of 1000 bytes; the least");
+    expect_error(g, "it does not fit in a memory budget of 1000 bytes; the least");
     cr_expect_null(kt_jit(g, KT_COMPILE(.memory_budget = least - 1)));
     expect_error(g, "does not fit");
     trained lean = train(g, least);
-    cr_expect_eq(lean.bytes, (double)least);
+    cr_expect_leq(lean.bytes, (double)least);
     expect_trade(train(build(m), 0), lean, 0.4, 4);
 }
 
