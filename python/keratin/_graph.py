@@ -36,8 +36,8 @@ class Graph:
 
     communicator: ClassVar[CData | None] = None  # of this process, once it has joined a job
 
-    def __init__(self) -> None:
-        handle = lib.kt_graph_new()
+    def __init__(self, store: CData | None = None) -> None:
+        handle = lib.kt_graph_new_with_store(store) if store else lib.kt_graph_new()
         if not handle:
             raise MemoryError
         self.handle = owned(handle, lib.kt_graph_free)

@@ -20,7 +20,7 @@ from keratin._graph import Error, Graph
 from keratin._library import CData, ffi, lib, owned, text_of
 from keratin._locks import new_lock
 
-_MOST_PROGRAMS = 16
+_PROGRAMS_WITH_WORKSPACE, _PROGRAMS_WITH_CODE = 16, 64
 
 
 class _NeedsConstant(Error):
@@ -41,9 +41,14 @@ class _Program:
     """A model, compiled for the shapes of some inputs and for the values of the constants."""
 
     def __init__(
-        self, model: bytes, inputs: dict[str, Array], constants: set[str], fast_math: bool
+        self,
+        model: bytes,
+        weights: CData,
+        inputs: dict[str, Array],
+        constants: set[str],
+        fast_math: bool,
     ) -> None:
-        self._graph = graph = Graph()
+        self._graph = graph = Graph(weights)
         kept, given = [], []
         for name, array in inputs.items():
             dtype = lib.kt_standardize_dtype(graph.handle, array.dtype.name.encode())
@@ -61,6 +66,10 @@ class _Program:
             raise _NeedsConstant(text_of(needed[0]))
         graph.raise_failure()
         self._module = owned(call("jit", fast_math=fast_math, graph=graph), lib.kt_module_free)
+
+    def trim(self) -> None:
+        """Frees the workspace until the next run."""
+        lib.kt_module_trim(self._module)
 
     def run(self, inputs: dict[str, Array]) -> list[Array]:
         model = self._model
@@ -80,6 +89,7 @@ class KeratinRep(base.BackendRep):
         self._bytes = model.SerializeToString()
         self._required = [x.name for x in model.graph.input if x.name not in stored]
         self._outputs = base.namedtupledict("Outputs", [y.name for y in model.graph.output])
+        self._weights = owned(lib.kt_store_new(), lib.kt_store_release)  # for all its programs
         self._constants: set[str] = set()
         self._programs: OrderedDict[Hashable, _Program] = OrderedDict()
         self._lock = new_lock()
@@ -103,13 +113,15 @@ class KeratinRep(base.BackendRep):
         )
         try:
             program = self._programs.pop(key, None) or _Program(
-                self._bytes, inputs, self._constants, self._fast_math
+                self._bytes, self._weights, inputs, self._constants, self._fast_math
             )
         except _NeedsConstant as needed:
             self._constants.add(needed.args[0])
             return self._program_for(inputs)
         self._programs[key] = program
-        if len(self._programs) > _MOST_PROGRAMS:
+        if len(self._programs) > _PROGRAMS_WITH_WORKSPACE:
+            [*self._programs.values()][-1 - _PROGRAMS_WITH_WORKSPACE].trim()
+        if len(self._programs) > _PROGRAMS_WITH_CODE:
             self._programs.popitem(last=False)
         return program
 

@@ -18,7 +18,7 @@ from keratin.extend import Array, new_lock
 
 P = ParamSpec("P")
 # A workspace is large and quick to get back. Code is small and slow to get back.
-_SHAPES_WITH_WORKSPACE, _SHAPES_WITH_CODE = 32, 512
+_SHAPES_WITH_WORKSPACE, _SHAPES_WITH_CODE = 32, 256
 _ARRAYS = Tensor | np.ndarray | np.generic
 _Input: TypeAlias = Tensor | Array
 _Compiled: TypeAlias = tuple[Program, Callable[[list[Tensor]], Any]]
