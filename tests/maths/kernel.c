@@ -2,6 +2,7 @@
 
 #include <criterion/criterion.h>
 
+#include "runtime/for_compiler.h"
 #include "sinusoids.h"
 
 static void emit_loop(codegen *cg, emitter *emit, kt_dtype dtype, unsigned lanes) {
