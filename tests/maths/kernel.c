@@ -1,9 +1,22 @@
 #include "kernel.h"
 
 #include <criterion/criterion.h>
+#include <math.h>
 
 #include "runtime/for_compiler.h"
 #include "sinusoids.h"
+
+#define LIBM_FUNCTIONS(X) X(exp) X(expm1) X(log) X(log1p) X(tanh) X(erf) X(sin) X(cos)
+
+size_t libm_calls;
+
+#define X(name)                              \
+    static double counted_##name(double x) { \
+        libm_calls++;                        \
+        return name(x);                      \
+    }
+LIBM_FUNCTIONS(X)
+#undef X
 
 static void emit_loop(codegen *cg, emitter *emit, kt_dtype dtype, unsigned lanes) {
     cg_value function = cg_begin_function(cg, "run", "vpppl");
@@ -26,9 +39,13 @@ kernel kernel_compile(const target *cpu, emitter *emit, kt_dtype dtype, unsigned
     cr_assert(m, "%s", text_string(error));
     emit_loop(machine_codegen(m), emit, dtype, lanes);
     bytes object = machine_emit(m, EMIT_OBJECT, error);
-    const symbol_binding libm[] = {{"sin", (uintptr_t)remembered_sin},
-                                   {"cos", (uintptr_t)remembered_cos}};
-    size_t bound = dtype == KT_F32 ? COUNT_OF(libm) : 0;
+    const symbol_binding remembered[] = {{"sin", (uintptr_t)remembered_sin},
+                                         {"cos", (uintptr_t)remembered_cos}};
+#define X(name) {#name, (uintptr_t)counted_##name},
+    const symbol_binding counted[] = {LIBM_FUNCTIONS(X)};
+#undef X
+    const symbol_binding *libm = dtype == KT_F32 ? remembered : counted;
+    size_t bound = dtype == KT_F32 ? COUNT_OF(remembered) : COUNT_OF(counted);
     loaded_code *code = object.data ? code_load(object, libm, bound, error) : NULL;
     uintptr_t address = code ? code_find(code, "run", error) : 0;
     cr_assert(address, "%s", text_string(error));

@@ -16,6 +16,9 @@ typedef struct {
 /* Fails the test if it cannot. The caller frees `code`. */
 kernel kernel_compile(const target *cpu, emitter *emit, kt_dtype dtype, unsigned lanes);
 
+/* How often f64 kernels have called libm for a function of one argument. */
+extern size_t libm_calls;
+
 /* The targets that this machine runs, by index; NULL past the last. */
 const target *host_target(size_t index);
 

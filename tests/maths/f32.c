@@ -289,21 +289,3 @@ Test(exact, limits_and_representable_results) {
             code_free(k.code);
         }
 }
-
-Test(f64, agrees_with_libm) {
-    double x[SPECIALS], y[SPECIALS], got[SPECIALS];
-    for (size_t i = 0; i < SPECIALS; i++) {
-        x[i] = special(i);
-        y[i] = special(11 * i);
-    }
-    for (const function *f = functions; f < functions + COUNT_OF(functions); f++)
-        for (unsigned lanes = 1; lanes <= 3; lanes++) {
-            kernel k = kernel_compile(target_find(NULL), f->emit, KT_F64, lanes);
-            k.run(got, x, y, SPECIALS);
-            for (size_t i = 0; i < SPECIALS; i++) {
-                double exact = f->reference(x[i], y[i]);
-                cr_expect(same(got[i], exact), "%s(%a, %a) is %a", f->name, x[i], y[i], got[i]);
-            }
-            code_free(k.code);
-        }
-}
