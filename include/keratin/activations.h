@@ -49,7 +49,8 @@ typedef struct kt_softmax_options {
 } kt_softmax_options;
 #define KT_SOFTMAX(...) KT_OPTIONS(kt_softmax_options, __VA_ARGS__)
 
-/* exp(x) / sum(exp(x)), without overflow. Unlike Keras 2, it takes a vector too. Gradient: yes. */
+/* exp(x) / sum(exp(x)), without overflow, and with 0 in place of a denormal. Unlike Keras 2, it
+ * takes a vector too. Gradient: yes. */
 KT_API kt_tensor *kt_softmax(kt_tensor *x, const kt_softmax_options *options);
 
 /* The logarithm of kt_softmax, without underflow. Gradient: yes. */

@@ -41,7 +41,8 @@ KT_API kt_tensor *kt_dot_product_attention(kt_tensor *query, kt_tensor *key, kt_
 KT_API kt_tensor *kt_attention_scores(kt_tensor *query, kt_tensor *key,
                                       const kt_attention_options *options);
 
-/* What attention mixes the values by, as [batch, heads, queries, keys]. Gradient: yes. */
+/* What attention mixes the values by, as [batch, heads, queries, keys]. A weight below 2^-63 of
+ * the greatest (2^-511 in f64) is 0. Gradient: yes. */
 KT_API kt_tensor *kt_attention_weights(kt_tensor *query, kt_tensor *key,
                                        const kt_attention_options *options);
 

@@ -1,7 +1,5 @@
 #include "frontend/formula.h"
 
-#include <float.h>
-
 #include "keratin/custom.h"
 
 kt_tensor *formula_float(kt_tensor *x) {
@@ -104,45 +102,6 @@ kt_tensor *formula_variance(kt_tensor *x, kt_tensor *mean, axis_set axes) {
     kt_list ruled =
         kt_custom_gradient(KT_LIST(variance), KT_LIST(x, mean), variance_gradient, NULL);
     return ruled.count ? ruled.items[0] : &x->graph->poison;
-}
-
-kt_tensor *formula_shift_logits(kt_tensor *x, axis_set axes) {
-    return subtract(x, ir_unary(OP_stop_gradient, formula_reduce(OP_max, x, axes)));
-}
-
-/* Needs the result alone, where the chain rule would also keep the exponentials and their sum. */
-static void softmax_gradient(const kt_gradient_call *call, kt_tensor **gradients) {
-    const axis_set *axes = call->user;
-    kt_tensor *y = call->outputs.items[0], *cotangent = call->cotangents.items[0];
-    kt_tensor *expected = formula_reduce(OP_add, multiply(cotangent, y), *axes);
-    gradients[0] = multiply(y, subtract(cotangent, expected));
-}
-
-static kt_tensor *with_softmax_gradient(kt_tensor *y, kt_tensor *x, axis_set axes) {
-    kt_graph *g = x->graph;
-    kt_list ruled = kt_custom_gradient(KT_LIST(y), KT_LIST(x), softmax_gradient,
-                                       arena_copy(&g->memory, &axes, 1, sizeof axes));
-    return ir_failed(g) ? &g->poison : ruled.items[0];
-}
-
-kt_tensor *formula_softmax(kt_tensor *x, axis_set axes) {
-    kt_tensor *weights = ir_unary(OP_exp, formula_shift_logits(x, axes));
-    return with_softmax_gradient(divide(weights, formula_reduce(OP_add, weights, axes)), x, axes);
-}
-
-/* Neither bound touches any other row: its maximum is finite, and adds 1 to its sum. */
-kt_tensor *formula_softmax_or_zeros(kt_tensor *x, axis_set axes) {
-    double lowest = x->type.dtype == KT_F64 ? -DBL_MAX : -FLT_MAX;
-    kt_tensor *shift = at_least(formula_reduce(OP_max, x, axes), lowest);
-    kt_tensor *weights = ir_unary(OP_exp, subtract(x, ir_unary(OP_stop_gradient, shift)));
-    kt_tensor *total = at_least(formula_reduce(OP_add, weights, axes), 1);
-    return with_softmax_gradient(divide(weights, total), x, axes);
-}
-
-kt_tensor *formula_log_softmax(kt_tensor *x, axis_set axes) {
-    kt_tensor *shifted = formula_shift_logits(x, axes);
-    kt_tensor *total = formula_reduce(OP_add, ir_unary(OP_exp, shifted), axes);
-    return subtract(shifted, ir_unary(OP_log, total));
 }
 
 /* max(x, 0) + log1p(exp(-|x|)). One test picks the side of both, so the slope at 0 is 1/2. */

@@ -159,8 +159,13 @@ kt_tensor *formula_shift_logits(kt_tensor *x, axis_set axes);
 kt_tensor *formula_softmax(kt_tensor *x, axis_set axes);
 kt_tensor *formula_log_softmax(kt_tensor *x, axis_set axes);
 
-/* A softmax in which a row of nothing but -infinity gives zeros, not NaN. */
-kt_tensor *formula_softmax_or_zeros(kt_tensor *x, axis_set axes);
+/* The exponential of shifted logits, or 0 where it is far too small to change their sum: below
+ * 2^-63 in f32. What is left stays normal in a product with a usual value. */
+kt_tensor *formula_significant_exp(kt_tensor *shifted);
+
+/* A softmax of the significant terms alone. With `allows_none`, a row of nothing but -infinity
+ * gives zeros, not NaN. */
+kt_tensor *formula_mixing_weights(kt_tensor *x, axis_set axes, bool allows_none);
 
 /* log(1 + exp(x)) - x * weight, without overflow or cancellation. The weight may be NULL. */
 kt_tensor *formula_softplus(kt_tensor *x, kt_tensor *weight);

@@ -60,6 +60,7 @@ sources += files(
   'scan.c',
   'scopes.c',
   'settings.c',
+  'softmax.c',
   'sources.c',
   'state.c',
   'stream/axes.c',

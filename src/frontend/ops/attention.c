@@ -187,7 +187,7 @@ static kt_tensor *weights_of(kt_tensor *query, kt_tensor *key, const kt_attentio
     bool allows_none = given->zero_if_no_key;
     kt_tensor *scores = scores_of(query, key, allows_none ? -INFINITY : LOWEST_SCORE, given);
     if (ir_failed(query->graph)) return &query->graph->poison;
-    return (allows_none ? formula_softmax_or_zeros : formula_softmax)(scores, 1U << KEYS);
+    return formula_mixing_weights(scores, 1U << KEYS, allows_none);
 }
 
 kt_tensor *kt_attention_scores(kt_tensor *query, kt_tensor *key,

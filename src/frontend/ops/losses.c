@@ -107,7 +107,7 @@ kt_tensor *kt_sparse_categorical_crossentropy(kt_tensor *target, kt_tensor *outp
     kt_tensor *logits = logits_of(output, axis, given.from_logits), *weights, *log_weight;
     if (logits) {
         kt_tensor *shifted = formula_shift_logits(formula_float(logits), classes);
-        weights = ir_unary(OP_exp, shifted);
+        weights = formula_significant_exp(shifted);
         log_weight = pick(shifted, labels, axis);
     } else {
         weights = clamp_probability(formula_float(output));

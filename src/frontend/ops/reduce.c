@@ -92,7 +92,7 @@ static kt_tensor *logsumexp_of(kt_tensor *x, kt_ints axes) {
     kt_tensor *magnitude = ir_unary(OP_abs, top);
     kt_tensor *is_finite = ir_binary(OP_less, magnitude, ir_number_like(top, INFINITY));
     kt_tensor *shift = only_where(is_finite, top);
-    kt_tensor *terms = ir_unary(OP_exp, ir_binary(OP_sub, wide, ir_keep_axes(shift, axes)));
+    kt_tensor *terms = formula_significant_exp(ir_binary(OP_sub, wide, ir_keep_axes(shift, axes)));
     return ir_cast(ir_binary(OP_add, ir_unary(OP_log, sum_of(terms, axes)), shift), x->type.dtype);
 }
 

@@ -1,4 +1,5 @@
 /* Activations. The recurrent ops name theirs from the same list. */
+#include <float.h>
 #include <strings.h>
 
 #include "onnx/ops/rules.h"
@@ -97,13 +98,20 @@ static dims normalized_axes(node *n) {
     return counting(axis, n->opset < 13 ? rank : axis + 1);
 }
 
+/* As in kt_log_softmax, a negligible term is 0, which keeps denormals out of the gradient. */
+static kt_tensor *significant_exp(kt_tensor *shifted) {
+    double least = log(kt_tensor_dtype(shifted) == KT_F64 ? DBL_MIN : FLT_MIN) / 2;
+    kt_tensor *is_negligible = kt_less(shifted, kt_scalar_like(shifted, least));
+    return kt_exp(kt_where(is_negligible, kt_scalar_like(shifted, -INFINITY), shifted));
+}
+
 /* The greatest element's share of the sum is exactly 1, and is kept out of it. The logarithm of a
  * probability near 1 then has all its digits, where log(1 + 1e-8) would give 0. */
 kt_tensor *onnx_log_softmax(kt_tensor *x, kt_ints axes) {
     const kt_reduce_options *along = KT_REDUCE(.axis = axes, .keepdims = true);
     kt_tensor *shifted = kt_subtract(x, kt_stop_gradient(kt_max(x, along)));
     kt_tensor *is_greatest = cast_like(kt_equal(shifted, kt_scalar_like(x, 0)), x);
-    kt_tensor *lesser = kt_sum(kt_subtract(kt_exp(shifted), is_greatest), along);
+    kt_tensor *lesser = kt_sum(kt_subtract(significant_exp(shifted), is_greatest), along);
     kt_tensor *ties = plus(kt_sum(is_greatest, along), -1);
     return kt_subtract(shifted, kt_log1p(kt_add(lesser, ties)));
 }
