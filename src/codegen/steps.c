@@ -43,9 +43,14 @@ static void undo_on_failure(flow *f, const kernel *undo) {
     f->unwind = unwind;
 }
 
-static void run_kernel_step(flow *f, const kernel *k) {
-    const buffer *old = k->seed ? k->seed->storage : NULL;
+/* A seed that lies in a state starts as the present value, in the memory of the next one. */
+static void take_state(flow *f, const buffer *seed) {
+    const buffer *old = seed->storage;
     if (old && old->next_state) move_buffer(f, old->next_state, old);
+}
+
+static void run_kernel_step(flow *f, const kernel *k) {
+    if (k->seed && !k->seed->overwrites) take_state(f, k->seed);
     run_kernel(f, k);
     if (k->undo) undo_on_failure(f, k->undo);
 }
@@ -105,6 +110,9 @@ static void emit_step(flow *f, const step *s) {
     case STEP_KERNEL: run_kernel_step(f, s->kernel); break;
     case STEP_CHAIN: run_chain(f, s); break;
     case STEP_SCAN: repeat_block(f, s, cg_i64(cg, 0), cg_index(&f->scope, s->count)); break;
+    case STEP_ALIAS:
+        if (s->outputs.items[0]->overwrites) take_state(f, s->outputs.items[0]);
+        break;
     case STEP_COND: run_cond(f, s); break;
     case STEP_LOOP: run_loop(f, s); break;
     case STEP_CALL: (s->node->callee ? run_custom_call : run_collective)(f, s); break;

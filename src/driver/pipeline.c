@@ -15,15 +15,12 @@ static const struct {
     const char *name;
     const ir_region *(*run)(arena *, const ir_function *);
 } tensor_passes[] = {
-    {"simplify", simplify},
-    {"crop", crop_unread},
-    {"convolutions", choose_convolutions},
-    {"reassociate", reassociate},
-    {"winograd", use_winograd},
-    {"scans", hoist_scan_products},
-    {"selections", expose_selections},
-    {"simplify", simplify},
-    {"prune", prune_results},
+    {"sums", add_sparsely},         {"simplify", simplify},
+    {"prune", prune_results},       {"exits", exit_early},
+    {"crop", crop_unread},          {"convolutions", choose_convolutions},
+    {"reassociate", reassociate},   {"winograd", use_winograd},
+    {"scans", hoist_scan_products}, {"selections", expose_selections},
+    {"simplify", simplify},         {"prune", prune_results},
 };
 
 typedef struct {

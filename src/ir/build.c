@@ -47,6 +47,12 @@ kt_tensor *ir_full(kt_graph *g, ir_type type, double value) {
     return ir_broadcast(ir_number(g, type.dtype, value), (kt_ints){type.rank, type.dims});
 }
 
+kt_tensor *ir_unspecified(kt_graph *g, ir_type type) {
+    kt_tensor *zero = ir_number(g, type.dtype, 0);
+    zero->is_unspecified = !zero->is_poison;
+    return ir_broadcast(zero, (kt_ints){type.rank, type.dims});
+}
+
 kt_tensor *ir_iota(kt_graph *g, ir_type type, int axis) {
     return ir_add(g, (kt_tensor){.op = OP_iota, .type = type, .attributes = {KT_INTS(axis)}});
 }
@@ -190,6 +196,16 @@ kt_tensor *ir_gather(kt_tensor *x, kt_tensor *indices, int axis) {
     return ir_add(
         x->graph,
         (kt_tensor){.op = OP_gather, .inputs = KT_LIST(x, indices), .attributes = {KT_INTS(axis)}});
+}
+
+kt_ints ir_gathered_order(kt_ints order, int64_t axis, int index_rank, int64_t room[KT_MAX_RANK]) {
+    size_t count = 0;
+    FOR_EACH (from, order) {
+        int64_t first = *from > axis ? *from + index_rank - 1 : *from;
+        for (int i = 0; i < (*from == axis ? index_rank : 1); i++)
+            room[count++] = first + i;
+    }
+    return (kt_ints){count, room};
 }
 
 kt_tensor *ir_scatter(ir_op combiner, kt_tensor *x, kt_tensor *indices, kt_tensor *updates,

@@ -26,6 +26,10 @@ kt_tensor *ir_scalar(kt_graph *g, kt_dtype dtype, scalar value);
 kt_tensor *ir_number(kt_graph *g, kt_dtype dtype, double value);
 kt_tensor *ir_full(kt_graph *g, ir_type type, double value);
 
+/* For passes: a tensor to scatter into, whose own elements reach no result. They are zeros, which
+ * compiled code does not write. */
+kt_tensor *ir_unspecified(kt_graph *g, ir_type type);
+
 /* A scalar with the dtype of `like`. */
 kt_tensor *ir_number_like(const kt_tensor *like, double value);
 
@@ -77,6 +81,10 @@ kt_tensor *ir_fold(kt_tensor *x, kt_ints shape, int axis, kt_ints window, kt_int
 
 /* Replaces `axis` by the axes of `indices`, which are clamped into it. */
 kt_tensor *ir_gather(kt_tensor *x, kt_tensor *indices, int axis);
+
+/* The order of the transpose that turns a gather along `axis` of x into the same gather from x
+ * transposed by `order`. It is written to `room`. */
+kt_ints ir_gathered_order(kt_ints order, int64_t axis, int index_rank, int64_t room[KT_MAX_RANK]);
 
 /* Combines `updates`, shaped as gather's result, into x at the clamped indices, in their order. The
  * combiner is one of reduce's, or OP_identity to overwrite. f16 and bf16 accumulate in f32. */

@@ -73,6 +73,7 @@ struct kt_tensor {
     bool is_global;   /* belongs to no branch or loop, even if made while tracing one */
     bool has_effects; /* itself, or anywhere in its regions */
     bool is_poison;
+    bool is_unspecified;        /* of a constant: see ir_unspecified */
     struct tensor_notes *notes; /* the frontend's; passes drop them */
 };
 

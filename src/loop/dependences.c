@@ -53,7 +53,7 @@ vertex_list readers_of(const dependences *d, const buffer *old) {
 
 vertex_list before_overwriting(const dependences *d, const kernel *writer, const buffer *old) {
     vertex_list vertices = readers_of(d, old);
-    if (outlives_call(old) && d->last_effect && !writer->undo)
+    if (outlives_call(old) && d->last_effect && !(writer && writer->undo))
         PUSH(d->p->memory, vertices, d->last_effect);
     return vertices;
 }
@@ -90,7 +90,8 @@ block sort_steps(dependences *d) {
             frame *top = &LAST(path);
             top->vertex->visit = d->visits;
             if (top->next == top->vertex->before.count) {
-                PUSH(memory, sorted, POP(path).vertex->step);
+                step *s = POP(path).vertex->step;
+                if (s) PUSH(memory, sorted, s);
                 continue;
             }
             vertex *needed = top->vertex->before.items[top->next++];

@@ -7,7 +7,7 @@
 typedef VECTOR(struct vertex *) vertex_list;
 
 typedef struct vertex {
-    step *step;
+    step *step; /* NULL once it has been dropped */
     size_t number;
     vertex_list before, after;
     size_t visit; /* for walks */
@@ -36,7 +36,7 @@ void add_dependence(dependences *d, vertex *first, vertex *second);
 vertex_list readers_of(const dependences *d, const buffer *old);
 
 /* What must be over before `writer` overwrites `old`: its readers and, for a variable or a state,
- * all that can fail, unless the writer can be undone. */
+ * all that can fail, unless the writer can be undone. It is NULL for a step that is no kernel. */
 vertex_list before_overwriting(const dependences *d, const kernel *writer, const buffer *old);
 
 /* Whether any of `vertices` has to wait for `first`, directly or not. */

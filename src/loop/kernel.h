@@ -41,6 +41,8 @@ typedef struct buffer {
     bool overwrites; /* its storage holds an older value, whose readers must go first */
     bool is_far;     /* likely to have left the cache between its uses */
     bool is_pinned;  /* something relies on where and when it is written */
+    bool is_seed;    /* a copy for one step to change, which nothing else reads */
+    bool is_result;  /* where a region leaves a result; nothing in the region reads it */
 } buffer;
 
 typedef VECTOR(buffer *) buffer_list;

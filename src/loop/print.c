@@ -59,7 +59,7 @@ static void print_buffers(text *out, const char *label, buffer_list buffers) {
 
 static void print_block(text *out, const program *p, const block *steps, int indent) {
     static const char *const names[] = {"kernel", "sort", "check", "print", "call",
-                                        "cond",   "scan", "chain", "loop"};
+                                        "alias",  "cond", "scan",  "chain", "loop"};
     FOR_EACH (item, *steps) {
         const step *s = *item;
         text_printf(out, "%*s%s", indent, "", names[s->kind]);

@@ -12,6 +12,7 @@ typedef enum {
     STEP_CHECK,
     STEP_PRINT,
     STEP_CALL,  /* a custom call, or a collective */
+    STEP_ALIAS, /* no work: its output is what its inputs have left in the same memory */
     STEP_COND,  /* one of two blocks, by its input */
     STEP_SCAN,  /* its block for each `symbol` below `count`, in turn */
     STEP_CHAIN, /* the same on threads, which share only the buffers among its outputs */

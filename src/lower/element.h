@@ -20,9 +20,10 @@ typedef struct lowering {
     program *p;
     block *steps; /* where new steps go */
     const placement *placements;
-    lowered_node *lowered;       /* by node id */
-    const kt_dim *sorted_counts; /* by node id */
-    map variables;               /* their buffers, by name */
+    lowered_node *lowered;         /* by node id */
+    const kt_dim *sorted_counts;   /* by node id */
+    const bool *is_scattered_into; /* by node id */
+    map variables;                 /* their buffers, by name */
 } lowering;
 
 /* Compared as bytes: unused coordinates are zero. */

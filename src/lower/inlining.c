@@ -15,6 +15,7 @@ enum {
     MOST_INLINED_COST = 400,  /* bounds the size of a kernel [none] */
     MOST_DEPTH = 64,          /* bounds the recursion in lowering */
     RESHAPE_DEPTH = 12,       /* each one nests the divisions in an index deeper */
+    MOST_TESTED_PARTS = 8,    /* by each element of an inlined concatenation [none] */
     MOST_UNROLLED_TERMS = 9,  /* a window of 3x3 [train-convnet] */
     MOST_UNROLLED_COST = 200, /* of those terms together [none] */
     MOST_UNROLLED_LANES = 3,  /* a longer last axis is better summed by vectors [none] */
@@ -46,10 +47,14 @@ int64_t fold_taps(const kt_tensor *fold, size_t axis) {
 }
 
 bool has_equal_parts(const kt_tensor *node) {
-    if (node->op != OP_concatenate) return false;
     FOR_EACH (part, node->inputs)
         if (!ir_type_equal(&(*part)->type, &ir_input(node, 0)->type)) return false;
     return true;
+}
+
+bool is_stored_by_parts(const kt_tensor *node) {
+    return node->op == OP_concatenate &&
+           (node->inputs.count > MOST_TESTED_PARTS || has_equal_parts(node));
 }
 
 static bool expands(const kt_tensor *view) {
@@ -86,7 +91,7 @@ static bool rereads(const kt_tensor *user, size_t operand) {
     case OP_custom_call: return true;
     case OP_pad:
     case OP_scatter: return operand == 1;
-    case OP_concatenate: return !has_equal_parts(user);
+    case OP_concatenate: return !is_stored_by_parts(user);
     case OP_scan: return operand >= (size_t)ir_single(user->scan.carries);
     default: return operand >= user->operand_count;
     }
@@ -184,7 +189,7 @@ static placement place(const usage *own, const kt_tensor *node) {
         }
     }
     if (sums_products(node) || node->op == OP_cumulative || node->op == OP_scatter ||
-        node->op == OP_argsort || has_equal_parts(node))
+        node->op == OP_argsort || is_stored_by_parts(node))
         return STORED;
     if (own->depth > MOST_DEPTH || own->cost > MOST_INLINED_COST) return STORED;
     if (!own->cost || ir_has_trait(node, IR_VIEW | IR_EFFECT)) return INLINED;

@@ -17,7 +17,10 @@ placement *choose_placements(arena *scratch, const target *cpu, const ir_functio
 /* The most places along one axis that a fold adds into one element. */
 int64_t fold_taps(const kt_tensor *fold, size_t axis);
 
-/* Whether a concatenation is stored part by part, by one kernel over the shape of a part. */
+/* Whether the node is a concatenation that is stored part by part, and not element by element. */
+bool is_stored_by_parts(const kt_tensor *node);
+
+/* Whether the parts of a concatenation have one shape. */
 bool has_equal_parts(const kt_tensor *node);
 
 #endif

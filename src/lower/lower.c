@@ -10,6 +10,11 @@
 #include "lower/lower.h"
 #include "lower/sorts.h"
 
+enum {
+    MOST_PARTS_OF_KERNEL = 16, /* of a concatenation: each has an address in a register [none] */
+    TABLE_PER_SLICE = 4, /* a larger slice costs about as much as a copy of its table [none] */
+};
+
 static void lower_nodes(lowering *l, kt_list nodes);
 
 static lowered_node *lowered_as(lowering *l, const kt_tensor *node) {
@@ -87,9 +92,27 @@ static buffer *compute_into(lowering *l, const kt_tensor *node, buffer *to) {
     return to;
 }
 
-/* A copy that nothing else reads, for a step to change. */
 static buffer *private_copy(lowering *l, const kt_tensor *node) {
     return compute_into(l, node, buffer_for(l, &node->type));
+}
+
+/* A step that makes `whole` of what other steps have written inside it. */
+static buffer *add_alias(lowering *l, const kt_tensor *node, buffer_list parts, buffer *whole) {
+    step *s = add_step(l, (step){STEP_ALIAS, node, .inputs = parts});
+    PUSH(l->p->memory, s->outputs, whole);
+    return whole;
+}
+
+/* A copy for a step to change. The commit pass drops the copying where the original can be spared.
+ */
+static buffer *seed_from(lowering *l, const kt_tensor *node) {
+    buffer *seed = buffer_for(l, &node->type);
+    seed->is_seed = true;
+    const kt_tensor *source = node;
+    while (ir_has_trait(source, IR_VIEW))
+        source = ir_input(source, 0);
+    return source->is_unspecified ? add_alias(l, node, (buffer_list){0}, seed)
+                                  : compute_into(l, node, seed);
 }
 
 /* Looks through the ops that leave the elements where they are, up to one that has a buffer. */
@@ -109,11 +132,9 @@ buffer *buffer_with(lowering *l, const kt_tensor *node) {
     return stored ? stored : private_copy(l, node);
 }
 
-static buffer *lower_parts(lowering *l, const kt_tensor *node) {
-    buffer *to = buffer_for(l, &node->type);
+static void store_equal_parts(lowering *l, const kt_tensor *node, buffer *to) {
     const ir_type *part_type = &ir_input(node, 0)->type;
     int64_t axis = ir_single(node->concatenate.axis);
-    if (to->count == 0) return to;
     position where;
     kernel_builder d = begin_kernel(l, node, part_type, 0, 0, &where);
     position shifted = where;
@@ -123,6 +144,33 @@ static buffer *lower_parts(lowering *l, const kt_tensor *node) {
         shifted.at[axis] = dim_add(l->p->dims, shifted.at[axis], part_type->dims[axis]);
     }
     end_kernel(&d);
+}
+
+/* Each part's start is in its buffer and not in its index, so that like parts share their code. */
+static void store_each_part(lowering *l, const kt_tensor *node, buffer *to) {
+    dim_pool *dims = l->p->dims;
+    int64_t axis = ir_single(node->concatenate.axis);
+    buffer_list places = {0};
+    position start = {0};
+    FOR_EACH (item, node->inputs) {
+        const kt_tensor *part = *item;
+        if (ir_element_count(node->graph, &part->type) == 0) continue;
+        buffer *place = buffer_inside(l, to, to->count, flat_index(dims, &node->type, &start));
+        position where;
+        kernel_builder d = begin_kernel(l, node, &part->type, 0, 0, &where);
+        value_id element = element_at(&d, part, &where);
+        kernel_store(d.k, place, flat_index(dims, &node->type, &where), element);
+        end_kernel(&d);
+        PUSH(l->p->memory, places, place);
+        start.at[axis] = dim_add(dims, start.at[axis], part->type.dims[axis]);
+    }
+    add_alias(l, node, places, to);
+}
+
+static buffer *lower_parts(lowering *l, const kt_tensor *node) {
+    buffer *to = buffer_for(l, &node->type);
+    bool is_one_kernel = node->inputs.count <= MOST_PARTS_OF_KERNEL && has_equal_parts(node);
+    if (to->count != 0) (is_one_kernel ? store_equal_parts : store_each_part)(l, node, to);
     return to;
 }
 
@@ -131,8 +179,7 @@ static buffer *lower_scatter(lowering *l, const kt_tensor *node) {
     if (ir_element_count(node->graph, &updates->type) == 0)
         return private_copy(l, ir_input(node, 0));
     buffer *successor = lowered_as(l, node)->successor;
-    buffer *seed =
-        successor ? buffer_over(l, successor->storage) : private_copy(l, ir_input(node, 0));
+    buffer *seed = successor ? buffer_over(l, successor->storage) : seed_from(l, ir_input(node, 0));
 
     int axis = (int)ir_single(node->scatter.axis), end = axis + ir_input(node, 1)->type.rank;
     position where;
@@ -151,6 +198,31 @@ static buffer *lower_scatter(lowering *l, const kt_tensor *node) {
     PUSH(l->p->memory, d.k->stores, update);
     end_kernel(&d);
     return update.buffer;
+}
+
+static const kt_tensor *before_reshapes(const kt_tensor *node) {
+    while (node->op == OP_reshape)
+        node = ir_input(node, 0);
+    return node;
+}
+
+static void mark_scattered_into(bool *marks, const ir_region *region) {
+    FOR_EACH (node, region->nodes) {
+        if ((*node)->op == OP_scatter) marks[before_reshapes(ir_input(*node, 0))->id] = true;
+        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
+            mark_scattered_into(marks, (*node)->regions[i]);
+    }
+}
+
+/* Whether the node reads a little of a table that a scatter changes. Inlined, it might be computed
+ * in or after that scatter, which would then have to work on a copy. */
+static bool reads_before_scatter(lowering *l, const kt_tensor *node) {
+    if (node->op != OP_gather && node->op != OP_slice) return false;
+    const kt_tensor *table = before_reshapes(ir_input(node, 0));
+    int64_t read = dim_highest(l->p->dims, ir_element_count(node->graph, &node->type));
+    int64_t whole = dim_highest(l->p->dims, ir_element_count(node->graph, &table->type));
+    return l->is_scattered_into[table->id] && stored_buffer(l, table) &&
+           (node->op == OP_gather ? read < whole : read <= whole / TABLE_PER_SLICE);
 }
 
 /* Steps that work on whole buffers */
@@ -205,6 +277,29 @@ static bool scatters_into(lowering *l, const kt_tensor *result, const buffer *ol
     return node->op == OP_scatter && stored_buffer(l, ir_input(node, 0)) == old;
 }
 
+/* What a scatter, a loop or a branch updates to make `node`; NULL for a node that is no update. */
+static const kt_tensor *updated_operand(const kt_tensor *node) {
+    if (node->op == OP_scatter) return ir_input(node, 0);
+    if (node->op != OP_result) return NULL;
+    const kt_tensor *tuple = ir_input(node, 0);
+    int64_t index = ir_single(node->result.index);
+    if (tuple->op == OP_cond) {
+        const kt_tensor *otherwise = tuple->regions[1]->results.items[index];
+        bool goes_back = otherwise->op == OP_scatter || !tuple->regions[1]->nodes.count;
+        return goes_back ? otherwise : tuple->regions[0]->results.items[index];
+    }
+    bool is_carry =
+        tuple->op == OP_loop || (tuple->op == OP_scan && index < ir_single(tuple->scan.carries));
+    return is_carry ? ir_input(tuple, index) : NULL;
+}
+
+/* The stored tensor that `result` comes from by any number of updates, or NULL. */
+static const kt_tensor *origin_of(lowering *l, const kt_tensor *result) {
+    while (result && !stored_buffer(l, result))
+        result = updated_operand(same_elements(l, result));
+    return result ? same_elements(l, result) : NULL;
+}
+
 /* A scatter whose result replaces its own operand need not copy it. */
 static void offer_successor(lowering *l, const kt_tensor *result, buffer *next) {
     if (next->overwrites && scatters_into(l, result, next->storage))
@@ -215,7 +310,8 @@ static void offer_successor(lowering *l, const kt_tensor *result, buffer *next) 
 static void deliver(lowering *l, const kt_tensor *result, buffer *destination,
                     size_t first_buffer) {
     buffer *own = stored_buffer(l, result);
-    if (own == destination) return;
+    if (own == destination || (destination->overwrites && own == destination->storage)) return;
+    destination->is_result = true;
     if (!own || own->id < first_buffer || own->storage || own->home != HOME_WORKSPACE ||
         destination->overwrites) {
         compute_into(l, result, destination);
@@ -239,28 +335,69 @@ static void lower_region(lowering *l, const ir_region *region, block *steps,
     l->steps = outer;
 }
 
-static step *lower_cond(lowering *l, const kt_tensor *node) {
-    step *s = add_opaque_step(l, STEP_COND, node, 0);
-    for (int branch = 0; branch < 2; branch++) {
-        buffer_list destinations = {0};
-        FOR_EACH (output, s->outputs)
-            PUSH(l->p->memory, destinations, buffer_over(l, *output));
-        lower_region(l, node->regions[branch], &s->blocks[branch], destinations);
-    }
-    return s;
+/* A carry lives in one place throughout: first as a copy of its operand, last as the result.
+ * Returns it as the step's blocks read it. */
+static buffer *add_carry(lowering *l, step *s, const kt_tensor *operand) {
+    buffer *first = seed_from(l, operand), *carry = buffer_over(l, first);
+    PUSH(l->p->memory, s->inputs, first);
+    PUSH(l->p->memory, s->carries, carry);
+    PUSH(l->p->memory, s->outputs, buffer_over(l, first));
+    return carry;
 }
 
-/* A carry lives in one place throughout: first as a copy of its operand, last as the result. */
+/* The tensor that a cond may update in place to make a result: one that both branches update or
+ * pass on, or a loop's carry that either does. */
+static const kt_tensor *updated_by_cond(lowering *l, const step *s, size_t result) {
+    const kt_tensor *a = origin_of(l, s->node->regions[0]->results.items[result]);
+    const kt_tensor *b = origin_of(l, s->node->regions[1]->results.items[result]);
+    const kt_tensor *old = b ? b : a;
+    if (!old) return NULL;
+    const buffer *stored = lowered_as(l, old)->buffer;
+    FOR_EACH (taken, s->carries)
+        if (*taken == stored) return NULL;
+    return a == b || (old->op == OP_parameter && stored->storage) ? old : NULL;
+}
+
+static step *lower_cond(lowering *l, const kt_tensor *node) {
+    arena *memory = l->p->memory;
+    step s = {STEP_COND, node};
+    buffer *flag = buffer_with(l, ir_input(node, 0));
+    PUSH(memory, s.inputs, flag);
+
+    /* Within the branches, a tensor that is updated in place is a carry. */
+    VECTOR(struct shadowed {
+        lowered_node *node;
+        lowered_node outside;
+    })
+    shadows = {0};
+    buffer_list destinations[2] = {0};
+    for (size_t i = 0; i < node->results.count; i++) {
+        const kt_tensor *old = updated_by_cond(l, &s, i);
+        if (old) {
+            PUSH(memory, shadows, (struct shadowed){lowered_as(l, old), *lowered_as(l, old)});
+            buffer *carry = add_carry(l, &s, old);
+            *lowered_as(l, old) = (lowered_node){carry};
+        } else {
+            PUSH(memory, s.outputs, buffer_for(l, &node->results.items[i]));
+        }
+        for (int branch = 0; branch < 2; branch++)
+            PUSH(memory, destinations[branch],
+                 old ? successor_of(l, LAST(s.carries)) : buffer_over(l, LAST(s.outputs)));
+    }
+    step *added = add_step(l, s);
+    for (int branch = 0; branch < 2; branch++)
+        lower_region(l, node->regions[branch], &added->blocks[branch], destinations[branch]);
+    FOR_EACH (shadow, shadows)
+        *shadow->node = shadow->outside;
+    return added;
+}
+
 static step *add_carrying_step(lowering *l, step_kind kind, const kt_tensor *node, size_t count,
                                buffer_list *next) {
-    arena *memory = l->p->memory;
     step s = {kind, node};
     for (size_t i = 0; i < count; i++) {
-        buffer *first = private_copy(l, ir_input(node, i)), *carry = buffer_over(l, first);
-        PUSH(memory, s.inputs, first);
-        PUSH(memory, s.carries, carry);
-        PUSH(memory, s.outputs, buffer_over(l, first));
-        PUSH(memory, *next, successor_of(l, carry));
+        buffer *carry = add_carry(l, &s, ir_input(node, i));
+        PUSH(l->p->memory, *next, successor_of(l, carry));
     }
     return add_step(l, s);
 }
@@ -326,8 +463,9 @@ static lowered_node lower_node(lowering *l, const kt_tensor *node) {
     default: break;
     }
     if (node->op == OP_reshape && stored_buffer(l, node)) return (lowered_node){0};
-    if (has_equal_parts(node)) return (lowered_node){lower_parts(l, node)};
-    return (lowered_node){l->placements[node->id] == INLINED ? NULL : private_copy(l, node)};
+    if (is_stored_by_parts(node)) return (lowered_node){lower_parts(l, node)};
+    bool is_inlined = l->placements[node->id] == INLINED && !reads_before_scatter(l, node);
+    return (lowered_node){is_inlined ? NULL : private_copy(l, node)};
 }
 
 static void lower_nodes(lowering *l, kt_list nodes) {
@@ -335,14 +473,15 @@ static void lower_nodes(lowering *l, kt_list nodes) {
         *lowered_as(l, *node) = lower_node(l, *node);
 }
 
-/* Where the next value of a state goes. One that a scatter makes of the present value is written in
+/* Where the next value of a state goes. One that is an update of the present value is written in
  * place. Any other waits in the workspace, since the caller may give one buffer for both. */
 static buffer *next_state_buffer(lowering *l, const kt_tensor *next, buffer *in, buffer *out) {
-    if (scatters_into(l, next, in)) {
+    const kt_tensor *origin = origin_of(l, next);
+    bool is_unchanged = stored_buffer(l, next) == in;
+    if (origin && stored_buffer(l, origin) == in && !is_unchanged) {
         in->next_state = out;
         return successor_of(l, in);
     }
-    bool is_unchanged = stored_buffer(l, next) == in;
     buffer *waiting = is_unchanged ? in : buffer_at(l, &next->type, HOME_WORKSPACE, 0);
     PUSH(l->p->memory, l->p->deliveries, (delivery){waiting, out});
     PUSH(l->p->memory, l->p->lasting, waiting);
@@ -354,6 +493,9 @@ void lower(program *p) {
     lowering l = {p, &p->body, choose_placements(p->memory, p->target, &p->function),
                   NEW_ARRAY(p->memory, lowered_node, p->function.graph->node_count)};
     l.sorted_counts = find_sorted_counts(p->memory, &p->function);
+    bool *is_scattered_into = NEW_ARRAY(p->memory, bool, p->function.graph->node_count);
+    mark_scattered_into(is_scattered_into, body);
+    l.is_scattered_into = is_scattered_into;
     int64_t argument = 0;
     FOR_EACH (input, body->parameters)
         lowered_as(&l, *input)->buffer = buffer_at(&l, &(*input)->type, HOME_ARGUMENT, argument++);

@@ -1,13 +1,16 @@
 sources += files(
   'convolution_gradient.c',
   'crop.c',
+  'early_exit.c',
   'freeze.c',
   'invariant.c',
   'reassociate.c',
   'scan_products.c',
   'selections.c',
   'simplify.c',
-  'simplify_padded_sums.c',
+  'simplify_indexing.c',
   'simplify_transposes.c',
+  'sparse_sums.c',
+  'uses.c',
   'winograd.c',
 )

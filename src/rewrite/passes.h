@@ -7,6 +7,12 @@
 /* Folds constants, merges equal nodes (CSE), and rewrites what has a cheaper form. */
 const ir_region *simplify(arena *scratch, const ir_function *function);
 
+/* Adds a term that is mostly zeros at the cost of its other elements. */
+const ir_region *add_sparsely(arena *scratch, const ir_function *function);
+
+/* Makes a scan whose last steps change nothing, and its gradient, into loops without those. */
+const ir_region *exit_early(arena *scratch, const ir_function *function);
+
 /* Leaves out the ends of tensors that no window reaches, and the zeros of their gradients. */
 const ir_region *crop_unread(arena *scratch, const ir_function *function);
 

@@ -14,6 +14,7 @@
 #include "ir/rewrite.h"
 #include "rewrite/invariant.h"
 #include "rewrite/passes.h"
+#include "rewrite/uses.h"
 
 /* Scaled weights are a second copy. A larger product has sums so long that one multiplication after
  * each costs nothing, so it keeps the scale there. [infer-mobilenetv2] */
@@ -27,21 +28,10 @@ typedef struct {
 } affine;
 
 typedef struct {
-    size_t *uses;             /* by old node */
+    const size_t *uses;       /* by old node */
     const bool *is_invariant; /* by old node */
     map forms;                /* an affine, by old node */
 } reassociation;
-
-static void count_uses(size_t *uses, const ir_region *region) {
-    FOR_EACH (result, region->results)
-        uses[(*result)->id]++;
-    FOR_EACH (node, region->nodes) {
-        FOR_EACH (input, (*node)->inputs)
-            uses[(*input)->id]++;
-        for (int i = 0; i < 2 && (*node)->regions[i]; i++)
-            count_uses(uses, (*node)->regions[i]);
-    }
-}
 
 /* f16 and bf16 have too few bits to be rounded in another order. */
 static bool is_wide_float(const kt_tensor *x) {
@@ -119,27 +109,37 @@ static kt_tensor *absorb_into_weights(ir_rewriter *r, const kt_tensor *old, kt_t
 
 /* Sparse descent */
 
-static bool scatters_into_zeros(const kt_tensor *x) {
+typedef VECTOR(const kt_tensor *) scatter_list;
+
+/* The scatters that add up to `x` from zeros, last one first; none if it is made otherwise. */
+static scatter_list scatters_into_zeros(arena *scratch, const kt_tensor *x) {
+    scatter_list scatters = {0};
+    for (; x->op == OP_scatter && ir_single(x->scatter.combiner) == OP_add; x = ir_input(x, 0))
+        PUSH(scratch, scatters, x);
     scalar element;
-    return x->op == OP_scatter && ir_single(x->scatter.combiner) == OP_add && is_wide_float(x) &&
-           ir_is_uniform(ir_input(x, 0), &element) && element.f == 0;
+    bool is_sum = is_wide_float(x) && ir_is_uniform(x, &element) && element.f == 0;
+    return is_sum ? scatters : (scatter_list){0};
 }
 
 /* variable - rate * scatter(zeros, updates) becomes scatter(variable, -rate * updates). */
-static kt_tensor *descend_sparsely(kt_tensor *node) {
+static kt_tensor *descend_sparsely(arena *scratch, kt_tensor *node) {
     if (node->op != OP_sub || ir_input(node, 0)->op != OP_variable ||
         ir_input(node, 1)->op != OP_mul)
         return NULL;
     for (size_t side = 0; side < 2; side++) {
         kt_tensor *rate = ir_input(ir_input(node, 1), side),
                   *gradient = ir_input(ir_input(node, 1), !side);
-        if (rate->op != OP_broadcast || ir_input(rate, 0)->type.rank ||
-            !scatters_into_zeros(gradient))
-            continue;
-        kt_tensor *updates =
-            ir_binary(OP_mul, ir_unary(OP_neg, ir_input(rate, 0)), ir_input(gradient, 2));
-        return ir_scatter(OP_add, ir_input(node, 0), ir_input(gradient, 1), updates,
-                          (int)ir_single(gradient->scatter.axis));
+        if (rate->op != OP_broadcast || ir_input(rate, 0)->type.rank) continue;
+        scatter_list scatters = scatters_into_zeros(scratch, gradient);
+        if (!scatters.count) continue;
+        kt_tensor *next = ir_input(node, 0), *step = ir_unary(OP_neg, ir_input(rate, 0));
+        while (scatters.count) {
+            const kt_tensor *part = POP(scatters);
+            next = ir_scatter(OP_add, next, ir_input(part, 1),
+                              ir_binary(OP_mul, step, ir_input(part, 2)),
+                              (int)ir_single(part->scatter.axis));
+        }
+        return next;
     }
     return NULL;
 }
@@ -147,14 +147,12 @@ static kt_tensor *descend_sparsely(kt_tensor *node) {
 static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     kt_tensor *kept = ir_rewrite_keep(r, old, draft), *better = NULL;
     if (!kept->is_poison) better = absorb_into_weights(r, old, kept);
-    if (!better) better = descend_sparsely(kept);
+    if (!better) better = descend_sparsely(r->scratch, kept);
     return better ? better : kept;
 }
 
 const ir_region *reassociate(arena *scratch, const ir_function *function) {
-    size_t count = function->graph->node_count;
-    reassociation a = {NEW_ARRAY(scratch, size_t, count), find_invariant_nodes(scratch, function)};
-    count_uses(a.uses, function->body);
+    reassociation a = {count_uses(scratch, function), find_invariant_nodes(scratch, function)};
     ir_rewriter r = {scratch, function->graph, rewrite_node, .context = &a};
     return ir_rewrite_body(&r, function->body);
 }

@@ -37,7 +37,8 @@ static void add_bytes(arena *memory, fingerprint *key, const char *bytes, size_t
 
 static fingerprint fingerprint_of(arena *memory, const kt_tensor *node) {
     fingerprint key = {0};
-    PUSH(memory, key, node->op | node->type.dtype << 8 | node->type.rank << 16);
+    PUSH(memory, key,
+         node->op | node->type.dtype << 8 | node->type.rank << 16 | node->is_unspecified << 24);
     add_bytes(memory, &key, (const char *)node->type.dims, node->type.rank * sizeof(kt_dim));
     FOR_EACH (input, node->inputs)
         PUSH(memory, key, (*input)->id);
@@ -187,10 +188,6 @@ static kt_tensor *drop_empty_padding(ir_rewriter *r, kt_tensor *node) {
     return ir_input(node, 0);
 }
 
-static kt_tensor *simplified_cast(ir_rewriter *r, kt_tensor *x, kt_dtype dtype) {
-    return simplified(r, (kt_tensor){.op = OP_cast, .type.dtype = dtype, .inputs = KT_LIST(x)});
-}
-
 /* A running sum of ones only counts. Keras makes its causal masks so, and as an iota they need no
  * memory. */
 static kt_tensor *count_by_iota(ir_rewriter *r, kt_tensor *node) {
@@ -210,24 +207,20 @@ static kt_tensor *count_by_iota(ir_rewriter *r, kt_tensor *node) {
                                      .inputs = KT_LIST(simplified(r, next))});
 }
 
-/* A scatter's kernel keeps its totals in its result, where f16 would round at every update. */
-static kt_tensor *widen_scatter(ir_rewriter *r, kt_tensor *node) {
-    if (node->op != OP_scatter || !dtype_is_half(node->type.dtype)) return NULL;
-    if (ir_single(node->scatter.combiner) != OP_add && ir_single(node->scatter.combiner) != OP_mul)
-        return NULL;
-    kt_tensor *x = simplified_cast(r, ir_input(node, 0), KT_F32);
-    kt_tensor *updates = simplified_cast(r, ir_input(node, 2), KT_F32);
-    kt_tensor wide = {.op = OP_scatter,
-                      .inputs = KT_LIST(x, ir_input(node, 1), updates),
-                      .attributes = {node->scatter.combiner, node->scatter.axis}};
-    return simplified_cast(r, simplified(r, wide), node->type.dtype);
-}
-
 kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
     static simplify_rule *const rules[] = {
-        evaluate_constants, drop_identities, compute_before_broadcast,   merge_views,
-        merge_transposes,   sink_transposes, drop_trivial_reductions,    drop_empty_padding,
-        count_by_iota,      widen_scatter,   concatenate_disjoint_terms,
+        evaluate_constants,
+        drop_identities,
+        compute_before_broadcast,
+        merge_views,
+        merge_transposes,
+        sink_transposes,
+        drop_trivial_reductions,
+        drop_empty_padding,
+        count_by_iota,
+        widen_scatter,
+        gather_first,
+        fill_only_targets,
     };
     kt_tensor *node = ir_add(r->g, draft);
     for (size_t i = 0; i < COUNT_OF(rules) && !node->is_poison; i++) {

@@ -8,7 +8,7 @@
 /* Sees a checked node over simplified operands, and returns a better one or NULL. */
 typedef kt_tensor *simplify_rule(ir_rewriter *r, kt_tensor *node);
 
-simplify_rule concatenate_disjoint_terms, merge_transposes, sink_transposes;
+simplify_rule merge_transposes, sink_transposes, widen_scatter, gather_first, fill_only_targets;
 
 /* The node that a draft comes to under all the rules. */
 kt_tensor *simplified(ir_rewriter *r, kt_tensor draft);

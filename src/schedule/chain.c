@@ -163,10 +163,11 @@ static vertex_list needs_of(chainer *c, const step *s) {
     FOR_EACH (read, reads)
         if (map_get_at(&c->d.writers, *read))
             PUSH(c->p->memory, needs, map_get_at(&c->d.writers, *read));
-    if (!s->kernel) return needs;
-    FOR_EACH (stored, s->kernel->stores) {
-        if (!stored->buffer->overwrites) continue;
-        vertex_list earlier = before_overwriting(&c->d, s->kernel, stored->buffer->storage);
+    if (!s->kernel && s->kind != STEP_ALIAS) return needs;
+    buffer_list writes = step_writes(c->p, s);
+    FOR_EACH (written, writes) {
+        if (!(*written)->overwrites) continue;
+        vertex_list earlier = before_overwriting(&c->d, s->kernel, (*written)->storage);
         FOR_EACH (t, earlier)
             PUSH(c->p->memory, needs, *t);
     }

@@ -8,7 +8,8 @@
  * A scatter that such a step waits for saves the elements that it overwrites, and a failure puts
  * them back. Where neither can be arranged, the kernel writes to the workspace, and a copy follows.
  */
-#include "loop/dependences.h"
+#include "schedule/commit.h"
+
 #include "schedule/passes.h"
 
 static bool reads_ahead_of_itself(const kernel *k, const store *update) {
@@ -49,9 +50,7 @@ static kernel *with_loops_of(program *p, const kernel *scatter, bool is_serial) 
     return k;
 }
 
-/* Saves the elements that a scatter will overwrite, with their places, and gives it the kernel that
- * puts them back. */
-static void allow_undo(program *p, dependences *d, vertex *writer, const store *update) {
+void allow_undo(program *p, dependences *d, vertex *writer, const store *update) {
     kernel *scatter = writer->step->kernel, *save = with_loops_of(p, scatter, false);
     kt_dim point = kernel_flat_index(save), points = kernel_points(save, false);
     buffer *old = update->buffer->storage;
@@ -96,9 +95,10 @@ static void commit(program *p, dependences *d, vertex *writer, const store *upda
 static void order_block(program *p, block *steps, step *owner) {
     (void)owner;
     dependences d = find_dependences(p, steps);
+    if (steps != &p->prepare) elide_copies(p, &d);
     for (size_t i = 0; i < steps->count; i++) {
         vertex *v = d.vertices.items[i];
-        if (v->step->kernel)
+        if (v->step && v->step->kernel)
             FOR_EACH (update, v->step->kernel->stores)
                 if (update->buffer->overwrites) commit(p, &d, v, update);
     }

@@ -2,6 +2,7 @@ sources += files(
   'blocks.c',
   'chain.c',
   'commit.c',
+  'copies.c',
   'fuse.c',
   'hoist.c',
   'layout.c',

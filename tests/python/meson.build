@@ -31,4 +31,10 @@ foreach name, arguments : python_tests
       timeout: 600)
   endforeach
 endforeach
+test('growth', python,
+  args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', meson.project_source_root() / 'tests/growth'],
+  env: python_env,
+  depends: python_needs,
+  suite: 'python',
+  timeout: 600)
 python_is_ready = true

@@ -7,8 +7,21 @@ typedef VECTOR(ir_value) value_vector;
 
 /* Branches */
 
-static pullback *pullback_branch(sweep *s, kt_tensor *cond, int side) {
+typedef struct {
+    sweep *outer;
+    pullback *pullback;
+} backward_branch;
+
+static kt_tensor *resume_outer_sum(void *context, ir_value value) {
+    const backward_branch *b = context;
+    return pullback_captures(b->pullback, value) ? sweep_resume(b->outer, value) : NULL;
+}
+
+static void sweep_branch(backward_branch *b, sweep *s, kt_tensor *cond, int side) {
     pullback *p = pullback_begin(s, cond, side);
+    *b = (backward_branch){s, p};
+    p->sweep.open_sum = resume_outer_sum;
+    p->sweep.context = b;
     kt_list results = cond->regions[side]->results;
     for (size_t i = 0; i < results.count; i++) {
         kt_tensor *dy = sweep_sum(s, (ir_value){cond, i});
@@ -18,13 +31,15 @@ static pullback *pullback_branch(sweep *s, kt_tensor *cond, int side) {
         GIVE(&p->sweep, results.items[i], input);
     }
     pullback_sweep(p);
-    return p;
 }
 
-static const ir_region *backward_branch(pullback *p, value_vector captured) {
+static const ir_region *build_branch(const backward_branch *b, value_vector captured) {
+    pullback *p = b->pullback;
     kt_graph *g = p->sweep.g;
-    FOR_EACH (value, captured)
-        PUSH(p->sweep.scratch, p->needed, sweep_sum_or_zeros(&p->sweep, *value));
+    FOR_EACH (value, captured) {
+        kt_tensor *sum = sweep_sum(&p->sweep, *value);
+        PUSH(p->sweep.scratch, p->needed, sum ? sum : sweep_sum_or_zeros(b->outer, *value));
+    }
     pullback_save_residuals(p);
     FOR_EACH (saved, p->saved)
         pullback_bind(p, saved->node, ir_result(p->owner, saved->index));
@@ -34,22 +49,27 @@ static const ir_region *backward_branch(pullback *p, value_vector captured) {
 
 void gradient_cond(sweep *s, kt_tensor *y, kt_tensor *dy) {
     (void)dy;
-    pullback *pullbacks[2];
+    backward_branch branches[2];
+    const sweep *sweeps[2];
     value_vector captured = {0};
     for (int side = 0; side < 2; side++) {
-        pullbacks[side] = pullback_branch(s, y, side);
-        FOR_EACH (reached, pullbacks[side]->sweep.cotangents) {
+        sweep_branch(&branches[side], s, y, side);
+        sweeps[side] = &branches[side].pullback->sweep;
+        FOR_EACH (reached, sweeps[side]->cotangents) {
             ir_value value = (*reached)->of;
-            bool is_listed = side == 1 && sweep_sum(&pullbacks[0]->sweep, value);
-            if (pullback_captures(pullbacks[side], value) && !is_listed)
+            bool is_listed = side == 1 && sweep_sum(sweeps[0], value);
+            if (pullback_captures(branches[side].pullback, value) && !is_listed)
                 PUSH(s->scratch, captured, value);
         }
     }
-    const ir_region *if_true = backward_branch(pullbacks[0], captured);
-    const ir_region *if_false = backward_branch(pullbacks[1], captured);
+    const ir_region *if_true = build_branch(&branches[0], captured);
+    const ir_region *if_false = build_branch(&branches[1], captured);
     kt_tensor *backward = ir_cond(ir_input(y, 0), if_true, if_false);
-    for (size_t i = 0; i < captured.count; i++)
-        sweep_add(s, captured.items[i], ir_result(backward, i));
+    for (size_t i = 0; i < captured.count; i++) {
+        ir_value value = captured.items[i];
+        sweep_replace(s, value, ir_result(backward, i),
+                      sweep_is_dense(sweeps[0], value) || sweep_is_dense(sweeps[1], value));
+    }
 }
 
 /* Loops */
@@ -59,15 +79,27 @@ typedef struct {
     kt_tensor *operand, *input;
 } feed;
 
+/* What a result of the backward scan is the cotangent of. */
+typedef struct {
+    ir_value value;
+    bool is_whole_sum; /* it went on from the outer sum, and so is not one more term of that */
+} target;
+
 typedef struct {
     pullback *pullback;
     VECTOR(feed) carries, sequences;
-    value_vector targets; /* what each result is the cotangent of */
+    VECTOR(target) targets;
 } backward_scan;
 
-static void add_result(backward_scan *b, kt_tensor *value, ir_value target) {
-    PUSH(b->pullback->sweep.scratch, b->pullback->needed, value);
-    PUSH(b->pullback->sweep.scratch, b->targets, target);
+static void add_result(backward_scan *b, kt_tensor *result, target goal) {
+    PUSH(b->pullback->sweep.scratch, b->pullback->needed, result);
+    PUSH(b->pullback->sweep.scratch, b->targets, goal);
+}
+
+/* The sum for a captured value runs through all the steps, as a carry. */
+static kt_tensor *carry_sum(void *context, ir_value value) {
+    pullback *p = context;
+    return pullback_captures(p, value) ? pullback_input(p, value_type(value)) : NULL;
 }
 
 static kt_tensor *parameter_for(const kt_tensor *scan, size_t operand) {
@@ -96,24 +128,26 @@ static void seed_body(backward_scan *b, const sweep *s, kt_tensor *scan) {
 }
 
 /* The results are the cotangents of the first carries, then the running sums for the captured
- * values, then the stacked cotangents of the sequences. */
-static void choose_results(backward_scan *b, const sweep *s, kt_tensor *scan) {
+ * values, then the stacked cotangents of the sequences. A dense sum starts from zeros, since the
+ * sum of a nest of loops is more accurate when taken loop by loop. */
+static void choose_results(backward_scan *b, sweep *s, kt_tensor *scan) {
     const sweep *body = &b->pullback->sweep;
     size_t carries = ir_single(scan->scan.carries);
     for (size_t i = 0; i < carries; i++)
         if (carries_cotangent(s, scan, i))
             add_result(b, sweep_sum_or_zeros(body, value_of(parameter_for(scan, i))),
-                       value_of(ir_input(scan, i)));
+                       (target){value_of(ir_input(scan, i))});
     FOR_EACH (reached, body->cotangents) {
         if (!pullback_captures(b->pullback, (*reached)->of)) continue;
-        const ir_type *type = value_type((*reached)->of);
-        feed total = {ir_full(s->g, *type, 0), pullback_input(b->pullback, type)};
-        PUSH(s->scratch, b->carries, total);
-        add_result(b, add(total.input, (*reached)->sum), (*reached)->of);
+        const cotangent *total = *reached;
+        kt_tensor *initial = total->is_dense ? ir_full(s->g, *value_type(total->of), 0)
+                                             : sweep_resume_or_zeros(s, total->of);
+        PUSH(s->scratch, b->carries, (feed){initial, total->opening});
+        add_result(b, total->sum, (target){total->of, !total->is_dense});
     }
     for (size_t i = carries; i < scan->operand_count; i++) {
         kt_tensor *step = sweep_sum(body, value_of(parameter_for(scan, i)));
-        if (step) add_result(b, step, value_of(ir_input(scan, i)));
+        if (step) add_result(b, step, (target){value_of(ir_input(scan, i))});
     }
 }
 
@@ -140,13 +174,20 @@ static kt_tensor *build_backward(backward_scan *b, kt_tensor *forward) {
 void gradient_scan(sweep *s, kt_tensor *y, kt_tensor *dy) {
     (void)dy;
     backward_scan b = {pullback_begin(s, y, 0)};
+    b.pullback->sweep.open_sum = carry_sum;
+    b.pullback->sweep.context = b.pullback;
     seed_body(&b, s, y);
     pullback_sweep(b.pullback);
     choose_results(&b, s, y);
     pullback_save_residuals(b.pullback);
     kt_tensor *backward = build_backward(&b, y);
+    /* The whole sums go first: a captured value may be an operand too, and take a term as well. */
     for (size_t i = 0; i < b.targets.count; i++)
-        sweep_add(s, b.targets.items[i], ir_result(backward, i));
+        if (b.targets.items[i].is_whole_sum)
+            sweep_replace(s, b.targets.items[i].value, ir_result(backward, i), false);
+    for (size_t i = 0; i < b.targets.count; i++)
+        if (!b.targets.items[i].is_whole_sum)
+            sweep_add(s, b.targets.items[i].value, ir_result(backward, i));
 }
 
 void gradient_loop(sweep *s, kt_tensor *y, kt_tensor *dy) {

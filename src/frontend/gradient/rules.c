@@ -67,8 +67,6 @@ RULE(reshape, ir_reshape(dy, ir_shape(x)))
 RULE(reverse, ir_reverse(dy, y->reverse.axes))
 RULE(windows, ir_fold(dy, ir_shape(x), WINDOW_OF(y)))
 RULE(fold, ir_windows(dy, WINDOW_OF(y)))
-RULE(gather, ir_scatter(OP_add, ir_full(s->g, x->type, 0), ir_input(y, 1), dy,
-                        (int)ir_single(y->gather.axis)))
 
 #define gradient_assign gradient_identity
 #define gradient_check gradient_identity

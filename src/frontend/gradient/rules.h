@@ -38,6 +38,7 @@ bool is_flat_at_zero(const sweep *s, kt_tensor *x); /* flat.c */
 
 gradient_rule gradient_reduce, gradient_cumulative, gradient_scatter; /* combiners.c */
 gradient_rule gradient_cond, gradient_scan, gradient_loop;            /* regions.c */
+gradient_rule gradient_gather;                                        /* gather.c */
 gradient_rule gradient_collective;                                    /* collectives.c */
 
 /* Builds `term` only if the operand is on a path. */
