@@ -38,11 +38,11 @@ static bool is_local(const dependences *d, buffer *b) {
 
 /* Turns the copy into an alias, after `earlier`. False if one of those needs the copy. */
 static bool take_original(program *p, dependences *d, vertex *v, vertex_list earlier) {
+    copy c = copy_made_by(v);
     bool is_alone = earlier.count == 1 && earlier.items[0] == v;
-    if (!is_alone && any_waits_for(d, earlier, v)) return false;
+    if (!c.to || (!is_alone && any_waits_for(d, earlier, v))) return false;
     FOR_EACH (first, earlier)
         add_dependence(d, *first, v);
-    copy c = copy_made_by(v);
     c.to->storage = c.from;
     c.to->overwrites = c.from->is_pinned = buffer_root(c.from)->is_pinned = true;
     *v->step = (step){STEP_ALIAS, v->step->node};
@@ -78,7 +78,7 @@ static bool update_in_place(program *p, dependences *d, copy back) {
 
 /* Makes a result where it is wanted. False if it still has to be copied there. */
 static bool make_in_place(program *p, dependences *d, copy result) {
-    if (!is_local(d, result.from)) return false;
+    if (!result.to || !is_local(d, result.from)) return false;
     if (result.to->overwrites) return update_in_place(p, d, result);
     buffer *root = buffer_root(result.from);
     root->storage = result.to;

@@ -5,7 +5,7 @@ from counting import count, count_and_check
 
 import keratin as K
 
-SMALL, LARGE, WIDTH = 32, 320, 32
+SMALL, LARGE, WIDTH = 40, 400, 32
 MOST_GROWTH = 13
 
 
