@@ -124,8 +124,9 @@ static int64_t runs_in_a_call(kt_module *module) {
 
 Test(publishing, the_publisher_packs_the_weights) {
     kt_graph *g = dense_graph(), *other = dense_graph();
-    kt_module *player = must_jit(
-        g, KT_COMPILE(.function = "predict", .profile = true, .open = KT_OPEN(.threads = 1)));
+    /* Beside `train`, it is kernels that pack the weights of `predict`, so the profile counts them.
+     */
+    kt_module *player = must_jit(g, KT_COMPILE(.profile = true, .open = KT_OPEN(.threads = 1)));
     kt_module *learner = must_jit(other, NULL), *bystander = must_jit(g, NULL);
     prediction untrained = call_dense(bystander, "predict", 3);
     int64_t first = runs_in_a_call(player), steady = runs_in_a_call(player);
