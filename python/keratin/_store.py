@@ -2,6 +2,7 @@
 
 import functools
 import os
+import zipfile
 from collections.abc import Mapping
 
 from keratin import _arrays
@@ -88,7 +89,7 @@ def read_checkpoint(path: str | os.PathLike[str], *, map: bool = False) -> dict[
     With `map`, those of a safetensors file take no memory until they are read.
     """
     graph = Graph()
-    _import(graph, path, add_extra=True, map=map and not os.fspath(path).endswith(".npz"))
+    _import(graph, path, add_extra=True, map=map and not zipfile.is_zipfile(path))
     store = lib.kt_graph_store(graph.handle)
     names = [lib.kt_store_name(store, i) for i in range(lib.kt_store_count(store))]
     return {
