@@ -11,12 +11,16 @@ static kt_stream_result declare(kt_tensor *x, kt_tensor *y, kt_dim block) {
     return step;
 }
 
+static kt_tensor *padded(kt_tensor *x, int64_t steps, double value) {
+    return kt_pad(x, KT_INTS(0, steps, 0), KT_INTS(0, 0, 0),
+                  KT_PAD(.value = kt_scalar_like(x, value)));
+}
+
 Test(stream, zeroed_states_begin_a_stream_with_any_padding) {
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(1, kt_dim_named(g, "time", 0), 1));
-    kt_tensor *padded = kt_pad(x, KT_INTS(0, 3, 0), KT_INTS(0, 0, 0), KT_PAD(.value = number(7)));
     kt_tensor *kernel = test_constant(g, KT_F32, KT_SHAPE(2, 1, 1), VALUES(100, 1));
     kt_stream_result step =
-        declare(x, kt_conv1d(padded, kernel, KT_CONV(.dilation_rate = KT_INTS(3))), 2);
+        declare(x, kt_conv1d(padded(x, 3, 7), kernel, KT_CONV(.dilation_rate = KT_INTS(3))), 2);
     cr_assert_eq(step.states, 2);
     expect_type(step.inputs.items[1], KT_F32, KT_SHAPE(1, 5, 1));
     kt_module *module = kt_jit(g, NULL);
@@ -39,17 +43,21 @@ typedef struct {
     double bytes, flops, memory;
 } cost;
 
+static kt_tensor *layer(kt_tensor *x, int64_t dilation) {
+    kt_tensor *kernel = kt_ones(kt_tensor_graph(x), "kernel", KT_F32, KT_SHAPE(3, 8, 8));
+    kt_tensor *y = kt_conv1d(x, kernel, KT_CONV(.dilation_rate = KT_INTS(dilation)));
+    return kt_tanh(kt_add(y, kt_ones(kt_tensor_graph(x), "bias", KT_F32, KT_SHAPE(8))));
+}
+
+/* A residual layer, a layer over a delay, and two layers that share one padding. */
 static cost cost_of_a_step(int64_t dilation, double padding) {
     kt_graph *own = kt_graph_new();
-    kt_tensor *x = kt_placeholder(own, "x", KT_F32, KT_SHAPE(1, kt_dim_named(own, "time", 0), 8));
-    kt_tensor *y = x;
-    for (int layer = 1; layer <= 2; layer++) {
-        kt_tensor *padded = kt_pad(y, KT_INTS(0, 2 * layer * dilation, 0), KT_INTS(0, 0, 0),
-                                   KT_PAD(.value = kt_scalar(own, KT_F32, padding)));
-        kt_tensor *kernel = kt_ones(own, "kernel", KT_F32, KT_SHAPE(3, 8, 8));
-        y = kt_add(y, kt_tanh(kt_conv1d(padded, kernel,
-                                        KT_CONV(.dilation_rate = KT_INTS(layer * dilation)))));
-    }
+    kt_ints shape = KT_SHAPE(kt_dim_named(own, "batch", 2), kt_dim_named(own, "time", 0), 8);
+    kt_tensor *x = kt_placeholder(own, "x", KT_F32, shape);
+    kt_tensor *y = kt_add(x, layer(padded(x, 2 * dilation, padding), dilation));
+    y = kt_slice(padded(y, dilation, padding), KT_INTS(0, 0, 0), shape);
+    y = layer(padded(y, 2 * dilation, padding), dilation);
+    y = layer(layer(padded(y, 4 * dilation, padding), dilation), dilation);
     declare(x, y, 4);
     kt_module *module = kt_jit(own, KT_COMPILE(.describe_only = true));
     cr_assert(module, "%s", kt_graph_error(own));

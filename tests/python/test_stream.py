@@ -117,6 +117,8 @@ MODELS = {
     "max pool": lambda x: pool(x, 5, 1, "max"),
     "average pool": lambda x: pool(x, 5, 1, "avg"),
     "delay": lambda x: x - pad(x, 7, value=3.0)[:, :-7],
+    "two paddings": lambda x: valid(pad(K.tanh(pad(x, 2, value=1.0)), 3), 2, 5),
+    "delay inside": lambda x: causal(causal(pad(x, 5)[:, 1:-4], dilation=2)),
     "shift": lambda x: causal(pad(x[:, :-1], 1)),
     "sums": lambda x: K.cumsum(x, axis=1) + K.cumprod(1 + x / 9, axis=1) + K.cumsum(x, axis=2),
     "positions": lambda x: causal(x + K.sin(step_numbers(x) / 5)),

@@ -83,9 +83,10 @@ bool stream_sizes_differ(const streamer *s, kt_dim a, kt_dim b) {
     return difference && dim_is_constant(difference);
 }
 
-bool stream_ends_early(const streamer *s, const kt_tensor *x, const flow *f) {
+int64_t stream_steps_cut(const streamer *s, const kt_tensor *x, const flow *f) {
     dim_pool *dims = &s->g->dims;
     kt_dim given = dim_div(dims, at_length(s, s->length, long_length), f->rate.down);
-    kt_dim needed = dim_mul(dims, dim_mul_add(dims, given, f->rate.up, f->lead), f->rows);
-    return !dim_proves_at_most(dims, needed, at_length(s, x->type.dims[f->axis], long_length));
+    kt_dim flowing = dim_mul_add(dims, given, f->rate.up, f->lead);
+    kt_dim kept = at_length(s, dim_div(dims, x->type.dims[f->axis], f->rows), long_length);
+    return MAX(dim_highest(dims, dim_sub(dims, flowing, kept)), 0);
 }

@@ -14,8 +14,12 @@ kt_tensor *stream_position(const streamer *s, stream_rate rate) {
     return times(position, (double)rate.up);
 }
 
+kt_tensor *stream_first_steps(const streamer *s, kt_dim count) {
+    return ir_iota(s->g, (ir_type){KT_I64, 1, {count}}, 0);
+}
+
 kt_tensor *stream_steps(const streamer *s, const flow *f) {
-    kt_tensor *within = ir_iota(s->g, (ir_type){KT_I64, 1, {stream_count(s, f->rate)}}, 0);
+    kt_tensor *within = stream_first_steps(s, stream_count(s, f->rate));
     return add(within, plus(stream_position(s, f->rate), (double)f->lead));
 }
 
@@ -73,14 +77,9 @@ static kt_tensor *ring_of(streamer *s, const flow *f, int64_t history) {
     return ring;
 }
 
-/* A gather would have plain padding stored, at the size of the ring. */
-static kt_tensor *prefix_at(streamer *s, const flow *f, kt_tensor *steps) {
-    scalar value;
-    bool is_plain =
-        ir_is_uniform(f->prefix, &value) ||
-        (f->prefix->op == OP_broadcast && stream_source_axis(f->prefix, 0, f->axis) == AXIS_ABSENT);
-    return is_plain ? stream_sample(s, f->prefix, f->axis, NULL, steps->type.dims[0])
-                    : ir_gather(f->prefix, steps, f->axis);
+kt_tensor *stream_read_prefix(streamer *s, const flow *f, kt_tensor *steps) {
+    if (!stream_is_steady(f->prefix, f->axis)) return ir_gather(f->prefix, steps, f->axis);
+    return stream_sample(s, f->prefix, f->axis, NULL, steps->type.dims[0]);
 }
 
 kt_tensor *stream_read(streamer *s, const flow *f, kt_tensor *steps, int64_t history) {
@@ -93,7 +92,8 @@ kt_tensor *stream_read(streamer *s, const flow *f, kt_tensor *steps, int64_t his
     /* The steps of the prefix fall on slots that have not been written yet. */
     if (is_zero(f->prefix)) return values;
     kt_tensor *is_prefix = ir_binary(OP_less, arrivals, ir_number_like(arrivals, 0));
-    return ir_select(stream_along(is_prefix, ring, f->axis), prefix_at(s, f, steps), values);
+    return ir_select(stream_along(is_prefix, ring, f->axis), stream_read_prefix(s, f, steps),
+                     values);
 }
 
 flow stream_delay(streamer *s, flow f, int64_t lead) {
@@ -101,6 +101,6 @@ flow stream_delay(streamer *s, flow f, int64_t lead) {
     flow delayed = f;
     delayed.lead = lead;
     delayed.block = stream_read(s, &f, stream_steps(s, &delayed), f.lead - lead);
-    delayed.prefix = lead ? ir_slice_axis(f.prefix, f.axis, 0, lead) : NULL;
+    delayed.prefix = lead ? stream_read_prefix(s, &f, stream_first_steps(s, lead)) : NULL;
     return delayed;
 }

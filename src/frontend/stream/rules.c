@@ -36,27 +36,36 @@ static stream_rate scaled(const streamer *s, const kt_tensor *node, stream_rate 
 
 /* Ops that treat the steps alike */
 
-/* The node at the steps of `result`: those of its prefix, or else those of its block. */
-static kt_tensor *apply(streamer *s, const kt_tensor *node, const flow *result,
-                        const flow *operands, bool to_prefix) {
-    kt_graph *g = s->g;
-    kt_dim count =
-        to_prefix ? result->lead : dim_mul(&g->dims, result->rows, stream_count(s, result->rate));
-    kt_tensor *steps = NULL;
-    if (result->rows == 1)
-        steps = to_prefix ? ir_iota(g, (ir_type){KT_I64, 1, {count}}, 0) : stream_steps(s, result);
+/* The node at `count` steps along `axis`. `values` has the operands that are flows, at those steps,
+ * and NULL for the others. */
+static kt_tensor *apply(streamer *s, const kt_tensor *node, kt_tensor **values, int axis,
+                        kt_tensor *steps, kt_dim count) {
+    for (size_t i = 0; i < node->operand_count; i++) {
+        if (values[i]) continue;
+        int source = stream_source_axis(node, i, axis);
+        values[i] = source == AXIS_ABSENT
+                        ? stream_timeless(s, node, ir_input(node, i))
+                        : stream_sample(s, ir_input(node, i), source, steps, count);
+    }
+    return stream_rebuild(node, (kt_list){node->operand_count, values}, axis, count);
+}
 
+static kt_tensor *apply_to_prefixes(streamer *s, const kt_tensor *node, int axis, int64_t lead) {
+    bool is_steady = true;
+    for (size_t i = 0; i < node->operand_count; i++) {
+        const flow *f = stream_flow(s, ir_input(node, i));
+        int source = stream_source_axis(node, i, axis);
+        if (source != AXIS_ABSENT)
+            is_steady &= stream_is_steady(f ? f->prefix : ir_input(node, i), source);
+    }
+    kt_dim count = is_steady ? 1 : lead;
+    kt_tensor *steps = stream_first_steps(s, count);
     kt_tensor **values = NEW_ARRAY(s->scratch, kt_tensor *, node->operand_count);
     for (size_t i = 0; i < node->operand_count; i++) {
-        int source = stream_source_axis(node, i, result->axis);
-        if (operands[i].block)
-            values[i] = to_prefix ? operands[i].prefix : operands[i].block;
-        else if (source == AXIS_ABSENT)
-            values[i] = stream_timeless(s, node, ir_input(node, i));
-        else
-            values[i] = stream_sample(s, ir_input(node, i), source, steps, count);
+        const flow *f = stream_flow(s, ir_input(node, i));
+        if (f) values[i] = stream_read_prefix(s, f, steps);
     }
-    return stream_rebuild(node, (kt_list){node->operand_count, values}, result->axis, count);
+    return stream_stretch(apply(s, node, values, axis, steps, count), axis, lead);
 }
 
 static void stream_stepwise(streamer *s, const kt_tensor *node, flow result) {
@@ -71,13 +80,15 @@ static void stream_stepwise(streamer *s, const kt_tensor *node, flow result) {
         }
         result.lead = MIN(result.lead, f->lead);
     }
-    flow *operands = NEW_ARRAY(s->scratch, flow, node->operand_count);
+    kt_tensor **blocks = NEW_ARRAY(s->scratch, kt_tensor *, node->operand_count);
     for (size_t i = 0; i < node->operand_count; i++) {
         const flow *f = stream_flow(s, ir_input(node, i));
-        if (f) operands[i] = stream_delay(s, *f, result.lead);
+        if (f) blocks[i] = stream_delay(s, *f, result.lead).block;
     }
-    result.block = apply(s, node, &result, operands, false);
-    result.prefix = result.lead ? apply(s, node, &result, operands, true) : NULL;
+    kt_tensor *steps = result.rows == 1 ? stream_steps(s, &result) : NULL;
+    kt_dim count = dim_mul(&s->g->dims, result.rows, stream_count(s, result.rate));
+    result.block = apply(s, node, blocks, result.axis, steps, count);
+    result.prefix = result.lead ? apply_to_prefixes(s, node, result.axis, result.lead) : NULL;
     stream_set_flow(s, node, result);
 }
 
@@ -144,13 +155,21 @@ static void stream_reshape(streamer *s, const kt_tensor *node, flow f) {
 /* Padding in time. What is added on the right is never reached, since a stream has no end. */
 
 static void require_open_end(const streamer *s, const kt_tensor *node, const kt_tensor *x) {
-    if (stream_ends_early(s, x, stream_flow(s, x)))
+    if (stream_steps_cut(s, x, stream_flow(s, x)))
         stream_refuse(node, "replaces the last steps of a sequence, which a stream cannot know");
 }
 
 static void prepend(flow *f, kt_tensor *steps) {
     f->lead += steps->type.dims[f->axis];
-    f->prefix = f->prefix ? ir_concatenate(KT_LIST(steps, f->prefix), f->axis) : steps;
+    scalar first, second;
+    if (!f->prefix) {
+        f->prefix = steps;
+    } else if (ir_is_uniform(steps, &first) && ir_is_uniform(f->prefix, &second) &&
+               first.u == second.u) {
+        f->prefix = stream_stretch(ir_slice_axis(steps, f->axis, 0, 1), f->axis, f->lead);
+    } else {
+        f->prefix = ir_concatenate(KT_LIST(steps, f->prefix), f->axis);
+    }
 }
 
 static void stream_pad(streamer *s, const kt_tensor *node, flow f) {
@@ -199,11 +218,14 @@ static void stream_stencil_op(streamer *s, const kt_tensor *node, flow f) {
     result.block = stream_rebuild_on_taps(node, taps, f.axis, stream_count(s, result.rate));
     result.prefix = NULL;
     if (result.lead) {
-        kt_tensor *steps = ir_iota(s->g, (ir_type){KT_I64, 1, {result.lead}}, 0);
-        taps = ir_gather(f.prefix, stream_taps(reach, steps), f.axis);
-        result.prefix = stream_rebuild_on_taps(node, taps, f.axis, result.lead);
+        kt_dim count = stream_is_steady(f.prefix, f.axis) ? 1 : result.lead;
+        taps = stream_read_prefix(s, &f, stream_taps(reach, stream_first_steps(s, count)));
+        result.prefix =
+            stream_stretch(stream_rebuild_on_taps(node, taps, f.axis, count), f.axis, result.lead);
     }
-    stream_set_flow(s, node, result);
+    /* Cutting the end makes a delay of the lead, which later ops then need not carry along. */
+    int64_t cut = stream_steps_cut(s, node, &result);
+    stream_set_flow(s, node, stream_delay(s, result, MAX(result.lead - cut, 0)));
 }
 
 /* A transposed convolution. The windows of a few earlier steps reach into this block. */
@@ -224,8 +246,7 @@ static void stream_fold(streamer *s, const kt_tensor *node, flow f) {
         zeros.dims[f.axis] = earlier;
         flow padded = f;
         prepend(&padded, ir_full(s->g, zeros, 0));
-        kt_tensor *steps =
-            add(ir_iota(s->g, (ir_type){KT_I64, 1, {count}}, 0), stream_position(s, f.rate));
+        kt_tensor *steps = add(stream_first_steps(s, count), stream_position(s, f.rate));
         f.block = stream_read(s, &padded, steps, earlier);
     }
     kt_dim covered = dim_mul_add(dims, count, stride, MAX(window - stride, 0));

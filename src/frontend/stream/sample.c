@@ -84,3 +84,15 @@ static kt_tensor *sample(streamer *s, request r, int depth) {
 kt_tensor *stream_sample(streamer *s, kt_tensor *x, int axis, kt_tensor *steps, kt_dim count) {
     return sample(s, (request){x, axis, steps, count}, 0);
 }
+
+bool stream_is_steady(const kt_tensor *x, int axis) {
+    scalar value;
+    return ir_is_uniform(x, &value) ||
+           (x->op == OP_broadcast && stream_source_axis(x, 0, axis) == AXIS_ABSENT);
+}
+
+kt_tensor *stream_stretch(kt_tensor *step, int axis, kt_dim count) {
+    ir_type type = step->type;
+    type.dims[axis] = count;
+    return ir_broadcast(step, (kt_ints){type.rank, type.dims});
+}

@@ -118,7 +118,7 @@ static kt_tensor *block_of_output(streamer *s, kt_tensor *x) {
     const flow *f = stream_flow(s, x);
     if (!f) return stream_timeless(s, x, x);
     flow output = stream_delay(s, *f, 0);
-    if (stream_ends_early(s, x, &output))
+    if (stream_steps_cut(s, x, &output))
         return stream_refuse(x, "gives an output that leaves out the last time steps");
     return output.block;
 }

@@ -73,8 +73,8 @@ int64_t stream_offset(const streamer *s, const kt_tensor *user, kt_dim offset);
 /* Whether two sizes are surely not the same, for long sequences. */
 bool stream_sizes_differ(const streamer *s, kt_dim a, kt_dim b);
 
-/* Whether a slice has cut off steps of `x` that its flow goes on to give. */
-bool stream_ends_early(const streamer *s, const kt_tensor *x, const flow *f);
+/* How many steps slices have cut off the end of `x`, which its flow goes on to give. */
+int64_t stream_steps_cut(const streamer *s, const kt_tensor *x, const flow *f);
 
 /* axes.c */
 
@@ -111,19 +111,28 @@ kt_tensor *stream_along(kt_tensor *vector, const kt_tensor *like, int axis);
  * a function of the step's number. `steps` may be NULL if the tensor is the same at each. */
 kt_tensor *stream_sample(streamer *s, kt_tensor *x, int axis, kt_tensor *steps, kt_dim count);
 
+/* Whether `x` is plainly the same all along `axis`. Padding is, and the rules keep a prefix so by
+ * computing one step and stretching it. Otherwise it would cost by its length. */
+bool stream_is_steady(const kt_tensor *x, int axis);
+kt_tensor *stream_stretch(kt_tensor *step, int axis, kt_dim count);
+
 /* history.c */
 
 /* The steps of one call, and of all earlier ones, at this rate. */
 kt_dim stream_count(const streamer *s, stream_rate rate);
 kt_tensor *stream_position(const streamer *s, stream_rate rate);
 
-/* The numbers of the steps in a block of `f`. */
+/* The numbers from 0 up, and those of the steps in a block of `f`. */
+kt_tensor *stream_first_steps(const streamer *s, kt_dim count);
 kt_tensor *stream_steps(const streamer *s, const flow *f);
 
 /* A new state, and what it stands for: `initial` until the stream has begun. The states get their
  * next values in the order of their making. */
 kt_tensor *stream_carry(streamer *s, kt_tensor *initial, const char *name);
 void stream_carry_on(streamer *s, kt_tensor *next);
+
+/* The values of the prefix of `f` at `steps`. */
+kt_tensor *stream_read_prefix(streamer *s, const flow *f, kt_tensor *steps);
 
 /* The values of `f` at `steps`, which lie in its block or at most `history` steps before. */
 kt_tensor *stream_read(streamer *s, const flow *f, kt_tensor *steps, int64_t history);
