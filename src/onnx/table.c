@@ -1,4 +1,4 @@
-/* The one table of ops. */
+/* The one table of ops. One outside the standard domain has its domain before its name. */
 #include "onnx/ops/rules.h"
 
 static const op ops[] = {
@@ -179,6 +179,9 @@ static const op ops[] = {
     {"Upsample", import_upsample, 2, .since = 7},
     {"Where", import_where, 3, FOLD_WHERE},
     {"Xor", import_binary, 2, FOLD_NUMBERS, .binary = kt_logical_xor},
+
+    /* ONNX Runtime's own, on floats */
+    {"com.microsoft.Gelu", import_gelu, 1},
 };
 
 const op *onnx_find_op(const char *name) {

@@ -89,8 +89,9 @@ static void read_operands(node *n, const scope *names) {
 static void apply_op(node *n) {
     n->op = onnx_find_op(onnx_op_name(n->im, n->proto));
     REQUIRE(n, n->op, "the op is not supported");
-    REQUIRE(n, n->opset >= MAX(n->op->since, 1), "its form in opset %" PRId64 " is not supported",
-            n->opset);
+    bool is_standard = !strchr(n->op->name, '.');
+    REQUIRE(n, !is_standard || n->opset >= MAX(n->op->since, 1),
+            "its form in opset %" PRId64 " is not supported", n->opset);
     REQUIRE(n, n->op->most_inputs == MANY || n->input_count <= (size_t)n->op->most_inputs,
             "it has %zu inputs, but takes at most %d", n->input_count, n->op->most_inputs);
     node_apply(n);
