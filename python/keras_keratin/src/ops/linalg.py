@@ -1,4 +1,4 @@
-"""keras.ops: linalg. The decompositions run on the host."""
+"""keras.ops: linalg. QR, eigenvalues and singular values run on the host."""
 
 import functools
 import math
@@ -18,6 +18,78 @@ from keras_keratin.src.tensor import Tensor
 from keras_keratin.src.trace import current_trace
 from keratin import Tensor as Node, kt
 from keratin.extend import Array
+
+# Factorizations and linear systems
+
+
+def _floats(*operands: Node) -> list[Node]:
+    if operands[0].ndim < 2:
+        raise ValueError(f"Expected input to have rank >= 2, but its shape is {operands[0].shape}")
+    dtype = dtypes.result_type(*[x.dtype for x in operands], float)
+    return [dtypes.cast(x, dtype) for x in operands]
+
+
+def _transposed_if(wanted: bool, a: Node) -> Node:
+    return numpy.swapaxes(a, -1, -2) if wanted else a
+
+
+def cholesky(a: Any, upper: bool = False) -> Any:
+    """As on JAX, a matrix that has no factor raises in eager mode and gives NaN when compiled."""
+    factor = _cholesky(a, upper)
+    if not current_trace() and np.isnan(factor.numpy()).any():
+        raise ValueError("the matrix is not positive definite")
+    return factor
+
+
+@op
+def _cholesky(a: Node, upper: bool) -> Any:
+    return _transposed_if(upper, kt.cholesky(*_floats(a)))
+
+
+@op
+def cholesky_inverse(a: Node, upper: bool = False) -> Node:
+    factor = _transposed_if(upper, *_floats(a))
+    return kt.cholesky_solve(factor, numpy.eye(sizes(a)[-1], dtype=factor.dtype))
+
+
+@op
+def det(a: Node) -> Node:
+    return kt.det(*_floats(a))
+
+
+@op
+def slogdet(a: Node) -> tuple[Node, Node]:
+    return kt.slogdet(*_floats(a))
+
+
+@op
+def inv(a: Node) -> Node:
+    return kt.inv(*_floats(a))
+
+
+@op
+def lu_factor(x: Node) -> tuple[Node, Node]:
+    return kt.lu_factor(*_floats(x))
+
+
+def _solve(solver: Callable[[Node, Node], Node], a: Node, b: Node) -> Node:
+    a, b = _floats(a, b)
+    if b.ndim == a.ndim - 1 and b.shape == a.shape[:-1]:  # a vector for each matrix
+        return kt.squeeze(solver(a, kt.expand_dims(b)), -1)
+    return solver(a, b)
+
+
+@op
+def solve(a: Node, b: Node) -> Node:
+    return _solve(kt.solve, a, b)
+
+
+@op
+def solve_triangular(a: Node, b: Node, lower: bool = False) -> Node:
+    return _solve(functools.partial(kt.solve_triangular, lower=lower), a, b)
+
+
+# On the host
 
 
 def _of_matrices(operands: int = 1) -> Callable[[Callable[..., Any]], Callable[..., Any]]:
@@ -45,33 +117,6 @@ def _of_matrices(operands: int = 1) -> Callable[[Callable[..., Any]], Callable[.
 
 
 @_of_matrices()
-def cholesky(a: Array, upper: bool = False) -> Array:
-    lower = np.linalg.cholesky((a + a.swapaxes(-1, -2)) / 2)
-    return lower.swapaxes(-1, -2) if upper else lower
-
-
-@_of_matrices()
-def cholesky_inverse(a: Array, upper: bool = False) -> Array:
-    inverse = np.linalg.inv(np.tril(a.swapaxes(-1, -2) if upper else a))
-    return inverse.swapaxes(-1, -2) @ inverse
-
-
-@_of_matrices()
-def det(a: Array) -> Array:
-    return np.linalg.det(a)
-
-
-@_of_matrices()
-def slogdet(a: Array) -> tuple[Array, ...]:
-    return tuple(np.linalg.slogdet(a))
-
-
-@_of_matrices()
-def inv(a: Array) -> Array:
-    return np.linalg.inv(a)
-
-
-@_of_matrices()
 def eig(x: Array) -> tuple[Array, ...]:
     """Fails unless the eigenvalues are real."""
     return tuple(np.linalg.eig(x))
@@ -80,20 +125,6 @@ def eig(x: Array) -> tuple[Array, ...]:
 @_of_matrices()
 def eigh(x: Array) -> tuple[Array, ...]:
     return tuple(np.linalg.eigh((x + x.swapaxes(-1, -2)) / 2))
-
-
-@_of_matrices()
-def lu_factor(x: Array) -> tuple[Array, Array]:
-    """As LAPACK has it: both triangles in one matrix, and the row that each step swapped in."""
-    pivots = np.zeros((*x.shape[:-2], min(x.shape[-2:])), "int32")
-    for index in np.ndindex(x.shape[:-2]):
-        lu = x[index]
-        for k in range(pivots.shape[-1]):
-            row = pivots[index][k] = k + int(np.argmax(abs(lu[k:, k])))
-            lu[[k, row]] = lu[[row, k]]
-            lu[k + 1 :, k] /= lu[k, k] or 1
-            lu[k + 1 :, k + 1 :] -= np.outer(lu[k + 1 :, k], lu[k, k + 1 :])
-    return x, pivots
 
 
 @_of_matrices()
@@ -108,21 +139,6 @@ def svd(x: Array, full_matrices: bool = True, compute_uv: bool = True) -> Any:
     if not compute_uv:
         return np.linalg.svd(x, compute_uv=False)
     return tuple(np.linalg.svd(x, full_matrices))
-
-
-def _solve(a: Array, b: Array) -> Array:
-    are_vectors = b.ndim == 1 or (b.ndim == a.ndim - 1 and b.shape == a.shape[:-1])
-    return np.linalg.solve(a, b[..., None])[..., 0] if are_vectors else np.linalg.solve(a, b)
-
-
-@_of_matrices(2)
-def solve(a: Array, b: Array) -> Array:
-    return _solve(a, b)
-
-
-@_of_matrices(2)
-def solve_triangular(a: Array, b: Array, lower: bool = False) -> Array:
-    return _solve(np.tril(a) if lower else np.triu(a), b)
 
 
 def _noise(x: Any) -> float:
@@ -156,7 +172,6 @@ def matrix_rank(x: Any, tol: Any = None) -> Any:
 
 
 def matrix_power(a: Any, n: int) -> Any:
-    """Only a negative power runs on the host."""
     return _power(inv(a), -n) if n < 0 else _power(a, n)
 
 
