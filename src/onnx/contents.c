@@ -120,8 +120,8 @@ static bool can_divide_by(const node *n, kt_dim b) {
            is_less(n->g, b, 0) == 0;
 }
 
-/* Sizes round down, and ONNX toward zero. One of the two parts is always 0. */
-static kt_dim divide_toward_zero(kt_graph *g, kt_dim a, kt_dim b) {
+/* One of the two parts is always 0. */
+kt_dim onnx_divide_toward_zero(kt_graph *g, kt_dim a, kt_dim b) {
     kt_dim above = kt_dim_divide(g, kt_dim_maximum(g, a, 0), b);
     kt_dim below = kt_dim_divide(g, kt_dim_maximum(g, kt_dim_subtract(g, 0, a), 0), b);
     return kt_dim_subtract(g, above, below);
@@ -139,7 +139,7 @@ static kt_dim compute(const node *n, kt_dim a, kt_dim b, kt_dim c) {
     case FOLD_ADD: return kt_dim_add(g, a, b);
     case FOLD_SUB: return kt_dim_subtract(g, a, b);
     case FOLD_MUL: return kt_dim_multiply(g, a, b);
-    case FOLD_DIV: return can_divide_by(n, b) ? divide_toward_zero(g, a, b) : FAR;
+    case FOLD_DIV: return can_divide_by(n, b) ? onnx_divide_toward_zero(g, a, b) : FAR;
     case FOLD_MOD:
         if (!can_divide_by(n, b) || is_less(g, a, 0) != 0) return FAR;
         return kt_dim_subtract(g, a, kt_dim_multiply(g, kt_dim_divide(g, a, b), b));
@@ -202,6 +202,8 @@ void onnx_fold(const node *n) {
     bool is_open = false;
     for (size_t i = 0; i < n->input_count; i++)
         is_open |= has_open_size(n->inputs[i]);
+    const kt_dim *rounded = fold == FOLD_WHOLE && !is_open ? onnx_rounded_sizes(n) : NULL;
+    if (rounded) learn_contents(n->im, n->outputs[0], rounded);
     if (!is_open) return;
     for (size_t i = 0; i < n->input_count; i++)
         if (n->inputs[i] && !value_contents(n->im, n->inputs[i], CONSTANT)) return;

@@ -194,6 +194,32 @@ const kt_dim *value_contents(importer *im, value *v, constancy least);
 /* Works out the contents of an imported node's outputs from those of its inputs. */
 void onnx_fold(const struct node *n);
 
+/* Sizes round down, and ONNX toward zero. */
+kt_dim onnx_divide_toward_zero(kt_graph *g, kt_dim a, kt_dim b);
+
+/* formulas.c */
+
+typedef struct {
+    kt_dim numerator, denominator;
+} fraction;
+
+enum { LARGEST_SIMPLE_DENOMINATOR = 1 << 10 };
+
+/* What a positive f32 scale was meant to be, such as 1/3: the first convergent of its continued
+ * fraction that rounds to it. */
+fraction onnx_meant_fraction(double scale);
+
+/* The contents of a Floor, a Ceil or a Cast of floats that follow from open sizes, or NULL. */
+const kt_dim *onnx_rounded_sizes(const struct node *n);
+
+typedef struct {
+    kt_dim start, end;
+    bool is_shifted; /* a call adds the same number to both */
+} span_of_slice;
+
+/* False unless the distance from one element of `starts` to that of `ends` is known. */
+bool onnx_find_span(importer *im, value *starts, value *ends, int64_t index, span_of_slice *found);
+
 /* precision.c. Computes an imported node's output again in f32, if it is f16 arithmetic. */
 void onnx_keep_precision(const struct node *n);
 

@@ -25,6 +25,7 @@ sources += files(
   'contents.c',
   'decode.c',
   'files.c',
+  'formulas.c',
   'import.c',
   'importer.c',
   'inputs.c',

@@ -106,6 +106,7 @@ static const op ops[] = {
     {"Mish", import_activation, 1, FOLD_NUMBERS},
     {"Mod", import_mod, 2, FOLD_MOD},
     {"Mul", import_binary, 2, FOLD_MUL, .binary = kt_multiply},
+    {"Multinomial", import_multinomial, 1},
     {"Neg", import_unary, 1, FOLD_NEG, .unary = kt_negative},
     {"NegativeLogLikelihoodLoss", import_negative_log_likelihood, 3},
     {"Not", import_unary, 1, FOLD_NOT, .unary = kt_logical_not},

@@ -22,10 +22,6 @@ typedef struct {
 } resampler;
 
 typedef struct {
-    kt_dim numerator, denominator;
-} fraction;
-
-typedef struct {
     size_t axis;
     kt_dim from, to;
     fraction scale;
@@ -122,32 +118,12 @@ static kt_tensor *resize(const resampler *r, const stretch *stretches, size_t co
 
 /* Reading the node */
 
-/* What an f32 scale was meant to be, such as 1/3: the first convergent of its continued fraction
- * that rounds to it. */
-static fraction meant_fraction(double scale) {
-    fraction before = {0, 1}, now = {1, 0};
-    double dividend = scale, divisor = 1;
-    do {
-        double rest = fmod(dividend, divisor);
-        kt_dim term = (kt_dim)round((dividend - rest) / divisor);
-        fraction next = {term * now.numerator + before.numerator,
-                         term * now.denominator + before.denominator};
-        before = now;
-        now = next;
-        dividend = divisor;
-        divisor = rest;
-    } while (divisor > 0 &&
-             (float)((double)now.numerator / (double)now.denominator) != (float)scale);
-    return now;
-}
-
 /* The new size is an f32 product, rounded down. An open size has to use the fraction instead, which
  * gives the same if it is simple, and if the product rounds away what the scale lacks of it. */
 static void scale_by(const node *n, stretch *s, double scale) {
-    enum { LARGEST_SIMPLE_DENOMINATOR = 1 << 10 };
     REQUIRE(n, scale * INT32_MAX > 1 && scale * fmax((double)s->from, 1) < INT32_MAX,
             "the scale %g is out of range", scale);
-    s->scale = meant_fraction(scale);
+    s->scale = onnx_meant_fraction(scale);
     if (kt_dim_is_constant(s->from)) {
         s->to = (kt_dim)(float)(scale * (double)s->from);
         return;

@@ -84,6 +84,7 @@ kt_tensor *onnx_convolve(node *n, kt_tensor *x, kt_tensor *weights, kt_tensor *b
 
 /* sources.c */
 op_rule import_bernoulli, import_constant, import_constant_of_shape, import_eye_like,
-    import_random_normal, import_random_uniform, import_range, import_shape, import_size;
+    import_multinomial, import_random_normal, import_random_uniform, import_range, import_shape,
+    import_size;
 
 #endif

@@ -130,8 +130,57 @@ static kt_subscript range_of(const node *n, kt_dim length, kt_dim start, kt_dim 
                           MAX(MIN(step, INT32_MAX), -INT32_MAX)};
 }
 
-kt_tensor *import_slice(node *n) {
+/* `length` elements from a start that only a call knows. ONNX would shorten a window that leaves
+ * the axis, which would change the shape, so that fails the call. */
+static kt_tensor *window_at(kt_tensor *x, size_t axis, kt_tensor *start, kt_dim length) {
+    kt_tensor *zero = kt_scalar_like(start, 0), *size = size_like(start, size_of(x, axis));
+    kt_tensor *is_from_end = kt_less(start, zero);
+    start = kt_where(is_from_end, kt_add(start, size), start);
+    kt_tensor *room = kt_subtract(kt_subtract(size, start), size_like(start, length));
+    kt_tensor *fits = kt_logical_and(kt_greater_equal(start, zero),
+                                     kt_greater_equal(room, cast_like(is_from_end, room)));
+    start = kt_prim_check(start, fits, "a Slice of fixed length reaches outside its input");
+    kt_tensor *places =
+        kt_add(kt_prim_iota(kt_tensor_graph(x), KT_I64, KT_SHAPE(length), 0), start);
+    return kt_prim_gather(x, places, (int64_t)axis);
+}
+
+/* NULL unless a start varies, and every length is known all the same. */
+static kt_tensor *slice_of_fixed_lengths(node *n) {
+    if (!node_has(n, 1) || !node_has(n, 2)) return NULL;
     kt_tensor *x = node_input(n, 0);
+    int64_t count = value_count(n->inputs[1]);
+    if (count > (int64_t)rank_of(x) || count != value_count(n->inputs[2])) return NULL;
+    span_of_slice spans[KT_MAX_RANK];
+    bool is_shifted = false;
+    for (int64_t i = 0; i < count; i++) {
+        if (!onnx_find_span(n->im, n->inputs[1], n->inputs[2], i, &spans[i])) return NULL;
+        is_shifted |= spans[i].is_shifted;
+    }
+    if (!is_shifted) return NULL;
+    dims axes = node_has(n, 3) ? onnx_axes(n, node_sizes(n, 3), rank_of(x)) : counting(0, count);
+    dims ones = repeated(1, count);
+    kt_ints steps = node_has(n, 4) ? node_sizes(n, 4) : INTS(ones);
+    if (axes.count != (size_t)count || steps.count != (size_t)count) return NULL;
+    kt_subscript ranges[KT_MAX_RANK] = {0};
+    for (int64_t i = 0; i < count; i++) {
+        size_t axis = axes.items[i];
+        span_of_slice span = spans[i];
+        if (span.is_shifted) {
+            kt_dim length = kt_dim_subtract(n->g, span.end, span.start);
+            if (steps.items[i] < 1 || (kt_dim_is_constant(length) && length < 1)) return NULL;
+            kt_tensor *start = onnx_at(kt_flatten(node_input(n, 1)), 0, i);
+            x = window_at(x, axis, kt_prim_cast(start, KT_I64), length);
+            span = (span_of_slice){0, FAR};
+        }
+        ranges[axis] = range_of(n, size_of(x, axis), span.start, span.end, steps.items[i]);
+    }
+    return kt_strided_slice(x, (kt_subscripts){rank_of(x), ranges});
+}
+
+kt_tensor *import_slice(node *n) {
+    kt_tensor *x = node_input(n, 0), *window = slice_of_fixed_lengths(n);
+    if (window) return window;
     kt_ints starts = node_sizes_or_ints(n, 1, "starts"), ends = node_sizes_or_ints(n, 2, "ends");
     kt_ints given = node_sizes_or_ints(n, 3, "axes");
     kt_ints steps = node_has(n, 4) ? node_sizes(n, 4) : (kt_ints){0};

@@ -89,15 +89,20 @@ typedef struct {
     kt_optional seed;
 } draw;
 
-static draw read_draw(node *n) {
+static kt_optional read_seed(node *n) {
     const attribute_proto *seed = node_attribute(n, "seed", ATTRIBUTE_TYPE(FLOAT));
-    uint32_t bits = 0;
-    if (seed) memcpy(&bits, &seed->f, sizeof bits);
+    if (!seed) return (kt_optional){0};
+    uint32_t bits;
+    memcpy(&bits, &seed->f, sizeof bits);
+    return KT_SOME(bits);
+}
+
+static draw read_draw(node *n) {
     kt_tensor *like = n->op->most_inputs ? node_input(n, 0) : NULL;
     kt_ints shape = like ? kt_tensor_shape(like) : node_ints(n, "shape");
     REQUIRE(n, shape.items, "attribute 'shape' is missing");
     kt_dtype dtype = node_dtype(n, "dtype", like ? kt_tensor_dtype(like) : KT_F32);
-    return (draw){shape, dtype, seed ? KT_SOME(bits) : (kt_optional){0}};
+    return (draw){shape, dtype, read_seed(n)};
 }
 
 kt_tensor *import_random_uniform(node *n) {
@@ -122,4 +127,10 @@ kt_tensor *import_bernoulli(node *n) {
     kt_tensor *uniform = kt_random_uniform(
         n->g, d.shape, KT_UNIFORM(.seed = d.seed, .dtype = kt_tensor_dtype(chance)));
     return kt_prim_cast(kt_less(uniform, chance), d.dtype);
+}
+
+kt_tensor *import_multinomial(node *n) {
+    return kt_random_categorical(
+        node_input_of_rank(n, 0, 2, 2), node_int(n, "sample_size", 1),
+        KT_DRAW(.seed = read_seed(n), .dtype = node_dtype(n, "dtype", KT_I32)));
 }

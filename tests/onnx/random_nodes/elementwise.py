@@ -147,6 +147,14 @@ def random(d):
         d.option(name, d.real(low, high))
 
 
+@generates("Multinomial")
+def multinomial(d):
+    d.is_random = True
+    d.tensor([2, 5], -1, 1)
+    d.set(sample_size=4001, seed=d.real(1, 1000))
+    d.option("dtype", code_of(d.output_type()))
+
+
 @generates("Constant")
 def constant(d):
     values = {
