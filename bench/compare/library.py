@@ -25,10 +25,10 @@ class Buffer(ctypes.Structure):
     )
 
 
-class Pin(ctypes.Structure):
-    """A kt_pin."""
+class Size(ctypes.Structure):
+    """A trial_size."""
 
-    _fields_ = (("name", c_char_p), ("value", c_int64))
+    _fields_ = (("name", c_char_p), ("value", c_int64), ("maximum", c_int64))
 
 
 # The result, and then the arguments.
@@ -47,7 +47,7 @@ SIGNATURES: dict[str, list[Any]] = {
     "peak_instruction_set": [c_char_p],
     "trial_compile": [c_void_p, c_void_p, c_int32, c_bool, c_void_p],
     "trial_free": [None, c_void_p],
-    "trial_import": [c_void_p, c_char_p, POINTER(Pin), c_size_t],
+    "trial_import": [c_void_p, c_char_p, POINTER(Size), c_size_t, c_bool],
     "trial_input": [c_void_p, c_void_p, c_size_t],
     "trial_new": [c_void_p, c_void_p, c_void_p, c_bool],
     "trial_output": [c_void_p, c_void_p],

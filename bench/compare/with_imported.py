@@ -3,7 +3,7 @@
 import ctypes
 
 from compare.contest import Problem
-from compare.library import Pin, load
+from compare.library import Size, load
 from compare.with_keratin import Keratin
 
 
@@ -12,8 +12,8 @@ class Imported(Keratin):
         assert problem.onnx
         self.library = library = load(problem.library)
         sizes = problem.onnx.sizes
-        pins = (Pin * len(sizes))(*(Pin(name.encode(), size) for name, size in sizes.items()))
-        self.trial = library.trial_import(bytes(problem.onnx.path), pins, len(pins))
+        pins = (Size * len(sizes))(*(Size(name.encode(), size) for name, size in sizes.items()))
+        self.trial = library.trial_import(bytes(problem.onnx.path), pins, len(pins), False)
         for index, x in enumerate(problem.onnx.inputs.values()):
             buffer = library.kt_array_buffer(library.trial_input(self.trial, index))
             ctypes.memmove(buffer.contents.data, x.tobytes(), x.nbytes)

@@ -23,6 +23,9 @@ test('keratin-bench runs', keratin_bench,
   args: ['--rounds=1', '--profile', 'matmul-512', 'train-tiny', 'infer-dscnn', 'gru-13'],
   suite: 'samples', timeout: 120)
 
+test('keratin-bench-workers runs', keratin_bench_workers, args: ['matmul-512', 'infer-tiny'],
+  suite: 'samples', timeout: 120)
+
 test('streaming learns', streaming, suite: 'samples', timeout: 120)
 if with_fortran
   test('fortran steers the arm', steer_arm, suite: 'samples')
