@@ -150,22 +150,6 @@ const char *kt_instance_error(const kt_instance *instance) {
     return instance ? instance->error : "the instance is NULL";
 }
 
-kt_status kt_instance_save(kt_instance *instance, const char *path) {
-    if (!instance) return KT_ERROR_ARGUMENT;
-    kt_rt_adopt_snapshot(instance);
-    kt_status status = kt_store_save(instance->store, path, &instance->message);
-    instance->error = status == KT_OK ? NULL : instance->message.text;
-    return status;
-}
-
-kt_status kt_instance_load(kt_instance *instance, const char *path) {
-    if (!instance) return KT_ERROR_ARGUMENT;
-    kt_rt_adopt_snapshot(instance);
-    kt_status status = kt_store_load(instance->store, path, NULL, &instance->message);
-    instance->error = status == KT_OK ? NULL : instance->message.text;
-    return status;
-}
-
 void kt_rt_enter(kt_instance *instance) {
     kt_rt_adopt_snapshot(instance);
     if (instance->bound_version != kt_rt_store_load_version(instance->store))

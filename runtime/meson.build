@@ -2,6 +2,7 @@ runtime_deps = [libm, dependency('threads')]
 runtime_has_threads = not get_option('openmp').disabled()
 
 runtime_sources = files(
+  'access.c',
   'array.c',
   'checkpoint.c',
   'cores.c',

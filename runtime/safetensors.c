@@ -16,22 +16,21 @@ static const char safetensors_dtypes[][5] = {
 
 /* Writing */
 
-/* Without a file it only counts. */
-typedef struct {
-    FILE *file;
-    uint64_t bytes;
-} json_sink;
-
-static void json_put(json_sink *sink, const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    int bytes = sink->file ? vfprintf(sink->file, format, arguments)
-                           : vsnprintf(NULL, 0, format, arguments);
-    va_end(arguments);
-    sink->bytes += (uint64_t)bytes;
+static void sink_put(kt_rt_sink *sink, const void *data, size_t bytes) {
+    if (sink->file) fwrite(data, 1, bytes, sink->file);
+    if (sink->memory) memcpy(sink->memory + sink->bytes, data, bytes);
+    sink->bytes += bytes;
 }
 
-static void json_put_tensor(json_sink *sink, const char *name, const kt_buffer *value,
+static void json_put(kt_rt_sink *sink, const char *format, ...) {
+    char piece[80]; /* the longest is a pair of offsets */
+    va_list arguments;
+    va_start(arguments, format);
+    sink_put(sink, piece, (size_t)vsnprintf(piece, sizeof piece, format, arguments));
+    va_end(arguments);
+}
+
+static void json_put_tensor(kt_rt_sink *sink, const char *name, const kt_buffer *value,
                             uint64_t offset) {
     json_put(sink, "\"");
     for (const unsigned char *c = (const unsigned char *)name; *c; c++)
@@ -50,35 +49,42 @@ static kt_array *safetensors_array(const kt_store *store, size_t index) {
 /* The widest elements come first, so that each tensor is aligned in the file. */
 enum { WIDEST_ELEMENT = 8 };
 
-static uint64_t json_put_header(FILE *file, const kt_store *store, size_t count) {
-    json_sink sink = {file, 0};
-    uint64_t offset = 0;
-    json_put(&sink, "{");
+static void json_put_header(kt_rt_sink *sink, const kt_store *store, size_t count) {
+    uint64_t offset = 0, start = sink->bytes;
+    json_put(sink, "{");
     for (size_t width = WIDEST_ELEMENT; width; width /= 2) {
         for (size_t i = 0; i < count; i++) {
             const kt_buffer *value = kt_rt_array_type(safetensors_array(store, i));
             if (kt_dtype_size(value->dtype) != width) continue;
-            if (sink.bytes > 1) json_put(&sink, ",");
-            json_put_tensor(&sink, kt_store_name(store, i), value, offset);
+            if (sink->bytes > start + 1) json_put(sink, ",");
+            json_put_tensor(sink, kt_store_name(store, i), value, offset);
             offset += kt_buffer_bytes(value);
         }
     }
-    json_put(&sink, "}%*s", (int)(-(sink.bytes + 1) % WIDEST_ELEMENT), "");
-    return sink.bytes;
+    json_put(sink, "}%*s", (int)(-(sink->bytes + 1) % WIDEST_ELEMENT), "");
 }
 
-void kt_rt_safetensors_write(FILE *file, const void *store) {
-    size_t count = kt_store_count(store); /* another thread may be adding variables */
-    uint64_t length = json_put_header(NULL, store, count);
-    fwrite(&length, sizeof length, 1, file);
-    json_put_header(file, store, count);
+/* Measuring leaves a packed weight as it is. */
+static void sink_put_array(kt_rt_sink *sink, kt_array *array) {
+    bool has_place = sink->memory || (sink->file && !ferror(sink->file));
+    size_t bytes = kt_buffer_bytes(kt_rt_array_type(array));
+    if (!has_place) {
+        sink->bytes += bytes;
+        return;
+    }
+    sink_put(sink, kt_rt_array_borrow(array, false), bytes);
+    kt_rt_array_return(array, false);
+}
+
+void kt_rt_safetensors_write(kt_rt_sink *sink, const kt_store *store, size_t count) {
+    kt_rt_sink header = {0};
+    json_put_header(&header, store, count);
+    sink_put(sink, &header.bytes, sizeof header.bytes);
+    json_put_header(sink, store, count);
     for (size_t width = WIDEST_ELEMENT; width; width /= 2) {
-        for (size_t i = 0; i < count && !ferror(file); i++) {
+        for (size_t i = 0; i < count; i++) {
             kt_array *array = safetensors_array(store, i);
-            const kt_buffer *type = kt_rt_array_type(array);
-            if (kt_dtype_size(type->dtype) != width) continue;
-            fwrite(kt_rt_array_borrow(array, false), 1, kt_buffer_bytes(type), file);
-            kt_rt_array_return(array, false);
+            if (kt_dtype_size(kt_rt_array_type(array)->dtype) == width) sink_put_array(sink, array);
         }
     }
 }
@@ -191,7 +197,7 @@ static const char *safetensors_check_ranges(kt_rt_tensor_source *source, size_t 
 
 const char *kt_rt_safetensors_index(kt_rt_shards *all, kt_rt_shard *shard) {
     uint64_t length = UINT64_MAX;
-    kt_rt_os_read_file(shard->file, 0, &length, sizeof length);
+    kt_rt_shard_read(shard, 0, &length, sizeof length);
     if (memcmp(&length, "PK\3\4", 4) == 0 && length >> 32)
         return "it is a zip archive, as .npz is, and not a safetensors file; see kt_store_import";
     if (shard->bytes < sizeof length || length > KT_RT_LONGEST_JSON)
@@ -202,8 +208,7 @@ const char *kt_rt_safetensors_index(kt_rt_shards *all, kt_rt_shard *shard) {
     size_t first = all->source.count;
     shard->header = calloc((size_t)length + 1, 1);
     if (!shard->header) return kt_rt_out_of_memory;
-    const char *fault =
-        kt_rt_os_read_file(shard->file, sizeof length, shard->header, (size_t)length);
+    const char *fault = kt_rt_shard_read(shard, sizeof length, shard->header, (size_t)length);
     if (!fault) fault = safetensors_read_header(all, shard, (size_t)length);
     if (fault) return fault;
     return safetensors_check_ranges(&all->source, first, shard->bytes - shard->data_start);

@@ -31,11 +31,21 @@ static const char *shards_open_file(kt_rt_shards *all, const char *name) {
     shard->next = all->files;
     all->files = shard;
     all->source.path = shard->path;
+    shard->memory = all->memory;
+    shard->bytes = all->memory_bytes;
+    if (shard->memory) return NULL;
 
     const kt_load_options *options = &all->source.options;
     const char *cause = kt_rt_os_open_file(shard->path, &shard->file, &shard->bytes);
     if (!cause && options->on_file) options->on_file(options->on_file_user, shard->path);
     return cause;
+}
+
+const char *kt_rt_shard_read(const kt_rt_shard *shard, uint64_t offset, void *data, size_t bytes) {
+    if (!shard->memory) return kt_rt_os_read_file(shard->file, offset, data, bytes);
+    if (offset + bytes > shard->bytes) return "it ends too soon";
+    memcpy(data, shard->memory + offset, bytes);
+    return NULL;
 }
 
 /* The whole file becomes its header. */
@@ -110,7 +120,7 @@ static const char *shards_last_part(const char *name) {
 /* A safetensors file may have any name, but its eighth byte is zero, as no text's is. */
 static bool shards_is_index(const kt_rt_shard *file) {
     char eighth = 1;
-    kt_rt_os_read_file(file->file, 7, &eighth, 1);
+    kt_rt_shard_read(file, 7, &eighth, 1);
     return eighth && strcmp(shards_last_part(file->path), ".json") == 0;
 }
 
@@ -207,7 +217,7 @@ static const char *shards_read(kt_rt_tensor_source *source, const kt_rt_tensor_e
     for (size_t done = 0, bytes = (size_t)(tensor->range[1] - tensor->range[0]); done < bytes;) {
         size_t count = data || bytes - done < CHUNK_BYTES ? bytes - done : CHUNK_BYTES;
         uint8_t *chunk = data ? data : discarded;
-        const char *cause = kt_rt_os_read_file(shard->file, start + done, chunk, count);
+        const char *cause = kt_rt_shard_read(shard, start + done, chunk, count);
         if (cause) return cause;
         for (size_t i = 0; tensor->dtype == KT_BOOL && i < count; i++)
             if (chunk[i] > 1) return "a bool is neither 0 nor 1";

@@ -97,6 +97,10 @@ typedef struct kt_compile_options {
     /* The most bytes that an instance may hold beside its variables, on one thread; default: no
      * limit. Values are computed again until it fits, and results keep their bits. */
     int64_t memory_budget;
+
+    /* Non-zero: a function that updates float variables fails with KT_ERROR_CHECK, and changes
+     * nothing, if an output such as the loss, or a variable's new value, is not finite. */
+    int64_t check_finite;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)
 #define KT_PINS(...) \

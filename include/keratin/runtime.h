@@ -97,6 +97,15 @@ typedef struct kt_load_options {
 KT_API kt_status kt_store_load(kt_store *store, const char *path, const kt_load_options *options,
                                kt_message *error);
 
+/* kt_store_save into `capacity` bytes at `data`. `*bytes` receives the checkpoint's size, also if
+ * it does not fit, which fails and writes nothing. With NULL for `data` it only measures. */
+KT_API kt_status kt_store_save_to_memory(const kt_store *store, void *data, size_t capacity,
+                                         size_t *bytes, kt_message *error);
+
+/* kt_store_load from the contents of a safetensors file, which are copied and cannot be mapped. */
+KT_API kt_status kt_store_load_from_memory(kt_store *store, const void *data, size_t bytes,
+                                           const kt_load_options *options, kt_message *error);
+
 /* Compiled code with its workspace. One thread at a time may call into an instance. */
 typedef struct kt_instance kt_instance;
 
@@ -166,6 +175,40 @@ KT_API kt_status kt_instance_save(kt_instance *instance, const char *path);
 /* kt_store_load on the instance's store, without options: the file must hold exactly its variables.
  * The reason for a failure is in kt_instance_error. */
 KT_API kt_status kt_instance_load(kt_instance *instance, const char *path);
+
+/* kt_store_save_to_memory, as kt_instance_save is kt_store_save. */
+KT_API kt_status kt_instance_save_to_memory(kt_instance *instance, void *data, size_t capacity,
+                                            size_t *bytes);
+
+/* kt_store_load_from_memory, as kt_instance_load is kt_store_load. */
+KT_API kt_status kt_instance_load_from_memory(kt_instance *instance, const void *data,
+                                              size_t bytes);
+
+/* A row of the list of variables in an object's header. */
+typedef struct kt_variable_entry {
+    const char *name;
+    kt_dtype dtype;
+    int32_t rank;
+    int64_t shape[KT_MAX_RANK];
+    size_t count; /* of elements */
+} kt_variable_entry;
+
+/* Copies out a variable, which must have `count` elements of `dtype`. The reason for a failure is
+ * in kt_instance_error. */
+KT_API kt_status kt_instance_get_variable(kt_instance *instance, const char *name, kt_dtype dtype,
+                                          void *values, size_t count);
+
+/* Overwrites a variable, with the same checks. Every later call sees the new value. */
+KT_API kt_status kt_instance_set_variable(kt_instance *instance, const char *name, kt_dtype dtype,
+                                          const void *values, size_t count);
+
+/* Reads the learning rate in the variable `name`, which is one f32 or f64. */
+KT_API kt_status kt_instance_get_learning_rate(kt_instance *instance, const char *name,
+                                               double *rate);
+
+/* Sets it to a finite number from 0 up. */
+KT_API kt_status kt_instance_set_learning_rate(kt_instance *instance, const char *name,
+                                               double rate);
 
 /* What the kernel of a custom op receives. */
 typedef struct kt_op_call {

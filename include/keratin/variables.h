@@ -51,6 +51,8 @@ typedef struct kt_variable_options {
     int32_t no_autocast;   /* non-zero: it keeps its dtype in an autocast scope */
     kt_constraint *constraint;
     void *constraint_user;
+    int64_t is_learning_rate; /* non-zero: an object gets NAME_set_learning_rate for this scalar, as
+                                 it does for one whose name ends in "/learning_rate" */
 } kt_variable_options;
 #define KT_VARIABLE(...) KT_OPTIONS(kt_variable_options, __VA_ARGS__)
 

@@ -135,12 +135,14 @@ def emit_object(
     maxima: Mapping[str, int] | None = None,
     cpu: str | None = None,
     freeze: bool = False,
+    check_finite: bool = False,
     **object_options: Any,
 ) -> None:
     """Writes PATH.o and PATH.h for one function, or for all those of the session.
 
     The variables start from their present values. `sizes` pins sizes from `named_size`, and
     `maxima` limits them. `fast_math` is by default that of `function`. `memory_budget` is in bytes.
+    With `check_finite`, a step whose loss or gradient is not finite fails and changes nothing.
     The other options are the fields of kt_object_options, such as `target`.
     """
     pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
@@ -157,6 +159,7 @@ def emit_object(
         maximum_count=len(limits),
         cpu=cpu,
         freeze=freeze,
+        check_finite=check_finite,
         memory_budget=memory_budget,
         fast_math=fast_math,
         object=[object_options],

@@ -46,8 +46,9 @@ class SharedArray:
         finally:
             lib.kt_store_release(store)
 
-    def as_variable(self, graph: Graph, name: str) -> Tensor:
-        """A variable of `graph` that lives in this memory. The name has to be a new one."""
+    def as_variable(self, graph: Graph, name: str, **options: bool) -> Tensor:
+        """A variable of `graph` that lives in this memory. The name has to be a new one, and the
+        options are fields of kt_variable_options."""
         with graph.use():
             scope = call("name_scope", graph=graph)
             path = f"{scope}/{name}" if scope else name
@@ -56,7 +57,9 @@ class SharedArray:
                 raise MemoryError(f"there is no memory to add the variable {path}")
             if status:
                 raise Error(f"cannot add the variable {path}: its name is taken")
-            return call("variable", name, self._dtype, self.array.shape, None, graph=graph)
+            return call(
+                "variable", name, self._dtype, self.array.shape, None, **options, graph=graph
+            )
 
 
 def variable(graph: Graph, value: Array) -> Tensor:

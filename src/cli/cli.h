@@ -40,7 +40,7 @@ typedef struct request {
     int32_t threads;
     int64_t memory_budget;
     double seconds, learning_rate;
-    bool ignore_extra, allow_missing, freeze, fast_math, train;
+    bool ignore_extra, allow_missing, freeze, fast_math, check_finite, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
     source **sources; /* the files that have been read for it so far */
 } request;

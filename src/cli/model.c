@@ -149,5 +149,6 @@ kt_compile_options compile_options_of(const request *r) {
         .freeze = r->freeze,
         .fast_math = r->fast_math,
         .memory_budget = r->memory_budget,
+        .check_finite = r->check_finite,
     };
 }

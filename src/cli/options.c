@@ -41,6 +41,8 @@ static const option options[] = {
      "make constants of the variables that stay as is"},
     {"fast-math", 0, NULL, ALL, FLAG, FIELD(fast_math),
      "allow faster algorithms that are less exact"},
+    {"check-finite", 0, NULL, ALL, FLAG, FIELD(check_finite),
+     "fail a step whose loss or gradient is not finite"},
     {"memory-budget", 0, "BYTES", ALL, BYTES, FIELD(memory_budget),
      "recompute until it fits in so much, such as 64M"},
     {"shared", 0, NULL, COMPILE, FLAG, FIELD(shared), "also link a shared library"},

@@ -242,6 +242,7 @@ cg_value cg_read(codegen *cg, cg_value local) {
 }
 
 static LLVMTypeRef type_for_letter(codegen *cg, char letter) {
+    if (letter == 'd') return LLVMDoubleTypeInContext(cg->context);
     if (letter == 'v') return LLVMVoidTypeInContext(cg->context);
     return letter == 'p' ? cg_pointer_type(cg) : cg_int_type(cg, letter == 'i' ? 32 : 64);
 }

@@ -112,7 +112,7 @@ cg_value cg_read(codegen *cg, cg_value local);
 /* Control */
 
 /* Starts the body of a new internal function. The signature has a letter for the result and one for
- * each parameter: v void, p pointer, i i32, l i64. */
+ * each parameter: v void, p pointer, i i32, l i64, d f64. */
 cg_value cg_begin_function(codegen *cg, const char *name, const char *signature);
 
 /* A function of another module, with such a signature. */

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "codegen/accessors.h"
+
 /* MODEL_open runs before the CPU has been checked, so exports keep to the baseline. */
 static cg_value begin_export(codegen *cg, const char *model, const char *suffix,
                              const char *signature) {
@@ -13,29 +15,55 @@ static cg_value begin_export(codegen *cg, const char *model, const char *suffix,
     return function;
 }
 
-void export_instance_functions(codegen *cg, const char *model, cg_value descriptor) {
+static void end_with_call(codegen *cg, cg_value function, const char *callee, cg_values arguments) {
+    LLVMTypeRef type = LLVMGetReturnType(LLVMGlobalGetValueType(function));
+    cg_value result = cg_call_extern(cg, callee, type, arguments);
+    if (LLVMGetTypeKind(type) == LLVMVoidTypeKind)
+        LLVMBuildRetVoid(cg->builder);
+    else
+        LLVMBuildRet(cg->builder, result);
+}
+
+static void export_for_variable(codegen *cg, cg_value function, const char *callee,
+                                const char *variable) {
+    end_with_call(
+        cg, function, callee,
+        VALUES(LLVMGetParam(function, 0), cg_string(cg, variable), LLVMGetParam(function, 1)));
+}
+
+void export_instance_functions(codegen *cg, const module_plan *plan, cg_value descriptor) {
     static const struct {
         const char *suffix, *signature, *callee;
     } forwarded[] = {
-        {"close", "vp", "kt_rt_close"},       {"error", "pp", "kt_instance_error"},
-        {"store", "pp", "kt_instance_store"}, {"save", "ipp", "kt_instance_save"},
-        {"load", "ipp", "kt_instance_load"},  {"publish", "ipp", "kt_instance_publish"},
+        {"close", "vp", "kt_rt_close"},
+        {"error", "pp", "kt_instance_error"},
+        {"store", "pp", "kt_instance_store"},
+        {"save", "ipp", "kt_instance_save"},
+        {"load", "ipp", "kt_instance_load"},
+        {"publish", "ipp", "kt_instance_publish"},
+        {"save_to_memory", "ipplp", "kt_instance_save_to_memory"},
+        {"load_from_memory", "ippl", "kt_instance_load_from_memory"},
+        {"get_variable", "ippipl", "kt_instance_get_variable"},
+        {"set_variable", "ippipl", "kt_instance_set_variable"},
     };
-    cg_value options = LLVMGetParam(begin_export(cg, model, "open", "pp"), 0);
-    LLVMBuildRet(cg->builder, cg_call_extern(cg, "kt_rt_open", cg_pointer_type(cg),
-                                             VALUES(descriptor, options)));
+    const char *model = plan->name;
+    cg_value open = begin_export(cg, model, "open", "pp");
+    end_with_call(cg, open, "kt_rt_open", VALUES(descriptor, LLVMGetParam(open, 0)));
 
     for (size_t i = 0; i < COUNT_OF(forwarded); i++) {
-        cg_value function = begin_export(cg, model, forwarded[i].suffix, forwarded[i].signature);
-        cg_value arguments[2];
+        const char *suffix = accessor_suffix(cg->memory, plan, forwarded[i].suffix);
+        cg_value function = begin_export(cg, model, suffix, forwarded[i].signature);
+        cg_value *arguments = NEW_ARRAY(cg->memory, cg_value, LLVMCountParams(function));
         LLVMGetParams(function, arguments);
-        cg_value result = cg_call_extern(cg, forwarded[i].callee,
-                                         LLVMGetReturnType(LLVMGlobalGetValueType(function)),
-                                         (cg_values){LLVMCountParams(function), arguments});
-        if (*forwarded[i].signature == 'v')
-            LLVMBuildRetVoid(cg->builder);
-        else
-            LLVMBuildRet(cg->builder, result);
+        end_with_call(cg, function, forwarded[i].callee,
+                      (cg_values){LLVMCountParams(function), arguments});
+    }
+    learning_rate_list rates = object_learning_rates(cg->memory, plan);
+    FOR_EACH (rate, rates) {
+        export_for_variable(cg, begin_export(cg, model, rate->getter, "ipp"),
+                            "kt_instance_get_learning_rate", rate->variable);
+        export_for_variable(cg, begin_export(cg, model, rate->setter, "ipd"),
+                            "kt_instance_set_learning_rate", rate->variable);
     }
 }
 

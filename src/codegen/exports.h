@@ -9,6 +9,6 @@
 void export_function(codegen *cg, const char *model, const ir_function *function, cg_value entry);
 
 /* Defines MODEL_open and the others that every object has. */
-void export_instance_functions(codegen *cg, const char *model, cg_value descriptor);
+void export_instance_functions(codegen *cg, const module_plan *plan, cg_value descriptor);
 
 #endif

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "codegen/identifiers.h"
+#include "codegen/accessors.h"
 
 bool check_exported_names(arena *scratch, const char *model, const ir_function *functions,
                           size_t count, text *error) {
@@ -28,15 +28,6 @@ bool check_exported_names(arena *scratch, const char *model, const ir_function *
         return false;
     }
     return true;
-}
-
-static const char *c_type(kt_dtype dtype) {
-    static const char *const names[] = {
-        [KT_BOOL] = "bool",    [KT_I8] = "int8_t",    [KT_I16] = "int16_t",   [KT_I32] = "int32_t",
-        [KT_I64] = "int64_t",  [KT_U8] = "uint8_t",   [KT_U16] = "uint16_t",  [KT_U32] = "uint32_t",
-        [KT_U64] = "uint64_t", [KT_F16] = "uint16_t", [KT_BF16] = "uint16_t", [KT_F32] = "float",
-        [KT_F64] = "double"};
-    return names[dtype];
 }
 
 /* A user's name may hold anything, so it stays in a comment, without what could end or bend one. */
@@ -144,7 +135,7 @@ static void print_state(header *h, const signature *s) {
         if (each->role != STATE) continue;
         kt_dtype dtype = each->tensor->type.dtype;
         text_printf(
-            h->out, "    %s %s[%" PRId64 "]; /* ", c_type(dtype), each->identifier,
+            h->out, "    %s %s[%" PRId64 "]; /* ", c_type_name(dtype), each->identifier,
             round_up(MAX(most_elements(each->tensor), 1), 8 / (int64_t)kt_dtype_size(dtype)));
         describe(h, each);
         text_printf(h->out, " */\n");
@@ -179,7 +170,7 @@ static void print_prototype(header *h, const signature *s) {
             text_printf(h->out, ",\n    int64_t %s", each->identifier);
         else if (each->role != STATE)
             text_printf(h->out, ",\n    %s%s *%s", each->role == INPUT ? "const " : "",
-                        c_type(each->tensor->type.dtype), each->identifier);
+                        c_type_name(each->tensor->type.dtype), each->identifier);
     }
     if (s->has_states) text_printf(h->out, ",\n    %s_state *state", s->symbol);
     text_printf(h->out, ");\n");
@@ -256,5 +247,6 @@ void print_header(text *out, const module_plan *plan, const kt_object_options *o
         print_prototype(&h, &s);
         print_constants(&h, &s);
     }
+    print_accessors(out, plan, &h.macros);
     text_printf(out, "\nKT_END_DECLS\n#endif\n");
 }

@@ -69,3 +69,12 @@ const char *new_macro_name(name_set *names, const char *identifier) {
         if (is_between(*c, 'a', 'z')) *c = (char)(*c - 'a' + 'A');
     return first_free(names, stem);
 }
+
+const char *c_type_name(kt_dtype dtype) {
+    static const char *const names[] = {
+        [KT_BOOL] = "bool",    [KT_I8] = "int8_t",    [KT_I16] = "int16_t",   [KT_I32] = "int32_t",
+        [KT_I64] = "int64_t",  [KT_U8] = "uint8_t",   [KT_U16] = "uint16_t",  [KT_U32] = "uint32_t",
+        [KT_U64] = "uint64_t", [KT_F16] = "uint16_t", [KT_BF16] = "uint16_t", [KT_F32] = "float",
+        [KT_F64] = "double"};
+    return names[dtype];
+}

@@ -2,6 +2,7 @@
 #ifndef CODEGEN_IDENTIFIERS_H
 #define CODEGEN_IDENTIFIERS_H
 
+#include "keratin/base.h"
 #include "support/map.h"
 #include "support/text.h"
 
@@ -22,5 +23,8 @@ const char *new_identifier(name_set *names, const char *name, const char *fallba
 
 /* A new one in upper case, from what is an identifier already. */
 const char *new_macro_name(name_set *names, const char *identifier);
+
+/* The type that C has for one element. */
+const char *c_type_name(kt_dtype dtype);
 
 #endif

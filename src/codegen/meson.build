@@ -1,5 +1,6 @@
 sources += files(
   'access.c',
+  'accessors.c',
   'addresses.c',
   'builder.c',
   'cache.c',

@@ -121,6 +121,6 @@ bool emit_module(machine *m, module_plan *plan, text *error) {
         give_name(cg, plan, entry, '.', function->name);
         if (plan->is_object) export_function(cg, plan->name, function, entry);
     }
-    if (plan->is_object) export_instance_functions(cg, plan->name, descriptor);
+    if (plan->is_object) export_instance_functions(cg, plan, descriptor);
     return true;
 }

@@ -38,6 +38,7 @@ struct module_plan {
     bool is_object; /* otherwise the code may use addresses of this process */
     bool embeds_variables;
     const step_timer *timer;
+    map learning_rates; /* the names of such variables, for an object's header */
 
     /* Set by emit_module. */
     VECTOR(const kt_tensor *) variables;

@@ -7,6 +7,7 @@
 #include "codegen/header.h"
 #include "driver/files.h"
 #include "frontend/api.h"
+#include "frontend/variables.h"
 #include "runtime/for_compiler.h"
 
 /* Code reaches its data by 32-bit offsets. */
@@ -177,6 +178,14 @@ static void check_request(arena *scratch, void *context) {
     if (error.length) ir_fail(c->errors, "%s", error.chars);
 }
 
+static void note_learning_rates(arena *memory, compilation *c) {
+    for (const ir_function *f = c->functions; f < c->functions + c->function_count; f++)
+        FOR_EACH (node, f->body->nodes)
+            if (variable_is_learning_rate(*node))
+                map_put(memory, &c->plan.learning_rates, (*node)->text, strlen((*node)->text),
+                        *node);
+}
+
 kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_options *options) {
     API_BEGIN(graph, KT_NO_TENSORS);
     emission e = {.path = path ? path : ""};
@@ -184,6 +193,7 @@ kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_opt
     if (call.poison || !compilation_begin(c, g, options)) return KT_ERROR_GRAPH;
     const char *slash = strrchr(e.path, '/');
     c->plan = (module_plan){slash ? slash + 1 : e.path, .is_object = true};
+    note_learning_rates(&g->memory, c);
     if (!arena_run(check_request, &e)) ir_out_of_memory(g);
     if (ir_failed(g)) return KT_ERROR_GRAPH;
 

@@ -183,6 +183,14 @@ bool kt_is_trainable(const kt_tensor *x) {
     return options_of(x) && !options_of(x)->non_trainable;
 }
 
+bool variable_is_learning_rate(const kt_tensor *variable) {
+    const ir_type *type = &variable->type;
+    if (!options_of(variable) || type->rank || (type->dtype != KT_F32 && type->dtype != KT_F64))
+        return false;
+    const char *slash = strrchr(variable->text, '/');
+    return options_of(variable)->is_learning_rate || (slash && !strcmp(slash, "/learning_rate"));
+}
+
 kt_status kt_set_trainable(kt_tensor *variable, bool trainable) {
     API_BEGIN(NULL, KT_LIST(variable));
     if (!call.poison && variable_check(variable)) options_of(variable)->non_trainable = !trainable;

@@ -27,6 +27,9 @@ bool variable_check_value(const kt_tensor *x, const kt_tensor *value);
 /* Whether an autocast scope converts the variable. */
 bool variable_autocasts(const kt_tensor *variable);
 
+/* Whether it is one f32 or f64 that its options, or its name, call a learning rate. */
+bool variable_is_learning_rate(const kt_tensor *variable);
+
 /* A new reference to the value that any tensor has now; NULL after an error. This may have to run
  * the tensor, so it is the one function that the frontend takes from the driver. */
 kt_array *variable_present_value(kt_tensor *x);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/collective.h"
+#include "ir/finite.h"
 #include "ir/prune.h"
 #include "ir/rewrite.h"
 
@@ -144,6 +145,7 @@ static void specialize(arena *scratch, void *context) {
     order_sizes(g, s->source->graph);
     require_single_updates(scratch, g, &body);
     s->copy.body = arena_copy(&g->memory, &body, 1, sizeof body);
+    if (!ir_failed(g) && s->options->check_finite) ir_check_finite(scratch, &s->copy);
     if (!ir_failed(g) && !s->copy.fingerprint) ir_distribute(scratch, &s->copy);
 }
 

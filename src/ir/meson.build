@@ -5,6 +5,7 @@ sources += files(
   'distribute.c',
   'dtype.c',
   'error.c',
+  'finite.c',
   'function.c',
   'graph.c',
   'interpreter.c',

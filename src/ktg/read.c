@@ -21,7 +21,7 @@ typedef struct {
     kt_tensor draft;
     size_t depth;         /* of the regions around it */
     const char *elements; /* where those of a constant begin */
-    kt_ints trainable, autocast, backward, rule;
+    kt_ints trainable, autocast, learning_rate, backward, rule;
     VECTOR(ir_requirement) requirements;
 } statement;
 
@@ -107,6 +107,8 @@ static void read_setting(reader *r, statement *st) {
     ir_attribute_form form = IR_FORM_FLAG;
     if (op == OP_variable && strcmp(name, "trainable") == 0) place = &st->trainable;
     if (op == OP_variable && strcmp(name, "autocast") == 0) place = &st->autocast;
+    if (op == OP_variable && r->version > KTG_FIRST_VERSION && strcmp(name, "learning_rate") == 0)
+        place = &st->learning_rate;
     if (op == OP_custom_gradient && r->version > KTG_FIRST_VERSION && strcmp(name, "rule") == 0) {
         place = &st->rule;
         form = IR_FORM_NUMBERS;
@@ -214,6 +216,7 @@ static kt_tensor *add_variable(reader *r, const statement *st) {
     read_variable variable = {ir_variable(r->l.g, st->draft.type, name)};
     variable.options.non_trainable = st->trainable.items && !st->trainable.items[0];
     variable.options.no_autocast = st->autocast.items && !st->autocast.items[0];
+    variable.options.is_learning_rate = st->learning_rate.items && st->learning_rate.items[0];
     PUSH(r->l.scratch, r->variables, variable);
     enter(r, &r->variable_names, name, variable.node);
     return variable.node;

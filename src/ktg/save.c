@@ -80,6 +80,8 @@ static const ir_region *annotate(void *context, text *out, const kt_tensor *node
         if (!kt_is_trainable(node)) text_printf(out, " trainable=0");
         if (kt_is_variable(node) && node->notes->variable->no_autocast)
             text_printf(out, " autocast=0");
+        if (kt_is_variable(node) && node->notes->variable->is_learning_rate)
+            text_printf(out, " learning_rate=1");
         keep_value(s, node->text, kt_store_find(node->graph->store, node->text));
     } else if (ir_is_large_constant(node)) {
         const char *name =

@@ -6,7 +6,7 @@ dense = custom_target('dense', output: ['dense.o', 'dense.h'],
 
 # The objects call a runtime of their own here, whose allocations heap.c counts.
 deploy_tests = executable('deploy-tests', dense,
-  'test_hosts.c', 'test_options.c', 'test_streaming.c', '../runtime/heap.c',
+  'test_accessors.c', 'test_hosts.c', 'test_options.c', 'test_streaming.c', '../runtime/heap.c',
   include_directories: internal_includes,
   link_whole: runtime_lib,
   dependencies: [deploy_models, amp_dep, net_dep, keratin_rt_dep, criterion],

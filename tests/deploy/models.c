@@ -105,6 +105,12 @@ kt_graph *awkward_graph(void) {
     kt_function(g, "sum", (kt_list){COUNT, inputs}, KT_LIST(sum, sum, inputs[0], inputs[1]),
                 KT_FUNCTION(.states = 2));
     kt_function(g, "SUM", (kt_list){COUNT, inputs}, KT_LIST(sum), NULL);
+    kt_tensor *total = kt_ones(g, "*/ \"größe\"?\?/\n1", KT_F32, KT_SCALAR);
+    total = kt_add(total, kt_ones(g, "*/learning_rate", KT_F32, KT_SCALAR));
+    static const char *const accessors[] = {"get_variable", "set_f32", "set_learning_rate",
+                                            "variables",    "reset",   "evaluate"};
+    for (size_t i = 0; i < sizeof accessors / sizeof *accessors; i++)
+        kt_function(g, accessors[i], KT_NO_TENSORS, KT_LIST(total), NULL);
     kt_function(g, "int", KT_NO_TENSORS, KT_LIST(kt_scalar(g, KT_BOOL, 1)), NULL);
     return g;
 }

@@ -32,7 +32,7 @@ int main(void) {
 C
     for name in plus_one twice; do
         "$generate" $name "./$name" shared
-        nm -D --defined-only $name.so | all_match " ${name}_[a-z]+$"
+        nm -D --defined-only $name.so | all_match " ${name}_[a-z_]+$"
     done
     cc main.c plus_one.o twice.o keratin_rt.c -lm
     ./a.out
@@ -69,7 +69,9 @@ header() {
     need g++
     "$generate" awkward awkward test
     echo '#include "awkward.h"
-          int shape[] = AWKWARD_SUM_A_B_SHAPE, most[AWKWARD_SUM_LONG_SIZE_MAX == 3 ? 1 : -1];' >user.c
+          int shape[] = AWKWARD_SUM_A_B_SHAPE, most[AWKWARD_SUM_LONG_SIZE_MAX == 3 ? 1 : -1];
+          int (*own[])(awkward *, float *) = {awkward_get_variable, awkward_set_f32, awkward_reset};
+          int (*renamed)(awkward *, double) = awkward_set_learning_rate_2;' >user.c
     for standard in c99 gnu17 c2x; do cc -std=$standard "${strict[@]}" -fsyntax-only user.c; done
     for standard in c++11 gnu++20; do g++ -std=$standard "${strict[@]}" -fsyntax-only -xc++ user.c; done
     cc -std=c99 "${strict[@]}" -c awkward_test.c
