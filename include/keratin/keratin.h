@@ -26,6 +26,7 @@
 #include "keratin/onnx.h"
 #include "keratin/optimizers.h"
 #include "keratin/prim.h"
+#include "keratin/quantize.h"
 #include "keratin/random.h"
 #include "keratin/reduce.h"
 #include "keratin/runtime.h"

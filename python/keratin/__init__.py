@@ -193,6 +193,15 @@ from keratin._optimizers import (
     set_learning_rate as set_learning_rate,
     sgd as sgd,
 )
+from keratin._quantize import (
+    dequantize as dequantize,
+    fake_quantize as fake_quantize,
+    pack_bits as pack_bits,
+    quantize as quantize,
+    quantized_matmul as quantized_matmul,
+    straight_through as straight_through,
+    unpack_bits as unpack_bits,
+)
 from keratin._random import (
     dropout as dropout,
     random_bernoulli as random_bernoulli,

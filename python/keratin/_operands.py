@@ -17,6 +17,7 @@ _INDEPENDENT = frozenset(
     [
         "alpha",
         "carries",
+        "codes",
         "condition",
         "coordinates",
         "counts",
@@ -33,12 +34,15 @@ _INDEPENDENT = frozenset(
         "positions",
         "query_offset",
         "scale",
+        "scales",
         "sequences",
         "starts",
         "target_length",
         "targets",
         "translation",
         "y_true",
+        "zero_point",
+        "zero_points",
     ]
 )
 _EXACT_IN_A_DOUBLE = 2**53

@@ -22,6 +22,7 @@ package_files = [
   '_nest.py',
   '_operands.py',
   '_optimizers.py',
+  '_quantize.py',
   '_random.py',
   '_reduce.py',
   '_settings.py',

@@ -159,8 +159,9 @@ void import_onnx(const request *r, kt_graph *g) {
     const kt_onnx_model *model = kt_onnx_import(
         g, r->model,
         KT_ONNX(.pins = r->pinned.items, .pin_count = r->pinned.count, .maxima = r->maxima.items,
-                .maximum_count = r->maxima.count, .on_file = note_model_values,
-                .on_file_user = (void *)r, .states = states, .state_count = r->states.count));
+                .maximum_count = r->maxima.count, .fast_math = r->fast_math,
+                .on_file = note_model_values, .on_file_user = (void *)r, .states = states,
+                .state_count = r->states.count));
     for (size_t i = 0; i < r->states.count; i++)
         free((char *)states[i].input);
     free(states);

@@ -42,6 +42,7 @@ sources += files(
   'ops/pooling.c',
   'ops/prim.c',
   'ops/products.c',
+  'ops/quantize.c',
   'ops/random.c',
   'ops/random_choice.c',
   'ops/random_counts.c',

@@ -119,6 +119,7 @@ static void import_model(void *context) {
     scope names = {.opset = onnx_opset(im, model->opset_import, model->n_opset_import, 0)};
     onnx_survey(im);
     onnx_find_states(im);
+    onnx_find_scales(im);
     named_tensors inputs = onnx_bind_inputs(im, &names), outputs = import_nodes(im, &names);
     j->result = describe(im, &names, inputs, outputs);
     if (!im->options.no_predict)

@@ -40,6 +40,11 @@ typedef struct value {
     const char *source;       /* one of the model's inputs whose elements it depends on, or NULL */
     const char *op;           /* what computed its elements, before any move or cast */
     const struct node *maker; /* NULL for an input, an initializer, a Constant or a shape */
+
+    /* Of quantized numbers alone; each may be NULL */
+    const struct narrow_type *narrow; /* see narrow.h */
+    kt_tensor *codes, *bytes; /* of a stored narrow one: unpacked, and packed along the last axis */
+    kt_tensor *smooth;        /* floats that change as its elements would without rounding */
 } value;
 
 typedef struct {
@@ -67,6 +72,7 @@ typedef struct importer {
     map constants; /* values, by their protos */
     map states;    /* by the names of their inputs; see states.h */
     map caches;    /* those that grow, by the names of what their appenders make */
+    map scales;    /* a set of names; see scales.c */
     size_t nesting, node_count;
     bool error_has_node;
 } importer;
@@ -135,6 +141,11 @@ value *onnx_constant(importer *im, const tensor_proto *proto);
 
 /* A variable if it can be trained, and otherwise a constant. */
 value *onnx_initializer(importer *im, const tensor_proto *proto);
+
+/* scales.c */
+
+void onnx_find_scales(importer *im);
+bool onnx_is_scale(const importer *im, const char *name);
 
 /* inputs.c. Binds the main graph's inputs and initializers, and returns what a call must feed. */
 named_tensors onnx_bind_inputs(importer *im, scope *names);

@@ -179,6 +179,7 @@ void node_set(node *n, size_t index, kt_tensor *tensor) {
     n->outputs[index] = value_new(n->im, tensor, least);
     n->outputs[index]->source = source;
     n->outputs[index]->maker = n;
+    if (n->op->fold == FOLD_MOVE) n->outputs[index]->narrow = node_value(n, 0)->narrow;
     bool passes_on = n->op->fold == FOLD_MOVE || node_is(n, "Cast") || node_is(n, "CastLike");
     n->outputs[index]->op = passes_on ? node_value(n, 0)->op : n->op->name;
 }

@@ -1,6 +1,9 @@
 /* The one table of ops. One outside the standard domain has its domain before its name. */
 #include "onnx/ops/rules.h"
 
+#define INPUT(index) (1U << (index))
+#define EVERY_INPUT UINT32_MAX
+
 static const op ops[] = {
     {"Abs", import_unary, 1, FOLD_ABS, .unary = kt_abs},
     {"Acos", import_unary, 1, FOLD_NUMBERS, .unary = kt_acos},
@@ -44,7 +47,7 @@ static const op ops[] = {
     {"CumProd", import_cumulative, 2, FOLD_NUMBERS, .combiner = KT_COMBINE_MUL},
     {"CumSum", import_cumulative, 2, FOLD_NUMBERS, .combiner = KT_COMBINE_ADD},
     {"DepthToSpace", import_depth_to_space, 1},
-    {"DequantizeLinear", import_dequantize, 3},
+    {"DequantizeLinear", import_dequantize, 3, .scales = INPUT(1)},
     {"DFT", import_dft, 3},
     {"Div", import_binary, 2, FOLD_DIV, .binary = kt_prim_div},
     {"Dropout", import_dropout, 3, .since = 7},
@@ -115,9 +118,9 @@ static const op ops[] = {
     {"Pad", import_pad, 4, FOLD_NUMBERS},
     {"Pow", import_pow, 2, FOLD_NUMBERS},
     {"PRelu", import_prelu, 2, .since = 7},
-    {"QLinearConv", import_qlinear_conv, 9},
-    {"QLinearMatMul", import_qlinear_mat_mul, 8},
-    {"QuantizeLinear", import_quantize, 3},
+    {"QLinearConv", import_qlinear_conv, 9, .scales = EVERY_INPUT},
+    {"QLinearMatMul", import_qlinear_mat_mul, 8, .scales = EVERY_INPUT},
+    {"QuantizeLinear", import_quantize, 3, .scales = INPUT(1)},
     {"RandomNormal", import_random_normal, 0},
     {"RandomNormalLike", import_random_normal, 1},
     {"RandomUniform", import_random_uniform, 0},
@@ -180,6 +183,34 @@ static const op ops[] = {
     {"Upsample", import_upsample, 2, .since = 7},
     {"Where", import_where, 3, FOLD_WHERE},
     {"Xor", import_binary, 2, FOLD_NUMBERS, .binary = kt_logical_xor},
+
+    /* ONNX Runtime's own, on quantized numbers */
+    {"com.microsoft.DequantizeLinear", import_dequantize, 3, .scales = INPUT(1)},
+    {"com.microsoft.DynamicQuantizeLSTM", import_dynamic_quantize_lstm, 12,
+     .scales = INPUT(8) | INPUT(10)},
+    {"com.microsoft.DynamicQuantizeMatMul", import_dynamic_quantize_mat_mul, 5, .scales = INPUT(2)},
+    {"com.microsoft.GatherBlockQuantized", import_gather_block_quantized, 4, .scales = INPUT(2)},
+    {"com.microsoft.MatMulBnb4", import_mat_mul_bnb4, 3, .scales = INPUT(2)},
+    {"com.microsoft.MatMulIntegerToFloat", import_mat_mul_integer_to_float, 7,
+     .scales = INPUT(2) | INPUT(3)},
+    {"com.microsoft.MatMulNBits", import_mat_mul_n_bits, 6, .scales = INPUT(2) | INPUT(3)},
+    {"com.microsoft.NhwcMaxPool", import_nhwc_max_pool, 1},
+    {"com.microsoft.QAttention", import_qattention, 9, .scales = INPUT(3) | INPUT(4)},
+    {"com.microsoft.QEmbedLayerNormalization", import_qembed_layer_normalization, 18,
+     .scales = EVERY_INPUT},
+    {"com.microsoft.QGemm", import_qgemm, 9, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearAdd", import_qlinear, 8, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearAveragePool", import_qlinear, 5, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearConcat", import_qlinear_concat, MANY, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearConv", import_qlinear_conv, 9, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearGlobalAveragePool", import_qlinear, 5, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearLeakyRelu", import_qlinear, 5, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearMul", import_qlinear, 8, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearReduceMean", import_qlinear, 5, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearSigmoid", import_qlinear, 5, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearSoftmax", import_qlinear, 5, .scales = EVERY_INPUT},
+    {"com.microsoft.QLinearWhere", import_qlinear_where, 9, .scales = EVERY_INPUT},
+    {"com.microsoft.QuantizeLinear", import_quantize, 3, .scales = INPUT(1)},
 
     /* ONNX Runtime's own, on floats */
     {"com.microsoft.Gelu", import_gelu, 1},

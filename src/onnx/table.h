@@ -45,6 +45,8 @@ typedef struct op {
     kt_tensor *(*binary)(kt_tensor *a, kt_tensor *b);
     kt_tensor *(*reduction)(kt_tensor *x, const kt_reduce_options *options);
     kt_combiner combiner;
+
+    uint32_t scales; /* a bit for each input that is a scale; the last one is for all the rest */
 } op;
 
 /* NULL if there is none such. */

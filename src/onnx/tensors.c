@@ -1,5 +1,5 @@
 /* Element types, and the tensors that a model stores. */
-#include "onnx/importer.h"
+#include "onnx/narrow.h"
 
 /* By their numbers in a file. */
 static const struct {
@@ -40,6 +40,9 @@ static const struct {
 kt_dtype onnx_dtype(importer *im, int64_t code, const char *owner) {
     if (code < 0 || code >= (int64_t)COUNT_OF(types))
         onnx_refuse(im, "%s has the unknown element type %" PRId64, owner, code);
+    if (onnx_narrow_type(code))
+        onnx_refuse(im, "%s has the element type %s, which is not supported outside a model", owner,
+                    types[code].name);
     if (!types[code].dtype)
         onnx_refuse(im, "%s has the element type %s, which is not supported", owner,
                     types[code].name);
@@ -91,8 +94,8 @@ static const void *packed(importer *im, field from, kt_dtype dtype) {
 }
 
 static const void *read_elements(importer *im, const tensor_proto *proto, kt_dtype dtype,
-                                 const char *subject) {
-    size_t count = count_elements(im, proto, subject), width = kt_dtype_size(dtype);
+                                 size_t count, const char *subject) {
+    size_t width = kt_dtype_size(dtype);
     if (proto->segment) onnx_refuse(im, "%s is in segments, which is not supported", subject);
     field stored = typed_field(proto, dtype);
     if (proto->data_location != ONNX__TENSOR_PROTO__DATA_LOCATION__DEFAULT) {
@@ -115,10 +118,22 @@ static bool is_weight(importer *im, const tensor_proto *proto, kt_dtype dtype,
     return kt_is_float_dtype(dtype) && proto->n_dims && count_elements(im, proto, subject);
 }
 
+static value *read_narrow(importer *im, const tensor_proto *proto, const narrow_type *type,
+                          const char *subject) {
+    size_t count = count_elements(im, proto, subject), bytes = (count * type->bits + 7) / 8;
+    kt_ints shape = proto->n_dims ? (kt_ints){proto->n_dims, proto->dims} : KT_SCALAR;
+    value *read = onnx_narrow_constant(im, type, shape, count,
+                                       read_elements(im, proto, KT_U8, bytes, subject));
+    arena_free(&im->passing);
+    return read;
+}
+
 static value *read_tensor(importer *im, const tensor_proto *proto, bool may_vary) {
     const char *subject = text_format(&im->memory, "tensor '%s'", proto->name);
+    const narrow_type *narrow = onnx_narrow_type(proto->data_type);
+    if (narrow) return read_narrow(im, proto, narrow, subject);
     kt_dtype dtype = onnx_dtype(im, proto->data_type, subject);
-    const void *data = read_elements(im, proto, dtype, subject);
+    const void *data = read_elements(im, proto, dtype, count_elements(im, proto, subject), subject);
     kt_ints shape = proto->n_dims ? (kt_ints){proto->n_dims, proto->dims} : KT_SCALAR;
     value *read =
         may_vary && is_weight(im, proto, dtype, subject)
@@ -138,5 +153,5 @@ value *onnx_constant(importer *im, const tensor_proto *proto) {
 }
 
 value *onnx_initializer(importer *im, const tensor_proto *proto) {
-    return read_tensor(im, proto, true);
+    return read_tensor(im, proto, !onnx_is_scale(im, proto->name));
 }

@@ -62,7 +62,7 @@ def test_no_unsupported_op_is_crowded_out():
             "Add, node 'it': add: sizes that do not broadcast",
         ),
         (on_x("y = Reshape(x, s)"), "depends on the values of input 's'"),
-        (on_x("y = Cast<to = 17>(x)"), "float8e4m3fn, which is not supported"),
+        (on_x("y = Cast<to = 14>(x)"), "complex64, which is not supported"),
         (on_x("y = Cast<to = 7>(x)"), "output 'y' is declared as float32, but is i64[n,2]"),
         (
             on_x("y = Attention(q, k, k, x)", 23, q=noise(1, 1, 2, 3), k=noise(1, 1, 2, 4)),

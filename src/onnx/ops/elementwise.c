@@ -1,4 +1,5 @@
 /* Ops that work element by element. */
+#include "onnx/narrow.h"
 #include "onnx/ops/rules.h"
 
 kt_tensor *import_unary(node *n) {
@@ -83,21 +84,22 @@ kt_tensor *import_clip(node *n) {
 
 /* Conversions */
 
-static kt_tensor *convert(node *n, kt_dtype dtype) {
-    /* These two bear only on the 8-bit floats, which are refused. */
-    node_int(n, "saturate", 1);
-    node_string(n, "round_mode", "");
-    return kt_prim_cast(node_input(n, 0), dtype);
+static kt_tensor *convert(node *n, const narrow_type *narrow, kt_dtype dtype) {
+    bool saturates = node_int(n, "saturate", 1);
+    node_string(n, "round_mode", ""); /* bears only on float8e8m0, which is refused */
+    if (narrow) return onnx_narrow_cast(n, narrow, node_input(n, 0), saturates);
+    return onnx_cast_value(node_value(n, 0), dtype);
 }
 
 kt_tensor *import_cast(node *n) {
-    return convert(n, node_dtype(n, "to", KT_DEFAULT_DTYPE));
+    const narrow_type *narrow = onnx_narrow_type(node_int(n, "to", 0));
+    return convert(n, narrow, narrow ? KT_DEFAULT_DTYPE : node_dtype(n, "to", KT_DEFAULT_DTYPE));
 }
 
 kt_tensor *import_cast_like(node *n) {
-    kt_dtype dtype = kt_tensor_dtype(node_input(n, 1));
+    const value *like = node_value(n, 1);
     n->inputs[1] = NULL; /* the result does not depend on its elements */
-    return convert(n, dtype);
+    return convert(n, like->narrow, kt_tensor_dtype(like->tensor));
 }
 
 kt_tensor *import_bit_cast(node *n) {

@@ -25,6 +25,7 @@ typedef struct cell_kind {
     size_t state_count;
     const char *functions[MOST_FUNCTIONS + 1];
     const char *variant;
+    kt_tensor *(*round_state)(kt_tensor *state); /* or NULL */
 } cell_kind;
 
 static kt_tensor *activate(const cell *c, size_t index, kt_tensor *x) {
@@ -53,6 +54,7 @@ static kt_tensor *project(kt_tensor *x, kt_tensor *weights, kt_tensor *bias) {
 static kt_tensor *project_both(const cell *c, kt_tensor *x, kt_tensor *state) {
     kt_tensor *bias = c->input_bias ? kt_add(c->input_bias, c->state_bias) : NULL;
     kt_tensor *from_input = project(x, c->weights, bias);
+    if (c->kind->round_state) state = c->kind->round_state(state);
     return kt_add(from_input, project(state, c->recurrence, NULL));
 }
 
@@ -222,7 +224,12 @@ kt_tensor *import_gru(node *n) {
     return import_cell(n, &(cell_kind){step_gru, 3, 1, {"Sigmoid", "Tanh"}, "linear_before_reset"});
 }
 
+void onnx_lstm(node *n, kt_tensor *(*round_state)(kt_tensor *state)) {
+    import_cell(
+        n, &(cell_kind){step_lstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget", round_state});
+}
+
 kt_tensor *import_lstm(node *n) {
-    return import_cell(n,
-                       &(cell_kind){step_lstm, 4, 2, {"Sigmoid", "Tanh", "Tanh"}, "input_forget"});
+    onnx_lstm(n, NULL);
+    return NULL;
 }

@@ -49,11 +49,42 @@ op_rule import_batch_normalization, import_group_normalization, import_layer_nor
 op_rule import_einsum, import_gemm, import_mat_mul;
 
 /* quantization.c */
-op_rule import_conv_integer, import_dequantize, import_dynamic_quantize, import_mat_mul_integer,
-    import_qlinear_conv, import_qlinear_mat_mul, import_quantize;
+op_rule import_dequantize, import_dynamic_quantize, import_quantize;
+
+typedef struct {
+    kt_tensor *steps, *scale;
+    kt_tensor *zero_point, *smooth; /* either may be NULL; `smooth` is as in a value */
+} quantized;
+
+/* To u8, over the range that x has in each call. */
+quantized onnx_quantize_dynamically(kt_tensor *x);
+
+/* Input `index`, as the zero point of the codes of a narrow type. NULL if that is 0. */
+kt_tensor *onnx_zero_point_of_codes(const node *n, const struct narrow_type *type, size_t index);
+
+/* A cast that passes its gradient to the value's smooth twin. */
+kt_tensor *onnx_cast_value(const value *v, kt_dtype dtype);
+
+/* integer_products.c */
+op_rule import_conv_integer, import_dynamic_quantize_mat_mul, import_mat_mul_integer,
+    import_mat_mul_integer_to_float, import_qgemm, import_qlinear_conv, import_qlinear_mat_mul;
+
+/* packed_weights.c */
+op_rule import_gather_block_quantized, import_mat_mul_bnb4, import_mat_mul_n_bits;
+
+/* quantized_layers.c */
+op_rule import_dynamic_quantize_lstm, import_nhwc_max_pool, import_qattention,
+    import_qembed_layer_normalization, import_qlinear, import_qlinear_concat, import_qlinear_where;
+
+/* Each moves the channels only if the node has `channels_last`. */
+kt_tensor *onnx_channels_first(node *n, kt_tensor *x);
+kt_tensor *onnx_channels_back(node *n, kt_tensor *y);
 
 /* recurrent.c */
 op_rule import_gru, import_lstm, import_rnn;
+
+/* Sets the outputs of an LSTM that rounds its state for each product. */
+void onnx_lstm(node *n, kt_tensor *(*round_state)(kt_tensor *state));
 
 /* reduce.c */
 op_rule import_arg_extreme, import_cumulative, import_global_lp_pool, import_global_pool,
