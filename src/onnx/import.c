@@ -63,7 +63,8 @@ static named_tensors import_nodes(importer *im, scope *names) {
     value **values = onnx_walk(im, names, graph);
     named_tensors outputs = {0};
     for (size_t i = 0; i < graph->n_output; i++) {
-        check_output(im, graph->output[i], values[i]->tensor);
+        if (!MADE_BY(values[i], "ai.onnx.ml.ZipMap"))
+            check_output(im, graph->output[i], values[i]->tensor);
         PUSH(&im->memory, outputs.tensors, values[i]->tensor);
         PUSH(&im->memory, outputs.names, keep_text(im, graph->output[i]->name));
         PUSH(&im->memory, outputs.ops, values[i]->op);

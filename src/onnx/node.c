@@ -141,6 +141,15 @@ kt_ints node_ints(node *n, const char *name) {
     return list;
 }
 
+reals node_reals(node *n, const char *name) {
+    const attribute_proto *list = node_attribute(n, name, ATTRIBUTE_TYPE(FLOATS));
+    if (!list) return (reals){0};
+    double *items = NEW_ARRAY(&n->im->memory, double, list->n_floats);
+    for (size_t i = 0; i < list->n_floats; i++)
+        items[i] = list->floats[i];
+    return (reals){list->n_floats, items};
+}
+
 int node_choice(node *n, const char *name, const char *const *choices) {
     const char *chosen = node_string(n, name, choices[0]);
     for (int i = 0; choices[i]; i++)

@@ -65,6 +65,14 @@ const char *node_string(node *n, const char *name, const char *usual);
 /* NULL items if it is left out. */
 kt_ints node_ints(node *n, const char *name);
 
+typedef struct {
+    size_t count;
+    const double *items;
+} reals;
+
+/* A list of floats; empty if it is left out. */
+reals node_reals(node *n, const char *name);
+
 /* The position of a string among `choices`, which end with NULL and begin with the default. */
 int node_choice(node *n, const char *name, const char *const *choices);
 #define CHOICES(...) ((const char *const[]){__VA_ARGS__, NULL})

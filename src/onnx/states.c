@@ -101,18 +101,30 @@ static int64_t axis_of_concat(const node_proto *concat) {
     return INT32_MAX;
 }
 
+/* The input that an op appends to for one of its outputs, or SIZE_MAX. An attention's outputs 1 and
+ * 2 are its keys and values. */
+static size_t past_of(importer *im, const node_proto *maker, size_t output) {
+    static const struct {
+        const char *name;
+        size_t past_key;
+    } attentions[] = {{"Attention", 4},
+                      {"com.microsoft.GroupQueryAttention", 3},
+                      {"com.microsoft.MultiHeadAttention", 6}};
+    for (size_t i = 0; i < COUNT_OF(attentions) && (output == 1 || output == 2); i++)
+        if (is_op(im, maker, attentions[i].name)) return attentions[i].past_key + output - 1;
+    return is_op(im, maker, "Concat") && output == 0 ? 0 : SIZE_MAX;
+}
+
 /* A state is a cache if its output is its input with more rows after it. */
 static void recognize_cache(const model_index *index, state *s, const Onnx__TypeProto *type) {
-    enum { PAST_AFTER_PRESENT = 3, ATTENTION_AXIS = 2 }; /* inputs 4 and 5, outputs 1 and 2 */
+    enum { ATTENTION_AXIS = 2 };
     const char *name = original_name(index, s->output_name);
     const node_proto *maker = find(&index->makers, name);
-    bool is_concat = is_op(index->im, maker, "Concat");
-    if (!is_concat && !is_op(index->im, maker, "Attention")) return;
+    if (!maker) return;
     size_t output = 0;
     while (!same_text(maker->output[output], name))
         output++;
-    size_t past = is_concat ? 0 : output + PAST_AFTER_PRESENT;
-    if (is_concat ? output != 0 : output != 1 && output != 2) return;
+    size_t past = past_of(index->im, maker, output);
     if (past >= maker->n_input ||
         !same_text(original_name(index, maker->input[past]), s->input_name))
         return;
@@ -121,8 +133,13 @@ static void recognize_cache(const model_index *index, state *s, const Onnx__Type
     bool is_tensor = type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
     if (!is_tensor || !type->tensor_type->shape) return;
     int64_t rank = (int64_t)type->tensor_type->shape->n_dim;
-    int64_t axis = is_concat ? axis_of_concat(maker) : ATTENTION_AXIS;
+    int64_t axis = is_op(index->im, maker, "Concat") ? axis_of_concat(maker) : ATTENTION_AXIS;
     if (axis < -rank || axis >= rank) return;
+    /* This op also writes into a past of a fixed length, which is then an ordinary state. */
+    if (is_op(index->im, maker, "com.microsoft.GroupQueryAttention") &&
+        type->tensor_type->shape->dim[axis]->value_case ==
+            ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE)
+        return;
     s->appender = maker;
     s->appended_output = output;
     s->axis = (size_t)(axis < 0 ? axis + rank : axis);
@@ -211,24 +228,55 @@ kt_tensor *onnx_open_cache(importer *im, state *cache, kt_dtype dtype, kt_ints s
     return first_rows(cache->placeholder, cache->axis, shape.items[cache->axis]);
 }
 
+static state *cache_appended_by(const node *n, size_t index) {
+    state *cache = node_wants(n, index) ? find(&n->im->caches, n->proto->output[index]) : NULL;
+    return cache && cache->appender == n->proto ? cache : NULL;
+}
+
+static kt_tensor *if_room_for(importer *im, const state *cache, kt_dim total, kt_tensor *places) {
+    kt_dim capacity = size_of(cache->placeholder, cache->axis);
+    return kt_assert_size(places, total, capacity,
+                          text_format(&im->memory,
+                                      "the cache '%s' is full: its past and new rows together "
+                                      "must be at most %" PRId64,
+                                      cache->input_name, capacity));
+}
+
+kt_tensor *onnx_write_steps(const node *n, size_t index, kt_tensor *past, kt_tensor *steps,
+                            kt_tensor *starts, kt_dim length) {
+    state *cache = cache_appended_by(n, index);
+    kt_ints growth = KT_INTS(0, 0, kt_dim_subtract(n->g, length, size_of(past, 2)), 0);
+    kt_tensor *whole = cache ? cache->placeholder : kt_pad(past, KT_INTS(0, 0, 0, 0), growth, NULL);
+    kt_tensor *lines = kt_prim_iota(n->g, KT_I64, KT_SHAPE(onnx_product(steps, 0, 2)), 0);
+    lines = kt_prim_reshape(lines, KT_SHAPE(size_of(steps, 0), size_of(steps, 1), 1));
+    kt_tensor *places = kt_add(
+        kt_multiply(lines, size_like(lines, size_of(whole, 2))),
+        kt_add(onnx_along(starts, 0, 3), onnx_positions(n->g, KT_I64, size_of(steps, 2), 2, 3)));
+    if (cache) places = if_room_for(n->im, cache, length, places);
+    for (size_t axis = 0; axis < 2; axis++)
+        kt_require_equal_sizes(n->g, size_of(past, axis), size_of(steps, axis),
+                               "the batches and the heads of a past and of new steps");
+    kt_tensor *flat = onnx_regroup(whole, 0, 3, KT_SHAPE(onnx_product(whole, 0, 3)));
+    kt_tensor *next = kt_prim_reshape(kt_prim_scatter(flat, places, steps, 0, KT_COMBINE_REPLACE),
+                                      kt_tensor_shape(whole));
+    onnx_check(n->im);
+    if (cache) cache->next = next;
+    return first_rows(next, 2, length);
+}
+
 kt_tensor *onnx_concatenate(const node *n, size_t index, kt_list parts, int64_t axis) {
     importer *im = n->im;
     kt_tensor *copy = kt_prim_concatenate(parts, axis); /* which also checks the parts */
-    state *cache = node_wants(n, index) ? find(&im->caches, n->proto->output[index]) : NULL;
-    if (!cache || cache->appender != n->proto) return copy;
+    state *cache = cache_appended_by(n, index);
+    if (!cache) return copy;
     onnx_check(im);
 
     kt_tensor *rows = kt_prim_concatenate((kt_list){parts.count - 1, parts.items + 1}, axis);
     onnx_check(im);
     kt_dim filled = size_of(parts.items[0], cache->axis), total = size_of(copy, cache->axis);
-    kt_dim capacity = size_of(cache->placeholder, cache->axis);
     kt_tensor *places = kt_add(kt_prim_iota(n->g, KT_I64, KT_SHAPE(size_of(rows, cache->axis)), 0),
                                kt_prim_size(n->g, KT_I64, filled));
-    places = kt_assert_size(places, total, capacity,
-                            text_format(&im->memory,
-                                        "the cache '%s' is full: its past and new rows together "
-                                        "must be at most %" PRId64,
-                                        cache->input_name, capacity));
+    places = if_room_for(im, cache, total, places);
     cache->next = kt_prim_scatter(cache->placeholder, places, rows, axis, KT_COMBINE_REPLACE);
     onnx_check(im);
     return first_rows(cache->next, cache->axis, total);

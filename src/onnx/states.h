@@ -36,6 +36,11 @@ kt_tensor *onnx_open_cache(importer *im, state *cache, kt_dtype dtype, kt_ints s
 /* The concatenation that is output `index` of a node. It appends to a cache where it can. */
 kt_tensor *onnx_concatenate(const node *n, size_t index, kt_list parts, int64_t axis);
 
+/* Output `index` of an attention: `past`, grown to `length` steps, with `steps` written into each
+ * row of the batch from its own start on. They are [batch, heads, steps, depth]. */
+kt_tensor *onnx_write_steps(const node *n, size_t index, kt_tensor *past, kt_tensor *steps,
+                            kt_tensor *starts, kt_dim length);
+
 /* Whether it holds floats that are elements of a state, or of a cache with its new rows. */
 bool value_is_of_state(const importer *im, const value *v);
 

@@ -92,6 +92,8 @@ static void apply_op(node *n) {
     bool is_standard = !strchr(n->op->name, '.');
     REQUIRE(n, !is_standard || n->opset >= MAX(n->op->since, 1),
             "its form in opset %" PRId64 " is not supported", n->opset);
+    while (n->input_count && !n->inputs[n->input_count - 1] && n->op->most_inputs != MANY)
+        n->input_count--;
     REQUIRE(n, n->op->most_inputs == MANY || n->input_count <= (size_t)n->op->most_inputs,
             "it has %zu inputs, but takes at most %d", n->input_count, n->op->most_inputs);
     node_apply(n);

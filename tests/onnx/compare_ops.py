@@ -138,7 +138,8 @@ def main():
     parser.add_argument("--verbose", action="store_true", help="print each refusal")
     arguments = parser.parse_args()
 
-    ops = re.findall(r'^    \{"(\w+)",', TABLE.read_text(), re.M)
+    ops = re.findall(r'^    \{"([\w.]+)",', TABLE.read_text(), re.M)
+    ops = [op for op in ops if op in GENERATORS or "." not in op]  # the rest have their own tests
     if lacking := [op for op in ops if op not in GENERATORS]:
         return f"random_nodes has no generator for {', '.join(lacking)}"
     onnxruntime.set_default_logger_severity(4)

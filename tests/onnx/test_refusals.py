@@ -28,14 +28,14 @@ def test_one_message_lists_every_unsupported_op():
         """f (float[2] x, bool c) => (float y) {
             [finder] a = NonZero(x)
             b = NonZero(x)
-            d = If(c) <then_branch = t () => (float e) { [inner] e = Det(x) },
+            d = If(c) <then_branch = t () => (float e) { [inner] e = New(x) },
                        else_branch = e () => (float g) { g = local.Own(x) }>
             [fused] y = com.example.Gelu(x)
         }
         <domain: "local", opset_import: ["" : 21]> Own (x) => (y) { [deep] y = Unique(x) }"""
     )
     assert refusal(model.SerializeToString()).endswith(
-        "4 unsupported ops: NonZero (node 'finder', the node that makes 'b'), Det (node 'inner'), "
+        "4 unsupported ops: NonZero (node 'finder', the node that makes 'b'), New (node 'inner'), "
         "com.example.Gelu (node 'fused'), Unique (node 'deep')"
     )
 

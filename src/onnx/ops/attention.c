@@ -3,22 +3,28 @@
 #include "onnx/ops/rules.h"
 #include "onnx/states.h"
 
+kt_tensor *onnx_split_heads(kt_tensor *x, kt_dim heads) {
+    kt_dim features = kt_dim_divide(kt_tensor_graph(x), size_of(x, 2), heads);
+    return onnx_move_axis(onnx_regroup(x, 2, 3, KT_SHAPE(heads, features)), 2, 1);
+}
+
+kt_tensor *onnx_join_heads(kt_tensor *x) {
+    x = onnx_move_axis(x, 1, 2);
+    return onnx_regroup(x, 2, 4, KT_SHAPE(onnx_product(x, 2, 4)));
+}
+
 static kt_tensor *with_heads(node *n, size_t index, const char *count_name) {
     kt_tensor *x = node_input_of_rank(n, index, 3, 4);
     if (rank_of(x) == 4) {
         node_int(n, count_name, 0); /* the shape has it */
         return x;
     }
-    kt_dim heads = node_required_int(n, count_name);
-    kt_dim features = kt_dim_divide(n->g, size_of(x, 2), heads);
-    return onnx_move_axis(onnx_regroup(x, 2, 3, KT_SHAPE(heads, features)), 2, 1);
+    return onnx_split_heads(x, node_required_int(n, count_name));
 }
 
 static kt_tensor *like_first_input(const node *n, kt_tensor *y) {
     y = cast_like(y, node_input(n, 0));
-    if (rank_of(node_input(n, 0)) == 4) return y;
-    y = onnx_move_axis(y, 1, 2);
-    return onnx_regroup(y, 2, 4, KT_SHAPE(onnx_product(y, 2, 4)));
+    return rank_of(node_input(n, 0)) == 4 ? y : onnx_join_heads(y);
 }
 
 /* Attention */

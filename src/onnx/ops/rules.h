@@ -25,6 +25,10 @@ kt_tensor *onnx_log_softmax(kt_tensor *x, kt_ints axes);
 /* attention.c */
 op_rule import_attention, import_rotary_embedding;
 
+/* From [batch, steps, heads * depth] to [batch, heads, steps, depth], and back. */
+kt_tensor *onnx_split_heads(kt_tensor *x, kt_dim heads);
+kt_tensor *onnx_join_heads(kt_tensor *x);
+
 /* control.c */
 op_rule import_if, import_loop, import_scan;
 
@@ -33,6 +37,14 @@ op_rule import_binary, import_bit_cast, import_bit_shift, import_cast, import_ca
     import_clip, import_dropout, import_identity, import_is_inf, import_mean, import_mod,
     import_pow, import_reciprocal, import_unary, import_variadic, import_where;
 
+/* fused.c */
+op_rule import_bias_gelu, import_embed_layer_normalization, import_fused_conv, import_fused_gemm,
+    import_fused_mat_mul, import_quick_gelu, import_skip_layer_normalization;
+
+/* fused_attention.c */
+op_rule import_group_query_attention, import_multi_head_attention, import_projected_attention,
+    import_rotary_at_positions;
+
 /* index.c */
 op_rule import_gather, import_gather_elements, import_gather_nd, import_one_hot,
     import_reverse_sequence, import_scatter_elements, import_scatter_nd, import_tensor_scatter,
@@ -40,6 +52,17 @@ op_rule import_gather, import_gather_elements, import_gather_nd, import_one_hot,
 
 /* losses.c */
 op_rule import_negative_log_likelihood, import_softmax_cross_entropy;
+
+/* ml_features.c */
+op_rule import_array_feature_extractor, import_binarizer, import_feature_vectorizer, import_imputer,
+    import_label_encoder, import_normalizer, import_one_hot_encoder, import_scaler, import_zip_map;
+
+/* ml_linear.c */
+op_rule import_linear_classifier, import_linear_regressor, import_svm_classifier,
+    import_svm_regressor;
+
+/* ml_trees.c */
+op_rule import_tree_classifier, import_tree_ensemble, import_tree_regressor;
 
 /* normalization.c */
 op_rule import_batch_normalization, import_group_normalization, import_layer_normalization,
@@ -108,7 +131,7 @@ op_rule import_dft, import_stft, import_window;
 
 /* sliding.c */
 op_rule import_average_pool, import_causal_conv, import_col2im, import_conv, import_conv_transpose,
-    import_lp_pool, import_max_pool, import_max_unpool;
+    import_deform_conv, import_lp_pool, import_max_pool, import_max_unpool;
 
 /* A convolution by the node's attributes. `bias` may be NULL. */
 kt_tensor *onnx_convolve(node *n, kt_tensor *x, kt_tensor *weights, kt_tensor *bias);

@@ -172,6 +172,55 @@ kt_tensor *import_conv_transpose(node *n) {
     return add_bias(remove_padding(y, &s), node_optional(n, 2));
 }
 
+/* Where each tap of each window lies along axis `i`, as [batch * groups, taps, positions] and from
+ * -1 to 1. `offsets` are [batch * groups, taps, axes, positions]. */
+static kt_tensor *deformed_taps(const sliding *s, size_t i, kt_tensor *offsets, kt_ints positions,
+                                kt_dim size) {
+    kt_graph *g = kt_tensor_graph(offsets);
+    kt_tensor *taps = kt_prim_iota(g, kt_tensor_dtype(offsets), INTS(s->window), (int64_t)i);
+    kt_tensor *starts = kt_prim_iota(g, kt_tensor_dtype(offsets), positions, (int64_t)i);
+    kt_tensor *at = kt_add(onnx_along(times(taps, (double)s->dilation.items[i]), 0, 2),
+                           kt_flatten(times(starts, (double)s->stride.items[i])));
+    at = kt_add(kt_subtract(at, size_like(at, s->padding[i][0])), onnx_at(offsets, 2, (kt_dim)i));
+    return plus(kt_prim_div(plus(times(at, 2), 1), size_like(at, size)), -1);
+}
+
+kt_tensor *import_deform_conv(node *n) {
+    enum { X, WEIGHTS, OFFSETS, BIAS, MASK };
+    kt_graph *g = n->g;
+    kt_tensor *x = onnx_widen(node_input_of_rank(n, X, 4, 5));
+    size_t rank = rank_of(x);
+    kt_tensor *weights = onnx_widen(node_input_of_rank(n, WEIGHTS, rank, rank));
+    kt_tensor *offsets = onnx_widen(node_input_of_rank(n, OFFSETS, rank, rank));
+    sliding s = slide_over(n, x, kt_tensor_shape(weights).items + 2);
+    kt_dim batch = size_of(x, 0), groups = read_groups(n, weights);
+    kt_dim bands = node_int(n, "offset_group", 1), images = kt_dim_multiply(g, batch, bands);
+    kt_dim taps = onnx_product(weights, 2, rank), count = onnx_product(offsets, 2, rank);
+    kt_ints positions = {s.rank, kt_tensor_shape(offsets).items + 2};
+    offsets = kt_prim_reshape(offsets, KT_SHAPE(images, taps, (kt_dim)s.rank, count));
+
+    kt_tensor *coordinates[MOST_AXES];
+    for (size_t i = 0; i < s.rank; i++)
+        coordinates[s.rank - 1 - i] = deformed_taps(&s, i, offsets, positions, size_of(x, 2 + i));
+    kt_tensor *grid = kt_stack((kt_list){s.rank, coordinates}, KT_AXIS(-1));
+    if (s.rank == 3) grid = kt_expand_dims(grid, KT_AXIS(1));
+    kt_dim channels = kt_dim_divide(g, size_of(x, 1), bands);
+    kt_tensor *read = kt_grid_sample(
+        onnx_regroup(x, 0, 2, KT_SHAPE(images, channels)), grid,
+        KT_GRID_SAMPLE(.interpolation = KT_BILINEAR, .data_format = KT_CHANNELS_FIRST));
+    read = kt_prim_reshape(read, KT_SHAPE(images, channels, taps, count));
+    if (node_has(n, MASK))
+        read = kt_multiply(read, kt_prim_reshape(onnx_widen(node_input(n, MASK)),
+                                                 KT_SHAPE(images, 1, taps, count)));
+
+    kt_dim terms = onnx_product(weights, 1, rank), filters = size_of(weights, 0);
+    kt_tensor *y = kt_matmul(
+        kt_prim_reshape(weights, KT_SHAPE(groups, kt_dim_divide(g, filters, groups), terms)),
+        kt_prim_reshape(read, KT_SHAPE(batch, groups, terms, count)));
+    y = onnx_regroup(onnx_regroup(y, 3, 4, positions), 1, 3, KT_SHAPE(filters));
+    return add_bias(cast_like(y, node_input(n, X)), node_optional(n, BIAS));
+}
+
 /* Each channel has its own filter, which looks back into the samples that the state holds. */
 kt_tensor *import_causal_conv(node *n) {
     kt_tensor *given = node_input_of_rank(n, 0, 3, 3), *weights = node_input_of_rank(n, 1, 3, 3);

@@ -43,11 +43,16 @@ class Draw:
     def __init__(self, op, *seed):
         self.op, self.rng = op, np.random.default_rng([zlib.crc32(op.encode()), *seed])
         generator, oldest, newest = GENERATORS[op]
-        opsets = {max(version, oldest) for version in VERSIONS[op]}
-        self.opset = self.pick(*sorted(v for v in opsets if not newest or v <= newest))
-        self.schema = defs.get_schema(op, self.opset)
+        self.domain, _, self.op_type = op.rpartition(".")
+        if VERSIONS[op]:
+            opsets = {max(version, oldest) for version in VERSIONS[op]}
+            self.opset = self.pick(*sorted(v for v in opsets if not newest or v <= newest))
+            self.schema = defs.get_schema(op, self.opset)
+        else:  # its generator gives the element types, and knows the attributes
+            self.opset, self.schema = 21, None
+        self.domain_version = oldest if self.domain == "ai.onnx.ml" else 1
         self.inputs, self.stored, self.attributes, self.types = [], set(), {}, {}
-        self.output_count = 1
+        self.output_count, self.unwanted = 1, ()
         self.is_random = False  # then only the outputs' distributions can be compared
         self.steps = 0  # by which an integer that is rounded from floats may differ
         self.is_elementwise = generator.__module__.endswith("elementwise")
@@ -162,7 +167,7 @@ class Draw:
     # Attributes
 
     def has(self, name):
-        return name in self.schema.attributes
+        return not self.schema or name in self.schema.attributes
 
     def set(self, **attributes):
         self.attributes.update(attributes)
@@ -174,6 +179,8 @@ class Draw:
         if self.maybe(0.75):
             self.attributes[name] = self.pick(*choices)
             return self.attributes[name]
+        if not self.schema:
+            return None
         usual = self.schema.attributes[name].default_value
         value = helper.get_attribute_value(usual) if usual.type else None
         return value.decode() if isinstance(value, bytes) else value
@@ -195,8 +202,9 @@ class Draw:
         names = ["" if x is None else f"x{i}" for i, x in enumerate(self.inputs)]
         while names and not names[-1]:
             names.pop()
-        outputs = [f"y{i}" for i in range(self.output_count)]
-        node = helper.make_node(self.op, names, outputs, **self.attributes | replaced)
+        outputs = ["" if i in self.unwanted else f"y{i}" for i in range(self.output_count)]
+        attributes = self.attributes | replaced
+        node = helper.make_node(self.op_type, names, outputs, domain=self.domain, **attributes)
         arrays = {i: convert(x) for i, x in enumerate(self.inputs) if x is not None}
         fed = {names[i]: x for i, x in arrays.items() if i not in self.stored}
         declared = [
@@ -206,14 +214,16 @@ class Draw:
             for name, x in fed.items()
         ]
         stored = [numpy_helper.from_array(arrays[i], names[i]) for i in sorted(self.stored)]
-        results = [helper.make_empty_tensor_value_info(name) for name in outputs]
+        results = [helper.make_empty_tensor_value_info(name) for name in outputs if name]
         graph = helper.make_graph([node], self.op, declared, results, stored)
         opsets = [helper.make_opsetid("", self.opset)]
+        if self.domain:
+            opsets.append(helper.make_opsetid(self.domain, self.domain_version))
         return helper.make_model(graph, opset_imports=opsets, ir_version=10), fed
 
     def __str__(self):
         def show(x):
             return "-" if x is None else f"{x.dtype}{[*x.shape]}{x.tolist() if x.size < 9 else ''}"
 
-        attributes = {k: v for k, v in self.attributes.items() if not hasattr(v, "node")}
+        attributes = {k: v for k, v in self.attributes.items() if len(str(v)) < 80}
         return f"{self.op}-{self.opset}({', '.join(map(show, self.inputs))}) {attributes}"

@@ -76,3 +76,11 @@ def loss(d):
     if ignored is not None:
         targets[d.rng.random(targets.shape) < 0.3] = ignored
     d.output_count = d.int(1, len(d.schema.outputs))
+
+
+@generates("Det")
+def determinant(d):
+    size = d.int(1, 6)
+    x = d.tensor([*d.shape(0, 2), size, size], -1, 1)
+    if d.maybe(0.3):
+        x[..., d.int(0, size - 1)] = 0

@@ -141,3 +141,21 @@ def causal_conv(d):
     d.trusts_runtime = False  # it has none
     d.option("activation", "none", "silu", "swish")
     d.output_count = 2
+
+
+@generates("DeformConv")
+def deform_conv(d):
+    batch, groups, bands, filters = d.ints(1, 2, 4)
+    sizes, window, strides, dilations = d.ints(5, 8, 2), *(d.ints(1, 2, 2) for _ in range(3))
+    pads, taps = d.ints(0, 1, 4), window[0] * window[1]
+    positions = [
+        (sizes[i] + pads[i] + pads[2 + i] - (window[i] - 1) * dilations[i] - 1) // strides[i] + 1
+        for i in range(2)
+    ]
+    d.dtype(0, lambda dtype: dtype.itemsize > 2)
+    d.tensor([batch, groups * bands * 2, *sizes])
+    d.tensor([groups * filters, bands * 2, *window])
+    d.tensor([batch, bands * taps * 2, *positions], -2, 2)
+    d.optional([groups * filters])
+    d.optional([batch, bands * taps, *positions], 0, 1)
+    d.set(group=groups, offset_group=bands, pads=pads, strides=strides, dilations=dilations)
