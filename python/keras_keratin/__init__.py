@@ -20,6 +20,7 @@ if _backend != _keratin_hook.NAME and not _keratin_hook.finder.is_borrowing:
 
 # Each public name, and its module. They load on first use, since Keras may be half imported now.
 _HOMES = {
+    "TensorBoard": "tensorboard",
     "distribute": "distributed",
     "export": "export",
     "function": "function",

@@ -12,7 +12,7 @@ from keratin._graph import Error, Graph
 from keratin._library import ffi, lib, text_of
 from keratin._tensor import Tensor
 
-_DTYPE_CODES = {
+DTYPE_CODES = {
     text_of(lib.kt_dtype_name(code)): code
     for code in ffi.typeof("kt_dtype").elements
     if lib.kt_dtype_size(code)
@@ -25,10 +25,10 @@ class SharedArray:
 
     def __init__(self, value: Array) -> None:
         self._dtype = _dtype_name(value.dtype)
-        if self._dtype not in _DTYPE_CODES:
+        if self._dtype not in DTYPE_CODES:
             raise Error(f"there are no variables of {self._dtype}")
         shape, data = ffi.new("int64_t[]", value.shape), _arrays.dense(value, self._dtype)
-        code = _DTYPE_CODES[self._dtype]
+        code = DTYPE_CODES[self._dtype]
         self._handle = lib.kt_array_new(code, value.ndim, shape, ffi.from_buffer(data))
         if not self._handle:
             raise MemoryError(f"there is no memory for a variable of shape {value.shape}")

@@ -7,6 +7,7 @@ from keratin._locks import new_lock
 from keratin._module import Module
 from keratin._operands import constant
 from keratin._store import SharedArray, load_arrays, read_checkpoint, variable
+from keratin._summary import Summary
 from keratin._tensor import Dim, Ints, TensorLike
 
 __all__ = [
@@ -17,6 +18,7 @@ __all__ = [
     "Job",
     "Module",
     "SharedArray",
+    "Summary",
     "TensorLike",
     "building",
     "constant",

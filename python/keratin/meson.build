@@ -29,6 +29,7 @@ package_files = [
   '_shapes.py',
   '_store.py',
   '_stream.py',
+  '_summary.py',
   '_tensor.py',
   '_variables.py',
   'contrib.py',
@@ -68,6 +69,12 @@ python_package += custom_target('python-library',
   output: 'libkeratin.so',
   command: ['install', '@INPUT@', '@OUTPUT@'],
   build_by_default: true,
+  kwargs: install)
+
+python_package += shared_module('keratin-summary',
+  link_whole: summary_lib,
+  dependencies: libm,
+  name_suffix: 'so',
   kwargs: install)
 
 # Only use_mpi loads this one, so the package works where there is no MPI.

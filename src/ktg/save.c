@@ -20,7 +20,7 @@ typedef struct {
     ir_listing listing;
     kt_list variables;
     bool is_partial; /* leaves out the variables that the functions do not use */
-    bool wants_rules, has_rules, has_recompute_scopes;
+    bool wants_rules, has_rules, has_recompute_scopes, has_learning_rate;
     const char *path;
     kt_store *values;
     file_set files;
@@ -80,8 +80,10 @@ static const ir_region *annotate(void *context, text *out, const kt_tensor *node
         if (!kt_is_trainable(node)) text_printf(out, " trainable=0");
         if (kt_is_variable(node) && node->notes->variable->no_autocast)
             text_printf(out, " autocast=0");
-        if (kt_is_variable(node) && node->notes->variable->is_learning_rate)
+        if (s->wants_rules && kt_is_variable(node) && node->notes->variable->is_learning_rate) {
             text_printf(out, " learning_rate=1");
+            s->has_learning_rate = true;
+        }
         keep_value(s, node->text, kt_store_find(node->graph->store, node->text));
     } else if (ir_is_large_constant(node)) {
         const char *name =
@@ -163,7 +165,8 @@ static void save(arena *scratch, void *context) {
     s->listing.nodes = needed_nodes(scratch, s);
     ir_print_listing(&body, &s->listing);
     text_printf(&source, KTG_SIGNATURE " %d\n%send\n",
-                s->has_rules || s->has_recompute_scopes ? KTG_VERSION : KTG_FIRST_VERSION,
+                s->has_rules || s->has_recompute_scopes || s->has_learning_rate ? KTG_VERSION
+                                                                                : KTG_FIRST_VERSION,
                 text_string(&body));
     if (!ir_failed(g)) require_readable(s, &source);
     if (ir_failed(g)) return;

@@ -9,6 +9,8 @@ import pytest
 from keras import ops
 from numpy.testing import assert_allclose, assert_array_equal
 
+import keras_keratin
+import keratin
 from keras_keratin import function, value_and_grad
 
 
@@ -139,3 +141,15 @@ def test_output_specs_keep_unknown_sizes():
 def test_the_one_device():
     with keras.device("cpu:0"), pytest.raises(ValueError, match="gpu"):
         keras.device("gpu:0")
+
+
+def test_a_slice_of_fixed_length_may_start_at_a_traced_index():
+    def windows(x, i):
+        return x[i : i + 2], x[..., i + 1 : i + 4 : 2], x[0, None, i : i + 1]
+
+    x, compiled = np.arange(60, dtype="float32").reshape(4, 3, 5), keras_keratin.function(windows)
+    for i in np.int32([0, 1]):
+        for found, wanted in zip(compiled(x, i), windows(x, i), strict=True):
+            np.testing.assert_array_equal(found, wanted, strict=True)
+    with pytest.raises(keratin.Error):
+        compiled(x, np.int32(3))

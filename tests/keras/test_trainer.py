@@ -6,6 +6,7 @@ import pytest
 from keras import layers, ops
 from numpy.testing import assert_allclose
 
+import keras_keratin
 from keras_keratin import function, value_and_grad
 
 X = np.random.default_rng(0).normal(size=(10, 3)).astype("float32")
@@ -211,3 +212,34 @@ def test_image_augmentation_is_compiled_with_the_step():
     traces.clear()
     model.train_on_batch(image, image)
     assert not traces
+
+
+def test_random_crops_are_compiled():
+    traces, images = [], np.arange(25, dtype="float32").reshape(1, 5, 5, 1)
+    crop = layers.RandomCrop(4, 3, seed=0)
+    head = layers.GlobalAveragePooling2D(), layers.Dense(1)
+    probe = layers.Lambda(lambda x: (traces.append(x), x)[1], output_shape=(4, 3, 1))
+    model = keras.Sequential([keras.Input((5, 5, 1)), crop, probe, *head])
+    model.compile("sgd", "mse")
+    model.train_on_batch(images, np.zeros(1))
+    traces.clear()
+    model.train_on_batch(images, np.zeros(1))
+    assert not traces
+
+    twin = layers.RandomCrop(4, 3, seed=1)
+    compiled = keras_keratin.function(lambda x: twin(x, training=True))
+    eager = layers.RandomCrop(4, 3, seed=1)
+    crops = np.array([compiled(images) for _ in range(8)])
+    assert_allclose(crops, [eager(images, training=True) for _ in crops])
+    assert len({*crops[:, 0, 0, 0, 0]}) > 1
+
+
+def test_a_model_that_cannot_be_compiled_warns_once():
+    layer = layers.Dense(1, name="stubborn")
+    layer.supports_jit = False
+    model = keras.Sequential([keras.Input((2,)), layer])
+    model.compile("sgd", "mse")
+    with pytest.warns(UserWarning, match="op by op.*'stubborn'") as heard:
+        model.fit(np.ones((4, 2)), np.ones(4), batch_size=2, verbose=0)
+        model.predict(np.ones((4, 2)), verbose=0)
+    assert len(heard) == 1

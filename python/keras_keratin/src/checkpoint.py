@@ -2,17 +2,20 @@
 
 import os
 import re
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
+from keras.src import tree
 from keras.src.optimizers.base_optimizer import BaseOptimizer
 from keras.src.utils.naming import to_snake_case
 
 import keratin
 from keras_keratin.src.storage import Storage, before_writing
 from keras_keratin.src.tensor import dtype_name
+from keras_keratin.src.variable import Variable
 from keratin.extend import load_arrays, read_checkpoint
 
 UNOWNED = "unowned/"  # begins the name of a variable that the model uses, but does not hold
@@ -24,7 +27,26 @@ def named_variables(model: Any) -> dict[str, Any]:
     first_names: dict[int, tuple[str, Any]] = {}
     for name, variable in _walk(model, ""):
         first_names.setdefault(id(variable), (name, variable))
+    # Keras does not count these among a layer's variables.
+    states = [x for x in _rnn_states(model) if id(x) not in first_names]
+    for i, variable in enumerate(states):
+        first_names[id(variable)] = UNOWNED + variable.name + (f"_{i}" if i else ""), variable
     return dict(first_names.values())
+
+
+def exported_names(owner: Any, variables: list[Any]) -> list[tuple[str, Any]]:
+    """A name for each variable. Those of `owner`, a layer or None, come first and are unique."""
+    if owner is None:
+        return [(variable.path, variable) for variable in variables]
+    names = {id(x): name for name, x in named_variables(owner).items()}
+    in_order = sorted(variables, key=lambda x: id(x) not in names)
+    return [(names.get(id(x), UNOWNED + x.name), x) for x in in_order]
+
+
+def _rnn_states(layer: Any) -> list[Any]:
+    found = [x for x in tree.flatten(vars(layer).get("states")) if isinstance(x, Variable)]
+    found += [x for child in layer._layers for x in _rnn_states(child)]
+    return [*{id(x): x for x in found}.values()]
 
 
 def _kind(layer: Any) -> str:
@@ -79,8 +101,15 @@ def load_checkpoint(model: Any, path: str | os.PathLike[str]) -> None:
     for name, stored in stored_names.items():
         if name in variables:
             found, wanted = types[stored], _type_of(variables[name])
-            if found != wanted and not _widens(found, wanted):
+            if found == wanted or _widens(found, wanted):
+                continue
+            if not name.startswith(UNOWNED):
                 raise ValueError(f"{path}: '{name}' is {found}, but the model's is {wanted}")
+            # A model for another batch size can still take the weights.
+            warnings.warn(
+                f"{path}: the state '{name}' is {found}, so it is not loaded", stacklevel=2
+            )
+            del variables[name]
         elif not name.startswith(_NOT_THE_MODELS) and not _is_spare(name, variables):
             hint = ": build its optimizer first" if name.rpartition("/")[2].isdigit() else ""
             raise ValueError(f"{path}: the model has no variable '{name}'{hint}")

@@ -21,6 +21,7 @@ from keras_keratin.src.dispatch import op
 from keras_keratin.src.function import map_inputs
 from keras_keratin.src.step import Step
 from keras_keratin.src.tensor import Tensor
+from keras_keratin.src.tensorboard import TensorBoard
 from keratin import Tensor as Node
 from keratin.extend import Job, failing_together
 
@@ -59,7 +60,7 @@ def keep_in_step(callbacks: CallbackList, model: Any) -> CallbackList:
     """Adds the callback that keeps the ranks alike, and leaves files to rank 0."""
     if _job.size > 1:
         writers = tuple(getattr(keras.callbacks, name) for name in _WRITING_CALLBACKS.split())
-        dropped = (_InStep, *writers) if _job.rank > 0 else _InStep
+        dropped = (_InStep, TensorBoard, *writers) if _job.rank > 0 else _InStep
         kept = [callback for callback in callbacks.callbacks if not isinstance(callback, dropped)]
         callbacks.callbacks = [*kept, _InStep(model)]
     return callbacks
@@ -127,7 +128,7 @@ class _SharedStep(Step):
 
     def _run(self, batch: Any) -> Any:
         with failing_together():
-            if self._model.run_eagerly or not self._can_compile:
+            if self._model.run_eagerly or self._eager_layers:
                 raise ValueError("a model that runs eagerly cannot be distributed")
             shard = _own_share(batch)
         return super()._run(shard)[0]

@@ -1,17 +1,15 @@
-"""Writing a model as an object file."""
+"""Writing a model, or functions of Keras's tensors, as an object file."""
 
-import contextlib
 import functools
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from keras.src import backend, tree
-
 import keratin
 from keras_keratin.src import checkpoint
-from keras_keratin.src.signature import Signature
+from keras_keratin.src.exported import Functions, Steps, is_model
+from keras_keratin.src.signature import Sizes
 from keras_keratin.src.streaming import Streaming
 from keras_keratin.src.trace import Trace, tracing
 
@@ -26,43 +24,76 @@ def export(
     input_signature: Any = None,
     label_signature: Any = None,
     verbose: bool | None = None,
+    sample_weight_signature: Any = None,
+    states: int | Mapping[str, int] | None = None,
+    owner: Any = None,
     **options: Any,
 ) -> None:
     """Writes PATH.o and PATH.h, and the graph that they came from as PATH.ktg and PATH.safetensors.
 
-    The object has NAME_predict, and with `train` also NAME_train, a step of the compiled model's
-    `train_step` that gives the loss. The batch is `batch_size`, or open up to `max_batch_size`, or
-    else the one that the inputs have, or else 1. The signatures are for where the shapes and dtypes
-    of `x` and `y` do not follow from the model. `options` are those of `keratin.emit_object`, such
-    as `with_runtime`, `target`, `cpu` and `fast_math`.
+    The object has NAME_predict, and NAME_reset if a layer is stateful. With `train` it also has
+    NAME_train, a step of the compiled model's `train_step` that gives the loss, and NAME_evaluate,
+    which gives the loss and the metrics. The batch is `batch_size`, or open up to `max_batch_size`,
+    or else the one that the inputs have, or else 1. The signatures are for where the shapes and
+    dtypes of `x` and `y` do not follow from the model, and to take sample weights. `options` are
+    those of `keratin.emit_object`, such as `with_runtime`, `target`, `cpu` and `check_finite`.
+    Among them, `maxima={"x_1": 64}` leaves axis 1 of the input `x` open, up to 64.
 
     With the option `block_size` or `max_block_size`, a causal model also gets NAME_stream, which
     takes so many steps of `time_axis` (default: 1) a call. Its sequences are the inputs that are as
     long there as the first. If that length is unknown, the object has this function alone.
-    """
-    if train and not (model.compiled and model.optimizer):
-        raise ValueError("train=True needs a model that is compiled, with an optimizer")
-    stream = Streaming.take_from(options)
-    open_axis = stream.axis if stream and not train else None
-    signature = Signature(model, batch_size, max_batch_size, input_signature, open_axis)
-    with _without_metrics(model):
-        if train:
-            signature.add_labels(label_signature)
-            model._symbolic_build(data_batch=signature.sample())
-        # Variables are named outside every scope, so a first trace has to find those in use.
-        rehearsal, trace = Trace(), Trace()
-        _add_functions(rehearsal, model, signature, train, stream)
-        names = {id(x): name for name, x in checkpoint.named_variables(model).items()}
-        for variable in rehearsal.variables():
-            trace.declare(variable, names.get(id(variable), checkpoint.UNOWNED + variable.name))
-        _add_functions(trace, model, signature, train, stream)
 
+    In place of a model it takes a function of tensors, or a dict of them by their names in C. Then
+    `input_signature` and `states` are dicts too. The last `states` outputs of a function are the
+    next values of its last inputs. Variables are named as in an export of the layer `owner`.
+    """
+    sizes = Sizes(batch_size, max_batch_size, options)
+    if not train and sample_weight_signature is not None:
+        raise ValueError("sample_weight_signature goes with train=True")
+    exported: Steps | Functions
+    if is_model(model):
+        if states is not None or owner is not None:
+            raise ValueError("`states` and `owner` go with functions, not with a model")
+        if train and not (model.compiled and model.optimizer):
+            raise ValueError("train=True needs a model that is compiled, with an optimizer")
+        exported = Steps(model, input_signature, sizes, Streaming.take_from(options), train)
+        if train:
+            exported.add_training(label_signature, sample_weight_signature)
+    elif train or label_signature is not None:
+        raise ValueError("`train` and `label_signature` go with a model, not with functions")
+    else:
+        exported = Functions(*_by_name(model, input_signature, states), sizes, owner)
+    sizes.require_batch()
+
+    trace = _traced(exported)
     Path(path).parent.mkdir(parents=True, exist_ok=True)
     with tracing(trace):
         keratin.emit_object(path, **options)
         keratin.save_graph(f"{os.fspath(path)}.ktg")
     if verbose:
         print(f"Saved {os.fspath(path)}.o, .h, .ktg and .safetensors")
+
+
+def _by_name(functions: Any, signatures: Any, states: Any) -> tuple[Any, Any, Any]:
+    if not isinstance(functions, Mapping):
+        name = getattr(functions, "__name__", "")
+        name = name if name.isidentifier() else "call"
+        return {name: functions}, {name: signatures}, {name: states or 0}
+    if not all(given is None or isinstance(given, Mapping) for given in (signatures, states)):
+        raise ValueError("for a dict of functions, input_signature and states are dicts as well")
+    return functions, signatures or {}, states or {}
+
+
+def _traced(exported: Steps | Functions) -> Trace:
+    # Variables are named outside every scope, so a first trace has to find those in use.
+    rehearsal, trace = Trace(), Trace()
+    with tracing(rehearsal):
+        exported.declare(rehearsal)
+    for name, variable in checkpoint.exported_names(exported.owner, rehearsal.variables()):
+        trace.declare(variable, name)
+    with tracing(trace):
+        exported.declare(trace)
+    return trace
 
 
 def with_keratin_format(own_export: Callable[..., Any]) -> Callable[..., Any]:
@@ -78,52 +109,6 @@ def with_keratin_format(own_export: Callable[..., Any]) -> Callable[..., Any]:
         return export(self, filepath, **named, **options)
 
     return extended
-
-
-def _add_functions(
-    trace: Trace, model: Any, signature: Signature, train: bool, stream: Streaming | None
-) -> None:
-    def add(name: str, inputs: Any, outputs: Any) -> None:
-        for metric in model.metrics:
-            trace.forget_assignments(metric.variables)
-        nodes = [
-            [
-                trace.node(backend.ops.convert_to_tensor(x))
-                for x in tree.flatten(nest)
-                if x is not None
-            ]
-            for nest in (inputs, outputs)
-        ]
-        if stream and name == "predict":
-            stream.declare(*nodes)
-            if stream.is_endless(nodes[0]):
-                return
-        trace.finish(name, *nodes)
-
-    with tracing(trace):
-        arguments, y = signature.placeholders(trace)
-        try:
-            if len(arguments) == 1:
-                add("predict", arguments, model.predict_step((arguments[0],)))
-            else:
-                add("predict", arguments, model(*arguments, training=False))
-            if train:
-                model.reset_metrics()
-                logs = model.train_step((arguments[0],) if y is None else (arguments[0], y))
-                add("train", (arguments, y), logs.get("loss", logs))
-        finally:
-            model._clear_losses()
-
-
-@contextlib.contextmanager
-def _without_metrics(model: Any) -> Iterator[None]:
-    """Hides the metrics that were given to `compile`, which the object would not report."""
-    attributes = vars(model)
-    metrics, attributes["_compile_metrics"] = attributes["_compile_metrics"], None
-    try:
-        yield
-    finally:
-        attributes["_compile_metrics"] = metrics
 
 
 class SavedModelExportArchive:

@@ -1,11 +1,12 @@
-"""The shapes and dtypes of an exported model's inputs and labels."""
+"""The names, shapes and dtypes of an exported function's inputs."""
 
-import functools
+import dataclasses
 import operator
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from keras.src import backend, tree
-from keras.src.backend import config
+from keras.src import tree
 from keras.src.backend.common.keras_tensor import KerasTensor
 
 import keratin
@@ -13,112 +14,171 @@ from keras_keratin.src.tensor import Tensor
 from keras_keratin.src.trace import Trace
 
 
-class Signature:
-    """Nests of anything that has a shape and a dtype. The first axis of each is the batch."""
+@dataclasses.dataclass(frozen=True)
+class OpenSize:
+    name: str
+    maximum: int | None
+
+
+ENDLESS = OpenSize("time", None)  # the length of a stream
+
+
+@dataclasses.dataclass(frozen=True)
+class Input:
+    name: str
+    dtype: str
+    shape: tuple[int | OpenSize, ...]
+
+    def sample(self) -> KerasTensor:
+        """With each open size at its maximum."""
+        sizes = [n.maximum if isinstance(n, OpenSize) else n for n in self.shape]
+        return KerasTensor(sizes, self.dtype)
+
+
+def is_spec(x: Any) -> bool:
+    """Anything else in a signature, such as None or a flag, is passed as it is."""
+    return hasattr(x, "shape")
+
+
+def map_inputs(convert: Callable[[Input], Any], nest: Any) -> Any:
+    return tree.map_structure(lambda x: convert(x) if isinstance(x, Input) else x, nest)
+
+
+def named(nest: Any, letter: str) -> Any:
+    """Gives each spec the name of its key, or else its own, or else `letter` with a number."""
+    leaves = tree.flatten_with_path(nest)
+    is_one_of_many = sum(is_spec(x) for _, x in leaves) > 1
+    seen = Counter[str]()
+
+    def name_of(path: tuple[Any, ...], spec: Any) -> str:
+        own = getattr(spec, "name", None) or ""
+        keys = [key for key in path if isinstance(key, str)]
+        name = "_".join(keys) or ("" if own.startswith("keras_tensor") else own)
+        name = name if name and is_one_of_many else letter
+        seen[name] += 1
+        return name if seen[name] == 1 else f"{name}_{seen[name] - 1}"
+
+    return tree.pack_sequence_as(
+        nest, [_Spec(name_of(path, x), x) if is_spec(x) else x for path, x in leaves]
+    )
+
+
+class _Spec:
+    def __init__(self, name: str, given: Any) -> None:
+        if given.shape is None or getattr(given, "dtype", None) is None:
+            raise ValueError(
+                f"an export needs a dtype and a shape for '{name}', and got {given!r:.200}: give "
+                "its signature a spec such as keras.InputSpec('float32', (None, 28, 28))"
+            )
+        self.name, self.dtype, self.shape = name, str(given.dtype), tuple(given.shape)
+
+
+class Sizes:
+    """Settles what each size of a signature is: a number, the batch, or another open size."""
 
     def __init__(
-        self,
-        model: Any,
-        batch_size: int | None,
-        max_batch_size: int | None,
-        given: Any,
-        open_axis: int | None = None,
+        self, batch_size: int | None, max_batch_size: int | None, options: Mapping[str, Any]
     ) -> None:
-        """An input may leave the size of `open_axis` unknown, which is then named "time"."""
-        from keras.src.export.export_utils import get_input_signature  # which imports the backend
-
+        self._maxima: dict[str, int] = {
+            **(options.get("sizes") or {}),
+            **(options.get("maxima") or {}),
+        }
         if batch_size is not None and max_batch_size is not None:
             raise ValueError("give batch_size or max_batch_size, not both")
-        for name, size in ("batch_size", batch_size), ("max_batch_size", max_batch_size):
+        limits = {"batch_size": batch_size, "max_batch_size": max_batch_size, **self._maxima}
+        for name, size in limits.items():
             if size is not None and operator.index(size) < 1:
                 raise ValueError(f"{name} must be at least 1, not {size}")
-        self._model, self._labels = model, None
-        arguments = get_input_signature(model) if given is None else given
-        self._arguments = _checked(arguments, "input", open_axis)
-        if not isinstance(self._arguments, list | tuple):
-            self._arguments = [self._arguments]
+        most_rows = max_batch_size or self._maxima.get("batch")
+        self._asked_batch = batch_size or (most_rows and OpenSize("batch", most_rows))
+        self.has_batch = False
+        self._batch: int | OpenSize = 1
+        self._by_axis: dict[int, OpenSize] = {}
 
-        declared = tree.flatten(_inputs_of(model) if given is None else given)
-        fixed = declared[0].shape[0] if declared else None
-        self._is_open = max_batch_size is not None
-        self._batch = max_batch_size or batch_size or fixed or 1
-
-    def add_labels(self, given: Any) -> None:
-        if len(self._arguments) != 1:
-            raise ValueError("train=True needs a model whose `call` takes one nest of inputs")
-        labels = self._usual_labels() if given is None else given
-        self._labels = _checked(labels, "label")
-
-    def _usual_labels(self) -> Any:
-        """Like the outputs, but class numbers for a sparse loss, and None for no loss."""
-        from keras.src.trainers.compile_utils import CompileLoss
-
-        if not (own := self._model._compile_loss):
-            return None
-        outputs = backend.compute_output_spec(self._model, self.sample()[0])
-        resolved = CompileLoss(own._user_loss, output_names=own.output_names)
-        resolved.build(outputs, outputs)
-        flat = tree.flatten(outputs)
-        places = tree.pack_sequence_as(resolved._y_pred_build_structure, [*range(len(flat))])
-        labels = [None] * len(flat)
-        for entry in resolved._flat_losses:
-            function = getattr(entry.loss, "fn", None)
-            is_sparse = getattr(function, "__name__", "") == "sparse_categorical_crossentropy"
-            for i in tree.flatten(functools.reduce(operator.getitem, entry.path, places)):
-                shape = [*flat[i].shape]
-                if is_sparse:
-                    del shape[entry.loss._fn_kwargs.get("axis", -1)]
-                labels[i] = KerasTensor(shape, "int32" if is_sparse else config.floatx())
-        return tree.pack_sequence_as(outputs, labels)
-
-    def sample(self) -> tuple[Any, Any]:
-        """A symbolic batch: x and y."""
-
-        def symbolic(spec: Any) -> Any:
-            return KerasTensor((self._batch, *spec.shape[1:]), spec.dtype)
-
-        nests = self._arguments[0], self._labels
-        return tree.map_structure(symbolic, nests, none_is_leaf=False)
-
-    def placeholders(self, trace: Trace) -> tuple[Any, Any]:
-        """The arguments of the model's `call`, and y."""
-        batch = keratin.named_size("batch", self._batch) if self._is_open else self._batch
-
-        def make(nest: Any, letter: str) -> Any:
-            is_one_of_many = sum(x is not None for x in tree.flatten(nest)) > 1
-
-            def placeholder(path: tuple[Any, ...], spec: Any) -> Tensor:
-                own = getattr(spec, "name", None) or ""
-                keys = [key for key in path if isinstance(key, str)]
-                name = "_".join(keys) or ("" if own.startswith("keras_tensor") else own)
-                name = name if name and is_one_of_many else letter
-                sizes = [keratin.named_size("time") if n is None else n for n in spec.shape[1:]]
-                return trace.placeholder((batch, *sizes), spec.dtype, name)
-
-            leaves = tree.flatten_with_path(nest)
-            return tree.pack_sequence_as(
-                nest, [None if spec is None else placeholder(path, spec) for path, spec in leaves]
-            )
-
-        return make(self._arguments, "x"), make(self._labels, "y")
-
-
-def _inputs_of(model: Any) -> list[Any]:
-    try:
-        return model.inputs
-    except AttributeError:  # it is a subclass, or a Sequential that has only been called
-        return []
-
-
-def _checked(nest: Any, kind: str, open_axis: int | None = None) -> Any:
-    for spec in tree.flatten(nest):
-        if spec is None:
-            continue
-        shape = getattr(spec, "shape", None)
-        unknown = {axis for axis, size in enumerate(shape or ()) if size is None}
-        if not shape or unknown - {0, open_axis} or getattr(spec, "dtype", None) is None:
+    def require_batch(self) -> None:
+        if self._asked_batch and not self.has_batch:
             raise ValueError(
-                f"an export needs a dtype and all sizes but the batch, and got {spec!r:.200}: "
-                f"give {kind}_signature a spec such as keras.InputSpec('float32', (None, 28, 28))"
+                "no input has a batch axis: in input_signature, give it None for its first size"
             )
-    return nest
+
+    def arguments(self, nest: Any, stream_axis: int | None = None) -> Any:
+        """The inputs of one function, from what `named` gave. The labels that follow share its
+        sizes. A stream may leave the size of its axis unknown."""
+        specs = [x for x in tree.flatten(nest) if isinstance(x, _Spec)]
+        firsts = [x.shape[0] for x in specs if x.shape]
+        self._batch = self._asked_batch or (firsts[0] if firsts else None) or 1
+        self._by_axis = {} if stream_axis is None else {stream_axis: ENDLESS}
+        for spec in reversed(specs):
+            for axis, size in enumerate(spec.shape):
+                if own := size is None and self._own_size(spec, axis):
+                    self._by_axis[axis] = own
+        return self._resolved(nest, "input", first_is_batch=len({*firsts}) == 1)
+
+    def targets(self, nest: Any, kind: str) -> Any:
+        """Labels or sample weights."""
+        return self._resolved(nest, kind, first_is_batch=True)
+
+    def _own_size(self, spec: _Spec, axis: int) -> OpenSize | None:
+        name = f"{spec.name}_{axis}"
+        return OpenSize(name, self._maxima[name]) if name in self._maxima else None
+
+    def _resolved(self, nest: Any, kind: str, first_is_batch: bool) -> Any:
+        def size(spec: _Spec, axis: int) -> int | OpenSize:
+            given = spec.shape[axis]
+            if own := self._own_size(spec, axis):
+                return own
+            if axis == 0 and (given is None or first_is_batch):
+                self.has_batch = True
+                return self._batch
+            if given is None and axis not in self._by_axis:
+                raise ValueError(
+                    f"axis {axis} of '{spec.name}' has no size: leave it open with maxima="
+                    f"{{'{spec.name}_{axis}': N}}, or give {kind}_signature a spec with a number"
+                )
+            return self._by_axis[axis] if given is None else given
+
+        def resolve(x: Any) -> Any:
+            if not isinstance(x, _Spec):
+                return x
+            return Input(x.name, x.dtype, tuple(size(x, axis) for axis in range(len(x.shape))))
+
+        return tree.map_structure(resolve, nest)
+
+
+class Placeholders:
+    """Those of one trace. Functions share them, so that each has its parameters' plain names."""
+
+    def __init__(self, trace: Trace) -> None:
+        self._trace = trace
+        self._sizes: dict[OpenSize, keratin.Size] = {}
+        self._made: dict[Input, Tensor] = {}
+
+    def __call__(self, nest: Any) -> Any:
+        # Functions take their open sizes in the order of naming, and the batch comes first.
+        sizes = open_sizes(tree.flatten(nest))
+        for size in sorted(sizes, key=lambda size: size.name != "batch"):
+            if size not in self._sizes:
+                self._sizes[size] = keratin.named_size(size.name, size.maximum)
+        return map_inputs(self._placeholder, nest)
+
+    def _placeholder(self, x: Input) -> Tensor:
+        if x not in self._made:
+            shape = [self._sizes[n] if isinstance(n, OpenSize) else n for n in x.shape]
+            self._made[x] = self._trace.placeholder(shape, x.dtype, x.name)
+        return Tensor(self._made[x].contents, self._made[x].origin)  # without a Keras mask
+
+
+def open_sizes(leaves: Sequence[Any]) -> list[OpenSize]:
+    return [n for x in leaves if isinstance(x, Input) for n in x.shape if isinstance(n, OpenSize)]
+
+
+def model_signature(model: Any) -> list[Any]:
+    """A spec, or a nest of them, for each argument of `call`."""
+    from keras.src.export.export_utils import get_input_signature  # which imports the backend
+
+    signature = get_input_signature(model)
+    try:
+        inputs = model.inputs
+    except AttributeError:  # it is a subclass, or a Sequential that has only been called
+        return [*signature]
+    return tree.pack_sequence_as([*signature], inputs)  # Keras's specs lose the first sizes

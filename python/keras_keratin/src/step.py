@@ -1,7 +1,9 @@
 """A model's train_step, test_step or predict_step, as the trainer calls it."""
 
+import warnings
 from collections.abc import Callable, Hashable
 from typing import Any
+from weakref import WeakSet
 
 from keras.src import backend
 from keras.src.backend.common.keras_tensor import KerasTensor
@@ -10,7 +12,8 @@ from keras_keratin.src.function import function, map_inputs
 from keras_keratin.src.variable import Variable
 
 # These layers of Keras's deny `supports_jit`, but are plain ops.
-_WARPS = "RandomPerspective", "RandomRotation", "RandomShear", "RandomTranslation", "RandomZoom"
+_PLAIN = {f"Random{x}" for x in ("Crop", "Perspective", "Rotation", "Shear", "Translation", "Zoom")}
+_warned: WeakSet[Any] = WeakSet()
 
 
 class Step:
@@ -30,7 +33,8 @@ class Step:
         self._model, self._step, self._combine = model, step, combine
         self._needs_building = needs_building
         self._compiled = function(self._traced)
-        self._can_compile = all(map(_can_compile, model._flatten_layers()))
+        self._eager_layers = [x.name for x in model._flatten_layers() if not _can_compile(x)]
+        self.batch_spec: Any = None  # the shapes and dtypes of a batch that it has been given
         self._forms: dict[Hashable, int] = {}
         self._form, self._seen_changes = 0, -1
 
@@ -41,18 +45,31 @@ class Step:
     def _run(self, batch: Any) -> Any:
         if self._seen_changes != Variable.changes:
             self._look_at_model(batch)
-        if self._can_compile and not self._model.run_eagerly:
-            return self._compiled(batch, self._form)
+        if not self._model.run_eagerly:
+            if not self._eager_layers:
+                return self._compiled(batch, self._form)
+            self._warn_once()
         return self._step(map_inputs(backend.ops.convert_to_tensor, batch))
+
+    def _warn_once(self) -> None:
+        if self._model not in _warned:
+            _warned.add(self._model)
+            warnings.warn(
+                f"the steps of '{self._model.name}' run op by op, which is slow, since the layer "
+                f"'{self._eager_layers[-1]}' has supports_jit = False. Compile the model with "
+                "run_eagerly=True if that is meant",
+                stacklevel=2,
+            )
 
     def _look_at_model(self, batch: Any) -> None:
         """A model that has gained, lost, frozen or thawed a weight, or has a new constant, needs
         other code."""
         model = self._model
+        self.batch_spec = map_inputs(_spec, batch)
         if self._needs_building:
             model._symbolic_build(data_batch=batch)
         elif not model.built:
-            backend.compute_output_spec(self._step, map_inputs(_spec, batch))
+            backend.compute_output_spec(self._step, self.batch_spec)
         form = (
             *[(weight._storage, weight.trainable) for weight in model.weights],
             sum(layer._replaced_constants for layer in model._flatten_layers()),
@@ -69,7 +86,7 @@ class Step:
 
 def _can_compile(layer: Any) -> bool:
     kind = type(layer)
-    return layer.supports_jit or (kind.__module__.startswith("keras.") and kind.__name__ in _WARPS)
+    return layer.supports_jit or (kind.__module__.startswith("keras.") and kind.__name__ in _PLAIN)
 
 
 def _spec(x: Any) -> Any:

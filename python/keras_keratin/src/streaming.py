@@ -43,7 +43,3 @@ class Streaming(NamedTuple):
         sequences = [x for x in inputs if length(x) == length(inputs[0])]
         block = keratin.named_size("block", self.steps) if self.is_open else self.steps
         keratin.stream([*inputs], [*outputs], block, axis=self.axis, sequences=sequences)
-
-    def is_endless(self, inputs: Sequence[Node]) -> bool:
-        """Whether the sequences have no length that a function of whole ones could take."""
-        return inputs[0].shape[self.axis] is None

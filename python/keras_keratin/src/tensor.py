@@ -39,11 +39,15 @@ def _operators(name: str) -> tuple[Callable[..., Any], ...]:
     return _operator(name), _operator(name, reflected=True)
 
 
+_add = _operator("add")
+
+
 class Tensor:
     """Immutable. A size of None is open, which happens only in an export."""
 
     __array_priority__ = 100  # so that `array + tensor` comes to __radd__
     is_compiled_in = False  # whether some function has it as a constant
+    _sum_of: tuple[Tensor, int] | None = None  # of a traced tensor and a Python integer
 
     def __init__(self, value: Array | Node, origin: Origin = Origin.CONSTANT) -> None:
         self.contents, self.origin = value, origin
@@ -138,9 +142,23 @@ class Tensor:
     def __round__(self, ndigits: int | None = None) -> Tensor:
         return backend.ops.numpy.round(self, ndigits or 0)
 
+    def __add__(self, other: Any) -> Any:
+        result = _add(self, other)
+        if type(other) is int and not self.is_known:
+            base, offset = self._sum_of or (self, 0)
+            result._sum_of = base, offset + other
+        return result
+
+    def distance_to(self, other: Any) -> int | None:
+        """other - self, if both came from one traced tensor by adding numbers."""
+        if not isinstance(other, Tensor):
+            return None
+        (base, start), (other_base, stop) = (x._sum_of or (x, 0) for x in (self, other))
+        return stop - start if base is other_base else None
+
     __neg__, __abs__ = _operator("negative"), _operator("absolute")
     __invert__ = _operator("bitwise_invert")
-    __add__, __radd__ = _operators("add")
+    __radd__ = _operator("add", reflected=True)
     __sub__, __rsub__ = _operators("subtract")
     __mul__, __rmul__ = _operators("multiply")
     __truediv__, __rtruediv__ = _operators("true_divide")

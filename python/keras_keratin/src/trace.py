@@ -95,7 +95,8 @@ class Trace:
         """The value that `variable` has when a call begins. The first use settles its name."""
         if id(variable) not in self._first_values:
             name = self.graph.unique_name(name or variable.name)
-            node = variable._storage.as_variable(self.graph, name)
+            is_rate = variable.name == "learning_rate"
+            node = variable._storage.as_variable(self.graph, name, is_learning_rate=is_rate)
             self._first_values[id(variable)] = variable, Tensor(node, Origin.RUN_TIME)
         return self._first_values[id(variable)][1]
 
@@ -115,9 +116,12 @@ class Trace:
         return self.declare(variable)
 
     def finish(
-        self, name: str, inputs: Sequence[Node], outputs: Sequence[Node], *, fast_math: bool = False
+        self, name: str, inputs: Sequence[Node], outputs: Sequence[Node], **options: Any
     ) -> Program:
-        """Declares a function that also makes the assignments so far, which are then forgotten."""
+        """Declares a function that also makes the assignments so far, which are then forgotten.
+
+        The options are those of `keratin.function`.
+        """
         with tracing(self):
             updates = [
                 (self.node(self.declare(self.assigned[key])), self.node(value))
@@ -126,7 +130,7 @@ class Trace:
             self.assigned, self.values = {}, {}
             calls = _USUAL_EAGER_CALLS if self.is_kept else 1
             function = keratin.function(
-                [*inputs], [*outputs], updates, name, expected_calls=calls, fast_math=fast_math
+                [*inputs], [*outputs], updates, name, expected_calls=calls, **options
             )
             return Program(function, bool(updates))
 

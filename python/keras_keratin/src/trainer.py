@@ -22,9 +22,11 @@ from keras.src.utils.traceback_utils import filter_traceback
 
 from keras_keratin.src.distributed import keep_in_step, step_class
 from keras_keratin.src.export import with_keratin_format
+from keras_keratin.src.generation import with_compiled_step
 from keras_keratin.src.gradients import value_and_grad
 from keras_keratin.src.step import Step
 from keras_keratin.src.tensor import Tensor
+from keras_keratin.src.tensorboard import runnable
 from keras_keratin.src.version import KERAS_VERSION
 
 Logs = dict[str, Any]
@@ -48,6 +50,8 @@ class Trainer(BaseTrainer):
         super().__init_subclass__(**options)
         if cls.__module__ == "keras.src.models.model":  # its own `export` would hide one of ours
             cls.export = with_keratin_format(cls.export)
+        if cls.__module__.startswith("keras_hub.") and cls.__name__ == "CausalLM":
+            cls.make_generate_function = with_compiled_step(cls.make_generate_function)
 
     def __init__(self) -> None:
         super().__init__()
@@ -269,6 +273,7 @@ class Trainer(BaseTrainer):
     ) -> CallbackList:
         if not isinstance(given, CallbackList):
             params = {"verbose": verbose, "epochs": epochs, "steps": batches.num_batches}
+            given = [*map(runnable, tree.flatten(given))] if given else None
             given = CallbackList(given, add_progbar=verbose != 0, model=self, **params, **more)
         return keep_in_step(given, self)
 

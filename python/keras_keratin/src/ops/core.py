@@ -133,12 +133,39 @@ def subscript(x: Tensor, key: Any) -> Any:
     """x[key]. Index arrays are operands, but a mask decides a shape, so it must be known."""
     items, indices = [*key] if isinstance(key, tuple) else [key], []
     for i, item in enumerate(items):
-        if isinstance(item, Tensor | Variable | np.ndarray | list):
+        if (window := _moving_window(item)) is not None:
+            x, items[i] = _take(x, window, _axis_of(items, i, x.ndim)), builtins.slice(None)
+        elif isinstance(item, Tensor | Variable | np.ndarray | list):
             index = convert_to_tensor(item)
             if index.dtype != "bool" and not isinstance(index.contents, Size):
                 items[i] = "index"
                 indices.append(index if index.size != 0 else cast(index, "int32"))
     return _subscript(x, items, indices)
+
+
+def _moving_window(item: Any) -> Tensor | None:
+    """The positions in `i : i + n`, where only a call knows `i`."""
+    start = item.start if isinstance(item, builtins.slice) else None
+    if not isinstance(start, Tensor) or start.is_known or isinstance(start.contents, Size):
+        return None
+    length = start.distance_to(item.stop)
+    if length is None or (item.step or 1) < 0:
+        return None
+    return start + np.arange(0, length, item.step, dtype="int32")
+
+
+def _axis_of(items: list[Any], place: int, rank: int) -> int:
+    def axes_in(part: list[Any]) -> int:
+        masks = [x for x in part if getattr(x, "dtype", None) == "bool"]
+        return sum(x is not None for x in part) + sum(x.ndim - 1 for x in masks)
+
+    follows_ellipsis = any(item is Ellipsis for item in items[:place])
+    return rank - axes_in(items[place:]) if follows_ellipsis else axes_in(items[:place])
+
+
+@op
+def _take(x: Node, positions: Node, axis: int) -> Node:
+    return kt.take(x, positions, axis=axis)
 
 
 @op
