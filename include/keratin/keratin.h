@@ -11,6 +11,7 @@
 #include "keratin/custom.h"
 #include "keratin/distributed.h"
 #include "keratin/eval.h"
+#include "keratin/fit.h"
 #include "keratin/fourier.h"
 #include "keratin/gradients.h"
 #include "keratin/graph.h"

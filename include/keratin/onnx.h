@@ -25,6 +25,25 @@ typedef struct kt_onnx_state {
     const char *input, *output;
 } kt_onnx_state;
 
+/* Readies a model for training. With any such options, the main graph's Dropout and
+ * BatchNormalization nodes that were exported for training act so in the training phase alone, and
+ * a model without float initializers gets variables for its Constant nodes. */
+typedef struct kt_onnx_tuning_options {
+    size_t size;
+    const char *output; /* the one to train; default: the first that holds floats */
+
+    /* Shell patterns, for the names of weights or of the nodes that read them; default: all. A
+     * layer's weights in a Constant node become a variable if a pattern selects them. */
+    const char *const *trainable;
+    size_t trainable_count;
+
+    int64_t new_head;  /* non-zero: start the output's last layer anew with so many classes */
+    int64_t lora_rank; /* non-zero: the selected layers get adapters, "WEIGHT.lora_a" and
+                          "WEIGHT.lora_b", and only those and a new head are trainable */
+    uint64_t seed;     /* of the new weights */
+} kt_onnx_tuning_options;
+#define KT_ONNX_TUNING(...) KT_OPTIONS(kt_onnx_tuning_options, __VA_ARGS__)
+
 typedef struct kt_onnx_options {
     size_t size;
     const kt_pin *pins; /* these dimensions become plain numbers; see KT_PINS */
@@ -43,6 +62,7 @@ typedef struct kt_onnx_options {
     size_t state_count;
     int64_t
         fast_math; /* non-zero: MatMulNBits rounds its input to i8, whatever its accuracy_level */
+    const kt_onnx_tuning_options *tuning;
 } kt_onnx_options;
 #define KT_ONNX(...) KT_OPTIONS(kt_onnx_options, __VA_ARGS__)
 #define KT_ONNX_INPUTS(...)                            \
@@ -102,6 +122,18 @@ typedef struct kt_onnx_logits_options {
  * 0 and 1. NULL if `model` is. Gradient: yes. */
 KT_API kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
                                  const kt_onnx_logits_options *options);
+
+/* The index of the output that the options of tuning chose, or 0. */
+KT_API size_t kt_onnx_tuned_output(const kt_onnx_model *model);
+
+/* The updates of a tuned model's batch norms, for the function that trains it. */
+KT_API kt_list kt_onnx_updates(const kt_onnx_model *model);
+
+/* Writes the model as a .onnx file, with the values that its variables have now. It reads the
+ * model's own file again. Adapters are merged into float weights, and stay as nodes beside
+ * quantized ones. A model with external data gets the file PATH.data too. On failure no file has
+ * changed; see kt_graph_error. */
+KT_API kt_status kt_onnx_save(const kt_onnx_model *model, const char *path);
 
 KT_END_DECLS
 #endif

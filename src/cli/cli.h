@@ -8,7 +8,13 @@
 
 struct request;
 
-typedef enum { COMPILE = 1 << 0, RUN = 1 << 1, BENCH = 1 << 2, INSPECT = 1 << 3 } command_bit;
+typedef enum {
+    COMPILE = 1 << 0,
+    RUN = 1 << 1,
+    BENCH = 1 << 2,
+    INSPECT = 1 << 3,
+    TRAIN = 1 << 4
+} command_bit;
 
 typedef struct {
     const char *name;
@@ -42,7 +48,17 @@ typedef struct request {
     double seconds, learning_rate;
     bool ignore_extra, allow_missing, freeze, fast_math, check_finite, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
-    source **sources; /* the files that have been read for it so far */
+
+    /* Of training */
+    words validation;
+    const char *loss_on, *schedule, *log_dir;
+    kt_optional class_axis, ignore_label;
+    int64_t new_head, lora, epochs, batch_size, seed;
+    double validation_split;
+    bool no_shuffle;
+
+    const kt_onnx_model *imported; /* the model, if it is an ONNX one */
+    source **sources;              /* the files that have been read for it so far */
 } request;
 
 /* `arguments` follow the command's name, and end with NULL. */
@@ -122,6 +138,9 @@ kt_file_callback note_model_values;
 void protect_sources(const request *r, const char *output, const char *allowed_role);
 void free_sources(source *last);
 
+/* A new string, such as "out/.". */
+char *folder_of(const char *path);
+
 /* By any path or link, and whether or not it exists yet. */
 bool is_same_file(const char *a, const char *b);
 
@@ -129,8 +148,8 @@ bool is_same_file(const char *a, const char *b);
 
 bool is_onnx(const char *path);
 
-/* Declares `predict`, and `train` if the request asks for it. */
-void import_onnx(const request *r, kt_graph *g);
+/* Declares `predict`, and `train` and `evaluate` if the request asks for them. */
+void import_onnx(request *r, kt_graph *g);
 
 /* stream.c. Declares `stream`, and makes the request about it alone unless that is to train. */
 void declare_stream(request *r, kt_graph *g);
@@ -158,9 +177,17 @@ void call_free(call *c);
  */
 void read_inputs(const request *r, const kt_function_info *function, kt_array **inputs);
 
+/* monitor.c */
+
+typedef struct monitor monitor;
+monitor *monitor_open(const request *r, kt_graph *g, const kt_fit_progress *progress);
+void monitor_update(monitor *m); /* after each step */
+void monitor_close(monitor *m);
+
 /* One file each. */
 void compile_command(const request *r, kt_graph *g);
 void run_command(const request *r, kt_graph *g);
+void train_command(const request *r, kt_graph *g);
 void bench_command(const request *r, kt_graph *g);
 void inspect_command(const request *r, kt_graph *g);
 

@@ -30,11 +30,14 @@ typedef struct {
     size_t unnamed_count;
 } binding;
 
-static void bind(const binding *b, size_t index, const char *path, const kt_array *value) {
+static void bind(const binding *b, size_t index, const char *path, kt_array *value) {
     const kt_tensor *input = b->f->inputs.items[index];
     if (b->inputs[index]) fail("input '%s' is given twice", kt_tensor_name(input));
     kt_message error;
-    b->inputs[index] = kt_array_convert(kt_array_buffer(value), kt_tensor_dtype(input), &error);
+    b->inputs[index] =
+        kt_array_buffer(value)->dtype == kt_tensor_dtype(input)
+            ? kt_array_retain(value)
+            : kt_array_convert(kt_array_buffer(value), kt_tensor_dtype(input), &error);
     if (!b->inputs[index])
         fail("input '%s' from '%s': %s", kt_tensor_name(input), path, error.text);
 }

@@ -10,6 +10,8 @@ static const command commands[] = {
      compile_command},
     {"run", RUN, "MODEL [[NAME=]FILE...]", "Call a function on .npy, .npz or safetensors inputs",
      run_command},
+    {"train", TRAIN, "MODEL [NAME=]DATA... -o OUT",
+     "Train on a data set, and write a checkpoint or an ONNX model", train_command},
     {"bench", BENCH, "MODEL [[NAME=]FILE...]", "Time the functions and each of their kernels",
      bench_command},
     {"inspect", INSPECT, "MODEL", "List functions, shapes, parameters, FLOPs and memory",
@@ -42,7 +44,7 @@ static void execute(const command *c, char **arguments) {
 }
 
 int main(int argc, char **argv) {
-    if (argc < 2) fail_usage("name a command: compile, run, bench or inspect");
+    if (argc < 2) fail_usage("name a command: compile, run, train, bench or inspect");
     const command *c = commands;
     while (c->name && strcmp(c->name, argv[1]) != 0)
         c++;
@@ -53,7 +55,8 @@ int main(int argc, char **argv) {
     else if (strcmp(argv[1], "--version") == 0)
         printf("keratin " KERATIN_VERSION "\n");
     else
-        fail_usage("there is no command '%s'; there are compile, run, bench and inspect", argv[1]);
+        fail_usage("there is no command '%s'; there are compile, run, train, bench and inspect",
+                   argv[1]);
     if (fflush(stdout) != 0 || ferror(stdout)) fail("cannot write the output: %s", strerror(errno));
     return 0;
 }

@@ -1,8 +1,9 @@
 keratin_command = executable('keratin',
   'bench.c', 'call.c', 'common.c', 'compile.c', 'inputs.c', 'inspect.c', 'main.c', 'model.c',
   'onnx.c', 'options.c', 'run.c', 'sources.c', 'stream.c',
+  'monitor.c', 'train.c',
   c_args: '-DKERATIN_VERSION="@0@"'.format(meson.project_version()),
-  dependencies: keratin_dep,
+  dependencies: [keratin_dep, keratin_summary_dep],
   install_rpath: ':'.join(['$ORIGIN/..' / get_option('libdir'),
     get_option('prefix') / get_option('libdir')]),
   install: true)

@@ -1,6 +1,7 @@
 /* The one table of options, which parsing and --help both read. */
 #include <ctype.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -8,7 +9,21 @@
 
 #include "cli.h"
 
-typedef enum { FLAG, TEXT, LIST, DIM, EMIT, THREADS, SECONDS, RATE, BYTES } option_kind;
+typedef enum {
+    FLAG,
+    TEXT,
+    LIST,
+    DIM,
+    EMIT,
+    THREADS,
+    SECONDS,
+    RATE,
+    BYTES,
+    COUNT,
+    SEED,
+    INTEGER,
+    SHARE
+} option_kind;
 
 typedef struct {
     const char *name;
@@ -20,7 +35,7 @@ typedef struct {
     const char *help;
 } option;
 
-enum { ALL = COMPILE | RUN | BENCH | INSPECT, MOST_THREADS = 1024 };
+enum { ALL = COMPILE | RUN | BENCH | INSPECT | TRAIN, MOST_THREADS = 1024 };
 #define FIELD(name) offsetof(request, name)
 
 static const option options[] = {
@@ -28,7 +43,9 @@ static const option options[] = {
      "where to write; NAME starts every exported name"},
     {"output", 'o', "FILE", RUN, LIST, FIELD(outputs),
      "one .safetensors, or a .npy for each output (default: print)"},
-    {"function", 'f', "NAME", ALL, TEXT, FIELD(function), "take this function alone"},
+    {"output", 'o', "OUT", TRAIN, LIST, FIELD(outputs),
+     "a checkpoint, or NAME.onnx with the new weights"},
+    {"function", 'f', "NAME", ALL & ~TRAIN, TEXT, FIELD(function), "take this function alone"},
     {"dim", 0, "NAME=[..]N", ALL, DIM, 0, "pin a size to N, or with .. leave it open up to N"},
     {"target", 0, "TARGET", COMPILE, TEXT, FIELD(target),
      "the system to compile for, such as aarch64-linux"},
@@ -50,7 +67,8 @@ static const option options[] = {
     {"self-test", 0, NULL, COMPILE, FLAG, FIELD(self_test),
      "also write a C program that checks the object"},
     {"save", 0, "FILE", RUN, TEXT, FIELD(save), "write a checkpoint after the call"},
-    {"threads", 0, "N", RUN | BENCH, THREADS, 0, "the number of threads (default: one a core)"},
+    {"threads", 0, "N", RUN | TRAIN | BENCH, THREADS, 0,
+     "the number of threads (default: one a core)"},
     {"seconds", 0, "S", BENCH, SECONDS, 0, "how long to time each function (default: 1)"},
     {"dot", 0, NULL, INSPECT, FLAG, FIELD(dot), "draw the fused kernels for Graphviz instead"},
     {"weights", 0, "FILE", ALL, TEXT, FIELD(weights), "load this checkpoint into the variables"},
@@ -60,20 +78,41 @@ static const option options[] = {
      "the checkpoint may lack some of the variables"},
     {"op-library", 0, "FILE", ALL, LIST, FIELD(op_libraries),
      "register the custom ops of a shared object"},
-    {"state", 0, "IN=OUT", ALL, LIST, FIELD(states),
+    {"state", 0, "IN=OUT", ALL & ~TRAIN, LIST, FIELD(states),
      "an ONNX input and its next value; * matches any text"},
-    {"train", 0, NULL, ALL, FLAG, FIELD(train), "add a function 'train' to an ONNX model"},
-    {"loss", 0, "NAME", ALL, TEXT, FIELD(loss), "of the first output, such as mean_squared_error"},
+    {"train", 0, NULL, ALL & ~TRAIN, FLAG, FIELD(train),
+     "add 'train' and 'evaluate' to an ONNX model"},
+    {"loss", 0, "NAME", ALL, TEXT, FIELD(loss), "such as mean_squared_error"},
+    {"loss-on", 0, "OUTPUT", ALL, TEXT, FIELD(loss_on),
+     "the output to train (default: the first of floats)"},
+    {"class-axis", 0, "AXIS", ALL, INTEGER, FIELD(class_axis),
+     "the output's axis of classes (default: the last)"},
+    {"ignore-label", 0, "N", ALL, INTEGER, FIELD(ignore_label),
+     "leave out the rows with this label, such as -100"},
     {"output-is", 0, "KIND", ALL, TEXT, FIELD(output_is),
      "logits or probabilities (default: by the last ops)"},
     {"optimizer", 0, "NAME", ALL, TEXT, FIELD(optimizer), "adam (default), adamw, rmsprop or sgd"},
     {"learning-rate", 0, "RATE", ALL, RATE, 0, "the optimizer's, at the start"},
-    {"trainable", 0, "GLOB", ALL, LIST, FIELD(trainable), "train only the variables that match"},
-    {"stream", 0, "INPUT:AXIS", ALL & ~RUN, LIST, FIELD(streamed),
+    {"trainable", 0, "GLOB", ALL, LIST, FIELD(trainable),
+     "train only the weights or the nodes that match"},
+    {"new-head", 0, "N", ALL, COUNT, FIELD(new_head), "start the last layer anew, with N classes"},
+    {"lora", 0, "RANK", ALL, COUNT, FIELD(lora),
+     "train adapters of this rank, and freeze the rest"},
+    {"epochs", 0, "N", TRAIN, COUNT, FIELD(epochs), "the passes over the data (default: 1)"},
+    {"batch-size", 0, "N", TRAIN, COUNT, FIELD(batch_size),
+     "the rows of a step (default: the model's, or 32)"},
+    {"schedule", 0, "KIND", TRAIN, TEXT, FIELD(schedule),
+     "of the rate: constant (default), or linear up and down"},
+    {"validation", 0, "DATA", TRAIN, LIST, FIELD(validation), "evaluate on this after each epoch"},
+    {"validation-split", 0, "SHARE", TRAIN, SHARE, 0, "or on this share of the rows, such as 0.1"},
+    {"no-shuffle", 0, NULL, TRAIN, FLAG, FIELD(no_shuffle), "take the rows in their order"},
+    {"seed", 0, "N", TRAIN, SEED, FIELD(seed), "of the shuffling, the dropout and new weights"},
+    {"log-dir", 0, "FOLDER", TRAIN, TEXT, FIELD(log_dir), "write a log for TensorBoard"},
+    {"stream", 0, "INPUT:AXIS", ALL & ~RUN & ~TRAIN, LIST, FIELD(streamed),
      "take this input's time axis a block at a time"},
-    {"block", 0, "[..]N", ALL & ~RUN, TEXT, FIELD(block),
+    {"block", 0, "[..]N", ALL & ~RUN & ~TRAIN, TEXT, FIELD(block),
      "the steps of a block, or with .. the most (default: 1)"},
-    {"quiet", 'q', NULL, COMPILE, FLAG, FIELD(quiet), "print errors only"},
+    {"quiet", 'q', NULL, COMPILE | TRAIN, FLAG, FIELD(quiet), "print errors only"},
     {"verbose", 'v', NULL, COMPILE, FLAG, FIELD(verbose), "print every stage of the compilation"},
     {"help", 'h', NULL, ALL, FLAG, FIELD(help), "print this"},
     {NULL},
@@ -86,7 +125,7 @@ void print_command_help(const command *c) {
         if (!(o->commands & c->bit)) continue;
         int width = o->letter ? printf("  -%c, ", o->letter) : printf("      ");
         width += printf("--%s %s", o->name, o->value ? o->value : "");
-        printf("%*s%s\n", 28 - width, "", o->help);
+        printf("%*s%s\n", 32 - width, "", o->help);
     }
 }
 
@@ -154,6 +193,22 @@ static int64_t byte_count(const option *o, const char *value) {
     return (int64_t)bytes;
 }
 
+static int64_t integer_from(int64_t least, const option *o, const char *value) {
+    int64_t size = whole_number(value + (*value == '-')), number = *value == '-' ? -size : size;
+    if (size < 0 || number < least || number > INT32_MAX)
+        fail_usage("--%s takes a whole number from %" PRId64 " to %d, not '%s'", o->name, least,
+                   INT32_MAX, value);
+    return number;
+}
+
+static double share(const char *value) {
+    char *end;
+    double number = strtod(value, &end);
+    if (*end || !(number > 0 && number < 1))
+        fail_usage("--validation-split takes a number between 0 and 1, not '%s'", value);
+    return number;
+}
+
 static void append(words *list, const char *word) {
     list->items[list->count++] = word;
 }
@@ -170,6 +225,10 @@ static void apply(request *r, const option *o, const char *value) {
     case THREADS: r->threads = thread_count(value); break;
     case SECONDS: r->seconds = duration(value); break;
     case BYTES: *(int64_t *)field = byte_count(o, value); break;
+    case COUNT: *(int64_t *)field = integer_from(1, o, value); break;
+    case SEED: *(int64_t *)field = integer_from(0, o, value); break;
+    case INTEGER: *(kt_optional *)field = KT_SOME(integer_from(INT32_MIN, o, value)); break;
+    case SHARE: r->validation_split = share(value); break;
     case RATE: r->learning_rate = learning_rate(value); break;
     }
 }
@@ -201,17 +260,49 @@ static char **parse_option(request *r, const command *c, char **argument) {
     return argument;
 }
 
+static void check_training(const request *r, const command *c) {
+    bool shapes_step = r->loss || r->optimizer || r->class_axis.is_set;
+    bool adapts = r->new_head || r->lora;
+    if (!is_onnx(r->model) && (r->train || adapts))
+        fail_usage("--train, --new-head and --lora go with a model NAME.onnx");
+    if (c->bit != TRAIN) {
+        if (!r->train && (shapes_step || r->learning_rate || r->ignore_label.is_set ||
+                          (r->trainable.count && !r->lora) || (r->loss_on && !r->new_head)))
+            fail_usage("--loss, --loss-on, --class-axis, --ignore-label, --optimizer, "
+                       "--learning-rate and --trainable go with --train");
+        return;
+    }
+    if (!r->inputs.count) fail_usage("train needs the data, such as a .npz or safetensors file");
+    if (r->outputs.count != 1) fail_usage("train needs one -o OUT");
+    const char *out = r->outputs.items[0];
+    if (r->validation.count && r->validation_split)
+        fail_usage("give --validation or --validation-split, but not both");
+    if (ends_with(out, ".npz") || ends_with(out, ".npy") || ends_with(out, ".json") ||
+        ends_with(out, ".ktg") || (is_onnx(out) && !is_onnx(r->model)))
+        fail_usage("-o takes a safetensors file, or NAME.onnx for an ONNX model, not '%s'", out);
+    if (!is_onnx(r->model) &&
+        (shapes_step || r->trainable.count || r->loss_on || r->output_is || r->ignore_label.is_set))
+        fail_usage(
+            "a saved graph's own function 'train' has its loss, its optimizer and its choice "
+            "of weights; those options go with a model NAME.onnx");
+}
+
+/* The command trains every layer, also those with their weights in Constant nodes. */
+static void complete_training(request *r) {
+    r->train = true;
+    if (!r->epochs) r->epochs = 1;
+    if (!r->trainable.count) append(&r->trainable, "*");
+}
+
 static void check_request(const request *r, const command *c) {
     if (!r->model) fail_usage("%s needs a model, NAME.ktg or NAME.onnx", c->name);
-    if (r->inputs.count && !(c->bit & (RUN | BENCH)))
+    if (r->inputs.count && !(c->bit & (RUN | TRAIN | BENCH)))
         fail_usage("%s takes one model, but '%s' follows it", c->name, r->inputs.items[0]);
     if (c->bit == COMPILE && r->outputs.count != 1) fail_usage("compile needs one -o FOLDER/NAME");
     if ((r->ignore_extra || r->allow_missing) && !r->weights)
         fail_usage("--ignore-extra and --allow-missing go with --weights");
-    if (!r->train && (r->loss || r->optimizer || r->learning_rate || r->trainable.count))
-        fail_usage("--loss, --optimizer, --learning-rate and --trainable go with --train");
+    check_training(r, c);
     if (r->block && !r->streamed.count) fail_usage("--block goes with --stream");
-    if (r->train && !is_onnx(r->model)) fail_usage("--train goes with a model NAME.onnx");
     if (r->states.count && (r->train || !is_onnx(r->model)))
         fail_usage("--state goes with a model NAME.onnx, and without --train");
     /* Only a cache has use for both: the maximum is its capacity, and the pin its filled part. */
@@ -229,6 +320,7 @@ request request_parse(const command *c, char **arguments) {
         .outputs.items = allocate(count, sizeof(char *)),
         .op_libraries.items = allocate(count, sizeof(char *)),
         .trainable.items = allocate(count, sizeof(char *)),
+        .validation.items = allocate(count, sizeof(char *)),
         .states.items = allocate(count, sizeof(char *)),
         .streamed.items = allocate(count, sizeof(char *)),
         .pinned.items = allocate(count, sizeof(kt_pin)),
@@ -247,6 +339,7 @@ request request_parse(const command *c, char **arguments) {
             r.model = *argument;
     }
     if (!r.help) check_request(&r, c);
+    if (c->bit == TRAIN) complete_training(&r);
     return r;
 }
 
@@ -272,6 +365,7 @@ void request_drop_pins(request *r) {
 
 void request_free(request *r) {
     free(r->trainable.items);
+    free(r->validation.items);
     free(r->states.items);
     free(r->streamed.items);
     free(r->inputs.items);

@@ -44,7 +44,7 @@ static const char *base_name(const char *path) {
     return slash ? slash + 1 : path;
 }
 
-static char *folder_of(const char *path) {
+char *folder_of(const char *path) {
     return format_text("%.*s.", (int)(base_name(path) - path), path);
 }
 

@@ -28,3 +28,23 @@ kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
     (void)model, (void)index, (void)options;
     return NULL;
 }
+
+size_t kt_onnx_state_count(const kt_onnx_model *model) {
+    (void)model;
+    return 0;
+}
+
+size_t kt_onnx_tuned_output(const kt_onnx_model *model) {
+    (void)model;
+    return 0;
+}
+
+kt_list kt_onnx_updates(const kt_onnx_model *model) {
+    (void)model;
+    return KT_NO_TENSORS;
+}
+
+kt_status kt_onnx_save(const kt_onnx_model *model, const char *path) {
+    (void)model, (void)path;
+    return KT_ERROR_ARGUMENT;
+}

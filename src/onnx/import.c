@@ -2,6 +2,7 @@
 #include <stdlib.h>
 
 #include "onnx/states.h"
+#include "onnx/tuning/tuning.h"
 #include "runtime/for_compiler.h"
 
 typedef struct {
@@ -15,6 +16,7 @@ typedef struct {
     size_t value_count;
     const output_scores *scores;
     size_t state_count;
+    const recipe *recipe;
 } description;
 
 typedef struct {
@@ -104,7 +106,7 @@ static const description *describe(importer *im, const scope *names, named_tenso
     };
     return onnx_keep(im,
                      &(description){model, KEEP(im, values), values.count, KEEP(im, outputs.scores),
-                                    state_count},
+                                    state_count, onnx_keep_recipe(im, &outputs)},
                      sizeof(description));
 }
 
@@ -119,9 +121,12 @@ static void import_model(void *context) {
 
     scope names = {.opset = onnx_opset(im, model->opset_import, model->n_opset_import, 0)};
     onnx_survey(im);
+    onnx_tune(im, im->options.tuning, NULL);
     onnx_find_states(im);
     onnx_find_scales(im);
-    named_tensors inputs = onnx_bind_inputs(im, &names), outputs = import_nodes(im, &names);
+    named_tensors inputs = onnx_bind_inputs(im, &names);
+    onnx_freeze_unchosen(im, &names);
+    named_tensors outputs = import_nodes(im, &names);
     j->result = describe(im, &names, inputs, outputs);
     if (!im->options.no_predict)
         kt_function(im->g, "predict", j->result->public.inputs, j->result->public.outputs,
@@ -153,6 +158,10 @@ kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name) {
         all && name ? bsearch(&(entry){name}, all->values, all->value_count, sizeof(entry), by_name)
                     : NULL;
     return found ? found->tensor : NULL;
+}
+
+const recipe *onnx_recipe_of(const kt_onnx_model *model) {
+    return ((const description *)model)->recipe;
 }
 
 size_t kt_onnx_state_count(const kt_onnx_model *model) {

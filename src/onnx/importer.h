@@ -73,6 +73,8 @@ typedef struct importer {
     map states;    /* by the names of their inputs; see states.h */
     map caches;    /* those that grow, by the names of what their appenders make */
     map scales;    /* a set of names; see scales.c */
+
+    struct tuning *tuning; /* see tuning/edits.h; NULL without those options */
     size_t nesting, node_count;
     bool error_has_node;
 } importer;
@@ -136,6 +138,9 @@ void *onnx_read_external(importer *im, const tensor_proto *proto, size_t bytes);
 
 /* Refuses a type that Keratin lacks. `owner` is the subject of the message. */
 kt_dtype onnx_dtype(importer *im, int64_t code, const char *owner);
+
+/* The size of a tensor's data in another file. */
+size_t onnx_external_bytes(importer *im, const tensor_proto *proto);
 
 value *onnx_constant(importer *im, const tensor_proto *proto);
 

@@ -68,5 +68,13 @@ sources += files(
   'survey.c',
   'table.c',
   'tensors.c',
+  'tuning/adapters.c',
+  'tuning/editor.c',
+  'tuning/head.c',
+  'tuning/phases.c',
+  'tuning/save.c',
+  'tuning/selection.c',
+  'tuning/tuning.c',
+  'tuning/weights.c',
   'walk.c',
 )

@@ -65,6 +65,14 @@ static size_t count_elements(importer *im, const tensor_proto *proto, const char
     return (size_t)count;
 }
 
+size_t onnx_external_bytes(importer *im, const tensor_proto *proto) {
+    const char *subject = text_format(&im->memory, "tensor '%s'", proto->name);
+    size_t count = count_elements(im, proto, subject);
+    const narrow_type *narrow = onnx_narrow_type(proto->data_type);
+    return narrow ? (count * narrow->bits + 7) / 8
+                  : count * kt_dtype_size(onnx_dtype(im, proto->data_type, subject));
+}
+
 typedef struct {
     const void *items;
     size_t count, item_bytes;

@@ -3,28 +3,14 @@
 #include <stdint.h>
 #include <string.h>
 
+#include "support/hash.h"
+
 struct map_entry {
     const void *key; /* NULL: free */
     size_t key_bytes;
     uint64_t hash;
     void *value;
 };
-
-static uint64_t mix(uint64_t hash, uint64_t word) {
-    hash = (hash ^ word) * 0x9E3779B97F4A7C15U;
-    return hash ^ (hash >> 32);
-}
-
-static uint64_t hash_bytes(const unsigned char *key, size_t bytes) {
-    uint64_t hash = bytes, word;
-    for (; bytes >= sizeof word; bytes -= sizeof word, key += sizeof word) {
-        memcpy(&word, key, sizeof word);
-        hash = mix(hash, word);
-    }
-    for (word = 0; bytes; bytes--)
-        word = word << 8 | *key++;
-    return mix(hash, word);
-}
 
 /* The entry that has the key, or the free one where it would go. */
 static struct map_entry *probe(const map *table, const void *key, size_t bytes, uint64_t hash) {

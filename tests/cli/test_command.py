@@ -50,7 +50,7 @@ def shell(line):
 def test_the_help_the_man_page_and_the_manual_name_the_same_options():
     assert re.fullmatch(r"keratin \d+\.\d+\.\d+\n", keratin("--version").stdout)
     commands = re.findall(r"^  (\w+) ", keratin("--help").stdout, re.M)
-    assert commands == ["compile", "run", "bench", "inspect"]
+    assert commands == ["compile", "run", "train", "bench", "inspect"]
     helps = "".join(keratin(f"{command} --help").stdout for command in commands)
     manuals = [(ROOT / name).read_text() for name in ("src/cli/keratin.1", "docs/command.md")]
     named = [{*re.findall(r"--\w[\w-]+", t.replace("\\-", "-"))} for t in (helps, *manuals)]
@@ -293,3 +293,14 @@ def test_the_manuals_run():
             r"^(?:\$ )?keratin ((?:compile|run|bench|inspect) [^|>\n]*)", text, re.M
         ):
             keratin(line)
+
+
+def test_train_runs_the_function_of_a_saved_graph():
+    keratin("train net.ktg x.npy y.npy -o all.safetensors --no-shuffle --epochs 2")
+    keratin("run net.ktg -f train x.npy y.npy --save steps.safetensors")
+    keratin("run net.ktg -f train x.npy y.npy --save steps.safetensors --weights steps.safetensors")
+    expected = load_file("steps.safetensors")["w"]
+    np.testing.assert_array_equal(load_file("all.safetensors")["w"], expected)
+    line = "train net.ktg x.npy y.npy -o all.safetensors"
+    assert "a function 'evaluate'" in keratin(f"{line} --validation-split 0.2", 1).stderr
+    assert "own function 'train'" in keratin(f"{line} --loss mse", 2).stderr

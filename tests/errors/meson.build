@@ -1,5 +1,5 @@
 swept_headers = []
-foreach name : ['activations', 'contrib', 'control', 'ctc', 'custom', 'distributed',
+foreach name : ['activations', 'contrib', 'control', 'ctc', 'custom', 'distributed', 'fit',
   'fourier', 'gradients', 'graph', 'image', 'index',
   'inspect', 'layers', 'linalg', 'losses', 'math', 'module', 'optimizers', 'prim', 'random', 'reduce',
   'runtime', 'settings', 'shape', 'stream', 'variables']

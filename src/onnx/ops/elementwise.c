@@ -1,6 +1,7 @@
 /* Ops that work element by element. */
 #include "onnx/narrow.h"
 #include "onnx/ops/rules.h"
+#include "onnx/tuning/tuning.h"
 
 kt_tensor *import_unary(node *n) {
     kt_tensor *x = node_input(n, 0);
@@ -108,7 +109,7 @@ kt_tensor *import_bit_cast(node *n) {
     return kt_prim_bitcast(x, node_dtype(n, "to", KT_DEFAULT_DTYPE));
 }
 
-/* The model says whether it drops, whatever the learning phase of a function is. */
+/* Unless the model is tuned, it says whether it drops, whatever the learning phase is. */
 kt_tensor *import_dropout(node *n) {
     kt_tensor *x = node_input(n, 0), *wide = onnx_widen(x);
     const attribute_proto *seed = node_attribute(n, "seed", ATTRIBUTE_TYPE(INT));
@@ -127,7 +128,12 @@ kt_tensor *import_dropout(node *n) {
                           KT_UNIFORM(.dtype = kt_tensor_dtype(wide),
                                      .seed = seed ? KT_SOME((uint32_t)seed->i) : (kt_optional){0}));
     kt_tensor *is_kept = kt_greater_equal(draw, ratio);
-    node_set(n, 1, is_kept);
     kt_tensor *scaled = kt_prim_div(wide, kt_subtract(kt_scalar_like(wide, 1), ratio));
-    return cast_like(kt_where(is_kept, scaled, kt_scalar_like(wide, 0)), x);
+    kt_tensor *y = cast_like(kt_where(is_kept, scaled, kt_scalar_like(wide, 0)), x);
+    if (node_is_phased(n)) {
+        is_kept = kt_in_train_phase(is_kept, kt_ones_like(x, KT_BOOL), NULL);
+        y = kt_in_train_phase(y, x, NULL);
+    }
+    node_set(n, 1, is_kept);
+    return y;
 }

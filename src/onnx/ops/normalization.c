@@ -1,5 +1,6 @@
 /* The normalizations. Statistics are computed in f32 at least. */
 #include "onnx/ops/rules.h"
+#include "onnx/tuning/tuning.h"
 
 static kt_optional read_epsilon(node *n) {
     return KT_SOME(node_float(n, "epsilon", 1e-5));
@@ -11,8 +12,22 @@ static kt_tensor *per_channel(const node *n, size_t index, const kt_tensor *like
 }
 
 static kt_tensor *moved_toward(node *n, size_t index, kt_tensor *latest, double momentum) {
-    kt_tensor *old = node_input(n, index), *kept = times(cast_like(old, latest), momentum);
+    kt_tensor *old = node_statistic(n, index), *kept = times(cast_like(old, latest), momentum);
     return cast_like(kt_add(kept, times(kt_flatten(latest), 1 - momentum)), old);
+}
+
+/* The mean or the variance to use, in a node that was exported for training. */
+static kt_tensor *measured(node *n, size_t index, kt_tensor *of_batch, double momentum) {
+    kt_tensor *next = moved_toward(n, index, of_batch, momentum), *stored = node_input(n, index);
+    if (!node_is_phased(n)) {
+        node_set(n, index - 2, next);
+        return of_batch;
+    }
+    node_move_statistic(n, index, next);
+    kt_tensor *used = kt_in_train_phase(of_batch, per_channel(n, index, of_batch), NULL);
+    node_set(n, index - 2, kt_in_train_phase(next, stored, NULL));
+    node_set(n, index, cast_like(kt_flatten(used), stored)); /* before opset 14 */
+    return used;
 }
 
 kt_tensor *import_batch_normalization(node *n) {
@@ -22,12 +37,12 @@ kt_tensor *import_batch_normalization(node *n) {
         if (kt_is_variable(node_input(n, i))) kt_set_trainable(node_input(n, i), false);
     kt_moments_result statistics = {per_channel(n, 3, wide), per_channel(n, 4, wide)};
     double momentum = node_float(n, "momentum", 0.9);
-    if (node_int(n, "training_mode", 0)) {
+    if (node_int(n, "training_mode", 0) || node_is_phased(n)) {
         dims axes = counting(1, rank_of(x));
         axes.items[0] = 0;
         statistics = kt_moments(wide, INTS(axes), KT_MOMENTS(.keep_dims = true));
-        node_set(n, 1, moved_toward(n, 3, statistics.mean, momentum));
-        node_set(n, 2, moved_toward(n, 4, statistics.variance, momentum));
+        statistics.mean = measured(n, 3, statistics.mean, momentum);
+        statistics.variance = measured(n, 4, statistics.variance, momentum);
     }
     kt_tensor *gamma = per_channel(n, 1, wide), *beta = per_channel(n, 2, wide);
     return cast_like(kt_batch_normalization(wide, statistics.mean, statistics.variance, beta, gamma,

@@ -1,0 +1,7 @@
+sources += files(
+  'examples.c',
+  'objective.c',
+  'prepare.c',
+  'resume.c',
+  'steps.c',
+)

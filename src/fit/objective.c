@@ -1,0 +1,139 @@
+/* The functions `train` and `evaluate` of a model's output. */
+#include <math.h>
+#include <string.h>
+
+#include "keratin/keratin.h"
+#include "runtime/for_compiler.h"
+
+typedef struct {
+    kt_objective kind;
+    kt_training_options options;
+    kt_tensor *output, *target;
+    int64_t axis; /* of the classes, from the front */
+} comparison;
+
+static bool is_sparse(const comparison *c) {
+    return c->kind == KT_OBJECTIVE_SPARSE_CATEGORICAL_CROSSENTROPY;
+}
+
+static bool is_categorical(const comparison *c) {
+    return is_sparse(c) || c->kind == KT_OBJECTIVE_CATEGORICAL_CROSSENTROPY;
+}
+
+static bool is_given(kt_optional number) {
+    return number.is_set || number.value != 0;
+}
+
+static const char *find_class_axis(comparison *c) {
+    double rank = (double)kt_ndim(c->output), axis = c->options.class_axis.value;
+    if (!is_given(c->options.class_axis))
+        axis = -1;
+    else if (!is_categorical(c))
+        return "a class axis goes with a categorical cross-entropy";
+    if (!is_categorical(c)) return NULL;
+    if (axis != floor(axis) || axis < -rank || axis >= rank)
+        return "the class axis is none of the output's axes";
+    c->axis = (int64_t)(axis < 0 ? axis + rank : axis);
+    return NULL;
+}
+
+/* What is wrong with the request, or NULL. */
+static const char *read_request(comparison *c, const kt_training_options *options) {
+    if (!kt_rt_read_options(&c->options, sizeof c->options, options))
+        return "the options of training have no size, or set an unknown field";
+    if ((unsigned)c->kind > KT_OBJECTIVE_MEAN_ABSOLUTE_ERROR) return "there is no such objective";
+    if (!kt_is_float_dtype(kt_tensor_dtype(c->output))) return "a loss needs an output of floats";
+    if (is_given(c->options.ignore_label) && !is_sparse(c))
+        return "an ignored label goes with the sparse categorical cross-entropy";
+    return find_class_axis(c);
+}
+
+static kt_tensor *new_target(const comparison *c) {
+    kt_ints shape = kt_tensor_shape(c->output);
+    kt_dim sizes[KT_MAX_RANK];
+    size_t rank = 0;
+    for (size_t axis = 0; axis < shape.count; axis++)
+        if (!is_sparse(c) || (int64_t)axis != c->axis) sizes[rank++] = shape.items[axis];
+    return kt_placeholder(kt_tensor_graph(c->output), "target",
+                          is_sparse(c) ? KT_I32 : kt_tensor_dtype(c->output),
+                          (kt_ints){rank, sizes});
+}
+
+static kt_tensor *losses(const comparison *c) {
+    const kt_crossentropy_options *over_classes =
+        KT_CROSSENTROPY(.from_logits = true, .axis = KT_SOME(c->axis),
+                        .ignore_class = c->options.ignore_label);
+    switch (c->kind) {
+    case KT_OBJECTIVE_SPARSE_CATEGORICAL_CROSSENTROPY:
+        return kt_sparse_categorical_crossentropy(c->target, c->output, over_classes);
+    case KT_OBJECTIVE_CATEGORICAL_CROSSENTROPY:
+        return kt_categorical_crossentropy(c->target, c->output, over_classes);
+    case KT_OBJECTIVE_BINARY_CROSSENTROPY:
+        return kt_binary_crossentropy(c->target, c->output, KT_FROM_LOGITS);
+    case KT_OBJECTIVE_MEAN_SQUARED_ERROR: return kt_square(kt_subtract(c->output, c->target));
+    default: return kt_abs(kt_subtract(c->output, c->target));
+    }
+}
+
+static kt_tensor *best_class(const comparison *c, kt_tensor *scores) {
+    return kt_cast(kt_argmax(scores, KT_AXIS(c->axis)), KT_I32);
+}
+
+static kt_tensor *is_right(const comparison *c) {
+    if (is_categorical(c))
+        return kt_equal(best_class(c, c->output),
+                        is_sparse(c) ? c->target : best_class(c, c->target));
+    return kt_equal(kt_greater(c->output, kt_scalar_like(c->output, 0)),
+                    kt_greater(c->target, kt_scalar_like(c->target, 0.5)));
+}
+
+/* A batch in which every label is ignored has the mean 0. */
+static kt_tensor *mean_of_counted(const comparison *c, kt_tensor *x) {
+    if (!is_given(c->options.ignore_label)) return kt_mean(x, NULL);
+    kt_dtype wide = kt_tensor_dtype(x) == KT_F64 ? KT_F64 : KT_F32;
+    kt_tensor *ignored = kt_scalar_like(c->target, c->options.ignore_label.value);
+    kt_tensor *counts = kt_cast(kt_not_equal(c->target, ignored), wide);
+    kt_tensor *total = kt_sum(kt_multiply(kt_cast(x, wide), counts), NULL);
+    kt_tensor *count = kt_maximum(kt_sum(counts, NULL), kt_scalar_like(counts, 1));
+    return kt_cast(kt_divide(total, count), kt_tensor_dtype(x));
+}
+
+static kt_list joined(kt_graph *g, kt_list a, kt_list b) {
+    kt_tensor **items = kt_graph_alloc(g, (a.count + b.count) * sizeof *items);
+    if (!items) return KT_NO_TENSORS;
+    for (size_t i = 0; i < a.count + b.count; i++) {
+        kt_list from = i < a.count ? a : b;
+        items[i] = from.items ? from.items[i < a.count ? i : i - a.count] : NULL;
+    }
+    return (kt_list){a.count + b.count, items};
+}
+
+static bool has_function(const kt_graph *g, const char *name) {
+    kt_function_info info;
+    for (size_t i = 0; kt_graph_function(g, i, &info); i++)
+        if (strcmp(info.name, name) == 0) return true;
+    return false;
+}
+
+kt_status kt_declare_training(kt_list inputs, kt_tensor *output, kt_objective objective,
+                              const kt_training_options *options) {
+    if (!output) return KT_ERROR_ARGUMENT;
+    kt_graph *g = kt_tensor_graph(output);
+    comparison c = {objective, .output = output};
+    const char *refusal = read_request(&c, options);
+    if (refusal) kt_graph_fail(g, refusal);
+    if (kt_graph_error(g)) return KT_ERROR_GRAPH;
+
+    c.target = new_target(&c);
+    inputs = joined(g, inputs, KT_LIST(c.target));
+    kt_tensor *loss = mean_of_counted(&c, losses(&c));
+    kt_minimizer *optimizer = c.options.optimizer ? c.options.optimizer : kt_adam;
+    kt_list updates = joined(g, optimizer(loss, c.options.optimizer_options), c.options.updates);
+    kt_status status = kt_function(g, "train", inputs, KT_LIST(loss),
+                                   KT_FUNCTION(.updates = updates, .training = true));
+    if (status != KT_OK || has_function(g, "evaluate")) return status;
+    if (objective > KT_OBJECTIVE_BINARY_CROSSENTROPY)
+        return kt_function(g, "evaluate", inputs, KT_LIST(loss), NULL);
+    kt_tensor *accuracy = mean_of_counted(&c, kt_cast(is_right(&c), KT_F32));
+    return kt_function(g, "evaluate", inputs, KT_LIST(loss, accuracy), NULL);
+}
