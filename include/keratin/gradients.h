@@ -1,4 +1,4 @@
-/* Reverse-mode differentiation.
+/* Differentiation, in reverse and in forward mode.
  *
  * A gradient is an ordinary tensor of the graph, so it compiles like any other and can be
  * differentiated again. */
@@ -18,6 +18,12 @@ KT_API kt_list kt_gradients(kt_tensor *loss, kt_list wrt);
  * with the cotangents held fixed. A cotangent has its output's type. A NULL one means ones, and
  * KT_NO_TENSORS means ones for every output. */
 KT_API kt_list kt_vjp(kt_list outputs, kt_list cotangents, kt_list wrt);
+
+/* The Jacobian-vector product: how fast each output changes as each of `wrt` moves along its
+ * tangent, which has its type. NULL and KT_NO_TENSORS mean ones, as for kt_vjp. An entry is NULL if
+ * no differentiable path leads to that output. A loop keeps nothing from step to step but its
+ * carries and their tangents, and needs no max_iterations. */
+KT_API kt_list kt_jvp(kt_list outputs, kt_list wrt, kt_list tangents);
 
 /* The value of `x`, through which no gradient flows. Gradient: none. */
 KT_API kt_tensor *kt_stop_gradient(kt_tensor *x);

@@ -138,6 +138,7 @@ from keratin._function import Function as Function, emit_object as emit_object, 
 from keratin._gradients import (
     gradients as gradients,
     jacobian as jacobian,
+    jvp as jvp,
     op_gradient_status as op_gradient_status,
     stop_gradient as stop_gradient,
     vjp as vjp,

@@ -1,4 +1,4 @@
-"""Reverse-mode differentiation."""
+"""Differentiation."""
 
 from collections.abc import Iterable, Sequence
 from typing import Any
@@ -21,6 +21,10 @@ def gradients(
 @op
 def vjp(
     outputs: Sequence[Tensor], cotangents: Sequence[TensorLike | None], wrt: Sequence[Tensor]
+) -> list[Tensor | None]: ...
+@op
+def jvp(
+    outputs: Sequence[Tensor], wrt: Sequence[Tensor], tangents: Sequence[TensorLike | None]
 ) -> list[Tensor | None]: ...
 @op
 def jacobian(y: Tensor, x: Tensor) -> Tensor: ...

@@ -8,6 +8,7 @@ sources += files(
   'gradient/collectives.c',
   'gradient/combiners.c',
   'gradient/flat.c',
+  'gradient/forward.c',
   'gradient/gather.c',
   'gradient/gradients.c',
   'gradient/paths.c',

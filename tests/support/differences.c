@@ -98,6 +98,27 @@ static void check_input(check *c, const char *loss, size_t input, kt_tensor *gra
     if (count) check_direction(c, loss, input, derived, direction, "a random direction");
 }
 
+/* Forward mode, along a random direction of all the inputs at once, against the gradients. */
+static void check_tangent(check *c, kt_tensor *loss, kt_list gradients) {
+    kt_tensor **directions = NEW_ARRAY(&c->g->memory, kt_tensor *, gradients.count);
+    kt_tensor *zero = ir_number(c->g, KT_F64, 0), *expected = zero;
+    for (size_t i = 0; i < gradients.count; i++) {
+        kt_ints shape = ir_shape(c->placeholders.items[i]);
+        directions[i] = test_random(c->g, KT_F64, shape, -1, 1, i);
+        if (gradients.items[i])
+            expected =
+                kt_add(expected, kt_sum(kt_multiply(gradients.items[i], directions[i]), NULL));
+    }
+    kt_tensor *tangent =
+        kt_jvp(KT_LIST(loss), c->placeholders, (kt_list){gradients.count, directions}).items[0];
+    kt_array *both =
+        run(c, declare(c, kt_stack(KT_LIST(tangent ? tangent : zero, expected), NULL)));
+    cr_expect(test_is_close(test_element(both, 0), test_element(both, 1), TOLERANCE),
+              "%s: forward mode gives %.12g, but reverse mode %.12g", c->where,
+              test_element(both, 0), test_element(both, 1));
+    kt_array_release(both);
+}
+
 void expect_gradients_at(const char *where, test_builder *build, void *context, kt_list inputs,
                          int order) {
     kt_graph *g = kt_tensor_graph(inputs.items[0]);
@@ -121,5 +142,6 @@ void expect_gradients_at(const char *where, test_builder *build, void *context, 
         cr_assert_null(kt_graph_error(g), "%s: %s", where, kt_graph_error(g));
         for (size_t i = 0; i < inputs.count; i++)
             check_input(&c, name, i, outputs.items[i]);
+        if (c.order == 1) check_tangent(&c, loss, outputs);
     }
 }

@@ -53,8 +53,9 @@ bool test_is_close(double actual, double expected, double tolerance);
 #define expect_error(g, part) expect_error_at(TEST_HERE, g, part)
 
 /* Holds the first and second gradients of `build`, by each of its inputs, to central differences.
- * The inputs are f64 tensors that can be evaluated, away from any kink of the function. `build` is
- * given placeholders in their place, and returns an f64 tensor of any shape. */
+ * Forward mode is held to the first. The inputs are f64 tensors that can be evaluated, away from
+ * any kink of the function. `build` is given placeholders in their place, and returns an f64 tensor
+ * of any shape. */
 typedef kt_tensor *test_builder(kt_list inputs, void *context);
 #define expect_gradients(build, context, inputs) \
     expect_gradients_at(TEST_HERE, build, context, inputs, 2)

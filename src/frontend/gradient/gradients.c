@@ -1,4 +1,4 @@
-/* The public ways to ask for a gradient. */
+/* The public ways to ask for a gradient in reverse mode. */
 #include "keratin/gradients.h"
 
 #include "frontend/api.h"
@@ -14,7 +14,7 @@ typedef struct {
 
 static void differentiate(arena *scratch, void *context) {
     const request *r = context;
-    paths found = find_paths(scratch, r->outputs, r->wrt);
+    paths found = find_paths(scratch, r->outputs, r->wrt, 0);
     sweep s = {r->g, scratch, &found};
     for (size_t i = 0; i < r->outputs.count; i++) {
         kt_tensor *output = r->outputs.items[i];

@@ -82,12 +82,14 @@ static void mark(walk *w, place *reached) {
     reached->is_on_path = true;
 }
 
-paths find_paths(arena *scratch, kt_list outputs, kt_list sources) {
+paths find_paths(arena *scratch, kt_list outputs, kt_list sources, uint32_t first_id) {
     walk w = {scratch};
     FOR_EACH (output, outputs)
         reach(&w, *output, NULL);
-    while (w.work.count)
-        reach_inputs(&w, POP(w.work));
+    while (w.work.count) {
+        place *user = POP(w.work);
+        if (user->value.node->id >= first_id) reach_inputs(&w, user);
+    }
 
     FOR_EACH (x, sources) {
         place *source = find(&w.found, value_of(*x));

@@ -26,7 +26,8 @@ typedef struct paths {
     tensor_vector nodes; /* those that pass a gradient on, at any depth, oldest first */
 } paths;
 
-paths find_paths(arena *scratch, kt_list outputs, kt_list sources);
+/* No path leads through a node that is older than `first_id`. */
+paths find_paths(arena *scratch, kt_list outputs, kt_list sources, uint32_t first_id);
 
 bool is_on_path(const paths *found, ir_value value);
 bool is_source(const paths *found, ir_value value);

@@ -226,7 +226,6 @@ def _vector_norm(x: Node, power: float, axes: Any, keepdims: bool) -> Node:
 
 @in_graph
 def jvp(fun: Callable[..., Any], primals: Any, tangents: Any, has_aux: bool = False) -> Any:
-    """A vector-Jacobian product is linear in its vector, and its gradient by that is the jvp."""
     trace = current_trace()
     assert trace
 
@@ -236,14 +235,11 @@ def jvp(fun: Callable[..., Any], primals: Any, tangents: Any, has_aux: bool = Fa
     def packed(nest: Any, leaves: list[Node]) -> Any:
         return tree.pack_sequence_as(nest, [Tensor(x, trace.origin) for x in leaves])
 
-    def vjp(outputs: list[Node], cotangents: list[Node], wrt: list[Node]) -> list[Node]:
-        pairs = zip(keratin.vjp(outputs, cotangents, wrt), wrt, strict=True)
-        return [keratin.zeros_like(x) if found is None else found for found, x in pairs]
-
     inputs = [keratin.identity(x) for x in nodes(primals)]
     directions = [dtypes.cast(t, x.dtype) for t, x in zip(nodes(tangents), inputs, strict=True)]
     result = fun(*packed(primals, inputs))
     result, *aux = result if has_aux else (result,)
     outputs = nodes(result)
-    vectors = [keratin.identity(keratin.ones_like(y)) for y in outputs]
-    return result, packed(result, vjp(vjp(outputs, vectors, inputs), directions, vectors)), *aux
+    pairs = zip(keratin.jvp(outputs, inputs, directions), outputs, strict=True)
+    changes = [keratin.zeros_like(y) if found is None else found for found, y in pairs]
+    return result, packed(result, changes), *aux
