@@ -23,7 +23,8 @@ typedef struct kt_stream_result {
 
 /* Derives, from `outputs` over whole sequences, the same outputs for one block of time steps, in
  * the inference phase and with the same variables. States of zeros are the start of a stream. An
- * op that looks ahead or reduces over time is an error. Custom gradients are not kept. */
+ * op that looks ahead or reduces over time is an error. Gradient: as the ops that compute the
+ * block, without their custom gradients. */
 KT_API kt_stream_result kt_stream(kt_list inputs, kt_list outputs,
                                   const kt_stream_options *options);
 
