@@ -4,6 +4,9 @@
 from keras_keratin.src import version  # noqa: F401
 
 # isort: split
+# KerasHub 0.32 looks for these two in the backend, where Keras had them until 3.15.
+from keras.src.backend.common.masking import get_keras_mask, set_keras_mask
+
 from keras_keratin.src import ops, random, rnn
 from keras_keratin.src.ops.core import compute_output_spec
 from keras_keratin.src.scopes import device_scope, name_scope
@@ -26,8 +29,10 @@ __all__ = [
     "compute_output_spec",
     "device_scope",
     "distribution_lib",
+    "get_keras_mask",
     "name_scope",
     "ops",
     "random",
     "rnn",
+    "set_keras_mask",
 ]
