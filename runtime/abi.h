@@ -21,12 +21,15 @@ typedef enum { KT_RT_ISA_BASELINE, KT_RT_ISA_AVX2, KT_RT_ISA_AVX512 } kt_rt_isa;
 
 /* How compiled code reads a weight. Its columns go in panels of KT_RT_PANEL, so that a product
  * reads each panel from end to end. An element lies at the sum of its coordinates times `strides`,
- * except that column c adds (c / KT_RT_PANEL) * strides[column_axis] + c % KT_RT_PANEL. */
+ * except that column c adds (c / KT_RT_PANEL) * strides[column_axis] + c % KT_RT_PANEL *
+ * column_step.
+ */
 enum { KT_RT_PANEL = 16 };
 typedef struct {
     int64_t rank;     /* 0: plain row-major order */
     int64_t elements; /* with the padding of the last panel; 0 for the plain order */
     int64_t column_axis;
+    int64_t column_step;        /* 1, or 4 where a column has four bytes in a row */
     int64_t sizes[KT_MAX_RANK]; /* the weight's shape, or that with some neighbouring axes merged */
     int64_t strides[KT_MAX_RANK];
 } kt_rt_layout;

@@ -6,6 +6,7 @@
 /* Copies `count` elements that lie side by side in `plain`, and `pitch` bytes apart in `packed`. */
 static void layout_copy_run(char *packed, size_t pitch, char *plain, int64_t count, size_t width,
                             bool unpacks) {
+    if (pitch == width) width *= (size_t)count, count = 1;
     for (; count--; packed += pitch, plain += width) {
         char *to = unpacks ? plain : packed, *from = unpacks ? packed : plain;
         if (width == sizeof(float)) /* a constant size makes the usual case one move */
@@ -20,10 +21,11 @@ static char *layout_walk(const kt_rt_layout *layout, int64_t axis, char *packed,
                          size_t width, bool unpacks) {
     int64_t size = layout->sizes[axis];
     size_t pitch = (size_t)layout->strides[axis] * width;
+    size_t step = (size_t)layout->column_step * width;
     if (axis + 1 < layout->rank) {
         for (int64_t i = 0; i < size; i++) {
             bool in_panels = axis == layout->column_axis;
-            size_t at = in_panels ? i / KT_RT_PANEL * pitch + i % KT_RT_PANEL * width : i * pitch;
+            size_t at = in_panels ? i / KT_RT_PANEL * pitch + i % KT_RT_PANEL * step : i * pitch;
             plain = layout_walk(layout, axis + 1, packed + at, plain, width, unpacks);
         }
         return plain;
@@ -31,11 +33,9 @@ static char *layout_walk(const kt_rt_layout *layout, int64_t axis, char *packed,
     if (axis != layout->column_axis) {
         layout_copy_run(packed, pitch, plain, size, width, unpacks);
     } else {
-        int64_t panels = size / KT_RT_PANEL;
-        size_t panel_bytes = KT_RT_PANEL * width;
-        layout_copy_run(packed, pitch, plain, panels, panel_bytes, unpacks);
-        layout_copy_run(packed + panels * pitch, width, plain + panels * panel_bytes,
-                        size % KT_RT_PANEL, width, unpacks);
+        for (int64_t i = 0; i < size; i += KT_RT_PANEL, packed += pitch)
+            layout_copy_run(packed, step, plain + i * width,
+                            size - i < KT_RT_PANEL ? size - i : KT_RT_PANEL, width, unpacks);
     }
     return plain + size * width;
 }

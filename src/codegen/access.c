@@ -88,7 +88,7 @@ static cg_value load_span(codegen *cg, LLVMTypeRef element, cg_value address, un
     if (cg->target->has_masked_loads || !(count & (count - 1)))
         return cg_load(cg, LLVMVectorType(element, count), address);
     unsigned piece = 1U << (31 - __builtin_clz(count));
-    cg_value picks[3 * MOST_LANES],
+    cg_value picks[BYTES_IN_A_LANE * MOST_LANES],
         end = cg_address(cg, element, address, cg_i64(cg, count - piece));
     for (unsigned i = 0; i < count; i++)
         picks[i] = cg_i32(cg, i < piece ? i : i + 2 * piece - count);

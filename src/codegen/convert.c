@@ -7,7 +7,8 @@ cg_value cg_constant(codegen *cg, kt_dtype dtype, scalar value) {
     return dtype_is_float(dtype) ? cg_float_like(zero, value.f) : cg_int_like(zero, value.i);
 }
 
-/* f16 and bf16 convert by integer arithmetic, which needs no instruction and no library. */
+/* Where the CPU has no instruction for it, f16 and bf16 convert by integer arithmetic, which needs
+ * no library. */
 
 enum {
     F32_INFINITY = 0x7F800000,
@@ -77,13 +78,24 @@ static cg_value narrow(codegen *cg, kt_dtype dtype, cg_value x) {
     return dtype == KT_F16 ? narrow_to_f16(cg, x) : narrow_to_bf16(cg, x);
 }
 
+static bool is_native(const codegen *cg, kt_dtype dtype) {
+    return dtype == KT_F16 && cg->target->converts_f16;
+}
+
 cg_value cg_from_memory(codegen *cg, kt_dtype dtype, cg_value stored) {
     if (dtype == KT_BOOL) return cg_icmp(cg, LLVMIntNE, stored, cg_int_like(stored, 0));
     if (!dtype_is_half(dtype)) return stored;
-    return widen(cg, dtype, cg_resize_int(cg, stored, cg_int_type(cg, 32), false));
+    if (!is_native(cg, dtype))
+        return widen(cg, dtype, cg_resize_int(cg, stored, cg_int_type(cg, 32), false));
+    cg_value half = cg_convert(cg, LLVMBitCast, stored, LLVMHalfTypeInContext(cg->context));
+    return cg_convert(cg, LLVMFPExt, half, cg_memory_type(cg, KT_F32));
 }
 
 cg_value cg_to_memory(codegen *cg, kt_dtype dtype, cg_value value) {
+    if (is_native(cg, dtype)) {
+        cg_value half = cg_convert(cg, LLVMFPTrunc, value, LLVMHalfTypeInContext(cg->context));
+        return cg_convert(cg, LLVMBitCast, half, cg_memory_type(cg, dtype));
+    }
     if (dtype_is_half(dtype))
         value = narrow(cg, dtype, value);
     else if (dtype != KT_BOOL)
@@ -92,11 +104,25 @@ cg_value cg_to_memory(codegen *cg, kt_dtype dtype, cg_value value) {
 }
 
 cg_value cg_round_to(codegen *cg, kt_dtype dtype, cg_value value) {
+    if (is_native(cg, dtype)) return cg_from_memory(cg, dtype, cg_to_memory(cg, dtype, value));
     return dtype_is_half(dtype) ? widen(cg, dtype, narrow(cg, dtype, value)) : value;
+}
+
+/* Floats hold both ends of a narrow integer's range, so they can be clamped as floats. */
+static cg_value saturate_narrow(codegen *cg, kt_dtype to, cg_value x) {
+    bool is_signed = dtype_is_signed(to);
+    double end = ldexp(1, 8 * (int)kt_dtype_size(to) - is_signed);
+    cg_value least = cg_float_like(x, is_signed ? -end : 0), most = cg_float_like(x, end - 1);
+    if (is_signed) x = cg_select(cg, cg_fcmp(cg, LLVMRealORD, x, x), x, cg_float_like(x, 0));
+    x = cg_select(cg, cg_fcmp(cg, LLVMRealOGT, x, least), x, least);
+    x = cg_select(cg, cg_fcmp(cg, LLVMRealOLT, x, most), x, most);
+    cg_value wide = cg_convert(cg, LLVMFPToSI, x, cg_int_type(cg, 32));
+    return cg_resize_int(cg, wide, cg_memory_type(cg, to), is_signed);
 }
 
 /* LLVM's own saturating conversions go lane by lane on x86. */
 static cg_value saturate(codegen *cg, kt_dtype to, cg_value x) {
+    if (kt_dtype_size(to) < sizeof(int32_t)) return saturate_narrow(cg, to, x);
     bool is_signed = dtype_is_signed(to);
     int bits = 8 * (int)kt_dtype_size(to) - is_signed;
     int64_t highest = (int64_t)(UINT64_MAX >> (64 - bits));

@@ -3,6 +3,7 @@ sources += files(
   'accessors.c',
   'addresses.c',
   'builder.c',
+  'byte_products.c',
   'cache.c',
   'calls.c',
   'convert.c',

@@ -2,6 +2,7 @@
  * the tile that the cost model gave them. */
 #include "codegen/nest.h"
 
+#include "codegen/byte_products.h"
 #include "codegen/convert.h"
 #include "codegen/elementwise.h"
 #include "codegen/tile.h"
@@ -16,7 +17,9 @@ typedef struct {
     size_t parallel_loops;
     loop_set accumulator_loops;
     VECTOR(value_id) reductions;
-    cg_value *accumulators; /* by reduction, then by place */
+    value_id subtotal;
+    size_t subtotal_depth;  /* of its first loop, or else the number of loops */
+    cg_value *accumulators; /* by value, then by place */
     int epilogue_cost;
 } nest;
 
@@ -37,7 +40,7 @@ static int spread_loop(const nest *n) {
 }
 
 static cg_value *accumulator(const nest *n, const value_id *reduction, const tile_place *place) {
-    size_t first = (reduction - n->reductions.items) * n->t.places;
+    size_t first = (size_t)*reduction * n->t.places;
     return &n->accumulators[first + tile_number(&n->t, place, n->accumulator_loops)];
 }
 
@@ -48,11 +51,20 @@ static cg_value combine(codegen *cg, const value *reduction, cg_value a, cg_valu
 
 /* Inside the reduction loops */
 
+static byte_vector bytes_of(tile *t, value_id widened, const tile_place *place) {
+    value_id bytes = kernel_value(t->k, widened)->operands[0];
+    return (byte_vector){tile_value(t, bytes, place), kernel_value(t->k, bytes)->dtype == KT_I8};
+}
+
 static void accumulate(nest *n, const value_id *reduction, const tile_place *place) {
     tile *t = &n->t;
     const value *v = kernel_value(t->k, *reduction), *term = kernel_value(t->k, v->operands[0]);
     cg_value cell = *accumulator(n, reduction, place), old = cg_read(t->cg, cell), total;
-    if (v->op == OP_add && term->kind == VALUE_OP && term->op == OP_mul) {
+    if (kernel_lane_terms(t->k) > 1 && v->operands[0] == kernel_product(t->k)) {
+        byte_vector a = bytes_of(t, term->operands[0], place);
+        total = cg_add_byte_products(t->cg, old, a, bytes_of(t, term->operands[1], place),
+                                     term->constant.i);
+    } else if (v->op == OP_add && term->kind == VALUE_OP && term->op == OP_mul) {
         cg_value a = tile_value(t, term->operands[0], place);
         total = cg_fma(t->cg, a, tile_value(t, term->operands[1], place), old);
     } else {
@@ -64,14 +76,23 @@ static void accumulate(nest *n, const value_id *reduction, const tile_place *pla
     tile_define(t, *reduction, place, total);
 }
 
-static void emit_step(nest *n) {
+/* One step of the loops before `end`, which are all of them or those around a subtotal. */
+static void emit_step(nest *n, size_t end) {
+    bool is_within = n->subtotal && end > n->subtotal_depth;
     tile_restart(&n->t);
     tile_place place = {0};
     do {
+        if (is_within) {
+            accumulate(n, &n->subtotal, &place);
+            continue;
+        }
+        if (n->subtotal)
+            tile_define(&n->t, n->subtotal, &place,
+                        cg_read(n->t.cg, *accumulator(n, &n->subtotal, &place)));
         FOR_EACH (reduction, n->reductions)
             accumulate(n, reduction, &place);
         if (n->t.k->is_serial) tile_store(&n->t, &place);
-    } while (tile_next(&n->t, &place, n->t.k->loops.count));
+    } while (tile_next(&n->t, &place, end));
 }
 
 /* Around them */
@@ -82,19 +103,17 @@ static int accumulators_of_a_total(const nest *n) {
     return k->loops.items[spread_loop(n)].tile / (reduces_lanes(n) ? k->lanes : 1);
 }
 
-static void start_accumulators(nest *n) {
+static void start_accumulators(nest *n, const value_id *reduction) {
     codegen *cg = n->t.cg;
+    const value *v = kernel_value(n->t.k, *reduction);
+    cg_value neutral = cg_constant(cg, v->dtype, ir_neutral(v->op, v->dtype));
     tile_place place = {0};
     do {
-        FOR_EACH (reduction, n->reductions) {
-            const value *v = kernel_value(n->t.k, *reduction);
-            cg_value neutral = cg_constant(cg, v->dtype, ir_neutral(v->op, v->dtype));
-            tile_place each = place;
-            for (int i = 0; i < accumulators_of_a_total(n); i++) {
-                if (i) each.along[spread_loop(n)] = i;
-                *accumulator(n, reduction, &each) =
-                    cg_local_with(cg, cg_broadcast(cg, neutral, n->t.k->lanes));
-            }
+        tile_place each = place;
+        for (int i = 0; i < accumulators_of_a_total(n); i++) {
+            if (i) each.along[spread_loop(n)] = i;
+            *accumulator(n, reduction, &each) =
+                cg_local_with(cg, cg_broadcast(cg, neutral, n->t.k->lanes));
         }
     } while (tile_next(&n->t, &place, n->parallel_loops));
 }
@@ -209,14 +228,17 @@ static void emit_epilogue(nest *n) {
 /* Loops */
 
 static void emit_inside(nest *n, size_t depth) {
-    if (depth == n->parallel_loops) {
-        start_accumulators(n);
+    bool starts_sums = depth == n->parallel_loops;
+    bool starts_subtotal = n->subtotal && depth == n->subtotal_depth;
+    if (starts_sums) {
+        FOR_EACH (reduction, n->reductions)
+            start_accumulators(n, reduction);
         if (n->t.k->is_contraction) prefetch_for_epilogue(n);
-        if (n->reductions.count || n->t.k->is_serial) emit_loops(n, depth);
-        if (!n->t.k->is_serial) emit_epilogue(n);
-    } else {
-        emit_loops(n, depth);
     }
+    if (starts_subtotal) start_accumulators(n, &n->subtotal);
+    if (!starts_sums || n->reductions.count || n->t.k->is_serial) emit_loops(n, depth);
+    if (starts_subtotal) emit_step(n, depth);
+    if (starts_sums && !n->t.k->is_serial) emit_epilogue(n);
 }
 
 /* Emits what is inside loop `depth`, for a tile of `size` elements along it. */
@@ -224,6 +246,7 @@ static void emit_tile(nest *n, size_t depth, int size, cg_value begin) {
     tile *t = &n->t;
     bool is_vector = (int)depth == t->k->vector_loop;
     t->sizes[depth] = is_vector ? (int)ceil_div(size, t->k->lanes) : size;
+    if (t->k->loops.items[depth].is_in_lane) t->sizes[depth] = 1;
     if (is_vector) t->last_lanes = size - (t->sizes[depth] - 1) * t->k->lanes;
     cg_bind(&t->scope, t->k->loops.items[depth].inner, begin);
     emit_inside(n, depth + 1);
@@ -258,7 +281,7 @@ static void emit_loops(nest *n, size_t depth) {
     tile *t = &n->t;
     codegen *cg = t->cg;
     if (depth == t->k->loops.count) {
-        emit_step(n);
+        emit_step(n, depth);
         return;
     }
     const loop *l = &t->k->loops.items[depth];
@@ -351,10 +374,13 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);
         if (v->kind == VALUE_REDUCE) PUSH(cg->memory, n.reductions, id);
+        if (v->kind == VALUE_SUBTOTAL) n.subtotal = id;
         if (!n.t.is_inner[id] && v->kind != VALUE_CONSTANT)
             n.epilogue_cost += op_cost(cg->target, v->op);
     }
-    n.accumulators = NEW_ARRAY(cg->memory, cg_value, n.reductions.count * n.t.places);
+    FOR_EACH (l, k->loops)
+        n.subtotal_depth += !l->is_in_subtotal;
+    n.accumulators = NEW_ARRAY(cg->memory, cg_value, k->values.count * n.t.places);
 
     cg_value function = cg_begin_function(cg, name, "vplll");
     read_arguments(&n.t, arguments, LLVMGetParam(function, 0));

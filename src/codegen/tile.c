@@ -11,7 +11,7 @@ typedef struct walk {
     kt_dim index;
     loop_set irregular; /* the loops along which it has no stride */
     kt_dim strides[MAX_LOOPS];
-    bool is_in_panels;     /* irregular along the vector loop, but contiguous within each vector */
+    kt_dim panel_stride;   /* if it is irregular along the vector loop, but not within a vector */
     cg_value base_address; /* the address at the tile's first place */
 } walk;
 
@@ -24,8 +24,8 @@ static walk walk_of(const kernel *k, kt_dim index) {
         FOR_EACH (l, k->loops)
             if (dim_mentions(k->dims, w.strides[i], l->inner)) w.irregular |= only_loop(i);
     if (k->vector_loop >= 0 && has_loop(w.irregular, k->vector_loop) && KT_RT_PANEL % k->lanes == 0)
-        w.is_in_panels =
-            is_contiguous_in_panels(k->dims, index, k->loops.items[k->vector_loop].inner);
+        w.panel_stride = stride_in_panels(k->dims, index, k->loops.items[k->vector_loop].inner);
+    if (w.panel_stride != 1 && w.panel_stride != BYTES_IN_A_LANE) w.panel_stride = 0;
     return w;
 }
 
@@ -87,11 +87,11 @@ int tile_number(const tile *t, const tile_place *place, loop_set loops) {
 /* Indices */
 
 static bool is_irregular_in_lanes(const tile *t, const walk *w) {
-    return t->k->vector_loop >= 0 && has_loop(w->irregular, t->k->vector_loop) && !w->is_in_panels;
+    return t->k->vector_loop >= 0 && has_loop(w->irregular, t->k->vector_loop) && !w->panel_stride;
 }
 
 static kt_dim lane_stride(const tile *t, const walk *w) {
-    if (w->is_in_panels) return 1;
+    if (w->panel_stride) return w->panel_stride;
     return t->k->vector_loop < 0 || is_irregular_in_lanes(t, w) ? 0 : w->strides[t->k->vector_loop];
 }
 
@@ -203,8 +203,8 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
     walk *w = &t->walks[id];
     int across = transposing_loop(t, load, w);
     kt_dim stride = lane_stride(t, w);
-    if (across < 0 && is_short_stride(stride) && !t->lane_mask && !load->operands[LOAD_GUARD] &&
-        !load->operands[LOAD_SHIFT] && active_lanes(t, place) > 1) {
+    if (across < 0 && is_short_stride(stride, load->dtype) && !t->lane_mask &&
+        !load->operands[LOAD_GUARD] && !load->operands[LOAD_SHIFT] && active_lanes(t, place) > 1) {
         access from = {cg_memory_type(t->cg, load->dtype), first_address(t, load->buffer, w, place),
                        t->k->lanes, active_lanes(t, place)};
         return cg_from_memory(t->cg, load->dtype, cg_load_strided(t->cg, from, (int)stride));
@@ -223,6 +223,52 @@ static cg_value emit_load(tile *t, value_id id, const tile_place *place) {
     for (int i = 0; i < 4; i++, quad.along[across]++)
         tile_define(t, id, &quad, columns[i] = cg_from_memory(t->cg, load->dtype, columns[i]));
     return columns[place->along[across] % 4];
+}
+
+/* Where a lane has several terms, a value that varies with them is a vector of all their bytes. */
+
+static bool has_terms(const tile *t, value_id id) {
+    return kernel_lane_terms(t->k) > 1 && has_loop(t->loops_of[id], t->k->loops.count - 1);
+}
+
+static bool are_terms_adjacent(const tile *t, const walk *w) {
+    size_t last = t->k->loops.count - 1;
+    return !has_loop(w->irregular, last) && w->strides[last] == 1;
+}
+
+/* The access that takes each lane's adjacent terms as one word. */
+static access words_at(tile *t, const buffer *b, walk *w, const tile_place *place) {
+    access a = access_at(t, b, w, place, NO_VALUE, NO_VALUE);
+    a.element = cg_int_type(t->cg, 8 * BYTES_IN_A_LANE);
+    if (lane_stride(t, w) == BYTES_IN_A_LANE) a.address = first_address(t, b, w, place);
+    return a;
+}
+
+static cg_value load_terms(tile *t, value_id id, const tile_place *place) {
+    codegen *cg = t->cg;
+    const buffer *b = kernel_value(t->k, id)->buffer;
+    cg_value words = NULL;
+    if (are_terms_adjacent(t, &t->walks[id])) {
+        words = cg_load_lanes(cg, words_at(t, b, &t->walks[id], place));
+    } else {
+        tile_place term = *place;
+        for (int *i = &term.along[t->k->loops.count - 1]; *i < BYTES_IN_A_LANE; ++*i) {
+            access from = access_at(t, b, &t->walks[id], &term, NO_VALUE, NO_VALUE);
+            cg_value one = cg_resize_int(cg, cg_load_lanes(cg, from), cg_int_type(cg, 32), false);
+            one = cg_binary(cg, LLVMShl, one, cg_i32(cg, (int64_t)8 * *i));
+            words = words ? cg_binary(cg, LLVMOr, words, one) : one;
+        }
+    }
+    LLVMTypeRef bytes = LLVMVectorType(cg_int_type(cg, 8), t->k->lanes * BYTES_IN_A_LANE);
+    return LLVMBuildBitCast(cg->builder, cg_broadcast(cg, words, t->k->lanes), bytes, "");
+}
+
+/* Only a packed copy is stored so, and its terms are adjacent. */
+static void store_terms(tile *t, const store *s, walk *w, const tile_place *place) {
+    access to = words_at(t, s->buffer, w, place);
+    LLVMTypeRef words = cg_vector_type(to.element, t->k->lanes);
+    cg_store_lanes(t->cg, to,
+                   LLVMBuildBitCast(t->cg->builder, tile_value(t, s->value, place), words, ""));
 }
 
 void tile_prefetch(tile *t, const tile_place *place) {
@@ -248,6 +294,10 @@ void tile_store(tile *t, const tile_place *place) {
         tile_value(t, s->value, place);
     walk *w = &t->walks[t->k->values.count];
     FOR_EACH (s, t->k->stores) {
+        if (has_terms(t, s->value)) {
+            store_terms(t, s, w++, place);
+            continue;
+        }
         cg_value stored = cg_to_memory(t->cg, s->buffer->dtype, tile_value(t, s->value, place));
         cg_store_lanes(t->cg, access_at(t, s->buffer, w++, place, s->shift, NO_VALUE), stored);
     }
@@ -281,7 +331,7 @@ cg_value tile_value(tile *t, value_id id, const tile_place *place) {
     case VALUE_INDEX:
         return *known = index_in_lanes(t, &t->walks[id], place, 8 * kt_dtype_size(v->dtype));
     case VALUE_IN_RANGE: return *known = emit_in_range(t, v, &t->walks[id], place);
-    case VALUE_LOAD: return *known = emit_load(t, id, place);
-    default: return *known = emit_op(t, v, place); /* the nest defines each VALUE_REDUCE */
+    case VALUE_LOAD: return *known = (has_terms(t, id) ? load_terms : emit_load)(t, id, place);
+    default: return *known = emit_op(t, v, place); /* the nest defines each sum */
     }
 }

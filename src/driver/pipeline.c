@@ -14,13 +14,21 @@ static const ir_region *prune_results(arena *scratch, const ir_function *functio
 static const struct {
     const char *name;
     const ir_region *(*run)(arena *, const ir_function *);
+    const ir_region *(*run_for)(arena *, const ir_function *, const target *); /* in its place */
 } tensor_passes[] = {
-    {"sums", add_sparsely},         {"simplify", simplify},
-    {"prune", prune_results},       {"exits", exit_early},
-    {"crop", crop_unread},          {"convolutions", choose_convolutions},
-    {"reassociate", reassociate},   {"winograd", use_winograd},
-    {"scans", hoist_scan_products}, {"selections", expose_selections},
-    {"simplify", simplify},         {"prune", prune_results},
+    {"sums", add_sparsely},
+    {"simplify", simplify},
+    {"prune", prune_results},
+    {"exits", exit_early},
+    {"crop", crop_unread},
+    {"convolutions", choose_convolutions},
+    {"narrow", .run_for = narrow_products},
+    {"reassociate", reassociate},
+    {"winograd", use_winograd},
+    {"scans", hoist_scan_products},
+    {"selections", expose_selections},
+    {"simplify", simplify},
+    {"prune", prune_results},
 };
 
 typedef struct {
@@ -29,16 +37,21 @@ typedef struct {
 } program_pass;
 
 static const program_pass early_passes[] = {
-    {"lower", lower},           {"hoist", hoist_invariants}, {"fuse", fuse_kernels},
-    {"blocks", block_pairwise}, {"loops", normalize_loops},
+    {"lower", lower},
+    {"hoist", hoist_invariants},
+    {"subtotals", nest_subtotals},
+    {"fuse", fuse_kernels},
+    {"blocks", block_pairwise},
+    {"loops", normalize_loops},
+    {"bytes", group_byte_terms},
 };
 
 /* Between these two lists, lay_out_weights sees all the programs of a module at once. */
 
 static const program_pass late_passes[] = {
-    {"commit", order_commits},           {"chain", chain_kernels},
-    {"split", split_reductions},         {"tile", tile_kernels},
-    {"hoist-packing", hoist_invariants}, {"threads", assign_threads},
+    {"commit", order_commits},   {"decode", decode_by_panels}, {"chain", chain_kernels},
+    {"split", split_reductions}, {"tile", tile_kernels},       {"hoist-packing", hoist_invariants},
+    {"threads", assign_threads},
 };
 
 /* So does the recompute pass, between those and these. */
@@ -93,7 +106,9 @@ program *run_early_passes(arena *memory, ir_function function, const target *cpu
     if (observer) show_function(observer, "input", p);
 
     for (size_t i = 0; i < COUNT_OF(tensor_passes); i++) {
-        p->function.body = tensor_passes[i].run(memory, &p->function);
+        p->function.body = tensor_passes[i].run
+                               ? tensor_passes[i].run(memory, &p->function)
+                               : tensor_passes[i].run_for(memory, &p->function, cpu);
         if (!p->function.body) return NULL;
         if (observer) show_function(observer, tensor_passes[i].name, p);
         if (!ir_verify(memory, &p->function, tensor_passes[i].name)) return NULL;

@@ -24,6 +24,7 @@ double kernel_work(const target *cpu, const kernel *k) {
     double outer =
         (double)dim_highest(k->dims, kernel_points(k, false)) * sizeof(float) / cpu->vector_bytes;
     double inner = outer * (double)dim_highest(k->dims, kernel_points(k, true));
+    inner /= kernel_lane_terms(k);
     double work =
         cpu->costs->store * outer * (double)k->stores.count + (k->is_contraction ? inner : 0);
     const bool *is_inner = kernel_inner_values(k);

@@ -48,7 +48,7 @@ kernel_key kernel_fingerprint(const kernel *k, buffer_list buffers, dim_list sym
     for (size_t i = 0; i < COUNT_OF(header); i++)
         add(&f, header[i]);
     FOR_EACH (l, k->loops) {
-        add(&f, (int64_t)l->tile * 2 + l->reduces);
+        add(&f, (int64_t)l->tile << 3 | l->reduces | l->is_in_subtotal << 1 | l->is_in_lane << 2);
         add_index(&f, l->extent);
     }
     FOR_EACH (v, k->values) {

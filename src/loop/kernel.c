@@ -26,9 +26,14 @@ kt_dim kernel_add_loop(kernel *k, kt_dim extent, bool reduces) {
     return symbol;
 }
 
+void kernel_add_parallel_loop(kernel *k, const loop *like) {
+    PUSH(k->memory, k->loops, (loop){like->symbol, like->extent, .tile = 1});
+}
+
 void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent) {
     loop *l = &k->loops.items[number];
-    *l = (loop){symbol, extent, l->reduces, .tile = 1};
+    l->symbol = symbol;
+    l->extent = extent;
     if (!symbol) memmove(l, l + 1, (--k->loops.count - number) * sizeof *l);
 }
 
@@ -51,13 +56,19 @@ static value_id decide_range(kernel *k, const value *v) {
     return NO_VALUE;
 }
 
+static bool is_zero_unless(const kernel *k, value_id id, value_id guard) {
+    const value *v = kernel_value(k, id);
+    while (v->kind == VALUE_OP && v->op == OP_cast)
+        v = kernel_value(k, v->operands[0]);
+    return v->kind == VALUE_LOAD && v->operands[LOAD_GUARD] == guard;
+}
+
 static value_id simplify_op(kernel *k, const value *v) {
     value_id a = v->operands[0], b = v->operands[1];
     if (v->op == OP_cast && kernel_value(k, a)->dtype == v->dtype) return a;
     if (v->op == OP_select && is_flag(k, a, true)) return b;
     if (v->op == OP_select && is_flag(k, a, false)) return v->operands[2];
-    if (v->op == OP_select && kernel_value(k, b)->kind == VALUE_LOAD &&
-        kernel_value(k, b)->operands[LOAD_GUARD] == a &&
+    if (v->op == OP_select && is_zero_unless(k, b, a) &&
         v->operands[2] == kernel_constant(k, v->dtype, (scalar){0}))
         return b;
     if (v->op == OP_bit_and && (is_flag(k, a, true) || is_flag(k, b, false))) return b;
@@ -126,12 +137,10 @@ static value_id stored_value(kernel *k, const value *load) {
     return NO_VALUE;
 }
 
-void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, value_id *given) {
+/* Copies the needed values that have no copy yet, with all that they need. */
+static void copy_values(kernel *into, const kernel *from, const substitution *s, bool *needed,
+                        value_id *copies) {
     size_t count = from->values.count;
-    value_id *copies = given ? given : NEW_ARRAY(into->memory, value_id, count);
-    bool *needed = NEW_ARRAY(into->memory, bool, count);
-    FOR_EACH (old, from->stores)
-        needed[old->value] = needed[old->shift] = true;
     for (size_t id = count - 1; id > 0; id--)
         for (int i = 0; i < 3 && needed[id] && !copies[id]; i++)
             needed[from->values.items[id].operands[i]] = true;
@@ -145,6 +154,22 @@ void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, v
         if (v.kind == VALUE_LOAD) copies[id] = stored_value(into, &v);
         if (!copies[id]) copies[id] = kernel_add(into, v);
     }
+}
+
+value_id kernel_copy_value(kernel *into, const kernel *from, value_id id, const substitution *s) {
+    value_id *copies = NEW_ARRAY(into->memory, value_id, from->values.count);
+    bool *needed = NEW_ARRAY(into->memory, bool, from->values.count);
+    needed[id] = true;
+    copy_values(into, from, s, needed, copies);
+    return copies[id];
+}
+
+void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, value_id *given) {
+    value_id *copies = given ? given : NEW_ARRAY(into->memory, value_id, from->values.count);
+    bool *needed = NEW_ARRAY(into->memory, bool, from->values.count);
+    FOR_EACH (old, from->stores)
+        needed[old->value] = needed[old->shift] = true;
+    copy_values(into, from, s, needed, copies);
     FOR_EACH (old, from->stores) {
         kt_dim index = substitute(into->dims, s, old->index);
         PUSH(into->memory, into->stores,
@@ -152,12 +177,16 @@ void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, v
     }
 }
 
-void kernel_rewrite(kernel *k, const substitution *s) {
-    kernel *body = kernel_like(k);
-    kernel_copy_body(body, k, s, NULL);
+void kernel_take_body(kernel *k, const kernel *body) {
     k->values = body->values;
     k->stores = body->stores;
     k->interned = body->interned;
+}
+
+void kernel_rewrite(kernel *k, const substitution *s) {
+    kernel *body = kernel_like(k);
+    kernel_copy_body(body, k, s, NULL);
+    kernel_take_body(k, body);
 }
 
 dim_list kernel_indices(const kernel *k) {
@@ -200,7 +229,9 @@ dim_list kernel_free_symbols(const kernel *k) {
 
 loop_set *kernel_dependences(const kernel *k) {
     loop_set *loops = NEW_ARRAY(k->memory, loop_set, k->values.count);
-    loop_set parallel = first_loops(kernel_parallel_loops(k));
+    loop_set parallel = first_loops(kernel_parallel_loops(k)), outside_subtotals = 0;
+    for (size_t i = 0; i < k->loops.count; i++)
+        outside_subtotals |= k->loops.items[i].is_in_subtotal ? 0 : only_loop(i);
     for (size_t id = 1; id < k->values.count; id++) {
         const value *v = &k->values.items[id];
         for (size_t i = 0; i < k->loops.count; i++)
@@ -210,6 +241,7 @@ loop_set *kernel_dependences(const kernel *k) {
         for (int i = 0; i < 3; i++)
             loops[id] |= loops[v->operands[i]];
         if (v->kind == VALUE_REDUCE) loops[id] = parallel;
+        if (v->kind == VALUE_SUBTOTAL) loops[id] = outside_subtotals;
     }
     return loops;
 }
@@ -230,6 +262,12 @@ size_t kernel_parallel_loops(const kernel *k) {
     FOR_EACH (l, k->loops)
         count += !l->reduces;
     return count;
+}
+
+value_id kernel_product(const kernel *k) {
+    FOR_EACH (v, k->values)
+        if (v->kind >= VALUE_SUBTOTAL) return v->operands[0];
+    return NO_VALUE;
 }
 
 kt_dim kernel_points(const kernel *k, bool reduces) {
@@ -254,10 +292,10 @@ kt_dim kernel_flat_index(const kernel *k) {
     return index;
 }
 
-bool is_contiguous_in_panels(dim_pool *dims, kt_dim index, kt_dim symbol) {
+kt_dim stride_in_panels(dim_pool *dims, kt_dim index, kt_dim symbol) {
     kt_dim panel = dim_new_index(dims, ceil_div(dim_highest(dims, symbol) + 1, KT_RT_PANEL)),
            lane = dim_new_index(dims, KT_RT_PANEL);
     kt_dim column = dim_mul_add(dims, panel, KT_RT_PANEL, lane), stride;
     index = substitute(dims, &(substitution){1, {symbol}, {column}}, index);
-    return dim_stride(dims, index, lane, &stride) && stride == 1;
+    return dim_stride(dims, index, lane, &stride) ? stride : 0;
 }

@@ -12,6 +12,7 @@
 #include "ir/graph.h"
 #include "loop/loop_set.h"
 #include "runtime/abi.h"
+#include "target/target.h"
 
 typedef enum {
     HOME_WORKSPACE,
@@ -38,11 +39,12 @@ typedef struct buffer {
     /* Of a state that is updated in place: the output argument. The caller may give the same memory
      * for both. What is stored in this buffer goes to that one. */
     struct buffer *next_state;
-    bool overwrites; /* its storage holds an older value, whose readers must go first */
-    bool is_far;     /* likely to have left the cache between its uses */
-    bool is_pinned;  /* something relies on where and when it is written */
-    bool is_seed;    /* a copy for one step to change, which nothing else reads */
-    bool is_result;  /* where a region leaves a result; nothing in the region reads it */
+    bool overwrites;   /* its storage holds an older value, whose readers must go first */
+    bool is_far;       /* likely to have left the cache between its uses */
+    bool is_pinned;    /* something relies on where and when it is written */
+    bool is_transient; /* a wide copy of narrow weights, which may not be kept between calls */
+    bool is_seed;      /* a copy for one step to change, which nothing else reads */
+    bool is_result;    /* where a region leaves a result; nothing in the region reads it */
 } buffer;
 
 typedef VECTOR(buffer *) buffer_list;
@@ -62,7 +64,8 @@ typedef enum {
     VALUE_IN_RANGE, /* 0 <= index < limit */
     VALUE_LOAD,     /* buffer[index + shift], or zero where its guard is false */
     VALUE_OP,
-    VALUE_REDUCE, /* its operand, combined by `op` over the reduction loops */
+    VALUE_SUBTOTAL, /* its operand, added up over just the loops that are in a subtotal */
+    VALUE_REDUCE,   /* its operand, combined by `op` over the reduction loops */
 } value_kind;
 
 /* A place in a kernel's list of values, where operands come before their users. */
@@ -77,7 +80,7 @@ typedef struct value {
     value_id operands[3];
     kt_dim index, limit;
     buffer *buffer;
-    scalar constant;
+    scalar constant; /* or, of a mul of bytes in a lane, the most that its magnitude can be */
 } value;
 
 typedef struct store {
@@ -92,6 +95,8 @@ typedef struct loop {
     bool reduces;
     int tile;
     kt_dim inner;
+    bool is_in_subtotal; /* such loops are the innermost */
+    bool is_in_lane;     /* of the last loop: its steps are the bytes of one 32-bit lane */
 } loop;
 
 typedef struct kernel {
@@ -122,6 +127,9 @@ kernel *kernel_like(const kernel *like);
 
 /* Adds a loop and returns its symbol. A loop of one step is left out, and its symbol is 0. */
 kt_dim kernel_add_loop(kernel *k, kt_dim extent, bool reduces);
+
+/* Adds a parallel loop with the symbol and the extent of another kernel's loop. */
+void kernel_add_parallel_loop(kernel *k, const loop *like);
 
 /* Gives a loop a new symbol and extent, or removes it if the symbol is 0. The body is unchanged. */
 void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent);
@@ -155,6 +163,12 @@ kt_dim substitute(dim_pool *dims, const substitution *s, kt_dim dim);
  * value of `from`: what stands for it in `into`, or NO_VALUE to have it copied. */
 void kernel_copy_body(kernel *into, const kernel *from, const substitution *s, value_id *given);
 
+/* The same for one value, which it returns as `into` has it. */
+value_id kernel_copy_value(kernel *into, const kernel *from, value_id id, const substitution *s);
+
+/* Replaces the values and the stores by those of `body`. */
+void kernel_take_body(kernel *k, const kernel *body);
+
 /* Replaces the body by itself under `s`, without the values that no store needs. */
 void kernel_rewrite(kernel *k, const substitution *s);
 
@@ -173,6 +187,14 @@ bool *kernel_inner_values(const kernel *k);
 
 size_t kernel_parallel_loops(const kernel *k);
 
+/* Of a contraction: the term of its innermost sum. */
+value_id kernel_product(const kernel *k);
+
+/* How many steps of the last loop each lane holds. */
+static inline int kernel_lane_terms(const kernel *k) {
+    return k->loops.count && LAST(k->loops).is_in_lane ? BYTES_IN_A_LANE : 1;
+}
+
 /* The number of points of the parallel loops, or of the reduction loops. */
 kt_dim kernel_points(const kernel *k, bool reduces);
 
@@ -182,12 +204,13 @@ double kernel_points_of(const kernel *k, loop_set loops);
 /* The row-major position among the parallel loops. */
 kt_dim kernel_flat_index(const kernel *k);
 
-/* Whether a packed weight's index rises by one with `symbol`, within each panel of its steps. */
-bool is_contiguous_in_panels(dim_pool *dims, kt_dim index, kt_dim symbol);
+/* How a packed weight's index rises with `symbol` within each panel of its steps; 0 if unevenly. */
+kt_dim stride_in_panels(dim_pool *dims, kt_dim index, kt_dim symbol);
 
 /* Lanes this close together load as whole vectors and a shuffle, not one by one. */
-static inline bool is_short_stride(kt_dim stride) {
-    return stride == -1 || stride == 2 || stride == 3;
+static inline bool is_short_stride(kt_dim stride, kt_dtype dtype) {
+    return stride == -1 || stride == 2 || stride == 3 ||
+           (stride == BYTES_IN_A_LANE && kt_dtype_size(dtype) == 1);
 }
 
 #endif

@@ -23,7 +23,9 @@ static void print_value(text *out, const kernel *k, const value *v) {
         if (v->operands[LOAD_GUARD]) text_printf(out, " if v%d", v->operands[LOAD_GUARD]);
         break;
     default:
-        text_printf(out, "%s%s", v->kind == VALUE_REDUCE ? "reduce " : "", ir_ops[v->op].name);
+        if (v->kind != VALUE_OP)
+            text_printf(out, v->kind == VALUE_REDUCE ? "reduce " : "subtotal ");
+        text_printf(out, "%s", ir_ops[v->op].name);
         for (int i = 0; i < 3 && v->operands[i]; i++)
             text_printf(out, " v%d", v->operands[i]);
     }
@@ -32,10 +34,14 @@ static void print_value(text *out, const kernel *k, const value *v) {
 static void print_kernel(text *out, const kernel *k, int indent) {
     for (int i = 0; i < (int)k->loops.count; i++) {
         const loop *l = &k->loops.items[i];
-        text_printf(out, "%*s%s %s", indent, "", l->reduces ? "over" : "for",
+        text_printf(out, "%*s%s %s", indent, "",
+                    l->is_in_subtotal ? "within"
+                    : l->reduces      ? "over"
+                                      : "for",
                     DIM_TEXT(k->dims, l->symbol));
         if (l->tile > 1) text_printf(out, "*%d+%s", l->tile, DIM_TEXT(k->dims, l->inner));
         text_printf(out, " < %s", DIM_TEXT(k->dims, l->extent));
+        if (l->is_in_lane) text_printf(out, ", in each lane");
         if (i == k->vector_loop) text_printf(out, ", %d lanes", k->lanes);
         text_printf(out, "%s\n", i < k->task_loops ? ", on threads" : "");
     }

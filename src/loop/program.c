@@ -71,6 +71,14 @@ buffer_list step_writes(const program *p, const step *s) {
 }
 
 /* Any call may fail, so it too must come before the commit point. */
+size_t *program_count_reads(const program *p) {
+    size_t *counts = NEW_ARRAY(p->memory, size_t, p->buffers.count);
+    buffer_list reads = step_reads(p, &(step){.blocks = {p->prepare, p->body}});
+    FOR_EACH (read, reads)
+        counts[(*read)->id]++;
+    return counts;
+}
+
 bool step_has_effects(const step *s) {
     if (s->kind == STEP_CHECK || s->kind == STEP_PRINT || s->kind == STEP_CALL) return true;
     for (int i = 0; i < 2; i++)

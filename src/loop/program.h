@@ -68,6 +68,9 @@ kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *node)
 buffer_list step_reads(const program *p, const step *s);
 buffer_list step_writes(const program *p, const step *s);
 
+/* For each buffer, how often the whole program reads it. */
+size_t *program_count_reads(const program *p);
+
 bool step_has_effects(const step *s);
 
 /* Calls `visit` on every block, inner ones first. `owner` is NULL for the function's own two. */

@@ -9,6 +9,7 @@
 
 #include "ir/build.h"
 #include "loop/cost.h"
+#include "lower/narrow.h"
 
 enum {
     MOST_REPEATED_COST = 4,   /* of an element that each reader computes again [train-resnet8] */
@@ -37,6 +38,7 @@ typedef struct {
 
 typedef struct {
     const target *cpu;
+    const narrow_role *roles;
     usage *usages;
     placement *placements;
 } analysis;
@@ -104,7 +106,8 @@ static bool repeats_operand(const kt_tensor *node, size_t operand) {
 }
 
 static bool is_view(const analysis *a, const kt_tensor *node) {
-    return ir_has_trait(node, IR_VIEW | IR_EFFECT) || a->usages[node->id].is_view;
+    return ir_has_trait(node, IR_VIEW | IR_EFFECT) || a->usages[node->id].is_view ||
+           a->roles[node->id] == WIDENS;
 }
 
 static void count_uses(analysis *a, const ir_region *region) {
@@ -180,7 +183,14 @@ static bool is_pattern(const usage *own, const kt_tensor *node) {
            count >= LEAST_PATTERN_ELEMENTS;
 }
 
-static placement place(const usage *own, const kt_tensor *node) {
+/* Stored, the result of such a cast takes less room than the sums that it is made of. */
+static bool narrows(const kt_tensor *node) {
+    return node->op == OP_cast && node->type.dtype != KT_BOOL &&
+           kt_dtype_size(node->type.dtype) < kt_dtype_size(ir_input(node, 0)->type.dtype);
+}
+
+static placement place(const usage *own, narrow_role role, const kt_tensor *node) {
+    if (role != NOT_NARROW && own->depth <= MOST_DEPTH) return role == NARROWS ? STORED : INLINED;
     if (node->op == OP_reduce || node->op == OP_fold) {
         int64_t terms = term_count(node);
         if (terms > 1 || node->op == OP_reduce) {
@@ -194,7 +204,7 @@ static placement place(const usage *own, const kt_tensor *node) {
     if (own->depth > MOST_DEPTH || own->cost > MOST_INLINED_COST) return STORED;
     if (!own->cost || ir_has_trait(node, IR_VIEW | IR_EFFECT)) return INLINED;
     if (is_pattern(own, node)) return INLINED;
-    if (own->is_reread) return STORED;
+    if (own->is_reread || (own->is_epilogue && narrows(node))) return STORED;
     bool is_cheap = own->cost <= MOST_REPEATED_COST && own->wide_loads <= 1 && !own->is_epilogue;
     return own->uses <= 1 || is_cheap ? INLINED : STORED;
 }
@@ -211,7 +221,7 @@ static void choose(analysis *a, const ir_region *region) {
 
         bool is_in_memory = node->op == OP_result || node->op == OP_variable;
         if (!is_in_memory) measure(a, node);
-        placement chosen = a->placements[node->id] = place(own, node);
+        placement chosen = a->placements[node->id] = place(own, a->roles[node->id], node);
         if (!is_in_memory && chosen == INLINED) continue;
         bool is_reduction = sums_products(node) || node->op == OP_reduce || node->op == OP_fold;
         *own = (usage){own->uses, .wide_loads = 1, .is_epilogue = is_reduction && own->uses == 1};
@@ -220,7 +230,8 @@ static void choose(analysis *a, const ir_region *region) {
 
 placement *choose_placements(arena *scratch, const target *cpu, const ir_function *function) {
     size_t count = function->graph->node_count;
-    analysis a = {cpu, NEW_ARRAY(scratch, usage, count), NEW_ARRAY(scratch, placement, count)};
+    analysis a = {cpu, find_narrow_roles(scratch, cpu, function), NEW_ARRAY(scratch, usage, count),
+                  NEW_ARRAY(scratch, placement, count)};
     count_uses(&a, function->body);
     choose(&a, function->body);
     return a.placements;

@@ -2,5 +2,6 @@ sources += files(
   'element.c',
   'inlining.c',
   'lower.c',
+  'narrow.c',
   'sorts.c',
 )

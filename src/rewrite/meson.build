@@ -4,6 +4,8 @@ sources += files(
   'early_exit.c',
   'freeze.c',
   'invariant.c',
+  'narrow_products.c',
+  'quantized_operand.c',
   'reassociate.c',
   'scan_products.c',
   'selections.c',

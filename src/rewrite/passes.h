@@ -3,6 +3,7 @@
 #define REWRITE_PASSES_H
 
 #include "ir/graph.h"
+#include "target/target.h"
 
 /* Folds constants, merges equal nodes (CSE), and rewrites what has a cheaper form. */
 const ir_region *simplify(arena *scratch, const ir_function *function);
@@ -18,6 +19,9 @@ const ir_region *crop_unread(arena *scratch, const ir_function *function);
 
 /* Computes a convolution's input gradient as a convolution, where that is cheaper. */
 const ir_region *choose_convolutions(arena *scratch, const ir_function *function);
+
+/* Multiplies quantized operands as bytes, and f16 and bf16 ones in f32. */
+const ir_region *narrow_products(arena *scratch, const ir_function *function, const target *cpu);
 
 /* Moves invariant scales and shifts into weights, and makes descent through a gather sparse. */
 const ir_region *reassociate(arena *scratch, const ir_function *function);

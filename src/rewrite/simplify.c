@@ -92,6 +92,9 @@ static kt_tensor *evaluate_constants(ir_rewriter *r, kt_tensor *node) {
         node->op == OP_broadcast || !are_constant(ir_shape(node)) ||
         count > MOST_EVALUATED_ELEMENTS)
         return NULL;
+    /* Widened, quantized weights would no longer be known for bytes. */
+    kt_dtype from = ir_input(node, 0)->type.dtype;
+    if (node->op == OP_cast && count > 1 && (from == KT_I8 || from == KT_U8)) return NULL;
     for (size_t i = 0; i < node->inputs.count; i++) {
         const kt_tensor *input = ir_input(node, i);
         if (input->op != OP_constant ||

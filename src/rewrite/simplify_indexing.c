@@ -10,8 +10,8 @@
 #include "rewrite/simplify.h"
 
 enum {
-    TABLE_PER_PART = 4,  /* with a larger part, a sweep over the whole table is as cheap [none] */
-    MOST_OPS_PASSED = 4, /* bounds the recursion, and what may be computed twice [none] */
+    TABLE_PER_PART = 4,   /* with a larger part, a sweep over the whole table is as cheap [none] */
+    MOST_OPS_PASSED = 12, /* bounds the recursion, and what may be computed twice [none] */
 };
 
 static bool is_small_part(const kt_tensor *part, const kt_tensor *table) {
@@ -46,16 +46,54 @@ static kt_tensor *simplified_gather(ir_rewriter *r, kt_tensor *x, kt_tensor *ind
         (kt_tensor){.op = OP_gather, .inputs = KT_LIST(x, indices), .attributes = {KT_INTS(axis)}});
 }
 
-/* The one table that `x` is a transpose or an elementwise function of, or NULL. */
-static kt_tensor *only_table_of(const kt_tensor *x) {
-    if (x->op != OP_transpose && !ir_has_trait(x, IR_ELEMENTWISE)) return NULL;
-    kt_tensor *table = NULL;
-    FOR_EACH (operand, x->inputs) {
-        if (repeats_scalar(*operand)) continue;
-        if (table && table != *operand) return NULL;
-        table = *operand;
+/* Whether `x` is a reshape of just the axes after `axis`. */
+static bool reshapes_rows(const kt_tensor *x, int64_t axis) {
+    if (x->op != OP_reshape || ir_input(x, 0)->type.rank <= axis) return false;
+    for (int i = 0; i <= axis; i++)
+        if (x->type.dims[i] != ir_input(x, 0)->type.dims[i]) return false;
+    return true;
+}
+
+/* Whether `x` is a few views and elementwise ops over one table at most, and broadcasts. */
+static bool is_function_of_table(const kt_tensor *x) {
+    int ops = 0;
+    for (; x && ops <= MOST_OPS_PASSED; ops++) {
+        if (x->op != OP_transpose && x->op != OP_reshape && !ir_has_trait(x, IR_ELEMENTWISE)) break;
+        const kt_tensor *table = NULL;
+        FOR_EACH (operand, x->inputs) {
+            if ((*operand)->op == OP_broadcast) continue;
+            if (table && table != *operand) return ops > 0;
+            table = *operand;
+        }
+        x = table;
     }
-    return table;
+    return ops > 0 && ops <= MOST_OPS_PASSED;
+}
+
+/* `x` with the shape that gathering along `axis` gives one of `shape`. */
+static kt_tensor *shaped_as_gathered(ir_rewriter *r, kt_tensor *x, const ir_type *shape,
+                                     int64_t axis, const ir_type *indices) {
+    ir_type type = {.rank = shape->rank - 1 + indices->rank};
+    for (int i = 0; i < type.rank; i++)
+        type.dims[i] = i < axis                   ? shape->dims[i]
+                       : i < axis + indices->rank ? indices->dims[i - axis]
+                                                  : shape->dims[i - indices->rank + 1];
+    return simplified_view(r, OP_reshape, x, &type);
+}
+
+static kt_tensor *gather_before_broadcast(ir_rewriter *r, const kt_tensor *node) {
+    kt_tensor *x = ir_input(node, 0), *source = ir_input(x, 0), *indices = ir_input(node, 1);
+    int64_t axis = ir_single(node->gather.axis);
+    ir_type full = {.rank = x->type.rank}, ones = {.rank = indices->type.rank};
+    for (int i = 0, added = full.rank - source->type.rank; i < full.rank; i++)
+        full.dims[i] = i < added ? 1 : source->type.dims[i - added];
+    for (int i = 0; i < ones.rank; i++)
+        ones.dims[i] = 1;
+    if (full.dims[axis] != 1)
+        source = simplified_gather(r, simplified_view(r, OP_reshape, source, &full), indices, axis);
+    else if (source->type.rank)
+        source = shaped_as_gathered(r, source, &full, axis, &ones);
+    return simplified_view(r, OP_broadcast, source, &node->type);
 }
 
 static kt_tensor *gather_before_transpose(ir_rewriter *r, const kt_tensor *node) {
@@ -70,19 +108,23 @@ static kt_tensor *gather_before_transpose(ir_rewriter *r, const kt_tensor *node)
 
 kt_tensor *gather_first(ir_rewriter *r, kt_tensor *node) {
     if (node->op != OP_gather || !is_small_part(node, ir_input(node, 0))) return NULL;
-    kt_tensor *x = ir_input(node, 0), *table = only_table_of(x), *operands[3];
-    int ops = 0;
-    for (const kt_tensor *inner = table; inner && ops <= MOST_OPS_PASSED; ops++)
-        inner = only_table_of(inner);
-    if (!table || ops > MOST_OPS_PASSED) return NULL;
+    kt_tensor *x = ir_input(node, 0), *indices = ir_input(node, 1), *operands[3];
+    int64_t axis = ir_single(node->gather.axis);
+    if (x->op == OP_broadcast) return gather_before_broadcast(r, node);
+    if (!is_function_of_table(x)) return NULL;
     if (x->op == OP_transpose) return gather_before_transpose(r, node);
-
-    kt_tensor *rows = simplified_gather(r, table, ir_input(node, 1), ir_single(node->gather.axis));
+    if (x->op == OP_reshape) {
+        kt_tensor *table = ir_input(x, 0);
+        if (!reshapes_rows(x, axis) || !is_function_of_table(table) ||
+            table->type.rank - 1 + indices->type.rank > KT_MAX_RANK)
+            return NULL;
+        return simplified_view(r, OP_reshape, simplified_gather(r, table, indices, axis),
+                               &node->type);
+    }
     for (size_t i = 0; i < x->inputs.count; i++)
-        operands[i] =
-            ir_input(x, i) == table
-                ? rows
-                : simplified_view(r, OP_broadcast, ir_input(ir_input(x, i), 0), &node->type);
+        operands[i] = i && ir_input(x, i) == ir_input(x, i - 1)
+                          ? operands[i - 1]
+                          : simplified_gather(r, ir_input(x, i), indices, axis);
     return simplified(
         r, (kt_tensor){.op = x->op, .type = node->type, .inputs = {x->inputs.count, operands}});
 }

@@ -142,6 +142,7 @@ static bool cuts_weight(const member *m) {
 static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     const kernel *k = m->step->kernel;
     if (m->row_loop >= k->loops.count || k->is_serial || cuts_weight(m)) return false;
+    if (row_loop(m)->is_in_lane || row_loop(m)->is_in_subtotal) return false;
     traffic t = traffic_of(p, m);
     if (row_loop(m)->reduces) return t.shared * p->target->cores <= t.by_rows;
     FOR_EACH (s, k->stores)
@@ -366,13 +367,6 @@ static void build_chain(chainer *c, const chain *ch) {
     if (s->symbol) shrink_buffers(c, s, ch, piece);
 }
 
-static void count_reads(chainer *c) {
-    c->reads = NEW_ARRAY(c->p->memory, size_t, c->p->buffers.count);
-    buffer_list reads = step_reads(c->p, &(step){.blocks = {c->p->prepare, c->p->body}});
-    FOR_EACH (read, reads)
-        c->reads[(*read)->id]++;
-}
-
 /* Whole scans */
 
 static bool is_row_by_row(const program *p, chain *ch, const step *scan) {
@@ -395,7 +389,7 @@ static bool chain_whole_scan(chainer *c, step *scan) {
         !whole.members.count)
         return false;
     whole.repeats = (double)dim_highest(c->p->dims, scan->count);
-    count_reads(c);
+    c->reads = program_count_reads(c->p);
     build_chain(c, &whole);
     step *outer = whole.vertex->step;
     if (!outer->symbol) return true;
@@ -416,7 +410,7 @@ static void chain_block(program *p, block *steps, step *owner) {
     if (owner && owner->kind == STEP_SCAN && chain_whole_scan(&c, owner)) return;
     FOR_EACH (s, *steps)
         place_step(&c, *s);
-    if (c.chains.count) count_reads(&c);
+    if (c.chains.count) c.reads = program_count_reads(p);
     bool has_changed = false;
     FOR_EACH (ch, c.chains) {
         if (*ch) build_chain(&c, *ch);

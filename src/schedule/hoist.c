@@ -43,7 +43,7 @@ bool index_is_invariant(const invariance *v, kt_dim index) {
 static bool is_invariant(const invariance *v, const step *s) {
     if (!v->repeats || s->kind != STEP_KERNEL) return false;
     FOR_EACH (stored, s->kernel->stores)
-        if (stored->buffer->is_pinned) return false;
+        if (stored->buffer->is_pinned || (stored->buffer->is_transient && !v->owner)) return false;
     FOR_EACH (load, s->kernel->values)
         if (load->buffer && !buffer_is_invariant(v, load->buffer)) return false;
     dim_list symbols = kernel_free_symbols(s->kernel);

@@ -8,6 +8,9 @@
  * the other factor. Otherwise NULL. */
 const loop *column_loop(const kernel *k, const value *load);
 
+/* How far apart that contraction wants neighbouring columns: by as many terms as a lane takes. */
+int64_t column_step(const kernel *k, const value *load);
+
 /* The layout in which that contraction reads the weight from end to end. False if there is none. */
 bool layout_for(const kernel *k, const value *load, kt_rt_layout *layout);
 

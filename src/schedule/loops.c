@@ -29,8 +29,9 @@ static kt_dim useful_split(dim_pool *dims, kt_dim index, const loop *l) {
     return inner ? inner : useful_split(dims, expr->a, l);
 }
 
-static loop new_loop(dim_pool *dims, kt_dim extent, bool reduces) {
-    return (loop){dim_new_index(dims, extent), extent, reduces, .tile = 1};
+static loop new_loop(dim_pool *dims, kt_dim extent, loop like) {
+    like.symbol = dim_new_index(dims, like.extent = extent);
+    return like;
 }
 
 static void split_loop(kernel *k, size_t at, kt_dim inner_extent) {
@@ -38,8 +39,8 @@ static void split_loop(kernel *k, size_t at, kt_dim inner_extent) {
     PUSH(k->memory, k->loops, old);
     loop *pair = &k->loops.items[at];
     memmove(pair + 1, pair, (k->loops.count - at - 1) * sizeof old);
-    pair[0] = new_loop(k->dims, dim_div(k->dims, old.extent, inner_extent), old.reduces);
-    pair[1] = new_loop(k->dims, inner_extent, old.reduces);
+    pair[0] = new_loop(k->dims, dim_div(k->dims, old.extent, inner_extent), old);
+    pair[1] = new_loop(k->dims, inner_extent, old);
     kt_dim index = dim_mul_add(k->dims, pair[0].symbol, inner_extent, pair[1].symbol);
     kernel_rewrite(k, &(substitution){1, {old.symbol}, {index}});
 }
@@ -47,6 +48,7 @@ static void split_loop(kernel *k, size_t at, kt_dim inner_extent) {
 static bool split_some_loop(kernel *k) {
     dim_list indices = kernel_indices(k);
     for (size_t at = 0; at < k->loops.count; at++) {
+        if (k->loops.items[at].is_in_lane) continue;
         FOR_EACH (index, indices) {
             kt_dim inner = useful_split(k->dims, *index, &k->loops.items[at]);
             if (!inner) continue;
@@ -58,7 +60,9 @@ static bool split_some_loop(kernel *k) {
 }
 
 static bool walk_as_one(const kernel *k, const loop *outer, const loop *inner) {
-    if (outer->reduces != inner->reduces) return false;
+    if (outer->reduces != inner->reduces || outer->is_in_subtotal != inner->is_in_subtotal ||
+        inner->is_in_lane)
+        return false;
     dim_list indices = kernel_indices(k);
     FOR_EACH (index, indices) {
         kt_dim large, small;
@@ -74,8 +78,7 @@ void merge_loops(kernel *k) {
     for (size_t at = k->loops.count; at-- > 1;) {
         loop *outer = &k->loops.items[at - 1], *inner = outer + 1;
         if (!walk_as_one(k, outer, inner)) continue;
-        loop both =
-            new_loop(k->dims, dim_mul(k->dims, outer->extent, inner->extent), inner->reduces);
+        loop both = new_loop(k->dims, dim_mul(k->dims, outer->extent, inner->extent), *inner);
         substitution s = {2, {outer->symbol, inner->symbol}, {0, both.symbol}};
         *outer = both;
         memmove(inner, inner + 1, (--k->loops.count - at) * sizeof both);

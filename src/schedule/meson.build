@@ -1,8 +1,10 @@
 sources += files(
   'blocks.c',
+  'bytes.c',
   'chain.c',
   'commit.c',
   'copies.c',
+  'decode.c',
   'fuse.c',
   'hoist.c',
   'layout.c',
@@ -18,6 +20,7 @@ sources += files(
   'recompute/units.c',
   'rows.c',
   'split.c',
+  'subtotals.c',
   'threads.c',
   'tile.c',
   'tile_model.c',

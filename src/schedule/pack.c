@@ -18,7 +18,7 @@ static const double column_share = 1.0 / 2;
 /* The emitter transposes four neighbouring elements at a time, if the tile has them. */
 static void tile_for_transposing(kernel *pack) {
     int tiles[MAX_LOOPS];
-    bool has_four = false;
+    bool has_four = kernel_lane_terms(pack) > 1; /* which load as one word */
     for (size_t i = 0; i < pack->loops.count; i++) {
         const loop *l = &pack->loops.items[i];
         kt_dim stride;
@@ -33,8 +33,8 @@ static void tile_for_transposing(kernel *pack) {
     apply_tiles(pack, tiles);
 }
 
-/* Makes a load read a copy laid out as [other loops][panel][reduction loops][lanes of the panel],
- * and returns the kernel that writes the copy. */
+/* Makes a load read a copy laid out as [other loops][panel][reduction loops][lanes of the panel]
+ * [terms of a lane], and returns the kernel that writes the copy. */
 static kernel *pack_operand(program *p, kernel *k, value *load, loop_set loops, int panel_loop) {
     kernel *pack = kernel_new(p->memory, p->dims, k->node);
     const loop *panels = &k->loops.items[panel_loop];
@@ -49,12 +49,14 @@ static kernel *pack_operand(program *p, kernel *k, value *load, loop_set loops, 
             position = l.symbol;
             pack->vector_loop = (int)pack->loops.count;
         }
-        index = dim_mul_add(p->dims, index, extent, position);
+        if (!l.is_in_lane) index = dim_mul_add(p->dims, index, extent, position);
         count = dim_mul(p->dims, count, extent);
-        l.reduces = false;
+        l.reduces = l.is_in_subtotal = false;
         PUSH(p->memory, pack->loops, l);
     }
     index = dim_mul_add(p->dims, index, panels->tile, panels->inner);
+    if (kernel_lane_terms(pack) > 1)
+        index = dim_mul_add(p->dims, index, BYTES_IN_A_LANE, LAST(pack->loops).inner);
     buffer *packed = program_buffer(p, load->dtype, dim_mul(p->dims, count, panels->tile));
     kernel_store(pack, packed, index, kernel_load(pack, load->buffer, load->index));
     pack->lanes = k->lanes;
@@ -120,7 +122,7 @@ static int rows_worth_packing(const program *p, const kernel *k, const value *lo
                               loop_set loops) {
     kt_dim stride;
     if (!load->buffer || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
-        has_loop(loops, k->vector_loop) ||
+        has_loop(loops, k->vector_loop) || LAST(k->loops).is_in_lane ||
         dim_highest(p->dims, loop_tiles(p->dims, &k->loops.items[k->vector_loop])) < LEAST_PANELS ||
         !dim_stride(p->dims, load->index, LAST(k->loops).symbol, &stride))
         return -1;
@@ -145,6 +147,12 @@ static int rows_worth_packing(const program *p, const kernel *k, const value *lo
                                                                                               : -1;
 }
 
+static bool is_to_pack(const tiling *t, const buffer *b) {
+    for (size_t i = 0; i < MOST_PACKED; i++)
+        if (t->packed[i] == b) return true;
+    return false;
+}
+
 void pack_operands(program *p, step *s, const tiling *t, const invariance *outside, block *out) {
     kernel *k = s->kernel, *panels = NULL;
     bool has_panels =
@@ -159,13 +167,14 @@ void pack_operands(program *p, step *s, const tiling *t, const invariance *outsi
             kernel *pack = pack_operand(p, k, load, loops[id], rows);
             move_vector_loop(pack, (int)pack->loops.count - 1); /* to read along memory */
             PUSH(p->memory, *out, kernel_step(p, pack));
-        } else if (load->buffer == t->packed && has_loop(loops[id], k->vector_loop)) {
+        } else if (is_to_pack(t, load->buffer) && has_loop(loops[id], k->vector_loop)) {
+            if (panels) PUSH(p->memory, *out, kernel_step(p, panels));
             panels = pack_operand(p, k, load, loops[id], k->vector_loop);
             tile_for_transposing(panels);
         }
     }
     bool has_threads = !outside->owner || !outside->owner->is_on_worker;
-    size_t count = panels && has_threads && !t->packs_once ? loops_to_panel(p, k, panels) : 0;
+    size_t count = panels && has_threads && t->packs_each_time ? loops_to_panel(p, k, panels) : 0;
     if (panels && !count) PUSH(p->memory, *out, kernel_step(p, panels));
     PUSH(p->memory, *out, count ? chain_by_panels(p, k, panels, count) : s);
 }

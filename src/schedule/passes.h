@@ -12,6 +12,9 @@
 /* Moves kernels out of the loops that they do not vary with, and from the body to `prepare`. */
 void hoist_invariants(program *p);
 
+/* Moves a short integer product into the kernel that adds up its scaled results. */
+void nest_subtotals(program *p);
+
 /* Merges kernels that walk the same elements, and drops the stores that nothing reads any more. */
 void fuse_kernels(program *p);
 
@@ -25,11 +28,17 @@ void normalize_loops(program *p);
 void normalize_kernel(kernel *k);
 void merge_loops(kernel *k);
 
+/* Gives a product of bytes an innermost loop over the four terms that one lane takes. */
+void group_byte_terms(program *p);
+
 /* Gives each large weight that none of a module's programs writes one layout for all of them. */
 void lay_out_weights(program *const *programs, size_t count);
 
 /* Orders the steps so that variables and carries are overwritten in place wherever that is safe. */
 void order_commits(program *p);
+
+/* Lets a product of many rows decode its narrow weights once, a panel at a time. */
+void decode_by_panels(program *p);
 
 /* Groups kernels that can take a few rows at a time through all of them. */
 void chain_kernels(program *p);

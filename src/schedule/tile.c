@@ -36,7 +36,9 @@ void apply_tiles(kernel *k, const int *tiles) {
  * unless it has registers to spare. */
 static void unroll_reduction(const program *p, kernel *k, tiling *t) {
     size_t last = k->loops.count - 1;
-    if (!k->is_contraction || !LAST(k->loops).reduces || t->tiles[last] != 1) return;
+    if (!k->is_contraction || !LAST(k->loops).reduces || t->tiles[last] != 1 ||
+        LAST(k->loops).is_in_subtotal)
+        return;
     int products = 1;
     for (size_t i = 0; i < last; i++)
         products *= t->tiles[i] / ((int)i == t->vector_loop ? t->lanes : 1);

@@ -4,13 +4,15 @@
 
 #include "schedule/hoist.h"
 
+enum { MOST_PACKED = 3 }; /* weights, with their scales and zero points */
+
 typedef struct tiling {
     int vector_loop; /* -1: none */
     int lanes;
     int tiles[MAX_LOOPS]; /* in elements */
     double cost;
-    const buffer *packed; /* the vector operand, if it should be read from a packed copy */
-    bool packs_once;      /* that copy will be hoisted */
+    const buffer *packed[MOST_PACKED]; /* the vector operands to read from packed copies */
+    bool packs_each_time;              /* some copy will not be hoisted */
 } tiling;
 
 tiling choose_tiling(const program *p, const kernel *k, const invariance *outside);

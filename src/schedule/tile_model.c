@@ -56,7 +56,8 @@ typedef struct {
     const loop_set *loops_of;
     const bool *is_inner;
     loop_set bounding_loops; /* other loops' extents depend on these, so they cannot be tiled */
-    loop_set reduction_loops;
+    loop_set reduction_loops, subtotal_loops;
+    byte_products bytes; /* if a lane has several terms */
     int reductions;
     double repeats; /* of the kernel in a call */
     double stall;   /* for each tile of a map, waiting for its long ops */
@@ -72,21 +73,33 @@ static const loop *loop_at(const model *m, int number) {
     return &m->k->loops.items[number];
 }
 
+/* How many elements each lane of an access has. */
+static int lane_terms(const model *m, kt_dim index) {
+    int terms = kernel_lane_terms(m->k);
+    return terms > 1 && dim_mentions(m->k->dims, index, LAST(m->k->loops).symbol) ? terms : 1;
+}
+
+static bool has_adjacent_terms(const model *m, kt_dim index) {
+    kt_dim stride;
+    return lane_terms(m, index) == 1 ||
+           (dim_stride(m->k->dims, index, LAST(m->k->loops).symbol, &stride) && stride == 1);
+}
+
 static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
     int vector_loop = m->trial.vector_loop;
     kt_dim stride;
     if (vector_loop < 0) return true;
     return !has_loop(m->loops_of[shift], vector_loop) &&
            dim_stride(m->k->dims, index, loop_at(m, vector_loop)->symbol, &stride) &&
-           (stride == 0 || stride == 1);
+           (stride == 0 || (stride == lane_terms(m, index) && has_adjacent_terms(m, index)));
 }
 
 /* Whether the load reads a weight that is packed already, with its columns along the lanes. */
 static bool reads_panels(const model *m, const value *load) {
     return is_packed_weight(load->buffer) && !load->operands[LOAD_SHIFT] &&
            m->trial.vector_loop >= 0 &&
-           is_contiguous_in_panels(m->k->dims, load->index,
-                                   loop_at(m, m->trial.vector_loop)->symbol);
+           stride_in_panels(m->k->dims, load->index, loop_at(m, m->trial.vector_loop)->symbol) ==
+               load->buffer->layout->column_step;
 }
 
 static bool is_free_to_pack(const model *m, value_id id) {
@@ -130,7 +143,9 @@ static bool should_pack(const model *m, value_id id) {
 }
 
 static double access_cost(const model *m, kt_dim index, value_id shift) {
-    return is_contiguous(m, index, shift) ? 1 : m->cpu->costs->gathered_lane * m->trial.lanes;
+    double cost =
+        is_contiguous(m, index, shift) ? 1 : m->cpu->costs->gathered_lane * m->trial.lanes;
+    return has_adjacent_terms(m, index) ? cost : cost * BYTES_IN_A_LANE;
 }
 
 static double store_cost(const model *m, const store *s) {
@@ -161,7 +176,8 @@ static void find_slide(model *m, const value *load, work *item) {
     kt_dim tap, stride;
     if (!item->is_inner || vector_loop < 0 || vector_loop == last ||
         !has_loop(item->loops, vector_loop) || !m->k->is_contraction ||
-        !dim_is_constant(loop_at(m, last)->extent) || m->extents[last] > MOST_TAPS ||
+        loop_at(m, last)->is_in_lane || !dim_is_constant(loop_at(m, last)->extent) ||
+        m->extents[last] > MOST_TAPS ||
         !dim_stride(m->k->dims, load->index, loop_at(m, last)->symbol, &tap) || tap == 0)
         return;
     for (int i = 0; i < (int)kernel_parallel_loops(m->k); i++) {
@@ -183,7 +199,7 @@ static void find_shuffle(const model *m, const value *load, work *item) {
     if (item->loads == 1 || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
         !dim_stride(m->k->dims, load->index, loop_at(m, m->trial.vector_loop)->symbol, &stride))
         return;
-    if (is_short_stride(stride)) {
+    if (is_short_stride(stride, load->dtype) && lane_terms(m, load->index) == 1) {
         item->loads = 2 * fabs((double)stride);
         return;
     }
@@ -196,6 +212,56 @@ static void find_shuffle(const model *m, const value *load, work *item) {
     }
 }
 
+/* A short loop that some load does not vary with, as over the halves of a byte, is unrolled. */
+static void unroll_around(model *m, loop_set loops) {
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        if (has_loop(m->reduction_loops & ~loops, i) && loop_at(m, (int)i)->extent == 2 &&
+            (int)i != m->trial.vector_loop &&
+            loop_at(m, (int)i)->is_in_subtotal == LAST(m->k->loops).is_in_subtotal)
+            m->trial.tiles[i] = 2;
+}
+
+static void count_load(model *m, value_id id, work *item) {
+    const value *v = kernel_value(m->k, id);
+    const buffer **free_place = m->trial.packed;
+    while (free_place < m->trial.packed + MOST_PACKED && *free_place)
+        free_place++;
+    if (item->is_inner && m->k->is_contraction && kt_dtype_size(v->dtype) == 1)
+        unroll_around(m, item->loops);
+    if (v->operands[LOAD_GUARD]) item->ops = m->cpu->costs->scalar;
+
+    item->loads = 1;
+    if (reads_panels(m, v)) {
+        if (!is_contiguous(m, v->index, NO_VALUE)) m->width_quantum = KT_RT_PANEL;
+    } else if (free_place < m->trial.packed + MOST_PACKED && should_pack(m, id)) {
+        *free_place = v->buffer;
+        if (is_free_to_pack(m, id)) return;
+        m->trial.packs_each_time = true;
+        m->packing += kernel_points_of(m->k, item->loops) / m->trial.lanes /
+                      lane_terms(m, v->index) *
+                      (access_cost(m, v->index, NO_VALUE) / 2 + m->cpu->costs->store);
+    } else {
+        item->loads = access_cost(m, v->index, v->operands[LOAD_SHIFT]);
+        find_slide(m, v, item);
+        find_shuffle(m, v, item);
+    }
+}
+
+/* Beside the one for the mul. */
+static int instructions_to_add(const model *m, const value *sum) {
+    if (kernel_lane_terms(m->k) == 1 || sum->operands[0] != kernel_product(m->k))
+        return is_product(m->k, sum) && m->cpu->has_fma ? 0 : 1;
+    return m->bytes == BYTES_IN_PAIRS ? 2 : 3;
+}
+
+static double op_count(const model *m, const value *v, loop_set loops) {
+    if (v->dtype == KT_BOOL && m->trial.lanes > 1 && !has_loop(loops, m->trial.vector_loop))
+        return m->cpu->costs->scalar;
+    if (v->op == OP_cast && kernel_lane_terms(m->k) > 1 && has_loop(loops, m->k->loops.count - 1))
+        return m->bytes == BYTES_WIDENED ? 2 : 0;
+    return v->kind == VALUE_OP ? op_cost(m->cpu, v->op) : 1;
+}
+
 /* Lists the work for the trial's vector loop. */
 static void list_work(model *m) {
     const kernel *k = m->k;
@@ -206,31 +272,17 @@ static void list_work(model *m) {
     for (value_id id = 1; id < (value_id)k->values.count; id++) {
         const value *v = kernel_value(k, id);
         work item = {m->loops_of[id], .is_inner = m->is_inner[id]};
-        if (reads_panels(m, v)) {
-            item.loads = 1;
-            if (!is_contiguous(m, v->index, NO_VALUE)) m->width_quantum = KT_RT_PANEL;
-        } else if (v->kind == VALUE_LOAD) {
-            item.loads = access_cost(m, v->index, v->operands[LOAD_SHIFT]);
-            if (!m->trial.packed && should_pack(m, id)) {
-                m->trial.packed = v->buffer;
-                m->trial.packs_once = is_free_to_pack(m, id);
-                if (!m->trial.packs_once)
-                    m->packing = kernel_points_of(m->k, item.loops) / m->trial.lanes *
-                                 (item.loads / 2 + m->cpu->costs->store);
-                item.loads = 1;
-            } else {
-                find_slide(m, v, &item);
-                find_shuffle(m, v, &item);
-            }
-            if (v->operands[LOAD_GUARD]) item.ops = m->cpu->costs->scalar;
-        } else if (v->kind == VALUE_REDUCE) {
-            item.loops = ALL_LOOPS;
-            item.ops = is_product(k, v) && m->cpu->has_fma ? 0 : 1;
+        if (v->kind == VALUE_LOAD) {
+            count_load(m, id, &item);
+        } else if (v->kind >= VALUE_SUBTOTAL) {
+            item.loops = v->kind == VALUE_REDUCE ? ~m->subtotal_loops : ALL_LOOPS;
+            item.ops = instructions_to_add(m, v);
         } else if (v->kind != VALUE_CONSTANT) {
-            item.ops = v->kind == VALUE_OP ? op_cost(m->cpu, v->op) : 1;
-            if (v->dtype == KT_BOOL && m->trial.lanes > 1 &&
-                !has_loop(item.loops, m->trial.vector_loop))
-                item.ops = m->cpu->costs->scalar;
+            item.ops = op_count(m, v, item.loops);
+        }
+        if (item.is_inner && m->subtotal_loops && !(item.loops & m->subtotal_loops)) {
+            double steps = kernel_points_of(k, m->subtotal_loops) / kernel_lane_terms(k);
+            item = (work){item.loops, (item.ops + item.loads) / steps, .is_inner = true};
         }
         add_work(m, item);
     }
@@ -334,7 +386,10 @@ static double spare_registers(const model *m) {
         if (item->is_inner && item->loads > 0) operands += held_copies(m, item, counts) - 1;
     FOR_EACH (item, m->works)
         if (item->slide) operands = copies_of(m, item, counts, ALL_LOOPS) + vectors;
-    return registers - (elements + operands + 2 - m->cpu->has_fma);
+    if (kernel_lane_terms(m->k) == 1)
+        return registers - (elements + operands + 2 - m->cpu->has_fma);
+    /* Pairs need a vector of ones, and widened bytes take two registers each. */
+    return registers - (elements + (m->bytes == BYTES_IN_PAIRS ? operands + 3 : 2 * operands + 3));
 }
 
 static bool consider(model *m) {
@@ -371,10 +426,13 @@ static void try_rows(model *m, int end, int budget) {
 }
 
 static int natural_lanes(const model *m) {
-    size_t widest = 4;
-    FOR_EACH (v, m->k->values)
-        if (v->dtype == KT_F64) widest = 8;
-    return m->cpu->vector_bytes / (int)widest;
+    size_t widest = 1;
+    FOR_EACH (v, m->k->values) {
+        bool is_byte = v->dtype == KT_I8 || v->dtype == KT_U8 || v->kind == VALUE_IN_RANGE ||
+                       (v->kind == VALUE_OP && v->op == OP_bit_and);
+        widest = MAX(widest, v->dtype == KT_F64 ? 8 : is_byte ? 1 : 4);
+    }
+    return MIN(m->cpu->vector_bytes / (int)widest, KT_RT_PANEL);
 }
 
 static void try_vector_loop(model *m, int number) {
@@ -410,13 +468,19 @@ tiling choose_tiling(const program *p, const kernel *k, const invariance *outsid
             m.stall += m.cpu->costs->transcendental / 2.0;
     for (size_t i = 0; i < k->loops.count; i++) {
         m.extents[i] = (double)MAX(dim_highest(k->dims, k->loops.items[i].extent), 1);
+        if (k->loops.items[i].is_in_lane) m.extents[i] = 1;
+        m.subtotal_loops |= k->loops.items[i].is_in_subtotal ? only_loop(i) : 0;
         m.reduction_loops |= k->loops.items[i].reduces ? only_loop(i) : 0;
         FOR_EACH (other, k->loops)
             if (dim_mentions(k->dims, other->extent, k->loops.items[i].symbol))
                 m.bounding_loops |= only_loop(i);
     }
-    loop_set excluded = m.bounding_loops | (k->is_serial ? m.reduction_loops : 0);
+    bool has_terms = kernel_lane_terms(k) > 1;
+    if (has_terms) m.bytes = byte_method(m.cpu, kernel_value(k, kernel_product(k))->constant.i);
+    bool keeps_sums_whole = k->is_serial || has_terms || m.subtotal_loops;
+    loop_set excluded = m.bounding_loops | (keeps_sums_whole ? m.reduction_loops : 0);
     for (int i = (int)k->loops.count - 1; i >= -1; i--)
         if (i < 0 || !has_loop(excluded, i)) try_vector_loop(&m, i);
+    if (has_terms) m.best.tiles[k->loops.count - 1] = BYTES_IN_A_LANE;
     return m.best;
 }

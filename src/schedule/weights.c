@@ -51,8 +51,8 @@ static void hear_product(weight *w, const kernel *k, const value *load) {
         w->stays_plain |= !layout_for(k, load, &w->layout);
     }
     if (!w->stays_plain && stride == w->column_stride)
-        w->stays_plain = !is_contiguous_in_panels(
-            k->dims, packed_index(k->dims, &w->layout, load->index), columns->symbol);
+        w->stays_plain = stride_in_panels(k->dims, packed_index(k->dims, &w->layout, load->index),
+                                          columns->symbol) < column_step(k, load);
 }
 
 static void hear_block(module_weights *all, const block *steps, bool is_called) {
@@ -85,7 +85,7 @@ static bool read_through_layout(kernel *k, size_t id, kernel *into, value_id *co
         load.index = packed_index(k->dims, layout, load.index);
     }
     copies[id] = kernel_add(into, load);
-    return columns && is_contiguous_in_panels(k->dims, load.index, columns->symbol);
+    return columns && stride_in_panels(k->dims, load.index, columns->symbol) > 0;
 }
 
 static void rewrite_loads(kernel *k) {
@@ -103,11 +103,10 @@ static void rewrite_loads(kernel *k) {
         copies[id] = kernel_add(body, v);
     }
     kernel_copy_body(body, k, NULL, copies);
-    k->values = body->values;
-    k->stores = body->stores;
+    kernel_take_body(k, body);
     kernel_rewrite(k, NULL);
     /* Any other kernel reads best with a loop over the panels and one within them. */
-    if (!is_along_panels) normalize_kernel(k);
+    (is_along_panels ? merge_loops : normalize_kernel)(k);
 }
 
 static void rewrite_block(program *p, block *steps, step *owner) {

@@ -28,7 +28,8 @@ static const instruction_costs out_of_order_costs = {
 
 #define AVX512_REGISTERS                                                                   \
     .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_masked_loads = true, \
-    .has_masked_stores = true
+    .has_masked_stores = true, .converts_f16 = true, .bytes = BYTES_IN_PAIRS,              \
+    .mixes_byte_signs = true
 
 /* Levels, not single CPUs, so that results do not depend on the machine that compiled them. */
 static const target targets[TARGET_COUNT] = {
@@ -41,6 +42,7 @@ static const target targets[TARGET_COUNT] = {
             .isa = KT_RT_ISA_BASELINE,
             .vector_bytes = 16,
             .vector_registers = 16,
+            .mixes_byte_signs = true,
             APPLICATION_CORE(256),
         },
     [AVX2] =
@@ -54,6 +56,9 @@ static const target targets[TARGET_COUNT] = {
             .vector_registers = 16,
             .has_fma = true,
             .has_masked_loads = true,
+            .converts_f16 = true,
+            .bytes = BYTES_IN_PAIRS,
+            .mixes_byte_signs = true,
             APPLICATION_CORE(512),
         },
     [AVX512] =
@@ -89,6 +94,7 @@ static const target targets[TARGET_COUNT] = {
             .vector_bytes = 16,
             .vector_registers = 32,
             .has_fma = true,
+            .converts_f16 = true,
             APPLICATION_CORE(512),
         },
 };

@@ -24,6 +24,13 @@ typedef struct cache_sizes {
     int64_t aliasing_stride; /* rows this far apart fall into few of the first level's sets */
 } cache_sizes;
 
+/* Ways to add four products of bytes to each 32-bit lane, from the slowest on. */
+enum { BYTES_IN_A_LANE = 4 };
+typedef enum {
+    BYTES_WIDENED,  /* to 16 bits, the even ones and then the odd ones */
+    BYTES_IN_PAIRS, /* two products add up in 16 bits, where they may saturate: pmaddubsw */
+} byte_products;
+
 /* One level of an architecture's instruction set (ISA), with a typical CPU of that level. */
 typedef struct target {
     const char *name;
@@ -38,12 +45,20 @@ typedef struct target {
     bool has_fma;
     bool has_masked_loads;  /* as cheap as plain ones */
     bool has_masked_stores; /* likewise */
+    bool converts_f16;
+    byte_products bytes;
+    bool mixes_byte_signs; /* it multiplies an unsigned byte by a signed one, not two signed ones */
 
     int cores;      /* a chain has a part for each, if it has the work */
     int most_cores; /* a lone kernel has a task for each */
     cache_sizes cache;
     const instruction_costs *costs;
 } target;
+
+/* The target's fastest way that is exact for products of at most this magnitude. */
+static inline byte_products byte_method(const target *cpu, int64_t largest) {
+    return cpu->bytes == BYTES_IN_PAIRS && 2 * largest > INT16_MAX ? BYTES_WIDENED : cpu->bytes;
+}
 
 /* Consecutive levels, lowest first. */
 typedef struct target_range {

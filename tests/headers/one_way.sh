@@ -22,7 +22,7 @@ may_include src/support
 may_include src/ir support
 may_include src/frontend support ir
 may_include src/target support
-may_include src/rewrite support ir
+may_include src/rewrite support ir target
 may_include src/loop support ir target
 may_include src/lower support ir target loop
 may_include src/schedule support ir target loop

@@ -1,5 +1,6 @@
 test('passes', executable('test-passes',
   'test_attention.c',
+  'test_narrow.c',
   'test_schedules.c',
   'test_states.c',
   'test_winograd.c',
