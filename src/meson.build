@@ -21,7 +21,7 @@ llvm = declare_dependency(link_args: llvm_link_args,
 sources = []
 foreach folder : [
   'support', 'ir', 'frontend', 'target', 'rewrite', 'loop', 'lower', 'schedule', 'codegen', 'driver',
-  'ktg', 'io', 'onnx', 'fit',
+  'ktg', 'quantize', 'io', 'onnx', 'fit',
 ]
   subdir(folder)
 endforeach

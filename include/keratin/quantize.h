@@ -67,5 +67,52 @@ KT_API kt_tensor *kt_quantized_matmul(kt_tensor *x, kt_tensor *codes, kt_tensor 
                                       kt_tensor *zero_points,
                                       const kt_quantized_matmul_options *options);
 
+typedef enum kt_weights_format {
+    KT_WEIGHTS_DEFAULT, /* as they are, which is no format to quantize to */
+    KT_WEIGHTS_INT8,    /* with a scale for each output channel */
+    KT_WEIGHTS_INT4,    /* with a scale for each group along the sum */
+    KT_WEIGHTS_F16,
+    KT_WEIGHTS_BF16
+} kt_weights_format;
+
+/* Samples are a buffer for each input of `function`, or else of the first function that does not
+ * train. Any number of examples lie along their first axis. */
+typedef struct kt_quantize_graph_options {
+    size_t size;
+    const char *function; /* quantize this one alone; default: all */
+    kt_list keep;         /* variables to leave alone, such as those that are to be trained */
+    int64_t group_size;   /* of int4; default: 32 */
+    int64_t fast_math;    /* non-zero: products with int4 matrices round their inputs to i8 */
+    const kt_buffer *calibration; /* with int8: samples that give the ranges of u8 activations */
+    size_t calibration_count;
+    const kt_buffer *inputs; /* samples to measure each output's error on */
+    size_t input_count;
+    const kt_pin *pins; /* the named sizes that the samples do not give; see KT_PINS */
+    size_t pin_count;
+} kt_quantize_graph_options;
+#define KT_QUANTIZE_GRAPH(...) KT_OPTIONS(kt_quantize_graph_options, __VA_ARGS__)
+
+/* How far an output has moved. */
+typedef struct kt_output_error {
+    double largest;  /* of any element */
+    double relative; /* the norm of the difference over the norm of the output */
+} kt_output_error;
+
+/* It lives as long as the graph. */
+typedef struct kt_quantize_report {
+    size_t narrowed;                  /* how many weights */
+    size_t bytes_before, bytes_after; /* of the functions' variables and constants */
+    const kt_output_error *errors;    /* given `inputs`, one for each output that is no state */
+    size_t error_count;
+} kt_quantize_report;
+
+/* Replaces the graph's functions by ones that read narrow constants for the frozen weights of their
+ * products and gathers. A variable is frozen if no function writes it. The inputs stay the same
+ * tensors, and kt_graph_function gives the new outputs. A variable that no function reads any more
+ * leaves the graph's list, but stays in the store. Returns NULL, and changes nothing, on failure.
+ */
+KT_API const kt_quantize_report *kt_quantize_graph(kt_graph *graph, kt_weights_format format,
+                                                   const kt_quantize_graph_options *options);
+
 KT_END_DECLS
 #endif

@@ -199,6 +199,7 @@ from keratin._quantize import (
     fake_quantize as fake_quantize,
     pack_bits as pack_bits,
     quantize as quantize,
+    quantize_graph as quantize_graph,
     quantized_matmul as quantized_matmul,
     straight_through as straight_through,
     unpack_bits as unpack_bits,

@@ -1,8 +1,13 @@
 """Numbers that are kept as small integers: x = (q - zero_point) * scale."""
 
-from typing import Any
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from keratin._call import op
+from keratin import _arrays, _nest
+from keratin._call import call, from_c, op
+from keratin._files import _functions
+from keratin._function import Function, _values_for
+from keratin._library import ffi
 from keratin._tensor import Tensor, TensorLike
 
 
@@ -48,3 +53,76 @@ def quantized_matmul(
     zero_points: TensorLike | None = None,
     quantize_input: bool = False,
 ) -> Tensor: ...
+
+
+class Quantized(NamedTuple):
+    """A quantized function. Each error is that of the worst element, and the relative one."""
+
+    function: Function
+    bytes_before: int
+    bytes_after: int
+    errors: list[tuple[float, float]]
+
+
+def _buffers(function: Function, samples: Any) -> list[Any]:
+    if samples is None:
+        return []
+    pairs = zip(function._inputs, _values_for(function.inputs, samples), strict=True)
+    arrays = [(x, _arrays.dense(value, x.dtype)) for x, value in pairs]
+    return [
+        (x.dtype, array.ndim, array.shape, array)
+        for x, array in arrays
+        if x is not function.graph.phase_tensor
+    ]
+
+
+def quantize_graph(
+    function: Function,
+    format: str,
+    *,
+    calibration: Any = None,
+    inputs: Any = None,
+    keep: Sequence[Tensor] = (),
+    group_size: int | None = None,
+) -> Quantized:
+    """A copy of a function with its frozen weights as "int8", "int4", "f16" or "bf16".
+
+    A variable is frozen unless it is in `keep`, or a function of the session writes it. Samples are
+    given as the function's inputs are, with any number of examples. Those of `calibration` give
+    int8 activations their ranges, and those of `inputs` measure the errors. If the function has
+    `fast_math`, products with int4 matrices round their inputs to 8 bits.
+    """
+    graph = function.graph
+    calibration, inputs = _buffers(function, calibration), _buffers(function, inputs)
+    with graph.use():
+        name = function._declare(function.name, function.training)
+        report = call(
+            "quantize_graph",
+            format,
+            function=name,
+            keep=keep,
+            group_size=group_size,
+            fast_math=function.fast_math,
+            calibration=calibration,
+            calibration_count=len(calibration),
+            inputs=inputs,
+            input_count=len(inputs),
+            graph=graph,
+        )
+        *_, info = _functions(graph, 0)
+        _, _, flat, updates, training, states = from_c(graph, ffi.typeof(info), info)
+    outputs = _nest.pack(function.outputs, flat)
+    narrow = Function(
+        graph,
+        function.inputs,
+        outputs,
+        updates,
+        bool(training),
+        states,
+        fast_math=function.fast_math,
+    )
+    narrow.name = name
+    errors = [
+        (e.largest, e.relative) for e in (report.errors[i] for i in range(report.error_count))
+    ]
+    return Quantized(narrow, report.bytes_before, report.bytes_after, errors)

@@ -42,6 +42,8 @@ typedef struct request {
     pins pinned, maxima;
     const char *function, *weights, *save, *target, *cpu, *loss, *output_is, *optimizer;
     const char *block;
+    const char *quantize;
+    words calibration;
     kt_emit emit;
     int32_t threads;
     int64_t memory_budget;
@@ -150,6 +152,13 @@ bool is_onnx(const char *path);
 
 /* Declares `predict`, and `train` and `evaluate` if the request asks for them. */
 void import_onnx(request *r, kt_graph *g);
+
+/* quantize.c */
+
+kt_weights_format weight_format_named(const char *name);
+
+/* Narrows the weights that no function writes, and says what that did. */
+void quantize_model(const request *r, kt_graph *g);
 
 /* stream.c. Declares `stream`, and makes the request about it alone unless that is to train. */
 void declare_stream(request *r, kt_graph *g);

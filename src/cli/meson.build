@@ -1,6 +1,6 @@
 keratin_command = executable('keratin',
   'bench.c', 'call.c', 'common.c', 'compile.c', 'inputs.c', 'inspect.c', 'main.c', 'model.c',
-  'onnx.c', 'options.c', 'run.c', 'sources.c', 'stream.c',
+  'onnx.c', 'options.c', 'quantize.c', 'run.c', 'sources.c', 'stream.c',
   'monitor.c', 'train.c',
   c_args: '-DKERATIN_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [keratin_dep, keratin_summary_dep],

@@ -82,6 +82,7 @@ kt_graph *load_model(request *r) {
     check_graph(g);
 
     if (r->weights) load_weights(r, g);
+    if (r->quantize) quantize_model(r, g);
     if (r->streamed.count && !is_onnx(r->model)) check_function(r, g);
     if (r->streamed.count) declare_stream(r, g);
     check_function(r, g);

@@ -56,6 +56,10 @@ static const option options[] = {
      "put the variables in NAME.safetensors"},
     {"freeze", 0, NULL, ALL, FLAG, FIELD(freeze),
      "make constants of the variables that stay as is"},
+    {"quantize", 0, "FORMAT", ALL, TEXT, FIELD(quantize),
+     "narrow frozen weights to int8, int4, f16 or bf16"},
+    {"calibrate", 0, "FILE", ALL, LIST, FIELD(calibration),
+     "sample inputs, for int8 activations too"},
     {"fast-math", 0, NULL, ALL, FLAG, FIELD(fast_math),
      "allow faster algorithms that are less exact"},
     {"check-finite", 0, NULL, ALL, FLAG, FIELD(check_finite),
@@ -296,12 +300,16 @@ static void complete_training(request *r) {
 
 static void check_request(const request *r, const command *c) {
     if (!r->model) fail_usage("%s needs a model, NAME.ktg or NAME.onnx", c->name);
-    if (r->inputs.count && !(c->bit & (RUN | TRAIN | BENCH)))
+    if (r->inputs.count && !r->quantize && !(c->bit & (RUN | TRAIN | BENCH)))
         fail_usage("%s takes one model, but '%s' follows it", c->name, r->inputs.items[0]);
     if (c->bit == COMPILE && r->outputs.count != 1) fail_usage("compile needs one -o FOLDER/NAME");
     if ((r->ignore_extra || r->allow_missing) && !r->weights)
         fail_usage("--ignore-extra and --allow-missing go with --weights");
     check_training(r, c);
+    if (r->calibration.count &&
+        (!r->quantize || weight_format_named(r->quantize) != KT_WEIGHTS_INT8))
+        fail_usage("--calibrate goes with --quantize int8");
+    if (r->quantize) weight_format_named(r->quantize);
     if (r->block && !r->streamed.count) fail_usage("--block goes with --stream");
     if (r->states.count && (r->train || !is_onnx(r->model)))
         fail_usage("--state goes with a model NAME.onnx, and without --train");
@@ -323,6 +331,7 @@ request request_parse(const command *c, char **arguments) {
         .validation.items = allocate(count, sizeof(char *)),
         .states.items = allocate(count, sizeof(char *)),
         .streamed.items = allocate(count, sizeof(char *)),
+        .calibration.items = allocate(count, sizeof(char *)),
         .pinned.items = allocate(count, sizeof(kt_pin)),
         .maxima.items = allocate(count, sizeof(kt_pin)),
         .seconds = 1,
@@ -368,6 +377,7 @@ void request_free(request *r) {
     free(r->validation.items);
     free(r->states.items);
     free(r->streamed.items);
+    free(r->calibration.items);
     free(r->inputs.items);
     free(r->outputs.items);
     free(r->op_libraries.items);

@@ -94,6 +94,19 @@ void variable_adopt(kt_tensor *x, kt_variable_options options) {
         map_put(&g->memory, &all->by_name, x->text, strlen(x->text), x);
 }
 
+void variables_retire(kt_graph *g, const map *retired) {
+    variables *all = g->frontend ? g->frontend->variables : NULL;
+    if (!all) return;
+
+    /* A list that kt_variables gave out stays as it was. */
+    kt_list old = {all->in_order.count, all->in_order.items};
+    kt_tensor **kept = NEW_ARRAY(&g->memory, kt_tensor *, old.count);
+    if (!kept) return;
+    all->in_order = (__typeof__(all->in_order)){kept, 0, old.count};
+    FOR_EACH (x, old)
+        if (!map_get_at(retired, *x)) kept[all->in_order.count++] = *x;
+}
+
 /* `name` is final, and no other variable of the graph has it. */
 static kt_tensor *declare(kt_graph *g, const char *name, ir_type type, initializer initial,
                           kt_variable_options options) {

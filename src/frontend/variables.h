@@ -13,6 +13,10 @@ kt_tensor *variable_named(kt_graph *g, const char *name, ir_type type, double in
 /* Makes `x`, a variable node whose value the store has, one of its graph's variables. */
 void variable_adopt(kt_tensor *x, kt_variable_options options);
 
+/* Takes the variables that `retired` has, by their addresses, off the graph's list. They and their
+ * values stay valid. */
+void variables_retire(kt_graph *g, const map *retired);
+
 /* The variable in its own dtype, or what a stateless scope has in its place. Compute an update from
  * this, and make it with kt_update, so that both kinds of scope are obeyed. */
 kt_tensor *variable_value(kt_tensor *variable);

@@ -29,6 +29,7 @@ may_include src/schedule support ir target loop
 may_include src/codegen support ir target loop
 may_include src/driver support ir frontend target rewrite loop lower schedule codegen
 may_include src/ktg support ir frontend
+may_include src/quantize support ir frontend
 may_include src/io support ir
 may_include src/onnx support src/onnx # its generated header goes by the full path
 may_include src/fit support ir
