@@ -20,7 +20,7 @@ struct trial {
     kt_graph *graph;
     array_list inputs, outputs;
     int64_t sizes[MOST_SIZES];
-    const char *cpu;
+    char cpu[32];
     bool fast_math;
 };
 
@@ -156,7 +156,7 @@ const kt_array *trial_output(const trial *t) {
 }
 
 void trial_choose_code(trial *t, const char *cpu, bool fast_math) {
-    t->cpu = cpu;
+    snprintf(t->cpu, sizeof t->cpu, "%s", cpu ? cpu : "");
     t->fast_math = fast_math;
 }
 
@@ -179,7 +179,7 @@ static kt_module *compile(const trial *t, kt_open_options open, kt_compile_optio
     /* Once a model knows its one batch by heart, its squared gradients turn denormal. */
     open.flush_denormals = true;
     options.open = &open;
-    options.cpu = t->cpu;
+    options.cpu = t->cpu[0] ? t->cpu : NULL;
     options.fast_math = t->fast_math;
     double start = seconds_now();
     kt_module *module = kt_jit(t->graph, &options);

@@ -31,7 +31,7 @@ KT_API const kt_array *trial_input(const trial *t, size_t index);
 /* The first output of the last step. */
 KT_API const kt_array *trial_output(const trial *t);
 
-/* Sets those two compile options for later modules. `cpu` is borrowed, and may be NULL. */
+/* Sets those two compile options for later modules. `cpu` may be NULL. */
 KT_API void trial_choose_code(trial *t, const char *cpu, bool fast_math);
 
 /* Each module starts from the graph's initial values, in variables of its own. */

@@ -1,1 +1,1 @@
-"""Runs the workloads in Keratin, JAX, PyTorch and ONNX Runtime in turn. See scripts/bench."""
+"""Runs the workloads in Keratin and its peers in turn. See scripts/bench."""

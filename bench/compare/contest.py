@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -22,18 +22,26 @@ class OnnxFile:
     path: Path
     inputs: dict[str, Array]  # in the model's order
     sizes: dict[str, int]  # of its named dimensions
+    maxima: dict[str, int] = field(default_factory=dict)  # of those that stay open
+
+
+def is_cache(input_name: str) -> bool:
+    return input_name.startswith("past_key_values.")
 
 
 @dataclass(frozen=True)
 class Problem:
     workload: str
     library: Path  # libkeratin-workloads
-    threads: int
+    threads: int  # for Keratin, 0 is its default
     megaflops: float
     layers: list[Layer]
     weights: dict[Weight, Array]
     inputs: list[Array]  # x with its channels last, and in training the labels
     onnx: OnnxFile | None = None
+    cpu: str | None = None  # the highest instruction set that a contestant may use
+    fast_math: bool = False  # for Keratin
+    checked_steps: int = 5  # of training
 
     @property
     def training(self) -> bool:

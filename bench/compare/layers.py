@@ -102,6 +102,13 @@ class Residual:
     shortcut: "list[Layer]"
 
 
+@dataclass(frozen=True)
+class Frozen:
+    """Layers that run as in inference, and are not trained."""
+
+    layers: "list[Layer]"
+
+
 Layer: TypeAlias = (
     Dense
     | Conv
@@ -114,4 +121,5 @@ Layer: TypeAlias = (
     | Lstm
     | TransformerBlock
     | Residual
+    | Frozen
 )

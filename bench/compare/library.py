@@ -1,6 +1,7 @@
-"""libkeratin-workloads, through ctypes: trial.h, peak.h and a little of the runtime."""
+"""libkeratin-workloads, through ctypes: its headers and a little of the runtime."""
 
 import ctypes
+import math
 from ctypes import POINTER, c_bool, c_char_p, c_double, c_int, c_int32, c_int64, c_size_t, c_void_p
 from functools import cache
 from pathlib import Path
@@ -9,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from compare.contest import Array, Problem
-from compare.models import MODELS, Builder
+from compare.models import ALL_MODELS, Builder
 
-KT_F32 = 12
+KT_I32, KT_I64, KT_F32 = 4, 5, 12
+ELEMENTS = {KT_I32: c_int32, KT_I64: c_int64, KT_F32: ctypes.c_float}
 
 
 class Buffer(ctypes.Structure):
@@ -43,8 +45,13 @@ SIGNATURES: dict[str, list[Any]] = {
     "kt_store_name": [c_char_p, c_void_p, c_size_t],
     "kt_store_new": [c_void_p],
     "kt_store_release": [None, c_void_p],
+    "measure_bandwidth": [c_double, c_int32],
     "measure_peak": [c_double],
     "peak_instruction_set": [c_char_p],
+    "simulation_new": [c_void_p, c_void_p, c_int32],
+    "simulation_seconds": [c_double, c_void_p, c_int32],
+    "simulation_serial_share": [c_double, c_void_p],
+    "trial_choose_code": [None, c_void_p, c_char_p, c_bool],
     "trial_compile": [c_void_p, c_void_p, c_int32, c_bool, c_void_p],
     "trial_free": [None, c_void_p],
     "trial_import": [c_void_p, c_char_p, POINTER(Size), c_size_t, c_bool],
@@ -62,17 +69,21 @@ SIGNATURES: dict[str, list[Any]] = {
 def load(path: Path) -> ctypes.CDLL:
     library = ctypes.CDLL(str(path))
     for name, (result, *arguments) in SIGNATURES.items():
-        function = getattr(library, name)
-        function.restype, function.argtypes = result, arguments
+        if function := getattr(library, name, None):  # an older build lacks some
+            function.restype, function.argtypes = result, arguments
     return library
 
 
-def read_array(library: ctypes.CDLL, array: int) -> Array:
-    """Copies a kt_array of float32 or int32."""
+def view_array(library: ctypes.CDLL, array: int) -> Array:
+    """The memory of a kt_array."""
     buffer = library.kt_array_buffer(array).contents
-    copy = np.empty(buffer.shape[: buffer.rank], "f4" if buffer.dtype == KT_F32 else "i4")
-    ctypes.memmove(copy.ctypes.data, buffer.data, copy.nbytes)
-    return copy
+    shape = buffer.shape[: buffer.rank]
+    elements = (ELEMENTS[buffer.dtype] * math.prod(shape)).from_address(buffer.data)
+    return np.ctypeslib.as_array(elements).reshape(shape)
+
+
+def read_array(library: ctypes.CDLL, array: int) -> Array:
+    return view_array(library, array).copy()
 
 
 def new_store(library: ctypes.CDLL, weights: dict[str, Array]) -> int:
@@ -95,7 +106,7 @@ def roughen(weights: dict[str, Array]) -> None:
             value += generator.uniform(low, high, value.shape).astype(value.dtype)
 
 
-def pose_problem(path: Path, workload: str, threads: int) -> Problem:
+def read_workload(path: Path, workload: str) -> tuple[dict[str, Array], list[Array]]:
     """Builds the C model, for its weights and its inputs."""
     library = load(path)
     handle, store = library.workload_named(workload.encode()), library.kt_store_new()
@@ -109,8 +120,12 @@ def pose_problem(path: Path, workload: str, threads: int) -> Problem:
     inputs = [read_array(library, it) for i in range(2) if (it := library.trial_input(trial, i))]
     library.trial_free(trial)
     library.kt_store_release(store)
+    return weights, inputs
 
+
+def pose_problem(path: Path, workload: str, threads: int) -> Problem:
+    weights, inputs = read_workload(path, workload)
     roughen(weights)
-    layers = MODELS[workload](Builder({name: value.shape for name, value in weights.items()}))
-    megaflops = library.workload_megaflops(handle)
+    layers = ALL_MODELS[workload](Builder({name: value.shape for name, value in weights.items()}))
+    megaflops = load(path).workload_megaflops(load(path).workload_named(workload.encode()))
     return Problem(workload, path, threads, megaflops, layers, weights, inputs)

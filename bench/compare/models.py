@@ -9,6 +9,7 @@ from compare.layers import (
     Dense,
     Dropout,
     Flatten,
+    Frozen,
     GlobalAverage,
     Layer,
     LayerNorm,
@@ -143,6 +144,11 @@ def resnet50(b: Builder) -> list[Layer]:
     return [*layers, GlobalAverage(), b.dense()]
 
 
+def frozen_resnet50(b: Builder) -> list[Layer]:
+    *features, head = resnet50(b)
+    return [Frozen(features), head]
+
+
 MODELS: dict[str, Callable[[Builder], list[Layer]]] = {
     "train-tiny": tiny,
     "train-mlp": mlp,
@@ -156,6 +162,14 @@ MODELS: dict[str, Callable[[Builder], list[Layer]]] = {
     "infer-mobilenetv2": mobilenet_v2,
     "infer-resnet50": resnet50,
 }
+
+FULL_SIZE_MODELS: dict[str, Callable[[Builder], list[Layer]]] = {
+    "train-mobilenetv2": mobilenet_v2,
+    "train-resnet50": resnet50,
+    "train-frozen": frozen_resnet50,
+    "train-long": transformer,
+}
+ALL_MODELS = MODELS | FULL_SIZE_MODELS
 
 ON_ONE_THREAD = ("infer-tiny", "infer-audio-lstm")
 

@@ -65,11 +65,11 @@ def check_agreement(problem: Problem, debuts: dict[str, Debut], first: str) -> f
     raise Disagreement("\n".join([f"the results differ by more than {tolerance:g}", *lines]))
 
 
-def steps_per_turn(worker: Worker) -> int:
+def steps_per_turn(worker: Worker, turn_seconds: float = TURN_SECONDS) -> int:
     steps = 1
-    while (seconds := worker.seconds_per_step(steps)) * steps < TURN_SECONDS / 4:
+    while (seconds := worker.seconds_per_step(steps)) * steps < turn_seconds / 4:
         steps *= 4
-    return math.ceil(TURN_SECONDS / seconds)
+    return math.ceil(turn_seconds / seconds)
 
 
 def best_first_steps(problem: Problem, debuts: dict[str, Debut]) -> dict[str, Debut]:

@@ -50,6 +50,12 @@ def each_and_mean(
     yield Target("Their geometric mean", means, 1, mean)
 
 
+def second_process_target(resnet50: CompileSeconds | None) -> Target:
+    shares = {"train-resnet50": resnet50.second / resnet50.first} if resnet50 else {}
+    title = "ResNet-50's training step in a second process"
+    return Target(title, shares, 1, 1 / 3, "{:.0%} of the first", is_ceiling=True)
+
+
 def judge(outcomes: list[Outcome], resnet50: CompileSeconds | None) -> Iterator[Target]:
     def among(workloads: list[str], peer: str = KERATIN) -> list[Outcome]:
         return [it for it in outcomes if it.workload in workloads and peer in it.seconds]
@@ -75,9 +81,7 @@ def judge(outcomes: list[Outcome], resnet50: CompileSeconds | None) -> Iterator[
     seconds = {"train-resnet50": resnet50.first} if resnet50 else {}
     yield Target("Compiling ResNet-50's training step", seconds, 1, 10, "{:.1f} s", is_ceiling=True)
 
-    shares = {"train-resnet50": resnet50.second / resnet50.first} if resnet50 else {}
-    title = "ResNet-50's training step in a second process"
-    yield Target(title, shares, 1, 1 / 3, "{:.0%} of the first", is_ceiling=True)
+    yield second_process_target(resnet50)
 
     # In inference Keratin's figure is mostly packed weights, which XLA's leaves out.
     sizes = {

@@ -1,20 +1,20 @@
 """Keratin on an ONNX file."""
 
-import ctypes
-
-from compare.contest import Problem
-from compare.library import Size, load
+from compare.contest import Problem, is_cache
+from compare.library import Size, load, view_array
 from compare.with_keratin import Keratin
 
 
 class Imported(Keratin):
-    def __init__(self, problem: Problem) -> None:
+    @classmethod
+    def new_trial(cls, problem: Problem) -> int:
         assert problem.onnx
-        self.library = library = load(problem.library)
-        sizes = problem.onnx.sizes
-        pins = (Size * len(sizes))(*(Size(name.encode(), size) for name, size in sizes.items()))
-        self.trial = library.trial_import(bytes(problem.onnx.path), pins, len(pins), False)
-        for index, x in enumerate(problem.onnx.inputs.values()):
-            buffer = library.kt_array_buffer(library.trial_input(self.trial, index))
-            ctypes.memmove(buffer.contents.data, x.tobytes(), x.nbytes)
-        self.module = library.trial_compile(self.trial, problem.threads, False, None)
+        library, file = load(problem.library), problem.onnx
+        sizes = [Size(name.encode(), n, file.maxima.get(name, 0)) for name, n in file.sizes.items()]
+        listed, is_decoder = (Size * len(sizes))(*sizes), any(map(is_cache, file.inputs))
+        trial: int = library.trial_import(bytes(file.path), listed, len(sizes), is_decoder)
+        for index, name in enumerate(sorted(file.inputs, key=is_cache)):
+            x = file.inputs[name]
+            # A cache has room for more rows than are filled.
+            view_array(library, library.trial_input(trial, index))[tuple(map(slice, x.shape))] = x
+        return trial

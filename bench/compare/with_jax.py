@@ -70,6 +70,8 @@ class Forward:
                 return self.transformer_block(layer, x)
             case L.Residual(main, shortcut):
                 return self.chain(main, x) + self.chain(shortcut, x)
+            case L.Frozen():
+                raise ValueError("only PyTorch runs the workload with frozen layers")
         assert_never(layer)
 
     def conv(self, layer: L.Conv, x: Tensor) -> Tensor:

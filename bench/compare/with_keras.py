@@ -66,6 +66,8 @@ class Builder:
                 return self.transformer_block(layer, x)
             case L.Residual(main, shortcut):
                 return layers.add([self.chain(main, x), self.chain(shortcut, x)])
+            case L.Frozen():
+                raise ValueError("only PyTorch runs the workload with frozen layers")
         assert_never(layer)
 
     def conv(self, conv: L.Conv, x: Any) -> Any:

@@ -9,12 +9,26 @@ class Keratin(Contestant):
     def load(cls, problem: Problem) -> None:
         load(problem.library)
 
-    def __init__(self, problem: Problem) -> None:
-        self.library = library = load(problem.library)
+    @classmethod
+    def new_trial(cls, problem: Problem) -> int:
+        library = load(problem.library)
         workload = library.workload_named(problem.workload.encode())
         store = new_store(library, problem.weights)
-        self.trial = library.trial_new(workload, store, problem.has_dropout)
+        trial: int = library.trial_new(workload, store, problem.has_dropout)
         library.kt_store_release(store)
+        return trial
+
+    @classmethod
+    def ready_trial(cls, problem: Problem) -> int:
+        trial = cls.new_trial(problem)
+        if problem.cpu or problem.fast_math:  # an older build has no such choice
+            cpu = problem.cpu and problem.cpu.encode()
+            load(problem.library).trial_choose_code(trial, cpu, problem.fast_math)
+        return trial
+
+    def __init__(self, problem: Problem) -> None:
+        self.library = library = load(problem.library)
+        self.trial = self.ready_trial(problem)
         self.module = library.trial_compile(self.trial, problem.threads, False, None)
         self.memory_bytes = library.kt_module_memory(self.module)
 

@@ -1,5 +1,6 @@
 """ONNX Runtime, for inference: channels first, every optimisation on, and bound buffers."""
 
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -107,10 +108,11 @@ class OnnxRuntime(Contestant):
         options.intra_op_num_threads = problem.threads
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.add_session_config_entry("session.set_denormal_as_zero", "1")
+        model: Path | bytes
         if problem.onnx:
-            self.inputs, model = problem.onnx.inputs, problem.onnx.path.read_bytes()
-            for name, size in problem.onnx.sizes.items():
-                options.add_free_dimension_override_by_name(name, size)
+            self.inputs, model = problem.onnx.inputs, problem.onnx.path
+            for name in problem.onnx.sizes.keys() - problem.onnx.maxima.keys():
+                options.add_free_dimension_override_by_name(name, problem.onnx.sizes[name])
         else:
             x = problem.channels_first_input()
             self.inputs, model = {"x": x}, Translator(problem).model(x.shape)
@@ -118,7 +120,8 @@ class OnnxRuntime(Contestant):
         self.binding = self.session.io_binding()
         for name, x in self.inputs.items():
             self.binding.bind_cpu_input(name, x)
-        self.binding.bind_output(self.session.get_outputs()[0].name)
+        for y in self.session.get_outputs():
+            self.binding.bind_output(y.name)
 
     def result(self) -> Array:
         self.run(1)

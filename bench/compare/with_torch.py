@@ -47,15 +47,16 @@ def assign(module: nn.Module, **values: Array) -> Any:
 
 
 class Translator:
-    def __init__(self, problem: Problem) -> None:
+    def __init__(self, problem: Problem, *, is_frozen: bool = False) -> None:
         self.problem = problem
+        self.folds_norms = is_frozen or not problem.training
         self.weights = problem.weights
 
     def chain(self, layers: list[L.Layer]) -> nn.Module:
         modules: list[Any] = []
         for layer in layers:
             modules += self.translate(layer)
-            if isinstance(layer, L.BatchNorm) and not self.problem.training:
+            if isinstance(layer, L.BatchNorm) and self.folds_norms:
                 conv, norm = modules[-2:]
                 modules[-2:] = [fuse_conv_bn_eval(conv.eval(), norm.eval())]
         return nn.Sequential(*modules)
@@ -87,6 +88,10 @@ class Translator:
                 return [self.transformer_block(layer)]
             case L.Residual(main, shortcut):
                 return [Function(lambda y, x: y.add_(x), self.chain(main), self.chain(shortcut))]
+            case L.Frozen(layers):
+                return [
+                    Translator(self.problem, is_frozen=True).chain(layers).requires_grad_(False)
+                ]
         assert_never(layer)
 
     def fill_dense(self, module: nn.Module, layer: L.Dense) -> nn.Module:

@@ -4,16 +4,21 @@ import importlib
 import multiprocessing
 import os
 import signal
+import sys
 import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from compare.contest import Array, Contestant, Problem
 
-CHECKED_STEPS = 5
+TRIAL_REFUSED = 3  # of trial.h
+
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -35,7 +40,9 @@ ENTRIES = {
     ONNX_RUNTIME: Entry("ONNX Runtime", "with_onnxruntime", "OnnxRuntime", trains=False),
 }
 
-IMPORTED = "imported"
+# These two run only ONNX files.
+IMPORTED, OPENVINO = "imported", "openvino"
+ENTRIES[OPENVINO] = Entry("OpenVINO", "with_openvino", "OpenVino", trains=False)
 ENTRIES[IMPORTED] = Entry("Imported", "with_imported", "Imported", trains=False)
 
 KERAS_WAYS, EXPORTED = {"fit": "Fit", "train_on_batch": "TrainOnBatch"}, "exported"
@@ -63,9 +70,32 @@ ENVIRONMENT = {
     "TORCHINDUCTOR_COMPILE_THREADS": "1",  # a pool of compilers would outlive its worker
 }
 
+# What holds the peers to an instruction set. ONNX Runtime has no such setting.
+CPU_LIMITS = {
+    "avx2": {
+        "ATEN_CPU_CAPABILITY": "avx2",
+        "MKL_ENABLE_INSTRUCTIONS": "AVX2",
+        "ONEDNN_MAX_CPU_ISA": "AVX2",  # in PyTorch and in OpenVINO
+        "XLA_FLAGS": "--xla_cpu_max_isa=AVX2",
+    }
+}
+
 
 class WorkerError(Exception):
     pass
+
+
+class Refusal(WorkerError):
+    pass
+
+
+def note(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
 
 
 @dataclass(frozen=True)
@@ -81,9 +111,13 @@ def serve(connection: Connection, entry: Entry) -> None:
     """Answers a problem with a debut, and then each number of steps with the time of one."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     problem: Problem = connection.recv()
-    # XLA has no other control of its pool, and this gives every contestant the same cores.
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: problem.threads])
-    os.environ["OMP_NUM_THREADS"] = str(problem.threads)
+    os.environ.pop("OMP_NUM_THREADS", None)
+    if problem.threads:
+        # XLA has no other control of its pool, and this gives every contestant the same cores.
+        os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: problem.threads])
+        os.environ["OMP_NUM_THREADS"] = str(problem.threads)
+    if problem.cpu:
+        os.environ.update(CPU_LIMITS[problem.cpu])
     if entry.keras_backend:
         os.environ["KERAS_BACKEND"] = entry.keras_backend
     make = getattr(importlib.import_module(f"compare.{entry.module}"), entry.class_name)
@@ -97,7 +131,7 @@ def serve(connection: Connection, entry: Entry) -> None:
     checked = contestant
     if problem.has_dropout:  # no two frameworks draw the same masks
         checked, results = make(problem.without_dropout()), []
-    while problem.training and len(results) < CHECKED_STEPS:
+    while problem.training and len(results) < problem.checked_steps:
         results.append(checked.result())
     connection.send(Debut(np.stack(results), seconds, contestant.memory_bytes))
 
@@ -131,6 +165,8 @@ class Worker:
         except (EOFError, ConnectionError):
             self.process.join()
             status = self.process.exitcode
+            if status == TRIAL_REFUSED:
+                raise Refusal("the importer refuses the model") from None
             raise WorkerError(f"{self.entry.title} ended with status {status}") from None
         os.kill(self.process.pid, signal.SIGSTOP)
         return answer
