@@ -155,6 +155,9 @@ static void print_usage(FILE *stream) {
             DEFAULT_ROUNDS);
     for (size_t i = 0; workload_at(i); i++)
         fprintf(stream, "  %s\n", workload_at(i)->name);
+    fputs("The full-size ones, which run only by name:\n", stream);
+    for (size_t i = 0; full_size_at(i); i++)
+        fprintf(stream, "  %s\n", full_size_at(i)->name);
 }
 
 static bool *flag_named(settings *chosen, const char *name) {

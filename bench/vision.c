@@ -106,32 +106,36 @@ kt_tensor *dscnn(kt_tensor *x) {
     return classify(x, 12);
 }
 
+static kt_tensor *norm(kt_tensor *x, update_list *updates) {
+    return updates ? training_norm(x, updates) : frozen_norm(x);
+}
+
 static kt_tensor *inverted_residual(kt_tensor *x, int64_t expansion, int64_t filters,
-                                    int64_t stride) {
+                                    int64_t stride, update_list *updates) {
     begin_block(x, "block");
     int64_t channels = size_of(x, -1);
     kt_tensor *y = x;
-    if (expansion > 1) y = relu6(frozen_norm(square_conv(y, expansion * channels, 1, 1)));
-    y = relu6(frozen_norm(depthwise_conv(y, stride)));
-    y = frozen_norm(square_conv(y, filters, 1, 1));
+    if (expansion > 1) y = relu6(norm(square_conv(y, expansion * channels, 1, 1), updates));
+    y = relu6(norm(depthwise_conv(y, stride), updates));
+    y = norm(square_conv(y, filters, 1, 1), updates);
     return end_block(stride == 1 && channels == filters ? kt_add(x, y) : y);
 }
 
-kt_tensor *mobilenet_v2(kt_tensor *x) {
+kt_tensor *training_mobilenet_v2(kt_tensor *x, update_list *updates) {
     static const struct {
         int64_t expansion, filters, blocks, stride;
     } stages[] = {{1, 16, 1, 1}, {6, 24, 2, 2},  {6, 32, 3, 2}, {6, 64, 4, 2},
                   {6, 96, 3, 1}, {6, 160, 3, 2}, {6, 320, 1, 1}};
-    x = relu6(frozen_norm(square_conv(x, 32, 3, 2)));
+    x = relu6(norm(square_conv(x, 32, 3, 2), updates));
     for (size_t i = 0; i < sizeof stages / sizeof *stages; i++)
         for (int64_t block = 0; block < stages[i].blocks; block++)
             x = inverted_residual(x, stages[i].expansion, stages[i].filters,
-                                  block ? 1 : stages[i].stride);
-    return classify(relu6(frozen_norm(square_conv(x, 1280, 1, 1))), 1000);
+                                  block ? 1 : stages[i].stride, updates);
+    return classify(relu6(norm(square_conv(x, 1280, 1, 1), updates)), 1000);
 }
 
-static kt_tensor *norm(kt_tensor *x, update_list *updates) {
-    return updates ? training_norm(x, updates) : frozen_norm(x);
+kt_tensor *mobilenet_v2(kt_tensor *x) {
+    return training_mobilenet_v2(x, NULL);
 }
 
 /* Version 1, which strides in the first 1x1 convolution. */
@@ -145,7 +149,7 @@ static kt_tensor *bottleneck(kt_tensor *x, int64_t filters, int64_t stride, upda
     return end_block(relu(kt_add(x, y)));
 }
 
-kt_tensor *training_resnet50(kt_tensor *x, update_list *updates) {
+static kt_tensor *resnet50_features(kt_tensor *x, update_list *updates) {
     static const int64_t blocks[] = {3, 4, 6, 3};
     x = kt_spatial_2d_padding(x, KT_ZERO_PADDING(.padding = KT_INTS(3, 3, 3, 3)));
     x = relu(norm(conv("conv", x, 64, 7, KT_CONV(.strides = KT_INTS(2))), updates));
@@ -153,7 +157,15 @@ kt_tensor *training_resnet50(kt_tensor *x, update_list *updates) {
     for (int stage = 0; stage < 4; stage++)
         for (int64_t block = 0; block < blocks[stage]; block++)
             x = bottleneck(x, 64 << stage, stage && !block ? 2 : 1, updates);
-    return classify(x, 1000);
+    return x;
+}
+
+kt_tensor *training_resnet50(kt_tensor *x, update_list *updates) {
+    return classify(resnet50_features(x, updates), 1000);
+}
+
+kt_tensor *frozen_resnet50(kt_tensor *x) {
+    return classify(kt_stop_gradient(resnet50_features(x, NULL)), 10);
 }
 
 kt_tensor *resnet50(kt_tensor *x) {

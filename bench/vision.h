@@ -20,11 +20,15 @@ kt_tensor *classify(kt_tensor *x, int64_t classes);
 
 /* These normalise by the batch, and add the updates of the moving statistics to `updates`. */
 kt_tensor *resnet8(kt_tensor *x, update_list *updates);
+kt_tensor *training_mobilenet_v2(kt_tensor *x, update_list *updates);
 kt_tensor *training_resnet50(kt_tensor *x, update_list *updates);
 
 /* These normalise by the moving statistics. */
 kt_tensor *dscnn(kt_tensor *x);
 kt_tensor *mobilenet_v2(kt_tensor *x);
 kt_tensor *resnet50(kt_tensor *x);
+
+/* The same, with a gradient for the last layer alone. */
+kt_tensor *frozen_resnet50(kt_tensor *x);
 
 #endif

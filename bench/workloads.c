@@ -50,9 +50,17 @@ static const workload workloads[] = {
     {"infer-resnet50", WORKLOAD_INFERENCE, resnet50, SHAPE(1, 224, 224, 3), 7716},
 };
 
-/* Too slow for every run: it is there for its compile time. */
-static const workload train_resnet50 = {
-    "train-resnet50", WORKLOAD_TRAINING, NULL, SHAPE(8, 224, 224, 3), 183300, training_resnet50};
+static const workload full_size[] = {
+    {"train-mobilenetv2", WORKLOAD_TRAINING, NULL, SHAPE(16, 128, 128, 3), 9405,
+     training_mobilenet_v2},
+    {"train-resnet50", WORKLOAD_TRAINING, NULL, SHAPE(8, 128, 128, 3), 59920, training_resnet50},
+    {"train-frozen", WORKLOAD_TRAINING, frozen_resnet50, SHAPE(4, 128, 128, 3), 10073},
+    {"train-long", WORKLOAD_TRAINING, transformer, SHAPE(2, 1024, 128), 11274},
+};
+
+const workload *full_size_at(size_t index) {
+    return index < sizeof full_size / sizeof *full_size ? &full_size[index] : NULL;
+}
 
 const workload *workload_at(size_t index) {
     return index < sizeof workloads / sizeof *workloads ? &workloads[index] : NULL;
@@ -65,8 +73,8 @@ static const workload *find_among(const workload *(*at)(size_t), const char *nam
 }
 
 const workload *workload_named(const char *name) {
-    if (strcmp(name, train_resnet50.name) == 0) return &train_resnet50;
     const workload *w = find_among(workload_at, name);
+    if (!w) w = find_among(full_size_at, name);
     return w ? w : find_among(sweep_at, name);
 }
 

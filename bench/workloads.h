@@ -43,7 +43,10 @@ typedef struct {
 /* NULL past the last. */
 KT_API const workload *workload_at(size_t index);
 
-/* Also finds those of the sweep, and "train-resnet50". NULL for an unknown name. */
+/* The same for those that are too slow for every run. */
+KT_API const workload *full_size_at(size_t index);
+
+/* Finds those of both lists and of the sweep. NULL for an unknown name. */
 KT_API const workload *workload_named(const char *name);
 
 /* For a driver that is not in C. */
