@@ -56,6 +56,14 @@ def from_timm(name: str) -> tuple[nn.Module, Tensor]:
     return timm.create_model(name), torch.zeros(1, 3, 224, 224)
 
 
+def efficientnet() -> tuple[nn.Module, Tensor]:
+    """With the initial statistics in its batch norms, the input would fade to nothing."""
+    model, x = from_timm("efficientnet_b0")
+    with torch.no_grad():
+        torch.optim.swa_utils.update_bn([torch.randn_like(x)], model)
+    return model, x
+
+
 def minilm() -> tuple[nn.Module, Tensor]:
     config = transformers.BertConfig(
         hidden_size=384,
@@ -82,7 +90,7 @@ def mlp() -> tuple[nn.Module, Tensor]:
 ARCHITECTURES: dict[str, Callable[[], tuple[Any, Tensor]]] = {
     "resnet50": partial(from_timm, "resnet50"),
     "mobilenetv2": partial(from_timm, "mobilenetv2_100"),
-    "efficientnet": partial(from_timm, "efficientnet_b0"),
+    "efficientnet": efficientnet,
     "convnext": partial(from_timm, "convnext_tiny"),
     "vit": partial(from_timm, "vit_small_patch16_224"),
     "minilm": minilm,

@@ -41,6 +41,7 @@ class Problem:
     onnx: OnnxFile | None = None
     cpu: str | None = None  # the highest instruction set that a contestant may use
     fast_math: bool = False  # for Keratin
+    learning_rate: float = LEARNING_RATE  # for Keratin and PyTorch
     checked_steps: int = 5  # of training
 
     @property

@@ -47,7 +47,7 @@ def export_step(
     if frames:
         inputs.append([torch.zeros(1, heads, frames, depth) for _ in names])
         input_names += [f"audio.{name}" for name in names]
-        shapes.append([None] * len(names))
+        shapes.append([{}] * len(names))
     torch.onnx.export(
         step.eval(),
         tuple(inputs),

@@ -7,11 +7,13 @@ from typing import Any
 import ml_dtypes
 import numpy as np
 import onnx
+import onnxruntime
 from onnx import TensorProto, helper, numpy_helper
 from onnxruntime import quantization
 from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 
 from compare.contest import Array
+from compare.with_onnxruntime import ERRORS_ONLY
 
 INT4_GROUP = 32
 INT8_ACTIVATIONS = 4  # the accuracy level of MatMulNBits that allows them
@@ -29,6 +31,7 @@ class Samples:
 
 
 def to_static_int8(source: Path, path: Path, samples: Iterable[dict[str, Array]]) -> None:
+    onnxruntime.set_default_logger_severity(ERRORS_ONLY)
     quantization.quantize_static(
         source,
         path,

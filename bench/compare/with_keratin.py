@@ -1,5 +1,7 @@
 """Keratin, whose models and timing loop are in C."""
 
+import numpy as np
+
 from compare.contest import Array, Contestant, Problem
 from compare.library import load, new_store, read_array
 
@@ -13,7 +15,8 @@ class Keratin(Contestant):
     def new_trial(cls, problem: Problem) -> int:
         library = load(problem.library)
         workload = library.workload_named(problem.workload.encode())
-        store = new_store(library, problem.weights)
+        rate = {"adam/learning_rate": np.array(problem.learning_rate, "float32")}
+        store = new_store(library, problem.weights | (rate if problem.training else {}))
         trial: int = library.trial_new(workload, store, problem.has_dropout)
         library.kt_store_release(store)
         return trial

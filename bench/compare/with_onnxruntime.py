@@ -11,6 +11,7 @@ from compare import layers as L
 from compare.contest import Array, Contestant, Problem
 
 OPSET, IR_VERSION = 17, 8
+ERRORS_ONLY = 3
 
 
 class Translator:
@@ -105,6 +106,7 @@ class Translator:
 class OnnxRuntime(Contestant):
     def __init__(self, problem: Problem) -> None:
         options = onnxruntime.SessionOptions()
+        options.log_severity_level = ERRORS_ONLY
         options.intra_op_num_threads = problem.threads
         options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_ALL
         options.add_session_config_entry("session.set_denormal_as_zero", "1")

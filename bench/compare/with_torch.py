@@ -14,7 +14,6 @@ from compare.contest import (
     ADAM_EPSILON,
     BETA_1,
     BETA_2,
-    LEARNING_RATE,
     Array,
     Contestant,
     Problem,
@@ -162,7 +161,9 @@ class Torch(Contestant):
         self.steps = 0
         if self.training:
             trained = [it for it in model.parameters() if it.requires_grad]
-            self.adam = torch.optim.Adam(trained, LEARNING_RATE, (BETA_1, BETA_2), fused=True)
+            self.adam = torch.optim.Adam(
+                trained, problem.learning_rate, (BETA_1, BETA_2), fused=True
+            )
             self.forward = self.prepare(lambda x, y: nn.functional.cross_entropy(model(x), y))
         else:
             self.forward = self.prepare(model)

@@ -36,9 +36,9 @@ IN_INT8 = ["resnet50-int8", "mobilenetv2-int8", "minilm-int8"]
 TRAINED = [*FULL_SIZE_MODELS]
 ONNX_PEERS = {ENTRIES[name].title: name for name in (ONNX_RUNTIME, OPENVINO)}
 
-# Adam's first updates are the signs of the gradients, and batch norm over few images magnifies
-# each sign that rounding flips. So only the losses before and after one update can be compared.
-CHECKED_STEPS = 2
+# A deep network with batch norm over few images is chaotic: at the usual rate, the last bit of an
+# input moves ResNet-50's second loss by 3%. A small step lowers the loss by what its gradient says.
+CHECKED_STEPS, SMALL_RATE = 2, 1e-6
 
 INFERENCE_LEGEND = """\
 A time is of one call at batch 1 on {threads} threads, in the best of {rounds} interleaved rounds.
@@ -125,7 +125,9 @@ def report_training(bench: Bench, workloads: list[str]) -> Report:
     names = [TORCH, COMPILED_TORCH] if bench.with_torch_compile else [TORCH]
     heats, peers = {}, [ENTRIES[name].title for name in names]
     for name in workloads:
-        problem = replace(bench.problem(name), checked_steps=CHECKED_STEPS)
+        problem = replace(
+            bench.problem(name), learning_rate=SMALL_RATE, checked_steps=CHECKED_STEPS
+        )
         heats[name] = bench.race(
             {ENTRIES[it].title: Entrant(it, problem, LOSS_TOLERANCE) for it in (*names, KERATIN)}
         )
