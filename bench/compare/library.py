@@ -12,7 +12,7 @@ import numpy as np
 from compare.contest import Array, Problem
 from compare.models import ALL_MODELS, Builder
 
-KT_I32, KT_I64, KT_F32 = 4, 5, 12
+KT_I32, KT_I64, KT_F32, KT_F64 = 4, 5, 12, 13
 ELEMENTS = {KT_I32: c_int32, KT_I64: c_int64, KT_F32: ctypes.c_float}
 
 
@@ -90,7 +90,8 @@ def read_array(library: ctypes.CDLL, array: int) -> Array:
 def new_store(library: ctypes.CDLL, weights: dict[str, Array]) -> int:
     store: int = library.kt_store_new()
     for name, value in weights.items():
-        array = library.kt_array_new(KT_F32, value.ndim, value.ctypes.shape, value.ctypes.data)
+        dtype = KT_F64 if value.dtype == np.float64 else KT_F32
+        array = library.kt_array_new(dtype, value.ndim, value.ctypes.shape, value.ctypes.data)
         if library.kt_store_add(store, name.encode(), array):
             raise MemoryError(name)
         library.kt_array_release(array)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from compare.contest import Array, Contestant, Problem
+from compare.contest import LEARNING_RATE, Array, Contestant, Problem
 from compare.library import load, new_store, read_array
 
 
@@ -15,8 +15,10 @@ class Keratin(Contestant):
     def new_trial(cls, problem: Problem) -> int:
         library = load(problem.library)
         workload = library.workload_named(problem.workload.encode())
-        rate = {"adam/learning_rate": np.array(problem.learning_rate, "float32")}
-        store = new_store(library, problem.weights | (rate if problem.training else {}))
+        variables = dict(problem.weights)
+        if problem.learning_rate != LEARNING_RATE:
+            variables["adam/learning_rate"] = np.array(problem.learning_rate)
+        store = new_store(library, variables)
         trial: int = library.trial_new(workload, store, problem.has_dropout)
         library.kt_store_release(store)
         return trial
