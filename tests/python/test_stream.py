@@ -225,6 +225,17 @@ def test_a_failed_call_leaves_the_stream_where_it_was():
     assert_allclose(np.concatenate([first, rest], 1), K.function(tokens, y)(data), atol=1e-6)
 
 
+@pytest.mark.parametrize("length", [4, None])
+def test_a_stream_ends_with_its_table_of_positions(length):
+    x = K.placeholder([1, length], name="x")
+    rows = K.gather(K.variable(np.float32([10, 20, 30, 40])), kt.prim_iota("int32", K.shape(x), 1))
+    delayed = kt.pad(rows, [0, 1], [0, 0])[:, :-1]
+    stream, block = K.stream(x, x + rows + delayed, 2), np.ones((1, 2), "float32")
+    assert_array_equal([stream(block), stream(block)], [[[11, 31]], [[51, 71]]])
+    with pytest.raises(K.Error, match=r"holds [45]"):
+        stream(block)
+
+
 def test_the_batch_may_change_only_between_streams():
     x = sequence()
     stream = K.stream(x, K.cumsum(x, axis=1))

@@ -31,10 +31,23 @@ static kt_tensor *sample_stencil(streamer *s, request r, int depth) {
 static kt_tensor *sample_pad(streamer *s, request r, int depth) {
     int axis = (int)r.axis;
     kt_tensor *steps = plus(r.steps, (double)-stream_offset(s, r.x, r.x->pad.before.items[axis]));
-    kt_tensor *inner = sample(s, (request){ir_input(r.x, 0), axis, steps, r.count}, depth);
-    kt_tensor *is_padding = ir_binary(OP_less, steps, ir_number_like(steps, 0));
+    kt_tensor *first = ir_number_like(steps, 0), *is_padding = ir_binary(OP_less, steps, first);
+    request source = {ir_input(r.x, 0), axis, ir_binary(OP_max, steps, first), r.count};
+    kt_tensor *inner = sample(s, source, depth);
     return ir_select(stream_along(is_padding, r.x, axis), stream_timeless(s, r.x, ir_input(r.x, 1)),
                      stream_pad_other_axes(r.x, inner, axis));
+}
+
+/* A check of each element judges the steps that are asked for, so that a stream which outruns a
+ * table fails. Another verdict is the same in every call. */
+static kt_tensor *sample_verdict(streamer *s, request r, kt_tensor *verdict, int depth) {
+    if (verdict->op != OP_reduce) return stream_timeless(s, r.x, verdict);
+    ir_type judged = ir_input(verdict, 0)->type;
+    judged.dtype = r.x->type.dtype;
+    if (!ir_type_equal(&judged, &r.x->type)) return stream_timeless(s, r.x, verdict);
+    r.x = ir_input(verdict, 0);
+    return ir_reduce((ir_op)ir_single(verdict->reduce.combiner), sample(s, r, depth),
+                     verdict->reduce.axes);
 }
 
 static kt_tensor *sample_operands(streamer *s, request r, int depth) {
@@ -42,9 +55,12 @@ static kt_tensor *sample_operands(streamer *s, request r, int depth) {
     for (size_t i = 0; i < r.x->operand_count; i++) {
         kt_tensor *operand = ir_input(r.x, i);
         int source = stream_source_axis(r.x, i, (int)r.axis);
-        operands[i] = source == AXIS_ABSENT
-                          ? stream_timeless(s, r.x, operand)
-                          : sample(s, (request){operand, source, r.steps, r.count}, depth);
+        if (source != AXIS_ABSENT)
+            operands[i] = sample(s, (request){operand, source, r.steps, r.count}, depth);
+        else if (r.x->op == OP_check)
+            operands[i] = sample_verdict(s, r, operand, depth);
+        else
+            operands[i] = stream_timeless(s, r.x, operand);
     }
     return stream_rebuild(r.x, (kt_list){r.x->operand_count, operands}, (int)r.axis, r.count);
 }
