@@ -184,7 +184,7 @@ class Autoencoder(keras.Sequential):
 def test_a_step_of_ones_own_gets_the_data_as_fit_gives_it(tmp_path):
     model = Autoencoder([keras.Input((3,)), layers.Dense(3)])
     model.compile("sgd")
-    functions, _ = exported(model, tmp_path, train=True, batch_size=4)
+    functions, _ = exported(model, tmp_path, train=True, max_batch_size=4)
     assert [*functions] == ["predict", "train"]
     model.fit(X, verbose=0)
     functions["train"]([X])

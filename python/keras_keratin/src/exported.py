@@ -196,7 +196,7 @@ class Steps(_Exported):
 
     def _label_placeholders(self, trace: Trace, placeholders: Placeholders, outputs: Any) -> Any:
         """The usual labels have the very sizes of their outputs, which may be open."""
-        if not self._usual or not open_sizes(tree.flatten(self._arguments)):
+        if not (self._usual and self._usual.axes and open_sizes(tree.flatten(self._arguments))):
             return placeholders(self._labels)
         flat, all_axes = tree.flatten(self._labels), self._usual.axes
         if len(outputs) != len(all_axes) or labels.overrides(self._model, "predict_step"):
