@@ -191,6 +191,40 @@ def test_a_step_of_ones_own_gets_the_data_as_fit_gives_it(tmp_path):
     assert_allclose(functions["predict"]([X])[0], model(X), 1e-5)
 
 
+class Rivals(keras.Model):
+    """It has two optimizers, and no `call`."""
+
+    def __init__(self):
+        super().__init__()
+        self.maker, self.judge = (
+            keras.Sequential([keras.Input((3,)), layers.Dense(n)]) for n in (3, 1)
+        )
+        self.for_maker, self.for_judge = keras.optimizers.SGD(0.1), keras.optimizers.SGD(0.2)
+        self.built = True
+
+    def train_step(self, x):
+        def step(net, optimizer, sign):
+            def gap(_):
+                return sign * ops.mean(self.judge(self.maker(x)) - self.judge(x))
+
+            loss, gradients = keras_keratin.value_and_grad(gap)(net.trainable_weights)
+            optimizer.apply(gradients, net.trainable_weights)
+            return loss
+
+        return {"a": step(self.judge, self.for_judge, 1), "b": step(self.maker, self.for_maker, -1)}
+
+
+def test_a_model_that_is_only_a_step(tmp_path):
+    model = Rivals()
+    model.compile()
+    model.fit(X, verbose=0)
+    functions, parameters = exported(model, tmp_path, train=True, max_batch_size=4)
+    assert [*functions] == ["train"]
+    assert {"set_for_maker_learning_rate", "set_for_judge_learning_rate"} < parameters.keys()
+    for _ in range(2):
+        assert_allclose(functions["train"]([X]), [*map(float, model.train_step(X).values())], 1e-5)
+
+
 def stateful():
     rnns = [layers.LSTM(2, stateful=True, return_sequences=True), layers.GRU(2, stateful=True)]
     return keras.Sequential([keras.Input((4, 3), batch_size=1), *rnns])

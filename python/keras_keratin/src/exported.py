@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from keras.src import backend, tree
+from keras.src.backend.common.keras_tensor import KerasTensor
 from keras.src.trainers.data_adapters.data_adapter_utils import (
     pack_x_y_sample_weight,
     unpack_x_y_sample_weight,
@@ -151,6 +152,11 @@ class Steps(_Exported):
         super().__init__()
         self.owner = self._model = model
         self._sizes, self._stream, self._trains = sizes, stream, False
+        # A GAN or a VAE may be no more than its train_step.
+        self._predicts = not train or type(model).call.__qualname__ != "Model.call"
+        self._fitted = getattr(model.train_function, "batch_spec", None)
+        if signature is None and not self._predicts and self._fitted is not None:
+            signature = [tree.map_structure(_any_batch, unpack_x_y_sample_weight(self._fitted)[0])]
         specs = model_signature(model) if signature is None else _as_arguments(signature)
         stream_axis = stream.axis if stream and not train else None
         self._arguments = sizes.arguments(named(specs, "x"), stream_axis)
@@ -159,9 +165,8 @@ class Steps(_Exported):
         if len(self._arguments) != 1:
             raise ValueError("train=True needs a model whose `call` takes one nest of inputs")
         model, x = self._model, self._arguments[0]
-        fitted = getattr(model.train_function, "batch_spec", None)
-        if label_signature is None and fitted is not None:
-            fitted_x, *targets = unpack_x_y_sample_weight(fitted)
+        if label_signature is None and self._fitted is not None:
+            fitted_x, *targets = unpack_x_y_sample_weight(self._fitted)
             if labels.differ_from_usual(model, fitted_x, targets[0]):
                 label_signature, weights = labels.with_open_sizes(targets, fitted_x, x)
                 weight_signature = weights if weight_signature is None else weight_signature
@@ -183,7 +188,7 @@ class Steps(_Exported):
         model, placeholders = self._model, Placeholders(trace)
         arguments = placeholders(self._arguments)
         try:
-            outputs = self._declare_predict(trace, arguments)
+            outputs = self._declare_predict(trace, arguments) if self._predicts else []
             if self._trains:
                 y = self._label_placeholders(trace, placeholders, outputs)
                 batch = arguments[0], y, placeholders(self._weights)
@@ -253,6 +258,10 @@ class Steps(_Exported):
                 "the training step failed without labels. If it takes some, fit the model first, "
                 f"or give label_signature a spec such as keras.InputSpec('int32', (None,)): {error}"
             ) from error
+
+
+def _any_batch(spec: Any) -> Any:
+    return None if spec is None else KerasTensor((None, *spec.shape[1:]), spec.dtype)
 
 
 def _evaluates_itself(model: Any) -> bool:

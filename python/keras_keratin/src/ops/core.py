@@ -129,7 +129,7 @@ def unstack(x: Node, num: int | None = None, axis: int = 0) -> list[Node]:
 
 
 @keeps_sizes(operator.getitem)
-def subscript(x: Tensor, key: Any) -> Any:
+def subscript(x: Any, key: Any) -> Any:
     """x[key]. Index arrays are operands, but a mask decides a shape, so it must be known."""
     items, indices = [*key] if isinstance(key, tuple) else [key], []
     for i, item in enumerate(items):
