@@ -9,9 +9,9 @@ ROOT = Path(__file__).resolve().parent.parent
 # Headers that are not listed follow these.
 READING_ORDER = (
     "base graph settings variables math reduce shape index linalg activations losses layers "
-    "attention image "
-    "random ctc contrib control stream gradients optimizers custom distributed eval module inspect "
-    "io runtime prim"
+    "attention nn image "
+    "random ctc contrib control stream gradients optimizers schedules custom distributed eval "
+    "module inspect io runtime prim"
 )
 INTRODUCTION = """\
 # API reference

@@ -1,7 +1,8 @@
 /* Losses. The target comes first, and nothing is averaged over the batch.
  *
- * An `output` that comes straight from kt_sigmoid, or from kt_softmax along the same axis, is
- * replaced by its logits. Other probabilities are limited to [epsilon, 1 - epsilon]. */
+ * In a cross-entropy, an `output` that comes straight from kt_sigmoid, or from kt_softmax along the
+ * same axis, is replaced by its logits. Other probabilities are limited to [epsilon, 1 - epsilon].
+ */
 #ifndef KERATIN_LOSSES_H
 #define KERATIN_LOSSES_H
 
@@ -31,6 +32,29 @@ KT_API kt_tensor *kt_categorical_crossentropy(kt_tensor *target, kt_tensor *outp
  * out of range fails the call. Gradient: by output. */
 KT_API kt_tensor *kt_sparse_categorical_crossentropy(kt_tensor *target, kt_tensor *output,
                                                      const kt_crossentropy_options *options);
+
+/* The mean of (output - target)^2 over the last axis. Here and in the five below, the target has
+ * the output's shape and any dtype. Gradient: yes. */
+KT_API kt_tensor *kt_mean_squared_error(kt_tensor *target, kt_tensor *output);
+
+/* The mean of |output - target| over the last axis. Gradient: yes. */
+KT_API kt_tensor *kt_mean_absolute_error(kt_tensor *target, kt_tensor *output);
+
+/* The mean over the last axis of half the squared error, which goes on as a line beyond an error
+ * of `delta`. Gradient: yes. */
+KT_API kt_tensor *kt_huber(kt_tensor *target, kt_tensor *output, double delta);
+
+/* The mean of max(1 - target * output, 0) over the last axis. A target of 0 counts as -1.
+ * Gradient: yes. */
+KT_API kt_tensor *kt_hinge(kt_tensor *target, kt_tensor *output);
+
+/* The sum of target * log(target / output) over the last axis, with both limited to [epsilon, 1].
+ * Gradient: yes. */
+KT_API kt_tensor *kt_kl_divergence(kt_tensor *target, kt_tensor *output);
+
+/* Minus the cosine of the angle between the two along the last axis, as Keras's loss is.
+ * Gradient: yes. */
+KT_API kt_tensor *kt_cosine_similarity(kt_tensor *target, kt_tensor *output);
 
 typedef struct kt_l2_normalize_options {
     size_t size;

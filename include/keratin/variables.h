@@ -86,6 +86,14 @@ KT_API kt_status kt_set_trainable(kt_tensor *variable, bool trainable);
 /* The graph's trainable variables, oldest first. */
 KT_API kt_list kt_trainable_variables(kt_graph *graph);
 
+/* The variable named `path`, and those in the scope of that path, oldest first. It is an error if
+ * there are none. */
+KT_API kt_list kt_variables_under(kt_graph *graph, const char *path);
+
+/* For each variable "w", a new one "name/w" that starts as its present value and is not trainable:
+ * for a target network, or an average of the weights. */
+KT_API kt_list kt_copy_variables(const char *name, kt_list variables);
+
 /* Copies out a variable's stored value, or evaluates any other tensor. `bytes` must be its size. */
 KT_API kt_status kt_get_value(kt_tensor *x, void *data, size_t bytes);
 
@@ -105,8 +113,18 @@ KT_API kt_tensor *kt_update_sub(kt_tensor *variable, kt_tensor *decrement);
 /* An update to variable * momentum + value * (1 - momentum). Gradient: yes. */
 KT_API kt_tensor *kt_moving_average_update(kt_tensor *variable, kt_tensor *value, double momentum);
 
+/* A kt_moving_average_update of each variable by the value at its place. A momentum of 0 copies
+ * the values, and integers are always copied. */
+KT_API kt_list kt_moving_average_updates(kt_list variables, kt_list values, double momentum);
+
+/* One list after the other, such as the updates of an optimizer and of an average. */
+KT_API kt_list kt_list_join(kt_list first, kt_list second);
+
 /* Whether `x` is a placeholder, or is computed from one. */
 KT_API bool kt_is_keras_tensor(kt_tensor *x);
+
+/* The size of one axis, open or not. A negative axis counts from the end. 1 after an error. */
+KT_API kt_dim kt_axis_size(kt_tensor *x, int64_t axis);
 
 /* The sizes of `x`, with -1 for each open one. They live as long as the graph. */
 KT_API kt_ints kt_int_shape(kt_tensor *x);

@@ -1,6 +1,8 @@
 /* Declaring functions. */
 #include "ir/function.h"
 #include "frontend/api.h"
+#include "frontend/lists.h"
+#include "frontend/nn/statistics.h"
 
 kt_status kt_function(kt_graph *graph, const char *name, kt_list inputs, kt_list outputs,
                       const kt_function_options *options) {
@@ -16,6 +18,10 @@ kt_status kt_function(kt_graph *graph, const char *name, kt_list inputs, kt_list
 
     ir_function function =
         ir_make_function(g, name, inputs, outputs, given.updates, given.training);
+    kt_list moving = statistics_updates(&function);
+    if (moving.count)
+        function = ir_make_function(g, name, inputs, outputs, joined(g, moving, given.updates),
+                                    given.training);
     ir_declare_states(&function, given.states);
     return !ir_failed(g) && PUSH(&g->memory, g->functions, function) ? KT_OK : KT_ERROR_GRAPH;
 }

@@ -105,6 +105,13 @@ bool kt_is_keras_tensor(kt_tensor *x) {
     return search.found;
 }
 
+kt_dim kt_axis_size(kt_tensor *x, int64_t axis) {
+    API_BEGIN(NULL, KT_LIST(x));
+    if (call.poison) return 1;
+    int found = api_axis(g, axis, x->type.rank);
+    return ir_failed(g) ? 1 : x->type.dims[found];
+}
+
 kt_ints kt_int_shape(kt_tensor *x) {
     API_BEGIN(NULL, KT_LIST(x));
     int64_t *sizes = call.poison ? NULL : NEW_ARRAY(&g->memory, int64_t, x->type.rank);

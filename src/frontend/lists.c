@@ -4,6 +4,7 @@
 
 #include "frontend/api.h"
 #include "frontend/state.h"
+#include "keratin/variables.h"
 
 /* Failed lists */
 
@@ -54,6 +55,14 @@ kt_list joined(kt_graph *g, kt_list first, kt_list second) {
     FOR_EACH (x, second)
         PUSH(&g->memory, both, *x);
     return AS_LIST(both);
+}
+
+kt_list kt_list_join(kt_list first, kt_list second) {
+    API_BEGIN(first_graph(first, second), first);
+    if (!g && !first.count && !second.count) return is_failed_list(first) ? first : second;
+    if (call.poison || !api_check(g, second)) return failed_list();
+    kt_list both = joined(g, first, second);
+    return ir_failed(g) ? failed_list() : both;
 }
 
 kt_list tuple_results(kt_tensor *tuple) {

@@ -6,12 +6,20 @@
 
 #include "frontend/api.h"
 #include "frontend/state.h"
+#include "keratin/nn.h"
 #include "keratin/settings.h"
+
+/* What closing a scope goes back to. */
+typedef struct {
+    const char *path;
+    bool was_shared;       /* the scope inside it, which then has names of its own */
+    map scopes, variables; /* those that were taken before that */
+} outer_scope;
 
 typedef struct names {
     map taken[NAME_KINDS]; /* each name to the number of times that it was asked for */
     map uids;
-    VECTOR(const char *) outer_scopes;
+    VECTOR(outer_scope) outer_scopes;
 } names;
 
 static names *names_of(kt_graph *g) {
@@ -30,14 +38,18 @@ static int64_t count_use(kt_graph *g, map *counts, const char *key) {
     return ++*count;
 }
 
-const char *names_claim(kt_graph *g, name_kind kind, const char *name) {
+static const char *path_of(kt_graph *g, const char *name) {
     if (!name || !*name) {
         ir_fail(g, "the name is empty");
         return NULL;
     }
+    return text_format(&g->memory, "%s%s%s", g->scope, *g->scope ? "/" : "", name);
+}
+
+const char *names_claim(kt_graph *g, name_kind kind, const char *name) {
+    const char *path = path_of(g, name);
     names *all = names_of(g);
-    const char *path = text_format(&g->memory, "%s%s%s", g->scope, *g->scope ? "/" : "", name);
-    while (!g->memory.exhausted) {
+    while (path && !g->memory.exhausted) {
         int64_t uses = count_use(g, &all->taken[kind], path);
         if (uses == 1) return path;
         const char *numbered = text_format(&g->memory, "%s_%" PRId64, path, uses - 1);
@@ -54,15 +66,46 @@ void names_reserve(kt_graph *g, name_kind kind, const char *path) {
 kt_status kt_push_name_scope(kt_graph *graph, const char *name) {
     API_BEGIN(graph, KT_NO_TENSORS);
     const char *path = g ? names_claim(g, NAME_SCOPE, name) : NULL;
-    if (path && PUSH(&g->memory, g->frontend->names->outer_scopes, g->scope)) g->scope = path;
+    if (path && PUSH(&g->memory, g->frontend->names->outer_scopes, (outer_scope){g->scope}))
+        g->scope = path;
     return api_status(g);
+}
+
+kt_status kt_push_shared_scope(kt_graph *graph, const char *name) {
+    API_BEGIN(graph, KT_NO_TENSORS);
+    names *all = names_of(g);
+    const char *path = all ? path_of(g, name) : NULL;
+    if (!path) return KT_ERROR_GRAPH;
+    map *scopes = &all->taken[NAME_SCOPE], *variables = &all->taken[NAME_VARIABLE];
+    if (!map_get(scopes, path, strlen(path) + 1)) count_use(g, scopes, path);
+    outer_scope outer = {g->scope, true, *scopes, *variables};
+    if (PUSH(&g->memory, all->outer_scopes, outer)) {
+        *scopes = *variables = (map){0};
+        g->scope = path;
+    }
+    return api_status(g);
+}
+
+bool names_are_shared(kt_graph *g) {
+    const names *all = names_of(g);
+    for (size_t i = 0; all && i < all->outer_scopes.count; i++)
+        if (all->outer_scopes.items[i].was_shared) return true;
+    return false;
+}
+
+static void close_scope(kt_graph *g, names *all) {
+    outer_scope outer = POP(all->outer_scopes);
+    g->scope = outer.path;
+    if (!outer.was_shared) return;
+    all->taken[NAME_SCOPE] = outer.scopes;
+    all->taken[NAME_VARIABLE] = outer.variables;
 }
 
 kt_status kt_pop_name_scope(kt_graph *graph) {
     API_BEGIN(graph, KT_NO_TENSORS);
     names *all = names_of(g);
     if (all && all->outer_scopes.count)
-        g->scope = POP(all->outer_scopes);
+        close_scope(g, all);
     else if (g)
         ir_fail(g, "no name scope is open");
     return api_status(g);

@@ -13,4 +13,7 @@ const char *names_claim(kt_graph *g, name_kind kind, const char *name);
 /* Takes exactly `path`, so that names_claim passes over it. */
 void names_reserve(kt_graph *g, name_kind kind, const char *path);
 
+/* Whether a shared scope is open, where a name that is claimed may have a variable already. */
+bool names_are_shared(kt_graph *g);
+
 #endif

@@ -107,10 +107,20 @@ void variables_retire(kt_graph *g, const map *retired) {
         if (!map_get_at(retired, *x)) kept[all->in_order.count++] = *x;
 }
 
-/* `name` is final, and no other variable of the graph has it. */
+static kt_tensor *find_variable(kt_graph *g, const char *name) {
+    const variables *all = name ? variables_of(g) : NULL;
+    return all ? map_get(&all->by_name, name, strlen(name)) : NULL;
+}
+
+/* `name` is final. If a variable of the graph has it, that is the one. */
 static kt_tensor *declare(kt_graph *g, const char *name, ir_type type, initializer initial,
                           kt_variable_options options) {
-    kt_tensor *x = ir_variable(g, type, name);
+    kt_tensor *x = find_variable(g, name);
+    if (x) {
+        require_stored_type(g, name, &type);
+        return ir_unless_failed(x);
+    }
+    x = ir_variable(g, type, name);
     if (x->is_poison) return x;
     if (kt_store_find(g->store, name))
         require_stored_type(g, name, &type);
@@ -120,12 +130,14 @@ static kt_tensor *declare(kt_graph *g, const char *name, ir_type type, initializ
     return ir_unless_failed(x);
 }
 
-/* A generated name passes over those in the store: only a name that was asked for binds. */
+/* A generated name passes over those in the store: only a name that was asked for binds.
+ * Only a shared scope gives out a name that the graph has. */
 static const char *claim_name(kt_graph *g, const char *name) {
     const char *path;
     do
         path = names_claim(g, NAME_VARIABLE, name ? name : "variable");
-    while (path && !name && kt_store_find(g->store, path));
+    while (find_variable(g, path) ? !names_are_shared(g)
+                                  : path && !name && kt_store_find(g->store, path));
     return path;
 }
 
@@ -174,14 +186,8 @@ kt_tensor *kt_eye(kt_graph *graph, const char *name, kt_dtype dtype, int64_t siz
 }
 
 kt_tensor *variable_named(kt_graph *g, const char *name, ir_type type, double initial) {
-    variables *all = variables_of(g);
     if (ir_failed(g)) return &g->poison;
-    kt_tensor *known = map_get(&all->by_name, name, strlen(name));
-    if (known) {
-        require_stored_type(g, name, &type);
-        return ir_unless_failed(known);
-    }
-    names_reserve(g, NAME_VARIABLE, name);
+    if (!find_variable(g, name)) names_reserve(g, NAME_VARIABLE, name);
     return declare(g, name, type, (initializer){NULL, initial, 1},
                    (kt_variable_options){.non_trainable = true, .no_autocast = true});
 }

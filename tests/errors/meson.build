@@ -2,7 +2,7 @@ swept_headers = []
 foreach name : ['activations', 'contrib', 'control', 'ctc', 'custom', 'distributed', 'fit',
   'fourier', 'gradients', 'graph', 'image', 'index',
   'inspect', 'layers', 'linalg', 'losses', 'math', 'module', 'optimizers', 'prim', 'random', 'reduce',
-  'runtime', 'settings', 'shape', 'stream', 'variables']
+  'nn', 'runtime', 'schedules', 'settings', 'shape', 'stream', 'variables']
   swept_headers += files('../../include/keratin/' + name + '.h')
 endforeach
 calls = custom_target(output: 'calls.h',

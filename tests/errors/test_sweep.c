@@ -233,7 +233,7 @@ Test(sweep, no_op_reads_past_a_stateless_scope) {
     for
         EACH_CALL(call) {
             if (strstr(call->name, "_stateless_scope") || strstr(call->name, "trainable") ||
-                strstr(call->name, "list_copy"))
+                strstr(call->name, "kt_list_"))
                 continue;
             g = kt_graph_new();
             kt_tensor *variables[16], *values[16];

@@ -17,7 +17,8 @@ FUNCTIONS = [f for header in read_headers(ROOT / "include") for f in header.func
 # These hand back tensors that exist already, or gradients and updates, and so are not ops.
 NOT_OPS = re.compile(
     r"kt_(get_keras_mask|(trainable_)?variables|pop_stateless_scope|gradients|vjp|jvp"
-    r"|(sgd|rmsprop|adamw?)(_apply)?|list_copy)"
+    r"|(sgd|rmsprop|adamw?)(_apply)?|list_(copy|join)"
+    r"|variables_under|copy_variables|moving_average_updates)"
 )
 
 
