@@ -63,7 +63,12 @@ static kt_tensor *product_of_others(kt_tensor *x, kt_ints axes) {
 
 static kt_tensor *to_all_ties(kt_tensor *loses, kt_tensor *dy, kt_ints axes) {
     kt_tensor *wins = ir_cast(ir_unary(OP_bit_not, loses), working_dtype(dy->type.dtype));
-    kt_tensor *share = share_of(dy, ir_reduce(OP_add, wins, axes));
+    kt_tensor *ties = ir_reduce(OP_add, wins, axes);
+    /* Forward mode would divide the sum of no tangents by no ties. */
+    bool may_be_empty = false;
+    FOR_EACH (axis, axes)
+        may_be_empty |= dim_lowest(&dy->graph->dims, loses->type.dims[*axis]) <= 0;
+    kt_tensor *share = share_of(dy, may_be_empty ? at_least(ties, 1) : ties);
     return except_where(loses, ir_keep_axes(share, axes));
 }
 
