@@ -23,6 +23,7 @@
 #include "keratin/linalg.h"
 #include "keratin/losses.h"
 #include "keratin/math.h"
+#include "keratin/measured.h"
 #include "keratin/module.h"
 #include "keratin/nn.h"
 #include "keratin/onnx.h"

@@ -101,6 +101,9 @@ typedef struct kt_compile_options {
     /* Non-zero: a function that updates float variables fails with KT_ERROR_CHECK, and changes
      * nothing, if an output such as the loss, or a variable's new value, is not finite. */
     int64_t check_finite;
+
+    /* The bound of each size that depends on data, where its op gives none. */
+    int64_t data_max;
 } kt_compile_options;
 #define KT_COMPILE(...) KT_OPTIONS(kt_compile_options, __VA_ARGS__)
 #define KT_PINS(...) \
@@ -146,6 +149,14 @@ inline kt_status kt_call_in_place(kt_module *module, const char *function,
 }
 #define kt_call(...) kt_call_in_place(__VA_ARGS__)
 #endif
+
+/* The room that a function's output needs, with every size at its maximum; 0 if there is no such
+ * output. One whose shape depends on data needs this much, and a call fills the start of it. */
+KT_API size_t kt_output_bytes(const kt_module *module, const char *function, size_t index);
+
+/* The real shape of an output that depends on data, after a call of its function has succeeded and
+ * until the next. The items are NULL for any other output. */
+KT_API kt_ints kt_output_shape(const kt_module *module, const char *function, size_t index);
 
 /* Why the last call failed, or NULL if it did not. */
 KT_API const char *kt_module_error(const kt_module *module);

@@ -121,19 +121,28 @@ call call_prepare(const request *r, kt_graph *g, kt_function_info function, bool
     check_shapes(&c);
     find_sizes(&c, r, g, invents);
     check_shapes(&c);
-    for (size_t i = 0; i < count; i++) {
-        if (i >= input_count) {
-            const kt_tensor *y = function.outputs.items[i - input_count];
-            c.arrays[i] = zeros_for(&c, y, kt_tensor_dtype(y));
-        } else if (!c.arrays[i]) {
-            c.arrays[i] = invented_input(&c, function.inputs.items[i]);
-        }
+    for (size_t i = 0; i < input_count; i++) {
+        if (!c.arrays[i]) c.arrays[i] = invented_input(&c, function.inputs.items[i]);
         c.data[i] = kt_array_buffer(c.arrays[i])->data;
     }
     return c;
 }
 
 /* Calling */
+
+/* Only the module knows how much room an output that depends on data can take. */
+static void make_outputs(const call *c, const kt_module *module) {
+    for (size_t i = 0, at = c->function.inputs.count; i < c->function.outputs.count; i++, at++) {
+        const kt_tensor *y = c->function.outputs.items[i];
+        int64_t bytes = (int64_t)kt_output_bytes(module, c->function.name, i);
+        kt_array_release(c->arrays[at]);
+        c->arrays[at] = kt_output_shape(module, c->function.name, i).items
+                            ? kt_array_new(KT_U8, 1, &bytes, NULL)
+                            : zeros_for(c, y, kt_tensor_dtype(y));
+        if (!c->arrays[at]) fail("there is no memory for output %zu at its bound", i);
+        c->data[at] = kt_array_buffer(c->arrays[at])->data;
+    }
+}
 
 kt_module *call_compile(const call *c, const request *r, kt_graph *g, bool profile) {
     kt_compile_options options = compile_options_of(r);
@@ -144,6 +153,7 @@ kt_module *call_compile(const call *c, const request *r, kt_graph *g, bool profi
     options.profile = profile;
     kt_module *module = kt_jit(g, &options);
     check_graph(g);
+    make_outputs(c, module);
     return module;
 }
 
@@ -151,6 +161,18 @@ void call_run(const call *c, kt_module *module) {
     if (kt_call(module, c->function.name, c->open, (const void *const *)c->data,
                 c->data + c->function.inputs.count) != KT_OK)
         fail("'%s' failed: %s", c->function.name, kt_module_error(module));
+}
+
+void call_cut_outputs(const call *c, const kt_module *module) {
+    for (size_t i = 0, at = c->function.inputs.count; i < c->function.outputs.count; i++, at++) {
+        kt_ints shape = kt_output_shape(module, c->function.name, i);
+        if (!shape.items) continue;
+        kt_array *room = c->arrays[at];
+        c->arrays[at] = kt_array_new(kt_tensor_dtype(c->function.outputs.items[i]),
+                                     (int32_t)shape.count, shape.items, c->data[at]);
+        if (!c->arrays[at]) fail("out of memory");
+        kt_array_release(room);
+    }
 }
 
 void call_free(call *c) {

@@ -46,7 +46,7 @@ typedef struct request {
     words calibration;
     kt_emit emit;
     int32_t threads;
-    int64_t memory_budget;
+    int64_t memory_budget, data_max;
     double seconds, learning_rate;
     bool ignore_extra, allow_missing, freeze, fast_math, check_finite, train;
     bool with_runtime, external_weights, shared, self_test, dot, quiet, verbose, help;
@@ -180,6 +180,9 @@ typedef struct {
 call call_prepare(const request *r, kt_graph *g, kt_function_info function, bool invents);
 kt_module *call_compile(const call *c, const request *r, kt_graph *g, bool profile);
 void call_run(const call *c, kt_module *module);
+
+/* After the last run, gives the outputs that depend on data their real shapes. */
+void call_cut_outputs(const call *c, const kt_module *module);
 void call_free(call *c);
 
 /* inputs.c. Fills `inputs` from the files, in the function's dtypes; those without one stay NULL.

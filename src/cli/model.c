@@ -151,5 +151,6 @@ kt_compile_options compile_options_of(const request *r) {
         .fast_math = r->fast_math,
         .memory_budget = r->memory_budget,
         .check_finite = r->check_finite,
+        .data_max = r->data_max,
     };
 }

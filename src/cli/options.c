@@ -47,6 +47,8 @@ static const option options[] = {
      "a checkpoint, or NAME.onnx with the new weights"},
     {"function", 'f', "NAME", ALL & ~TRAIN, TEXT, FIELD(function), "take this function alone"},
     {"dim", 0, "NAME=[..]N", ALL, DIM, 0, "pin a size to N, or with .. leave it open up to N"},
+    {"data-max", 0, "N", ALL, COUNT, FIELD(data_max),
+     "bound the sizes that depend on data and have no bound"},
     {"target", 0, "TARGET", COMPILE, TEXT, FIELD(target),
      "the system to compile for, such as aarch64-linux"},
     {"cpu", 0, "CPU", ALL, TEXT, FIELD(cpu), "native, a level such as avx2, or a CPU's name"},

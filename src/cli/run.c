@@ -72,6 +72,7 @@ void run_command(const request *r, kt_graph *g) {
     check_places(r);
     kt_module *module = call_compile(&c, r, g, false);
     call_run(&c, module);
+    call_cut_outputs(&c, module);
     write_outputs(r->outputs, c.arrays + function.inputs.count, function.outputs.count);
     if (r->save) save_store(kt_graph_store(g), r->save);
     kt_module_free(module);

@@ -17,11 +17,7 @@ static void check_sizes(flow *f, cg_value sizes) {
                     text_format(cg->memory, "size '%s' must be from 0 to %" PRId64, size->name,
                                 size->highest));
     }
-    FOR_EACH (needed, g->requirements)
-        fail_unless(f,
-                    cg_icmp(cg, needed->exact ? LLVMIntEQ : LLVMIntSGE,
-                            cg_index(&f->scope, needed->slack), cg_i64(cg, 0)),
-                    KT_ERROR_SIZE, needed->message);
+    check_requirements(f, 0);
 }
 
 static void check_arguments(flow *f) {
@@ -31,7 +27,9 @@ static void check_arguments(flow *f) {
         if ((*b)->home != HOME_ARGUMENT) continue;
         cg_value is_given =
             LLVMBuildIsNotNull(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), "");
-        cg_value is_empty = LLVMBuildIsNull(cg->builder, cg_index(&f->scope, (*b)->count), "");
+        kt_dim count = (*b)->count;
+        if (!cg_can_index(&f->scope, count)) count = dim_highest(f->scope.dims, count);
+        cg_value is_empty = LLVMBuildIsNull(cg->builder, cg_index(&f->scope, count), "");
         all_given = cg_binary(cg, LLVMAnd, cg_binary(cg, LLVMOr, is_given, is_empty), all_given);
     }
     fail_unless(f, all_given, KT_ERROR_ARGUMENT, "an input or an output is NULL");

@@ -52,6 +52,9 @@ void return_failure(flow *f, cg_value status);
 /* Ends the call with an error unless the condition holds. */
 void fail_unless(flow *f, cg_value condition, kt_status status, const char *message);
 
+/* Checks the requirements that are due once `size` is measured, or on entry if it is 0. */
+void check_requirements(flow *f, kt_dim size);
+
 /* tasks.c */
 
 /* A name for a new function of the module. */

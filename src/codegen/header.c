@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "codegen/accessors.h"
+#include "ir/data_sizes.h"
 
 bool check_exported_names(arena *scratch, const char *model, const ir_function *functions,
                           size_t count, text *error) {
@@ -55,12 +56,13 @@ static void define(header *h, const char *owner, const char *fact) {
 
 typedef enum { SIZE, INPUT, OUTPUT, STATE } parameter_role;
 
-typedef struct {
+typedef struct parameter {
     parameter_role role;
     const char *identifier;
     const char *name; /* the user's, if there is one */
     const kt_tensor *tensor;
-    int64_t maximum; /* of a size */
+    int64_t maximum;                  /* of a size */
+    const struct parameter *shape_of; /* the output whose real shape it receives, or NULL */
 } parameter;
 
 typedef struct {
@@ -68,6 +70,14 @@ typedef struct {
     VECTOR(parameter) parameters; /* the states come last, and are members of one struct */
     bool has_states, writes_variables;
 } signature;
+
+/* The last outputs are the shapes of those that depend on data, in the same order. */
+static void pair_shapes(signature *s, const ir_function *function) {
+    parameter *shape = &LAST(s->parameters) + 1 - function->state_count - function->shape_count;
+    FOR_EACH (each, s->parameters)
+        if (each->role == OUTPUT && ir_depends_on_data(function->graph, &each->tensor->type))
+            shape++->shape_of = each;
+}
 
 static signature signature_of(header *h, const program *p) {
     const ir_function *function = &p->function;
@@ -89,18 +99,24 @@ static signature signature_of(header *h, const program *p) {
         PUSH(h->memory, s.parameters,
              (parameter){STATE, NULL, inputs.items[i]->text, inputs.items[i]});
 
+    if (function->shape_count) pair_shapes(&s, function);
+
     static const char *const fallbacks[] = {"size", "input", "output", "state"};
     name_set names = {h->memory};
     take_identifier(&names, "model");
     if (s.has_states) take_identifier(&names, "state");
     take_identifier(&names, text_format(h->memory, "%s_state", s.symbol));
-    FOR_EACH (each, s.parameters)
+    FOR_EACH (each, s.parameters) {
+        if (each->shape_of)
+            each->name = text_format(h->memory, "%s_shape", each->shape_of->identifier);
         each->identifier = new_identifier(&names, each->name, fallbacks[each->role]);
+    }
     return s;
 }
 
 static void print_constants(header *h, const signature *s) {
     FOR_EACH (each, s->parameters) {
+        if (each->shape_of) continue;
         const char *owner = text_format(h->memory, "%s_%s", s->symbol, each->identifier);
         define(h, owner, each->tensor ? "count" : "max");
         text_printf(h->out, " %" PRId64 "\n",
@@ -119,6 +135,7 @@ static void describe(header *h, const parameter *each) {
         print_in_comment(h->out, TYPE_TEXT(each->tensor));
     else
         text_printf(h->out, "0 to %" PRId64, each->maximum);
+    if (each->shape_of) text_printf(h->out, ", the real shape of %s", each->shape_of->identifier);
     if (!each->name || strcmp(each->name, each->identifier) == 0) return;
     text_printf(h->out, ", named \"");
     print_in_comment(h->out, each->name);

@@ -63,3 +63,19 @@ cg_value cg_index(const index_scope *scope, kt_dim index) {
     if (expr->kind == DIM_DIV || expr->kind == DIM_MOD) return emit_division(scope, expr, a, b);
     return cg_intrinsic(scope->cg, expr->kind == DIM_MIN ? "llvm.smin" : "llvm.smax", VALUES(a, b));
 }
+
+typedef struct {
+    const index_scope *scope;
+    bool are_all_bound;
+} binding_search;
+
+static void look_for_binding(void *context, const dim_expr *symbol) {
+    binding_search *search = context;
+    search->are_all_bound &= find_binding(search->scope, symbol->self) != NULL;
+}
+
+bool cg_can_index(const index_scope *scope, kt_dim index) {
+    binding_search search = {scope, true};
+    dim_visit_symbols(scope->dims, index, look_for_binding, &search);
+    return search.are_all_bound;
+}

@@ -21,4 +21,7 @@ void cg_bind(index_scope *scope, kt_dim symbol, cg_value number);
 
 cg_value cg_index(const index_scope *scope, kt_dim index);
 
+/* Whether all its symbols are bound. */
+bool cg_can_index(const index_scope *scope, kt_dim index);
+
 #endif

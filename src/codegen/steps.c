@@ -2,6 +2,7 @@
 #include "codegen/convert.h"
 #include "codegen/flow.h"
 #include "codegen/sort.h"
+#include "ir/data_sizes.h"
 
 /* A long list of calls is slow to optimize, and gains nothing unless a loop of its own repeats it.
  */
@@ -73,34 +74,67 @@ void repeat_block(flow *f, const step *s, cg_value begin, cg_value end) {
     f->scope.bindings.count = outer_bindings;
 }
 
-static void run_check(flow *f, const step *s) {
+/* As fail_unless, with a message that goes on with the one element of `culprit`. */
+static void blame_unless(flow *f, cg_value condition, const char *message, const buffer *culprit) {
     codegen *cg = f->cg;
-    cg_value ok = read_flag(f, s->inputs.items[0]);
-    if (s->inputs.count == 1) {
-        fail_unless(f, ok, KT_ERROR_CHECK, s->node->text);
-        return;
-    }
-    const buffer *culprit = s->inputs.items[1];
-    cg_branch failed = cg_if(cg, LLVMBuildNot(cg->builder, ok, ""));
+    cg_branch failed = cg_if(cg, LLVMBuildNot(cg->builder, condition, ""));
     return_failure(f, cg_call_extern(cg, "kt_rt_fail_on", cg_int_type(cg, 32),
-                                     VALUES(f->instance, cg_string(cg, s->node->text),
+                                     VALUES(f->instance, cg_string(cg, message),
                                             cg_i64(cg, culprit->dtype), address_of(f, culprit))));
     cg_end_if(cg, failed);
 }
 
+static void run_check(flow *f, const step *s) {
+    cg_value ok = read_flag(f, s->inputs.items[0]);
+    if (s->inputs.count == 1)
+        fail_unless(f, ok, KT_ERROR_CHECK, s->node->text);
+    else
+        blame_unless(f, ok, s->node->text, s->inputs.items[1]);
+}
+
+/* One that names a size which is never measured came from a node that has been dropped. */
+void check_requirements(flow *f, kt_dim size) {
+    const kt_graph *g = f->code->p->function.graph;
+    FOR_EACH (needed, g->requirements)
+        if (ir_is_due(g, needed, size) && cg_can_index(&f->scope, needed->slack))
+            fail_unless(f,
+                        cg_icmp(f->cg, needed->exact ? LLVMIntEQ : LLVMIntSGE,
+                                cg_index(&f->scope, needed->slack), cg_i64(f->cg, 0)),
+                        KT_ERROR_SIZE, needed->message);
+}
+
+static void run_measure(flow *f, const step *s) {
+    codegen *cg = f->cg;
+    kt_dim size = ir_single(s->node->measure.value);
+    cg_value count = cg_load(cg, cg_int_type(cg, 64), address_of(f, s->inputs.items[0]));
+    cg_value limit = cg_index(&f->scope, dim_expr_of(f->scope.dims, size)->extent);
+    cg_value fits = cg_binary(cg, LLVMAnd, cg_icmp(cg, LLVMIntSGE, count, cg_i64(cg, 0)),
+                              cg_icmp(cg, LLVMIntSLE, count, limit));
+    blame_unless(f, fits, ir_measure_failure(&(text){cg->memory}, s->node), s->inputs.items[0]);
+    cg_bind(&f->scope, size, count);
+    check_requirements(f, size);
+}
+
+/* The sizes that it measures end with it. */
+static void emit_inner_block(flow *f, const block *steps) {
+    size_t outer_bindings = f->scope.bindings.count;
+    emit_block(f, steps);
+    f->scope.bindings.count = outer_bindings;
+}
+
 static void run_cond(flow *f, const step *s) {
     cg_branch branch = cg_if(f->cg, read_flag(f, s->inputs.items[0]));
-    emit_block(f, &s->blocks[0]);
+    emit_inner_block(f, &s->blocks[0]);
     cg_else(f->cg, &branch);
-    emit_block(f, &s->blocks[1]);
+    emit_inner_block(f, &s->blocks[1]);
     cg_end_if(f->cg, branch);
 }
 
 static void run_loop(flow *f, const step *s) {
     cg_loop repeating = cg_forever(f->cg);
-    emit_block(f, &s->blocks[0]);
+    emit_inner_block(f, &s->blocks[0]);
     cg_leave_unless(f->cg, repeating, read_flag(f, s->flag));
-    emit_block(f, &s->blocks[1]);
+    emit_inner_block(f, &s->blocks[1]);
     cg_end_forever(f->cg, repeating);
 }
 
@@ -117,6 +151,7 @@ static void emit_step(flow *f, const step *s) {
     case STEP_LOOP: run_loop(f, s); break;
     case STEP_CALL: (s->node->callee ? run_custom_call : run_collective)(f, s); break;
     case STEP_CHECK: run_check(f, s); break;
+    case STEP_MEASURE: run_measure(f, s); break;
     case STEP_SORT: run_sort(f, s); break;
     case STEP_PRINT: run_print(f, s); break;
     }

@@ -6,6 +6,7 @@
 
 #include "driver/files.h"
 #include "driver/pipeline.h"
+#include "ir/data_sizes.h"
 #include "ir/function.h"
 #include "rewrite/freeze.h"
 #include "runtime/for_compiler.h"
@@ -130,7 +131,9 @@ static ir_function *specialize_functions(compilation *c, text *error) {
         if (!g) longjmp(*c->memory->escape, 1);
         functions[i] = ir_specialize_for(g, &c->functions[i], &c->options);
         require_maxima(g);
+        ir_require_data_bounds(&functions[i]);
         g->memory.escape = c->memory->escape;
+        if (!ir_failed(g)) ir_report_shapes(c->memory, &functions[i]);
         if (!succeeded(&functions[i], error)) return NULL;
     }
     if (c->options.freeze) freeze_variables(c->memory, functions, c->function_count);

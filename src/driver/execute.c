@@ -6,6 +6,7 @@
 
 #include "driver/compile.h"
 #include "ir/build.h"
+#include "ir/data_sizes.h"
 #include "ir/interpreter.h"
 #include "ir/rewrite.h"
 
@@ -85,6 +86,7 @@ static const char *key_of(arena *scratch, const execution *request, eval_mode mo
     text key = {scratch};
     text_printf(&key, "%d %g %d %d %p", mode, request->expected_calls, request->fast_math,
                 function->training, (void *)function->graph->communicator);
+    text_printf(&key, " %" PRId64, request->data_max);
     for (size_t i = 0; i < COUNT_OF(lists); i++) {
         text_printf(&key, ";");
         FOR_EACH (node, lists[i])
@@ -104,8 +106,12 @@ enum {
     GUESSED_ITERATIONS = 1000,
 };
 
+static double at_most(const kt_tensor *node, kt_dim size) {
+    return (double)dim_highest(&node->graph->dims, size);
+}
+
 static double element_count(const kt_tensor *node) {
-    return (double)ir_element_count(node->graph, &node->type);
+    return at_most(node, ir_element_count(node->graph, &node->type));
 }
 
 static double work_of(const ir_region *region, size_t *node_count) {
@@ -117,10 +123,10 @@ static double work_of(const ir_region *region, size_t *node_count) {
         if (node->op == OP_reduce || node->op == OP_fold) work = element_count(ir_input(node, 0));
         for (size_t axis = 0; node->op == OP_dot && axis < node->dot.left.count; axis++)
             if (node->dot.left.items[axis] >= node->type.rank)
-                work *= (double)ir_input(node, 0)->type.dims[axis];
+                work *= at_most(node, ir_input(node, 0)->type.dims[axis]);
         for (int i = 0; i < 2 && node->regions[i]; i++)
             work += work_of(node->regions[i], node_count);
-        if (node->op == OP_scan) work *= (double)ir_single(node->scan.length);
+        if (node->op == OP_scan) work *= at_most(node, ir_single(node->scan.length));
         if (node->op == OP_loop) work *= GUESSED_ITERATIONS;
         total += WORK_TO_START_A_NODE + work;
     }
@@ -186,10 +192,14 @@ static void declare_effects(ir_function *function) {
 
 /* Fills in a plan in the empty graph `own`, which has any error. */
 static void prepare(plan *p, kt_graph *own, const execution *request, eval_mode mode) {
-    p->function = ir_specialize(own, request->function, request->pins, request->pin_count);
+    p->function =
+        ir_specialize_for(own, request->function,
+                          KT_COMPILE(.pins = request->pins, .pin_count = request->pin_count,
+                                     .data_max = request->data_max));
     p->function.name = "run";
     if (own->named_sizes.count)
         ir_fail(own, "size '%s' has no value", DIM_TEXT(&own->dims, own->named_sizes.items[0]));
+    ir_require_data_bounds(&p->function);
     if (ir_failed(own)) return;
 
     p->fed_count = p->function.body->parameters.count;
@@ -237,13 +247,32 @@ static kt_status run_plan(const execution *request, plan *p, void *const *output
     return status;
 }
 
+static kt_array *room_for(const kt_tensor *y) {
+    ir_type type = y->type;
+    for (int axis = 0; axis < type.rank; axis++)
+        type.dims[axis] = MAX(dim_highest(&y->graph->dims, type.dims[axis]), 0);
+    return kt_array_new(type.dtype, type.rank, type.dims, NULL);
+}
+
+/* Replaces an output that depends on data by an array of its real shape. */
+static kt_status cut_to_size(const plan *p, size_t index, kt_array **output) {
+    const kt_tensor *y = p->function.body->results.items[index];
+    if (!ir_depends_on_data(y->graph, &y->type)) return KT_OK;
+    ir_type type = p->module ? y->type : ir_measured_type(y);
+    const int64_t *shape =
+        p->module ? kt_output_shape(p->module, p->function.name, index).items : type.dims;
+    kt_array *room = *output;
+    *output = kt_array_new(type.dtype, type.rank, shape, kt_array_buffer(room)->data);
+    kt_array_release(room);
+    return *output ? KT_OK : KT_ERROR_MEMORY;
+}
+
 static kt_status run_into_arrays(plan *p, const execution *request, void **data) {
     kt_graph *g = request->function->graph;
     kt_list results = p->function.body->results;
     kt_status status = KT_OK;
     for (size_t i = 0; i < results.count; i++) {
-        const ir_type *type = &results.items[i]->type;
-        request->outputs[i] = kt_array_new(type->dtype, type->rank, type->dims, NULL);
+        request->outputs[i] = room_for(results.items[i]);
         if (request->outputs[i]) {
             data[i] = kt_array_buffer(request->outputs[i])->data;
         } else {
@@ -254,6 +283,8 @@ static kt_status run_into_arrays(plan *p, const execution *request, void **data)
     for (size_t i = 0; i < p->fed_count; i++)
         p->inputs.items[i] = request->inputs[i];
     if (status == KT_OK) status = run_plan(request, p, data);
+    for (size_t i = 0; i < results.count && status == KT_OK; i++)
+        if ((status = cut_to_size(p, i, &request->outputs[i])) != KT_OK) ir_out_of_memory(g);
     for (size_t i = 0; i < results.count && status != KT_OK; i++) {
         kt_array_release(request->outputs[i]);
         request->outputs[i] = NULL;

@@ -13,6 +13,7 @@ typedef struct execution {
     double expected_calls;     /* to weigh against compiling; infinite to compile in any case */
     bool fast_math;
     bool *has_begun; /* set once the function runs, and so tells the other ranks of any failure */
+    int64_t data_max;
 } execution;
 
 /* Errors go to the function's graph. `scratch` never returns NULL. */

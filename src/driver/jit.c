@@ -7,8 +7,14 @@
 #include "driver/files.h"
 #include "driver/profile.h"
 #include "frontend/api.h"
+#include "ir/data_sizes.h"
 #include "keratin/inspect.h"
 #include "runtime/for_compiler.h"
+
+typedef struct {
+    size_t bytes;  /* at the most */
+    kt_ints shape; /* as the latest call left it; without items unless it depends on data */
+} module_output;
 
 typedef struct {
     const char *name;
@@ -16,6 +22,8 @@ typedef struct {
     size_t size_count, input_count, output_count;
     void **arguments;
     bool communicates;
+    size_t state_count, shape_count; /* the shapes are outputs of the code, but not of a call */
+    module_output *outputs;
 } module_function;
 
 struct kt_module {
@@ -49,6 +57,28 @@ static const char *entry_name(const compilation *c, size_t number) {
     return text_format(c->memory, "%s.%s", c->plan.name, c->functions[number].name);
 }
 
+/* The code has the shapes before the next states. */
+static void **output_argument(const module_function *f, size_t index) {
+    bool is_state = index >= f->output_count - f->state_count;
+    return &f->arguments[f->input_count + index + (is_state ? f->shape_count : 0)];
+}
+
+static void describe_outputs(kt_module *m, module_function *f, const ir_function *source) {
+    f->state_count = source->state_count;
+    f->shape_count = source->shape_count;
+    f->output_count -= f->shape_count;
+    f->outputs = NEW_ARRAY(&m->memory, module_output, f->output_count);
+    void **next_shape = &f->arguments[f->input_count + f->output_count - f->state_count];
+    for (size_t i = 0; i < f->output_count; i++) {
+        ptrdiff_t result = output_argument(f, i) - f->arguments - (ptrdiff_t)f->input_count;
+        const kt_tensor *y = source->body->results.items[result];
+        f->outputs[i].bytes = (size_t)most_elements(y) * kt_dtype_size(y->type.dtype);
+        if (!ir_depends_on_data(y->graph, &y->type)) continue;
+        *next_shape = NEW_ARRAY(&m->memory, int64_t, y->type.rank);
+        f->outputs[i].shape = (kt_ints){y->type.rank, *next_shape++};
+    }
+}
+
 static bool find_functions(kt_module *m, compilation *c, text *error) {
     for (size_t i = 0; i < c->function_count; i++) {
         const ir_function *source = &plan_program(&c->plan, 0, i)->function;
@@ -59,6 +89,7 @@ static bool find_functions(kt_module *m, compilation *c, text *error) {
                                     source->body->parameters.count, source->body->results.count};
         function.arguments =
             NEW_ARRAY(&m->memory, void *, function.input_count + function.output_count);
+        describe_outputs(m, &function, source);
         function.communicates = source->fingerprint != 0;
         PUSH(&m->memory, m->functions, function);
     }
@@ -249,10 +280,25 @@ kt_status kt_call(kt_module *module, const char *function, const int64_t *sizes,
         for (size_t i = 0; i < f->input_count; i++)
             f->arguments[i] = (void *)inputs[i];
         for (size_t i = 0; i < f->output_count; i++)
-            f->arguments[f->input_count + i] = outputs[i];
+            *output_argument(f, i) = outputs[i];
         return f->entry(module->instance, sizes, f->arguments);
     }
     return refuse(module, "the module has no such function", function);
+}
+
+static module_output find_output(const kt_module *m, const char *function, size_t index) {
+    if (m && function)
+        FOR_EACH (f, m->functions)
+            if (strcmp(f->name, function) == 0 && index < f->output_count) return f->outputs[index];
+    return (module_output){0};
+}
+
+size_t kt_output_bytes(const kt_module *module, const char *function, size_t index) {
+    return find_output(module, function, index).bytes;
+}
+
+kt_ints kt_output_shape(const kt_module *module, const char *function, size_t index) {
+    return find_output(module, function, index).shape;
 }
 
 static bool is_trimmed(const kt_module *m) {

@@ -176,9 +176,10 @@ static kt_status check_and_execute(arena *scratch, run *r) {
     VECTOR(kt_pin) pins = {0};
     for (size_t i = 0; i < count; i++)
         if (s.known[i]) PUSH(scratch, pins, (kt_pin){size_name(&s, i), s.values[i]});
-    return driver_execute(scratch, &(execution){r->function, pins.items, pins.count, data,
-                                                r->outputs, expected_calls(&r->options),
-                                                r->options.fast_math != 0, &r->has_begun});
+    return driver_execute(scratch,
+                          &(execution){r->function, pins.items, pins.count, data, r->outputs,
+                                       expected_calls(&r->options), r->options.fast_math != 0,
+                                       &r->has_begun, r->options.data_max});
 }
 
 static void run_in_scratch(arena *scratch, void *context) {

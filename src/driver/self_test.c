@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "driver/object.h"
+#include "ir/data_sizes.h"
 #include "runtime/for_compiler.h"
 
 enum { PATTERN_COUNT = 61, SAMPLE_COUNT = 64, USUAL_SIZE = 19, LARGEST_SIZE = 4096 };
@@ -33,7 +34,8 @@ typedef struct {
 
 static int64_t at_sizes(const trial *t, kt_dim dim) {
     kt_graph *g = t->function->graph;
-    return dim_substitute(&g->dims, dim, g->named_sizes.count, g->named_sizes.items, t->sizes);
+    return dim_highest(&g->dims, dim_substitute(&g->dims, dim, g->named_sizes.count,
+                                                g->named_sizes.items, t->sizes));
 }
 
 static bool try_sizes(trial *t, int64_t wanted) {
@@ -41,6 +43,7 @@ static bool try_sizes(trial *t, int64_t wanted) {
     for (size_t i = 0; i < g->named_sizes.count; i++)
         t->sizes[i] = MIN(wanted, dim_highest(&g->dims, g->named_sizes.items[i]));
     FOR_EACH (needed, g->requirements) {
+        if (!ir_is_due(g, needed, 0)) continue;
         int64_t slack = at_sizes(t, needed->slack);
         if (needed->exact ? slack != 0 : slack < 0) return false;
     }
@@ -69,6 +72,12 @@ static void fill(argument *input, uint32_t seed) {
     }
 }
 
+/* An object has such an output among its arguments, and the JIT keeps it to itself. */
+static bool is_shape(const ir_function *function, size_t output) {
+    size_t end = plain_output_count(function);
+    return output < end && output >= end - function->shape_count;
+}
+
 static trial plan_trial(arena *memory, const ir_function *function) {
     kt_list inputs = function->body->parameters, outputs = function->body->results;
     trial t = {function, NEW_ARRAY(memory, int64_t, function->graph->named_sizes.count),
@@ -81,11 +90,12 @@ static trial plan_trial(arena *memory, const ir_function *function) {
         if (i < plain_input_count(function)) fill(&t.inputs[i], i);
         t.pointers[i] = t.inputs[i].data;
     }
+    void **next = t.pointers + inputs.count;
     for (size_t i = 0; i < outputs.count; i++) {
         t.outputs[i] = i < plain_output_count(function)
                            ? argument_for(memory, &t, outputs.items[i])
                            : t.inputs[inputs.count - (outputs.count - i)];
-        t.pointers[inputs.count + i] = t.outputs[i].data;
+        if (!is_shape(function, i)) *next++ = t.outputs[i].data;
     }
     return t;
 }
@@ -94,6 +104,15 @@ static trial plan_trial(arena *memory, const ir_function *function) {
 
 static int64_t sample_count(const argument *output) {
     return MIN(output->count, SAMPLE_COUNT);
+}
+
+static void fetch_shapes(const kt_module *module, trial *t) {
+    size_t count = plain_output_count(t->function) - t->function->shape_count;
+    argument *next = t->outputs + count;
+    for (size_t i = 0; i < count; i++) {
+        kt_ints shape = kt_output_shape(module, t->function->name, i);
+        if (shape.items) memcpy(next++->data, shape.items, shape.count * sizeof(int64_t));
+    }
 }
 
 static bool record_trial(kt_module *module, trial *t, text *error) {
@@ -105,6 +124,7 @@ static bool record_trial(kt_module *module, trial *t, text *error) {
                         kt_module_error(module));
             return false;
         }
+        fetch_shapes(module, t);
         for (argument *y = t->outputs; y < t->outputs + plain_output_count(function); y++)
             for (int64_t i = 0, n = sample_count(y); i < n; i++)
                 y->samples[call][i] =

@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "frontend/data_sizes.h"
 #include "frontend/formula.h"
 #include "frontend/scan.h"
 
@@ -52,14 +53,14 @@ static const ir_region *passing(kt_graph *g, kt_list results) {
     return close_branch(g, g->node_count, results);
 }
 
-static const ir_region *trace_branch(kt_graph *g, kt_branch *branch, void *user) {
+static traced_branch trace_branch(kt_graph *g, kt_branch *branch, void *user) {
     uint32_t first_id = g->node_count;
     callback_frame frame;
-    if (!callback_enter(&frame, g, NULL)) return NULL;
+    if (!callback_enter(&frame, g, NULL)) return (traced_branch){0};
     branch(user, &frame.results);
     kt_list results = callback_leave(&frame);
     if (!results.count) ir_fail(g, "a branch yields nothing");
-    return close_branch(g, first_id, results);
+    return (traced_branch){first_id, results};
 }
 
 kt_list kt_cond(kt_tensor *condition, kt_branch *if_true, kt_branch *if_false, void *user) {
@@ -69,8 +70,8 @@ kt_list kt_cond(kt_tensor *condition, kt_branch *if_true, kt_branch *if_false, v
     if (!if_true || !if_false) return tuple_results(ir_fail(g, "a branch is NULL"));
     if (condition->type.rank) ir_fail(g, "the condition must be a scalar");
     kt_tensor *flag = truth(condition);
-    const ir_region *first = trace_branch(g, if_true, user);
-    return tuple_results(ir_cond(flag, first, trace_branch(g, if_false, user)));
+    traced_branch first = trace_branch(g, if_true, user);
+    return join_branches(flag, (traced_branch[]){first, trace_branch(g, if_false, user)});
 }
 
 static kt_tensor *trace_expression(kt_graph *g, kt_expression *expression, void *user) {
@@ -82,7 +83,7 @@ static kt_tensor *trace_expression(kt_graph *g, kt_expression *expression, void 
     return api_check(g, KT_LIST(value)) ? api_read(value) : &g->poison;
 }
 
-/* No shape depends on data, so only a constant can choose between two shapes. NULL otherwise. */
+/* Only a constant can choose between two fixed shapes. NULL otherwise. */
 static kt_tensor *choose_shape(kt_tensor *condition, kt_tensor *a, kt_tensor *b) {
     scalar known;
     if (condition->type.rank || !ir_is_uniform(condition, &known)) return NULL;
@@ -108,9 +109,9 @@ kt_tensor *kt_switch(kt_tensor *condition, kt_expression *then_expression,
     if (condition->type.rank || choose_shape(condition, a, b))
         return kt_switch_tensors(condition, a, b);
 
-    const ir_region *first = close_branch(g, then_id, KT_LIST(a));
-    const ir_region *second = close_branch(g, else_id, KT_LIST(b));
-    return ir_result(ir_cond(truth(condition), first, second), 0);
+    const traced_branch branches[] = {{then_id, KT_LIST(a)}, {else_id, KT_LIST(b)}};
+    kt_list chosen = join_branches(truth(condition), branches);
+    return ir_failed(g) ? &g->poison : chosen.items[0];
 }
 
 /* Scans */

@@ -128,6 +128,8 @@ static void find_batch(arena *scratch, void *context) {
         if (is_likelier_batch(node, search->best)) search->best = node;
         FOR_EACH (input, node->inputs)
             PUSH(scratch, work, *input);
+        FOR_EACH (measure, node->measures)
+            PUSH(scratch, work, *measure);
     }
 }
 

@@ -35,6 +35,11 @@ kt_dim kt_dim_named(kt_graph *graph, const char *name, int64_t maximum) {
         if (size->highest != highest) ir_fail(g, "'%s' already has another maximum", name);
         return *known;
     }
+    FOR_EACH (measured, g->data_sizes) {
+        if (strcmp(dim_expr_of(&g->dims, measured->symbol)->name, name) != 0) continue;
+        ir_fail(g, "'%s' is the name of a size that depends on data", name);
+        return 0;
+    }
     kt_dim size = dim_new_size(&g->dims, name, highest);
     if (size) PUSH(&g->memory, g->named_sizes, size);
     return size;
@@ -95,6 +100,8 @@ static void find_placeholder(arena *scratch, void *context) {
         search->found = node->op == OP_parameter && node->text;
         FOR_EACH (input, node->inputs)
             PUSH(scratch, work, *input);
+        FOR_EACH (measure, node->measures)
+            PUSH(scratch, work, *measure);
     }
 }
 

@@ -44,6 +44,7 @@ static void count_part(const dim_pool *pool, dim_expr *whole, kt_dim dim) {
     whole->depth = MAX(whole->depth, part->depth);
     whole->length = MIN(whole->length + part->length, DIM_LIMIT);
     whole->has_index |= part->has_index;
+    whole->last_data = MAX(whole->last_data, part->last_data);
 }
 
 static kt_dim give_up(dim_pool *pool) {
@@ -67,6 +68,12 @@ kt_dim dim_new_size(dim_pool *pool, const char *name, int64_t maximum) {
     const char *kept = arena_string(pool->memory, name);
     if (!kept) return 0;
     return add_expr(pool, (dim_expr){DIM_SYMBOL, .highest = maximum, .name = kept}, NULL, 0);
+}
+
+kt_dim dim_new_data_size(dim_pool *pool, const char *name, kt_dim limit, size_t number) {
+    dim_expr size = {DIM_SYMBOL, .highest = MAX(dim_highest(pool, limit), 0), .last_data = number,
+                     .name = arena_string(pool->memory, name), .extent = limit};
+    return size.name ? add_expr(pool, size, NULL, 0) : 0;
 }
 
 kt_dim dim_new_index(dim_pool *pool, kt_dim extent) {
@@ -278,6 +285,21 @@ static bool move_to_least(dim_pool *pool, kt_dim *sum, kt_dim atom) {
     return true;
 }
 
+/* Replaces a data size that lowers a sum by its limit. Indices go first, since they may cancel it.
+ */
+static bool move_to_limit(dim_pool *pool, kt_dim *sum, kt_dim atom) {
+    const dim_expr *expr = dim_expr_of(pool, atom);
+    kt_dim stride;
+    if (expr->kind != DIM_SYMBOL || !expr->last_data || dim_is_constant(expr->extent) ||
+        dim_expr_of(pool, *sum)->has_index || !dim_stride(pool, *sum, atom, &stride) ||
+        !dim_is_constant(stride) || stride > 0 ||
+        dim_expr_of(pool, *sum)->terms.count + dim_expr_of(pool, expr->extent)->terms.count >=
+            DIM_MAX_TERMS)
+        return false;
+    *sum = dim_substitute(pool, *sum, 1, &atom, &expr->extent);
+    return true;
+}
+
 bool dim_proves_at_most(dim_pool *pool, kt_dim a, kt_dim b) {
     if (dim_highest(pool, a) <= dim_lowest(pool, b)) return true;
     const dim_expr *left = dim_expr_of(pool, a);
@@ -291,7 +313,7 @@ bool dim_proves_at_most(dim_pool *pool, kt_dim a, kt_dim b) {
         moved = false;
         FOR_EACH (term, sum->terms)
             for (const kt_dim *atom = term->atoms; *atom && !moved; atom++)
-                moved = move_to_least(pool, &slack, *atom);
+                moved = move_to_least(pool, &slack, *atom) || move_to_limit(pool, &slack, *atom);
     }
     return dim_lowest(pool, slack) >= 0;
 }
@@ -397,6 +419,17 @@ bool dim_mentions(const dim_pool *pool, kt_dim dim, kt_dim symbol) {
         for (const kt_dim *atom = term->atoms; *atom; atom++)
             if (dim_mentions(pool, *atom, symbol)) return true;
     return dim_mentions(pool, expr->a, symbol) || dim_mentions(pool, expr->b, symbol);
+}
+
+void dim_visit_symbols(const dim_pool *pool, kt_dim dim, dim_visitor *visit, void *context) {
+    const dim_expr *expr = dim_expr_of(pool, dim);
+    if (!expr) return;
+    FOR_EACH (term, expr->terms)
+        for (const kt_dim *atom = term->atoms; *atom; atom++)
+            dim_visit_symbols(pool, *atom, visit, context);
+    dim_visit_symbols(pool, expr->a, visit, context);
+    dim_visit_symbols(pool, expr->b, visit, context);
+    if (expr->kind == DIM_SYMBOL) visit(context, expr);
 }
 
 bool dim_stride(dim_pool *pool, kt_dim dim, kt_dim symbol, kt_dim *stride) {

@@ -36,9 +36,10 @@ typedef struct dim_expr {
     int depth;        /* of the div, mod, min and max within each other */
     int64_t length;   /* how many of them it has when written out */
     bool has_index;
+    size_t last_data; /* the highest number of a data size in it, or 0; see ir/data_sizes.h */
 
-    const char *name; /* a symbol that is a named size */
-    kt_dim extent;    /* a symbol that is an index, and so below this */
+    const char *name; /* a symbol that is a size */
+    kt_dim extent;    /* an index is below this, and a data size at most this */
     kt_dim a, b;      /* the operands of div, mod, min and max */
     struct {
         const dim_term *items;
@@ -62,6 +63,9 @@ const dim_expr *dim_expr_of(const dim_pool *pool, kt_dim dim);
 
 /* A new symbol in [0, maximum]. */
 kt_dim dim_new_size(dim_pool *pool, const char *name, int64_t maximum);
+
+/* A new symbol in [0, limit]. The numbers of these rise from 1. */
+kt_dim dim_new_data_size(dim_pool *pool, const char *name, kt_dim limit, size_t number);
 
 /* A new symbol in [0, extent); 0 if the extent is 1. */
 kt_dim dim_new_index(dim_pool *pool, kt_dim extent);
@@ -90,6 +94,10 @@ int64_t dim_highest(const dim_pool *pool, kt_dim dim);
 bool dim_proves_at_most(dim_pool *pool, kt_dim a, kt_dim b);
 
 bool dim_mentions(const dim_pool *pool, kt_dim dim, kt_dim symbol);
+
+/* Calls `visit` for each place where `dim` has a symbol. */
+typedef void dim_visitor(void *context, const dim_expr *symbol);
+void dim_visit_symbols(const dim_pool *pool, kt_dim dim, dim_visitor *visit, void *context);
 
 /* Whether dim is stride * symbol + rest, with the symbol in neither. */
 bool dim_stride(dim_pool *pool, kt_dim dim, kt_dim symbol, kt_dim *stride);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "ir/collective.h"
+#include "ir/data_sizes.h"
 #include "ir/finite.h"
 #include "ir/prune.h"
 #include "ir/rewrite.h"
@@ -56,6 +57,7 @@ typedef struct {
     const ir_function *source;
     const kt_compile_options *options;
     ir_function copy;
+    kt_dim *data_sizes; /* the copy's, by the numbers of the source's */
 } specializing;
 
 static const kt_pin *find_pin(const kt_pin *pins, size_t count, const char *name) {
@@ -64,8 +66,20 @@ static const kt_pin *find_pin(const kt_pin *pins, size_t count, const char *name
     return NULL;
 }
 
+static dim_replacer pinned_or_open;
+
+static kt_dim bounded(specializing *s, const dim_expr *size) {
+    kt_graph *g = s->copy.graph;
+    kt_dim *own = &s->data_sizes[size->last_data];
+    if (*own) return *own;
+    kt_dim limit = dim_map(&g->dims, &s->source->graph->dims, size->extent, pinned_or_open, s);
+    if (limit == DIM_LIMIT && s->options->data_max) limit = s->options->data_max;
+    return *own = ir_new_data_size(g, size->name, limit);
+}
+
 static kt_dim pinned_or_open(void *context, const dim_expr *size) {
-    const specializing *s = context;
+    specializing *s = context;
+    if (size->last_data) return bounded(s, size);
     kt_graph *g = s->copy.graph;
     const kt_pin *pin = find_pin(s->options->pins, s->options->pin_count, size->name);
     if (pin) {
@@ -125,6 +139,9 @@ static void specialize(arena *scratch, void *context) {
     specializing *s = context;
     kt_graph *g = s->copy.graph;
     ir_region old = *s->source->body;
+    s->data_sizes = NEW_ARRAY(scratch, kt_dim, s->source->graph->data_sizes.count + 1);
+    if (s->options->data_max < 0 || s->options->data_max >= DIM_LIMIT)
+        ir_fail(g, "%" PRId64 " is no value for data_max", s->options->data_max);
 
     /* The updates ride along as results. Any other effect stays only if something still needs it,
      * so that what belongs to the other phase goes. */

@@ -3,6 +3,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "ir/data_sizes.h"
+
 const ir_op_info ir_ops[OP_COUNT] = {
 #define X(name, operands, ...) {#name, operands, IR_ELEMENTWISE},
     IR_ELEMENTWISE_OPS(X)
@@ -117,6 +119,7 @@ kt_tensor *ir_add(kt_graph *g, kt_tensor draft) {
 
     keep_parts(g, &draft);
     kt_tensor *node = arena_copy(&g->memory, &draft, 1, sizeof draft);
+    if (!ir_failed(g)) ir_link_measures(node);
     if (ir_failed(g)) return &g->poison;
     g->node_count++;
     return node;

@@ -46,6 +46,10 @@ struct kt_tensor {
     ir_type type;
     kt_list inputs;       /* the operands, then the captures of its regions */
     size_t operand_count; /* set by ir_add */
+    /* Also set by ir_add: what measures the sizes that it mentions, and the youngest measure that
+     * it depends on in any way. See ir/data_sizes.h. */
+    kt_list measures;
+    const kt_tensor *last_measure;
     /* Attributes are lists of sizes. A rule for one op reads them by name, as node->reduce.axes.
      * Code for any op, and every initializer, goes by their order in the op table. */
     union {
@@ -92,6 +96,13 @@ typedef struct ir_caller {
     const ir_requirement *requirements; /* its own so far, which no shape rule would find again */
 } ir_caller;
 
+/* A size that depends on data. */
+typedef struct ir_data_size {
+    kt_dim symbol;
+    kt_tensor *measure; /* the newest, since rewriting makes it again */
+    int64_t value;      /* while the interpreter runs; -1 until it is measured */
+} ir_data_size;
+
 typedef struct ir_function {
     const char *name;
     kt_graph *graph;
@@ -99,6 +110,7 @@ typedef struct ir_function {
     kt_list updates; /* as declared; in a specialized function they are just its assign nodes */
     bool training;
     size_t state_count; /* so many of the last results are the next values of the last parameters */
+    size_t shape_count; /* so many results before those are shapes; see ir_report_shapes */
 
     bool fast_math; /* set by specializing, from the options */
 
@@ -114,6 +126,7 @@ struct kt_graph {
     arena memory;
     dim_pool dims;
     VECTOR(kt_dim) named_sizes;
+    VECTOR(ir_data_size) data_sizes; /* in the order of their measuring */
     VECTOR(ir_requirement) requirements;
     VECTOR(ir_function) functions;
     uint32_t node_count;
@@ -146,7 +159,8 @@ kt_tensor *ir_out_of_memory(kt_graph *g);
 bool ir_failed(kt_graph *g);
 
 /* Each fails at once if the condition is surely false, and otherwise leaves what it cannot prove to
- * be checked on pinning or on entry. `what` is the subject of the message: "the inner sizes". */
+ * be checked on pinning, on entry or on measuring. `what` is the subject of the message: "the inner
+ * sizes". */
 bool ir_require_equal(kt_graph *g, kt_dim a, kt_dim b, const char *what);
 bool ir_require_at_least(kt_graph *g, kt_dim a, kt_dim least, const char *what);
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "ir/collective.h"
+#include "ir/data_sizes.h"
 #include "ir/interpreter_rules.h"
 #include "runtime/for_compiler.h"
 
@@ -25,6 +26,62 @@ static kt_status run_rule(const ir_step *s) {
 
 bool ir_interpret_node(const kt_tensor *node, const void *const *operands, void *result) {
     return run_rule(&(ir_step){node, operands, result}) == KT_OK;
+}
+
+/* Sizes that depend on data. A rule sees copies of its nodes, with numbers in their places. */
+
+typedef struct {
+    const kt_graph *g;
+    bool is_complete;
+} lookup;
+
+static kt_dim measured_value(void *context, const dim_expr *symbol) {
+    lookup *l = context;
+    int64_t value = ir_last_data_size(l->g, symbol->self)->value;
+    l->is_complete &= value >= 0;
+    return MAX(value, 0);
+}
+
+static int64_t measured(kt_graph *g, kt_dim dim) {
+    return dim_map(&g->dims, &g->dims, dim, measured_value, &(lookup){g});
+}
+
+static void put_measured(kt_graph *g, kt_dim *sizes, size_t count) {
+    for (size_t i = 0; i < count; i++)
+        sizes[i] = measured(g, sizes[i]);
+}
+
+ir_type ir_measured_type(const kt_tensor *x) {
+    ir_type type = x->type;
+    put_measured(x->graph, type.dims, type.rank);
+    return type;
+}
+
+/* NULL if memory ran out. */
+static const kt_tensor *with_measured_sizes(arena *memory, const kt_tensor *node) {
+    kt_tensor *copies = NEW_ARRAY(memory, kt_tensor, node->operand_count + 1);
+    kt_tensor **operands = NEW_ARRAY(memory, kt_tensor *, node->operand_count + 1);
+    ir_type *results =
+        arena_copy(memory, node->results.items, node->results.count, sizeof *results);
+    if (memory->exhausted) return NULL;
+    for (size_t i = 0; i <= node->operand_count; i++) {
+        copies[i] = i < node->operand_count ? *ir_input(node, i) : *node;
+        copies[i].type = ir_measured_type(&copies[i]);
+        operands[i] = &copies[i];
+    }
+    kt_tensor *own = &copies[node->operand_count];
+    own->inputs = (kt_list){node->operand_count, operands};
+    own->results.items = results;
+    for (size_t i = 0; i < node->results.count; i++)
+        put_measured(node->graph, results[i].dims, results[i].rank);
+    for (int i = 0; i < IR_MAX_ATTRIBUTES; i++) {
+        kt_ints *list = &own->attributes[i];
+        kt_dim *items = arena_copy(memory, list->items, list->count, sizeof *items);
+        if (memory->exhausted) return NULL;
+        put_measured(node->graph, items, list->count);
+        list->items = items;
+    }
+    return own;
 }
 
 /* Values */
@@ -84,6 +141,15 @@ static kt_status compute(slot *slots, const kt_tensor *node) {
     return status;
 }
 
+static kt_status compute_at_its_sizes(slot *slots, const kt_tensor *node) {
+    if (!node->last_measure || node->op == OP_measure) return compute(slots, node);
+    arena memory = {0};
+    const kt_tensor *sized = with_measured_sizes(&memory, node);
+    kt_status status = sized ? compute(slots, sized) : KT_ERROR_MEMORY;
+    arena_free(&memory);
+    return status;
+}
+
 /* Regions */
 
 /* Takes the nodes that no outer region has a value for, and finds the last use of each. One with
@@ -106,14 +172,15 @@ static kt_status enter_region(slot *slots, const ir_region *region, void *const 
     claim_nodes(slots, region);
     FOR_EACH (node, region->nodes) {
         if (slots[(*node)->id].owner != region) continue;
-        kt_status status = compute(slots, *node);
+        kt_status status = compute_at_its_sizes(slots, *node);
         if (status != KT_OK) return status;
         FOR_EACH (input, (*node)->inputs)
             if (slots[(*input)->id].last_use == *node) release(&slots[(*input)->id]);
     }
     for (size_t i = 0; i < region->results.count; i++) {
         const kt_tensor *result = region->results.items[i];
-        copy_tensor(outputs[i], slots[result->id].data, &result->type);
+        ir_type type = ir_measured_type(result);
+        copy_tensor(outputs[i], slots[result->id].data, &type);
     }
     return KT_OK;
 }
@@ -183,6 +250,8 @@ kt_status ir_interpret(const ir_function *function, const void *const *inputs,
     kt_rt_ranks ranks = {.model = function->fingerprint, .error = &(kt_message){""}};
     kt_rt_read_communicator(&ranks.table, g->communicator);
     g->ranks = &ranks;
+    FOR_EACH (size, g->data_sizes)
+        size->value = -1;
     const char *names = function->replicated.names;
     kt_status status =
         names ? shared_status(g, kt_rt_ranks_replicate(&ranks, g->store, names, true)) : KT_OK;
@@ -258,6 +327,27 @@ kt_status interpret_print(const ir_step *s) {
     return pass_on(s);
 }
 
+kt_status interpret_measure(const ir_step *s) {
+    kt_graph *g = s->node->graph;
+    kt_dim size = ir_single(s->node->measure.value);
+    int64_t count = scalar_load(KT_I64, s->operands[0], 0).i;
+    if (count < 0 || count > measured(g, dim_expr_of(&g->dims, size)->extent)) {
+        ir_fail(g, "%s %s", ir_measure_failure(SHORT_TEXT(768), s->node),
+                kt_rt_element_text(KT_I64, s->operands[0], 0).chars);
+        return KT_ERROR_CHECK;
+    }
+    ir_last_data_size(g, size)->value = count;
+    FOR_EACH (needed, g->requirements) {
+        if (!ir_is_due(g, needed, size)) continue;
+        lookup l = {g, true};
+        int64_t slack = dim_map(&g->dims, &g->dims, needed->slack, measured_value, &l);
+        if (!l.is_complete || (needed->exact ? slack == 0 : slack >= 0)) continue;
+        ir_fail(g, "%s", needed->message);
+        return KT_ERROR_SIZE;
+    }
+    return pass_on(s);
+}
+
 /* Tuples */
 
 kt_status interpret_result(const ir_step *s) {
@@ -281,7 +371,8 @@ static void set_carries(const ir_step *s, size_t count, const void *const *value
 
 /* Element t of a stack of tensors that are like `element`. */
 static void *element_at(const void *stack, const kt_tensor *element, int64_t t) {
-    size_t offset = t * bytes_of(&element->type);
+    ir_type type = ir_measured_type(element);
+    size_t offset = t * bytes_of(&type);
     return offset ? (char *)stack + offset : (void *)stack;
 }
 

@@ -9,9 +9,12 @@
  * its operands. False if memory ran out. */
 bool ir_interpret_node(const kt_tensor *node, const void *const *operands, void *result);
 
-/* Runs a specialized function with no open sizes, and commits its updates to the store if it
+/* Runs a specialized function with no named sizes, and commits its updates to the store if it
  * succeeds. On failure the function's graph has the message. */
 kt_status ir_interpret(const ir_function *function, const void *const *inputs,
                        void *const *outputs);
+
+/* The type that `x` had in the latest run, with the sizes that were measured there. */
+ir_type ir_measured_type(const kt_tensor *x);
 
 #endif

@@ -1,6 +1,7 @@
 sources += files(
   'build.c',
   'collective.c',
+  'data_sizes.c',
   'dim.c',
   'distribute.c',
   'dtype.c',

@@ -84,6 +84,7 @@
     X(assign, 1, IR_EFFECT, )                                                   \
     X(check, -1, IR_EFFECT, )                                                   \
     X(print, 1, IR_EFFECT, ATTR(summarize))                                     \
+    X(measure, 1, IR_EFFECT, ATTR(value))                                       \
     X(result, 1, 0, ATTR(index))                                                \
     X(cond, -1, IR_TUPLE, )                                                     \
     X(scan, -1, IR_TUPLE, ATTR(length) ATTR(carries) ATTR(reverse))             \

@@ -286,6 +286,15 @@ static void print_sizes(printer *p) {
         if (size->highest < DIM_LIMIT) text_printf(p->out, " max=%" PRId64, size->highest);
         text_printf(p->out, "\n");
     }
+    FOR_EACH (measured, p->g->data_sizes) {
+        const dim_expr *size = dim_expr_of(&p->g->dims, measured->symbol);
+        text_printf(p->out, "measured %s", size->name);
+        if (size->extent != DIM_LIMIT) {
+            text_printf(p->out, " max=");
+            dim_print(p->out, &p->g->dims, size->extent);
+        }
+        text_printf(p->out, "\n");
+    }
 }
 
 void ir_print_function(text *out, const ir_function *function) {

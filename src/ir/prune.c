@@ -42,6 +42,8 @@ static void mark_effects(liveness *l, const ir_region *region) {
 static void mark_needs(liveness *l, const kt_tensor *node) {
     for (int i = 0; i < 2 && node->regions[i]; i++)
         mark_effects(l, node->regions[i]);
+    FOR_EACH (measure, node->measures)
+        mark(l, *measure);
     const kt_tensor *scan = l->scan_of[node->id];
     for (size_t i = 0; scan && i < scan->operand_count; i++) {
         if (scan->regions[0]->parameters.items[1 + i] != node) continue;

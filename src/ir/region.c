@@ -50,6 +50,8 @@ static void collect(arena *scratch, void *context) {
             PUSH(scratch, inside, node);
             FOR_EACH (input, node->inputs)
                 PUSH(scratch, work, *input);
+            FOR_EACH (measure, node->measures)
+                PUSH(scratch, work, *measure);
             for (int i = 0; i < 2 && node->regions[i]; i++)
                 c->region.nesting = MAX(c->region.nesting, node->regions[i]->nesting + 1);
         }

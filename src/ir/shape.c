@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "ir/collective.h"
+#include "ir/data_sizes.h"
 #include "runtime/for_compiler.h"
 
 #define REQUIRE(condition, ...)      \
@@ -128,7 +129,8 @@ static void require_combiner(kt_graph *g, const kt_tensor *node) {
 /* Sources */
 
 static void shape_parameter(kt_graph *g, kt_tensor *node) {
-    (void)g, (void)node;
+    REQUIRE(!node->text || !ir_depends_on_data(g, &node->type),
+            "a placeholder cannot have a size that depends on data");
 }
 
 static void shape_constant(kt_graph *g, kt_tensor *node) {
@@ -377,6 +379,15 @@ static void shape_check(kt_graph *g, kt_tensor *node) {
     require_flag(g, operand(node, 1));
     REQUIRE(node->operand_count == 2 || operand(node, 2)->rank == 0,
             "the element that a check reports must be a scalar");
+    shape_print(g, node);
+}
+
+static void shape_measure(kt_graph *g, kt_tensor *node) {
+    kt_dim symbol = ir_single(node->measure.value);
+    const ir_data_size *size = ir_last_data_size(g, symbol);
+    REQUIRE(size && size->symbol == symbol, "%s is not a size that depends on data",
+            DIM_TEXT(&g->dims, symbol));
+    require_same_type(g, operand(node, 0), &(ir_type){.dtype = KT_I64});
     shape_print(g, node);
 }
 

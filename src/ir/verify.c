@@ -56,6 +56,7 @@ static void verify_node(verifier *v, const map *visible, const kt_tensor *node, 
     if (node->op == OP_assign && is_inner) ir_fail(v->g, "it is inside a branch or a loop");
     if (node->op == OP_constant && !node->data) ir_fail(v->g, "it has no data");
     require_visible(v, visible, node->inputs, "input");
+    require_visible(v, visible, node->measures, "measure");
     FOR_EACH (input, node->inputs)
         if ((*input)->id >= node->id) ir_fail(v->g, "it is older than one of its inputs");
     verify_summary(v, node);

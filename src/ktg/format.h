@@ -16,6 +16,7 @@ enum {
     KTG_MAX_ITEMS = 16384, /* in one list */
     KTG_MAX_FUNCTIONS = 4096,
     KTG_MAX_FUNCTION_NODES = 8000000, /* over all functions, which may share theirs */
+    KTG_MAX_DATA_SIZES = 4096,
     KTG_MAX_NAMED_SIZES = 4096,
     KTG_MAX_SIZE_EXPRESSIONS = 65536,
 };

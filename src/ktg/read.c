@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "ir/build.h"
+#include "ir/data_sizes.h"
 #include "keratin/custom.h"
 #include "keratin/gradients.h"
 #include "keratin/module.h"
@@ -84,7 +85,7 @@ static kt_list read_tensors(reader *r) {
 
 static bool has_text(ir_op op) {
     return op == OP_parameter || op == OP_variable || op == OP_assign || op == OP_check ||
-           op == OP_print || op == OP_collective || op == OP_custom_call;
+           op == OP_print || op == OP_measure || op == OP_collective || op == OP_custom_call;
 }
 
 static const char *read_scope(reader *r) {
@@ -289,6 +290,7 @@ static void attach_requirements(const statement *st, kt_tensor *node) {
         needed.earlier = node->requirements;
         node->requirements = arena_copy(&g->memory, &needed, 1, sizeof needed);
     }
+    if (st->requirements.count && !ir_failed(g)) ir_link_measures(node);
 }
 
 /* Nodes and regions. Only the nesting of regions recurses. */
@@ -411,8 +413,24 @@ static void read_named_size(reader *r) {
         maximum = lex_integer(l);
         if (maximum < 1) lex_fail(l, "a maximum must be at least 1");
     }
-    lex_require_at_most(l, r->sizes.count + 1, KTG_MAX_NAMED_SIZES, "the number of named sizes");
+    lex_require_at_most(l, r->sizes.count - r->data_size_count + 1, KTG_MAX_NAMED_SIZES,
+                        "the number of named sizes");
     kt_dim size = kt_dim_named(l->g, name, maximum);
+    lex_check(l);
+    enter_once(r, &r->sizes, "the size", name, arena_copy(l->scratch, &size, 1, sizeof size));
+}
+
+static void read_data_size(reader *r) {
+    lexer *l = &r->l;
+    const char *name = lex_word(l, "the name of a size");
+    kt_dim limit = DIM_LIMIT;
+    if (lex_accept(l, "max")) {
+        lex_expect(l, "=");
+        limit = ir_single(read_attribute(l, &r->sizes, IR_FORM_SIZE));
+    }
+    lex_require_at_most(l, ++r->data_size_count, KTG_MAX_DATA_SIZES,
+                        "the number of sizes that depend on data");
+    kt_dim size = ir_new_data_size(l->g, name, limit);
     lex_check(l);
     enter_once(r, &r->sizes, "the size", name, arena_copy(l->scratch, &size, 1, sizeof size));
 }
@@ -476,6 +494,8 @@ void read_graph(reader *r) {
         l->g->scope = "";
         if (lex_accept(l, "size"))
             read_named_size(r);
+        else if (lex_accept(l, "measured"))
+            read_data_size(r);
         else if (lex_accept(l, "function"))
             read_function(r);
         else

@@ -26,6 +26,7 @@ typedef struct reader {
 
     int rule_depth;
     VECTOR(kt_tensor *) rule_uses; /* of each value, by the gradient rules that are being read */
+    size_t data_size_count;
 } reader;
 
 /* Reads from the signature to the end, adding nodes, named sizes and functions to the graph. */

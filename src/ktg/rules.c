@@ -44,6 +44,8 @@ static bool collect_nodes(arena *scratch, ir_region *body, const map *in_scope) 
         PUSH(scratch, found, node);
         FOR_EACH (input, node->inputs)
             PUSH(scratch, work, *input);
+        FOR_EACH (measure, node->measures)
+            PUSH(scratch, work, *measure);
     }
     sort_nodes(&found);
     body->nodes = AS_LIST(found);

@@ -17,6 +17,7 @@ kernel *kernel_like(const kernel *like) {
     k->is_contraction = like->is_contraction;
     k->is_serial = like->is_serial;
     k->seed = like->seed;
+    k->awaits = like->awaits;
     return k;
 }
 
@@ -140,6 +141,7 @@ static value_id stored_value(kernel *k, const value *load) {
 /* Copies the needed values that have no copy yet, with all that they need. */
 static void copy_values(kernel *into, const kernel *from, const substitution *s, bool *needed,
                         value_id *copies) {
+    into->awaits = later_token(into->awaits, from->awaits);
     size_t count = from->values.count;
     for (size_t id = count - 1; id > 0; id--)
         for (int i = 0; i < 3 && needed[id] && !copies[id]; i++)
@@ -198,20 +200,22 @@ dim_list kernel_indices(const kernel *k) {
     return indices;
 }
 
+typedef struct {
+    const kernel *k;
+    dim_list *found;
+} symbol_search;
+
+static void note_if_free(void *context, const dim_expr *symbol) {
+    const symbol_search *search = context;
+    FOR_EACH (l, search->k->loops)
+        if (l->symbol == symbol->self || l->inner == symbol->self) return;
+    FOR_EACH (known, *search->found)
+        if (*known == symbol->self) return;
+    PUSH(search->k->memory, *search->found, symbol->self);
+}
+
 static void gather_free_symbols(const kernel *k, kt_dim dim, dim_list *found) {
-    const dim_expr *expr = dim_expr_of(k->dims, dim);
-    if (!expr) return;
-    FOR_EACH (term, expr->terms)
-        for (const kt_dim *atom = term->atoms; *atom; atom++)
-            gather_free_symbols(k, *atom, found);
-    gather_free_symbols(k, expr->a, found);
-    gather_free_symbols(k, expr->b, found);
-    if (expr->kind != DIM_SYMBOL) return;
-    FOR_EACH (l, k->loops)
-        if (l->symbol == dim || l->inner == dim) return;
-    FOR_EACH (known, *found)
-        if (*known == dim) return;
-    PUSH(k->memory, *found, dim);
+    dim_visit_symbols(k->dims, dim, note_if_free, &(symbol_search){k, found});
 }
 
 dim_list kernel_free_symbols(const kernel *k) {

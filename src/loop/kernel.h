@@ -58,6 +58,13 @@ static inline bool outlives_call(const buffer *b) {
     return b->home == HOME_VARIABLE || b->next_state;
 }
 
+/* A measure writes a token: a buffer without elements. Whatever relies on its size, or on a
+ * requirement that it checks, counts as a reader of that. Measures keep their order, so awaiting
+ * the last is enough. Either token may be NULL. */
+static inline buffer *later_token(buffer *a, buffer *b) {
+    return !a || (b && b->id > a->id) ? b : a;
+}
+
 typedef enum {
     VALUE_CONSTANT,
     VALUE_INDEX,    /* `index`, as an integer */
@@ -110,6 +117,7 @@ typedef struct kernel {
     bool is_serial;        /* stores at every point of the reduction loops, in their order */
     struct kernel *undo;   /* puts back what it overwrote, if a later step fails; usually NULL */
     buffer *seed;          /* what its output holds before it starts, if that matters */
+    buffer *awaits;        /* a token, or NULL */
     const kt_tensor *node; /* what it was lowered from, which names it in profiles */
 
     /* The schedule. */

@@ -64,13 +64,15 @@ static void print_buffers(text *out, const char *label, buffer_list buffers) {
 }
 
 static void print_block(text *out, const program *p, const block *steps, int indent) {
-    static const char *const names[] = {"kernel", "sort", "check", "print", "call",
-                                        "alias",  "cond", "scan",  "chain", "loop"};
+    static const char *const names[] = {"kernel", "sort", "check", "print", "call",   "alias",
+                                        "cond",   "scan", "chain", "loop",  "measure"};
     FOR_EACH (item, *steps) {
         const step *s = *item;
         text_printf(out, "%*s%s", indent, "", names[s->kind]);
         if (s->kind == STEP_SCAN || s->kind == STEP_CHAIN)
             text_printf(out, " %s < %s", DIM_TEXT(p->dims, s->symbol), DIM_TEXT(p->dims, s->count));
+        if (s->kind == STEP_MEASURE)
+            text_printf(out, " %s", DIM_TEXT(p->dims, ir_single(s->node->measure.value)));
         print_buffers(out, " of", s->inputs);
         print_buffers(out, " carrying", s->carries);
         print_buffers(out, " to", s->outputs);

@@ -24,6 +24,12 @@ step *kernel_step(program *p, kernel *k) {
     return s;
 }
 
+kernel *kernel_serving(const program *p, const kernel *k) {
+    kernel *part = kernel_new(p->memory, p->dims, k->node);
+    part->awaits = k->awaits;
+    return part;
+}
+
 kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *node) {
     kernel *k = kernel_new(p->memory, p->dims, node);
     kt_dim index = kernel_add_loop(k, from->count, false);
@@ -34,6 +40,8 @@ kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *node)
 static void gather_reads(const program *p, const step *s, buffer_list *reads) {
     FOR_EACH (input, s->inputs)
         PUSH(p->memory, *reads, *input);
+    buffer *token = s->kernel ? s->kernel->awaits : s->awaits;
+    if (token) PUSH(p->memory, *reads, token);
     if (s->kernel) {
         if (s->kernel->seed) PUSH(p->memory, *reads, s->kernel->seed);
         if (s->kernel->undo) gather_reads(p, &(step){.kernel = s->kernel->undo}, reads);
@@ -80,7 +88,9 @@ size_t *program_count_reads(const program *p) {
 }
 
 bool step_has_effects(const step *s) {
-    if (s->kind == STEP_CHECK || s->kind == STEP_PRINT || s->kind == STEP_CALL) return true;
+    if (s->kind == STEP_CHECK || s->kind == STEP_PRINT || s->kind == STEP_CALL ||
+        s->kind == STEP_MEASURE)
+        return true;
     for (int i = 0; i < 2; i++)
         FOR_EACH (inner, s->blocks[i])
             if (step_has_effects(*inner)) return true;

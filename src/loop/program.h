@@ -11,12 +11,13 @@ typedef enum {
     STEP_SORT, /* the first `count` positions of an argsort; see sort.h */
     STEP_CHECK,
     STEP_PRINT,
-    STEP_CALL,  /* a custom call, or a collective */
-    STEP_ALIAS, /* no work: its output is what its inputs have left in the same memory */
-    STEP_COND,  /* one of two blocks, by its input */
-    STEP_SCAN,  /* its block for each `symbol` below `count`, in turn */
-    STEP_CHAIN, /* the same on threads, which share only the buffers among its outputs */
-    STEP_LOOP,  /* its first block, then the second while the first has set `flag` */
+    STEP_CALL,    /* a custom call, or a collective */
+    STEP_ALIAS,   /* no work: its output is what its inputs have left in the same memory */
+    STEP_COND,    /* one of two blocks, by its input */
+    STEP_SCAN,    /* its block for each `symbol` below `count`, in turn */
+    STEP_CHAIN,   /* the same on threads, which share only the buffers among its outputs */
+    STEP_LOOP,    /* its first block, then the second while the first has set `flag` */
+    STEP_MEASURE, /* gives a size the value of its input; its output is a token */
 } step_kind;
 
 typedef struct step {
@@ -27,6 +28,7 @@ typedef struct step {
     block blocks[2];
     buffer_list carries; /* as the blocks read them */
     buffer *flag;
+    buffer *awaits; /* a token, or NULL; a kernel has its own */
     kt_dim symbol, count;
     bool is_on_worker; /* its blocks run in a task, and so start none */
 } step;
@@ -60,6 +62,9 @@ int64_t buffer_bytes(const program *p, const buffer *b);
 buffer *buffer_root(buffer *b);
 
 step *kernel_step(program *p, kernel *k);
+
+/* An empty kernel that does a part of the work of `k`, and so awaits what that does. */
+kernel *kernel_serving(const program *p, const kernel *k);
 
 /* A kernel that copies one buffer to another. */
 kernel *copy_kernel(program *p, buffer *to, buffer *from, const kt_tensor *node);

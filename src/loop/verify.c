@@ -42,6 +42,8 @@ static void check_write(const verifier *v, const step *s, const buffer *b) {
 }
 
 static void check_kernel(const verifier *v, const step *s) {
+    if (s->kernel->awaits && !v->writers[s->kernel->awaits->id])
+        reject(v, s->kernel->awaits, "is awaited before its size is measured");
     /* The stores come first, since a kernel in a loop may add to what it stored before. */
     FOR_EACH (stored, s->kernel->stores) {
         check_write(v, s, stored->buffer);

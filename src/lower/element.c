@@ -113,6 +113,7 @@ RULE(effect) {
 #define lower_assign lower_effect
 #define lower_check lower_effect
 #define lower_print lower_effect
+#define lower_measure lower_effect
 
 /* Moving data */
 

@@ -50,4 +50,7 @@ value_id indexed_shift(kernel_builder *d, const kt_tensor *node, int axis, const
 /* From lower.c: a buffer with the node's elements, which takes a copy if it has none. */
 buffer *buffer_with(lowering *l, const kt_tensor *node);
 
+/* What the users of a measure's size await; NULL for NULL. */
+buffer *token_of(const lowering *l, const kt_tensor *measure);
+
 #endif

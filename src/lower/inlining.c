@@ -121,7 +121,7 @@ static void count_uses(analysis *a, const ir_region *region) {
             const kt_tensor *pad = node->op == OP_dot ? guarded_pad(node, i) : NULL;
             if (pad) a->usages[pad->id].is_view = true;
             if (i == 0 && is_view(a, node)) {
-                input->uses += own->uses + (node->op == OP_assign || node->op == OP_print);
+                input->uses += own->uses + (ir_has_trait(node, IR_EFFECT) && node->op != OP_check);
                 input->uses = MIN(input->uses, 2);
                 input->is_reread |= own->is_reread || expands(node);
                 input->needs_memory |= own->needs_memory;

@@ -52,7 +52,13 @@ static buffer *successor_of(lowering *l, buffer *old) {
     return next;
 }
 
+buffer *token_of(const lowering *l, const kt_tensor *measure) {
+    const step *s = measure ? l->lowered[measure->id].tuple : NULL;
+    return s ? s->outputs.items[0] : NULL;
+}
+
 static step *add_step(lowering *l, step made) {
+    made.awaits = token_of(l, made.node->last_measure);
     step *s = arena_copy(l->p->memory, &made, 1, sizeof made);
     PUSH(l->p->memory, *l->steps, s);
     return s;
@@ -64,6 +70,7 @@ static step *add_step(lowering *l, step made) {
 static kernel_builder begin_kernel(lowering *l, const kt_tensor *node, const ir_type *type,
                                    int first, int end, position *where) {
     kernel *k = kernel_new(l->p->memory, l->p->dims, node);
+    k->awaits = token_of(l, node->last_measure);
     *where = (position){0};
     for (int axis = 0; axis < type->rank; axis++)
         if (axis < first || axis >= end)
@@ -252,6 +259,12 @@ static step *lower_collective(lowering *l, const kt_tensor *node) {
         PUSH(l->p->memory, s.outputs, buffer_inside(l, message, count, offset));
     }
     return add_step(l, s);
+}
+
+static step *lower_measurement(lowering *l, const kt_tensor *node) {
+    step *s = add_opaque_step(l, STEP_MEASURE, node, 0);
+    PUSH(l->p->memory, s->outputs, buffer_at(l, &(ir_type){KT_I64, 1, {0}}, HOME_WORKSPACE, 0));
+    return s;
 }
 
 static buffer *variable_buffer(lowering *l, const kt_tensor *node) {
@@ -454,6 +467,7 @@ static lowered_node lower_node(lowering *l, const kt_tensor *node) {
     case OP_loop: return (lowered_node){.tuple = lower_loop(l, node)};
     case OP_collective: return (lowered_node){.tuple = lower_collective(l, node)};
     case OP_custom_call: return (lowered_node){.tuple = add_opaque_step(l, STEP_CALL, node, 0)};
+    case OP_measure: return (lowered_node){.tuple = lower_measurement(l, node)};
     case OP_result:
         return (lowered_node){
             lowered_as(l, ir_input(node, 0))->tuple->outputs.items[ir_single(node->result.index)]};

@@ -5,6 +5,7 @@
  */
 #include "lower/sorts.h"
 
+#include "ir/data_sizes.h"
 #include "loop/sort.h"
 
 /* `user` is NULL for a region's result. */
@@ -16,6 +17,8 @@ static void note_read(kt_dim *counts, const kt_tensor *x, const kt_tensor *user)
     if (user && user->op == OP_slice && counts[x->id] != end) {
         kt_dim reach = dim_mul_add(dims, user->type.dims[axis], user->slice.step.items[axis],
                                    user->slice.start.items[axis]);
+        const ir_data_size *size = ir_last_data_size(x->graph, reach);
+        if (size && size->measure->id > x->id) reach = dim_highest(dims, reach); /* not known yet */
         end = dim_min(dims, end, dim_max(dims, counts[x->id], reach));
     }
     counts[x->id] = end;
@@ -41,6 +44,8 @@ const kt_dim *find_sorted_counts(arena *memory, const ir_function *function) {
 lowered_node lower_sort(const lowering *l, step *s) {
     program *p = l->p;
     s->count = l->sorted_counts[s->node->id];
+    const ir_data_size *size = ir_last_data_size(s->node->graph, s->count);
+    if (size) s->awaits = later_token(s->awaits, token_of(l, size->measure));
     ir_type *held = arena_copy(p->memory, &s->node->type, 1, sizeof *held);
     held->dims[ir_single(s->node->argsort.axis)] = s->count;
     sort_layout layout = sort_layout_of(p, s);

@@ -7,8 +7,8 @@ static void mark(bool *is_invariant, const map *assigned, const ir_region *regio
         const kt_tensor *node = *item;
         bool is_assigned =
             node->op == OP_variable && map_get(assigned, node->text, strlen(node->text));
-        is_invariant[node->id] =
-            !is_assigned && !node->has_effects && !ir_has_trait(node, IR_TUPLE);
+        is_invariant[node->id] = !is_assigned && !node->has_effects && !node->last_measure &&
+                                 !ir_has_trait(node, IR_TUPLE);
         FOR_EACH (input, node->inputs)
             is_invariant[node->id] &= is_invariant[(*input)->id];
         for (int i = 0; i < 2 && node->regions[i]; i++)

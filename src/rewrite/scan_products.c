@@ -8,6 +8,7 @@
  *                                             sum = dot hs, hs'
  */
 #include "ir/build.h"
+#include "ir/data_sizes.h"
 #include "ir/rewrite.h"
 #include "rewrite/passes.h"
 
@@ -205,7 +206,7 @@ static kt_tensor *edit_scan(ir_rewriter *r, kt_tensor *scan) {
 
 static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     kt_tensor *kept = ir_rewrite_keep(r, old, draft);
-    return kept->op == OP_scan ? edit_scan(r, kept) : kept;
+    return kept->op == OP_scan && !ir_measures_inside(kept) ? edit_scan(r, kept) : kept;
 }
 
 const ir_region *hoist_scan_products(arena *scratch, const ir_function *function) {

@@ -107,7 +107,7 @@ static kernel *gather_words(program *p, kernel *k, value *load) {
         (dim_stride(p->dims, load->index, LAST(k->loops).symbol, &stride) && stride == 1) ||
         kernel_points_of(k, loops) > (double)dim_highest(p->dims, load->buffer->count))
         return NULL;
-    kernel *copy = kernel_new(p->memory, p->dims, k->node);
+    kernel *copy = kernel_serving(p, k);
     for (size_t i = 0; i < k->loops.count; i++)
         if (has_loop(loops, i)) kernel_add_parallel_loop(copy, &k->loops.items[i]);
     buffer *words = program_buffer(p, load->dtype, kernel_points(copy, false));

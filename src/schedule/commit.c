@@ -43,7 +43,7 @@ static vertex *write_by_copy(program *p, dependences *d, vertex *writer, buffer 
 
 /* A kernel with the scatter's loops. They are parallel if no two points write one place. */
 static kernel *with_loops_of(program *p, const kernel *scatter, bool is_serial) {
-    kernel *k = kernel_new(p->memory, p->dims, scatter->node);
+    kernel *k = kernel_serving(p, scatter);
     k->is_serial = is_serial;
     FOR_EACH (l, scatter->loops)
         PUSH(p->memory, k->loops, (loop){l->symbol, l->extent, l->reduces && is_serial, .tile = 1});

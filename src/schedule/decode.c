@@ -34,7 +34,7 @@ static const value *narrow_load(const kernel *k, value_id id) {
 static kernel *store_factor(program *p, kernel *k, value_id factor) {
     loop_set loops = kernel_dependences(k)[factor];
     kt_dim narrow_index = narrow_load(k, factor)->index;
-    kernel *decode = kernel_new(p->memory, p->dims, k->node);
+    kernel *decode = kernel_serving(p, k);
     const loop *along = NULL;
     for (size_t i = 0; i < k->loops.count; i++) {
         const loop *l = &k->loops.items[i];

@@ -9,6 +9,7 @@
  */
 #include "schedule/hoist.h"
 
+#include "ir/data_sizes.h"
 #include "loop/dependences.h"
 #include "schedule/passes.h"
 
@@ -37,11 +38,12 @@ bool index_is_invariant(const invariance *v, kt_dim index) {
     if (v->owner) return !dim_mentions(v->p->dims, index, v->owner->symbol);
     FOR_EACH (size, v->p->function.graph->named_sizes)
         if (dim_mentions(v->p->dims, index, *size)) return false;
-    return true;
+    return !ir_last_data_size(v->p->function.graph, index);
 }
 
 static bool is_invariant(const invariance *v, const step *s) {
     if (!v->repeats || s->kind != STEP_KERNEL) return false;
+    if (v->owner && map_get_at(&v->varying, s->kernel->awaits)) return false;
     FOR_EACH (stored, s->kernel->stores)
         if (stored->buffer->is_pinned || (stored->buffer->is_transient && !v->owner)) return false;
     FOR_EACH (load, s->kernel->values)
@@ -63,6 +65,7 @@ static void hoist_from(program *p, block *steps, const step *owner, block *outer
     invariance v = find_invariance(p, steps, owner);
     FOR_EACH (s, with_inner) {
         if (is_invariant(&v, *s)) {
+            if (!owner) (*s)->kernel->awaits = NULL; /* it has no open size to wait for */
             PUSH(p->memory, *outer, *s);
         } else {
             mark_varying(&v, *s);

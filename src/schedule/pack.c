@@ -36,7 +36,7 @@ static void tile_for_transposing(kernel *pack) {
 /* Makes a load read a copy laid out as [other loops][panel][reduction loops][lanes of the panel]
  * [terms of a lane], and returns the kernel that writes the copy. */
 static kernel *pack_operand(program *p, kernel *k, value *load, loop_set loops, int panel_loop) {
-    kernel *pack = kernel_new(p->memory, p->dims, k->node);
+    kernel *pack = kernel_serving(p, k);
     const loop *panels = &k->loops.items[panel_loop];
     kt_dim index = 0, count = 1;
     for (size_t i = 0; i < k->loops.count; i++) {

@@ -36,7 +36,7 @@ kt_dim piece_extent(dim_pool *dims, kt_dim extent, kt_dim piece, kt_dim part) {
 
 kernel *split_off_total(program *p, kernel *k, const substitution *confined, kt_dim part,
                         kt_dim parts) {
-    kernel *total = kernel_new(p->memory, p->dims, k->node);
+    kernel *total = kernel_serving(p, k);
     FOR_EACH (l, k->loops)
         if (!l->reduces) PUSH(p->memory, total->loops, *l);
     kt_dim place = kernel_flat_index(k), places = kernel_points(k, false);

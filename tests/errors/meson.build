@@ -1,7 +1,8 @@
 swept_headers = []
 foreach name : ['activations', 'contrib', 'control', 'ctc', 'custom', 'distributed', 'fit',
   'fourier', 'gradients', 'graph', 'image', 'index',
-  'inspect', 'layers', 'linalg', 'losses', 'math', 'module', 'optimizers', 'prim', 'random', 'reduce',
+  'inspect', 'layers', 'linalg', 'losses', 'math', 'measured',
+  'module', 'optimizers', 'prim', 'random', 'reduce',
   'nn', 'runtime', 'schedules', 'settings', 'shape', 'stream', 'variables']
   swept_headers += files('../../include/keratin/' + name + '.h')
 endforeach

@@ -26,6 +26,7 @@ static void cross_off(census missing, kt_list nodes) {
 static bool takes(ir_op op, kt_dtype dtype) {
     if (!(ir_ops[op].traits & IR_ELEMENTWISE))
         return ir_ops[op].operands > 0 && op != OP_result &&
+               (op != OP_measure || dtype == KT_I64) &&
                (dtype != KT_BOOL || (op != OP_dot && op != OP_fold));
     kt_graph *g = kt_graph_new();
     kt_tensor *x = ir_number(g, dtype, 1), *operands[] = {x, x, x};

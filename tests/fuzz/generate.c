@@ -60,6 +60,7 @@ static void find_placeholders(arena *memory, map *seen, tensor_vector *found, kt
         map_put_at(memory, seen, *node, *node);
         if ((*node)->op == OP_parameter && (*node)->text) PUSH(memory, *found, *node);
         find_placeholders(memory, seen, found, (*node)->inputs);
+        find_placeholders(memory, seen, found, (*node)->measures);
     }
 }
 

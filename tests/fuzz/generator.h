@@ -51,6 +51,7 @@ void add_steps(generator *gen, int count);
 kt_tensor *step_dot(generator *gen, kt_tensor *x);
 kt_tensor *step_reduce(generator *gen, kt_tensor *x);
 kt_tensor *step_unusual(generator *gen, kt_tensor *x);
+kt_tensor *step_measure(generator *gen, kt_tensor *x);
 kt_tensor *step_cond(generator *gen, kt_tensor *x);
 kt_tensor *step_scan(generator *gen, kt_tensor *x);
 kt_tensor *step_loop(generator *gen, kt_tensor *x);

@@ -118,6 +118,7 @@ static double *measured(const kt_op_call *call, double measure(double)) {
     for (size_t k = 0; k < node.operand_count; k++) {
         const kt_buffer *x = &call->inputs[1 + k];
         operands[k] = *ir_input(&node, k);
+        operands[k].type = ir_measured_type(&operands[k]);
         inputs[k] = &operands[k];
         data[k] = x->data;
         if (!dtype_is_float(x->dtype)) continue;
@@ -126,6 +127,7 @@ static double *measured(const kt_op_call *call, double measure(double)) {
         for (int64_t i = 0, count = count_of(x); i < count; i++)
             copies[k][i] = measure(element(x, i));
     }
+    node.type = ir_measured_type(&node);
     node.type.dtype = KT_F64;
     node.inputs.items = inputs;
     double *result = calloc(count_of(call->outputs) + 1, sizeof(double));
@@ -138,7 +140,7 @@ static double *measured(const kt_op_call *call, double measure(double)) {
 /* At most how many terms an element of the result has. */
 static double terms_of(const kt_op_call *call) {
     const kt_tensor *node = ((const site *)call->user)->node;
-    const ir_type *x = &ir_input(node, 0)->type;
+    const ir_type measured_type = ir_measured_type(ir_input(node, 0)), *x = &measured_type;
     if (node->op == OP_scatter) return 1 + (double)count_of(call->inputs + 2);
     if (node->op == OP_cumulative) return (double)x->dims[ir_single(node->cumulative.axis)];
     double terms = 1;

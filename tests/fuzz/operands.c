@@ -1,4 +1,5 @@
 /* Random types, and tensors that have them. */
+#include "ir/data_sizes.h"
 #include "tests/fuzz/generator.h"
 
 int64_t most_elements_of(const kt_tensor *x) {
@@ -37,8 +38,14 @@ static kt_tensor *keep_source(generator *gen, kt_tensor *x) {
     return x;
 }
 
+/* A size that depends on data is cut from its bound. */
 kt_tensor *new_input(generator *gen, ir_type type) {
-    return keep_source(gen, ir_parameter(gen->g, type, new_name(gen, 'x')));
+    ir_type fed = type;
+    for (int axis = 0; axis < type.rank; axis++)
+        if (ir_last_data_size(gen->g, type.dims[axis]))
+            fed.dims[axis] = dim_highest(&gen->g->dims, type.dims[axis]);
+    kt_tensor *x = keep_source(gen, ir_parameter(gen->g, fed, new_name(gen, 'x')));
+    return ir_slice(x, (kt_ints){type.rank, (kt_dim[KT_MAX_RANK]){0}}, shape_of(&type), KT_EMPTY);
 }
 
 kt_tensor *new_variable(generator *gen, ir_type type) {

@@ -36,9 +36,17 @@ static kt_tensor *tensor_like(generator *gen, const kt_tensor *x, kt_dtype dtype
 
 /* Elementwise */
 
+static kt_dtype of_same_width(generator *gen, kt_dtype dtype) {
+    kt_dtype other;
+    do
+        other = between(gen->r, KT_I8, KT_F64);
+    while (kt_dtype_size(other) != kt_dtype_size(dtype));
+    return other;
+}
+
 static kt_tensor *apply(generator *gen, ir_op op, kt_tensor *x) {
     if (op == OP_cast) return ir_cast(x, any_dtype(gen));
-    if (op == OP_bitcast) return ir_bitcast(x, between(gen->r, KT_I8, KT_F64));
+    if (op == OP_bitcast) return ir_bitcast(x, of_same_width(gen, x->type.dtype));
     if (op == OP_philox) x = ir_cast(x, KT_U64);
     kt_tensor *operands[3] = {x};
     for (int i = 1; i < ir_ops[op].operands; i++)
@@ -382,6 +390,7 @@ static const struct {
     {4, step_scatter},     {8, step_reduce},        {2, step_cumulative}, {1, step_argsort},
     {10, step_dot},        {5, step_unusual},       {2, step_cond},       {4, step_scan},
     {1, step_loop},        {2, step_fold_products}, {3, successor},       {2, step_add_paddings},
+    {2, step_measure},
 };
 
 static bool try_step(generator *gen) {

@@ -1,4 +1,5 @@
 /* Random ops that are no plain arithmetic: phases, effects, calls and collectives. */
+#include "ir/data_sizes.h"
 #include "tests/fuzz/fuzz.h"
 #include "tests/fuzz/generator.h"
 #include "tests/fuzz/runner.h"
@@ -21,6 +22,38 @@ static kt_tensor *step_check(generator *gen, kt_tensor *x) {
 
 static kt_tensor *step_print(generator *gen, kt_tensor *x) {
     return ir_print(x, "x", between(gen->r, 1, 2));
+}
+
+/* Pads each size that depends on data to its bound. */
+static kt_tensor *padded_to_bounds(kt_tensor *x) {
+    kt_graph *g = x->graph;
+    kt_dim before[KT_MAX_RANK] = {0}, after[KT_MAX_RANK] = {0};
+    for (int axis = 0; axis < x->type.rank; axis++) {
+        kt_dim size = x->type.dims[axis];
+        if (ir_last_data_size(g, size))
+            after[axis] = dim_sub(&g->dims, dim_highest(&g->dims, size), size);
+    }
+    return ir_pad(x, ir_number_like(x, 1), (kt_ints){x->type.rank, before},
+                  (kt_ints){x->type.rank, after}, KT_EMPTY);
+}
+
+/* Takes a few steps from as much of an axis as the data say. A count past the axis fails the call.
+ */
+kt_tensor *step_measure(generator *gen, kt_tensor *x) {
+    if (!x->type.rank) return NULL;
+    int axis = (int)below(gen->r, x->type.rank);
+    kt_dim length = x->type.dims[axis];
+    kt_tensor *count = ir_cast(tensor_of_type(gen, (ir_type){KT_U8}), KT_I64);
+    if (chance(gen->r, 90))
+        count =
+            ir_binary(OP_rem, count, ir_size(gen->g, KT_I64, dim_add(&gen->g->dims, length, 1)));
+    kt_tensor *part = ir_slice_axis(x, axis, 0, ir_measure(count, length));
+    size_t outer = gen->pool.count;
+    if (ir_failed(gen->g) || !PUSH(&gen->g->memory, gen->pool, part)) return NULL;
+    add_steps(gen, (int)between(gen->r, 1, 5));
+    kt_tensor *last = LAST(gen->pool);
+    gen->pool.count = outer;
+    return padded_to_bounds(last);
 }
 
 static void declare_same_type(const kt_shape_call *call, kt_op_outputs *outputs) {

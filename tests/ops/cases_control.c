@@ -1,6 +1,7 @@
 /* Variables, effects, branches, loops and custom calls. */
 #include <string.h>
 
+#include "ir/data_sizes.h"
 #include "tests/ops/case.h"
 
 /* The functions of a module share their variables, so the name tells the dtypes apart. */
@@ -52,6 +53,15 @@ CASE(assign_after_a_product, .dtypes = TAKES_WIDE_FLOAT, .fill = FILL_EIGHTHS, .
 CASE(by_phase, .dtypes = TAKES_ANY, .variants = 2) {
     kt_tensor *training = input(t, KT_SHAPE(t->n));
     return ir_by_phase(training, input(t, KT_SHAPE(t->n)));
+}
+
+/* It takes as many elements as are positive. */
+CASE(measure, .dtypes = TAKES_WIDE_FLOAT, .fill = FILL_EIGHTHS, .match = MATCH_CLOSE,
+     .has_no_gradient = true) {
+    kt_tensor *x = input(t, KT_SHAPE(t->n));
+    kt_tensor *ones = ir_cast(ir_binary(OP_less, ir_number_like(x, 0), x), KT_I64);
+    kt_dim count = ir_measure(ir_reduce(OP_add, ones, KT_AXES(0)), t->n);
+    return ir_reduce(OP_add, ir_slice_axis(x, 0, 0, count), KT_AXES(0));
 }
 
 CASE(check, .dtypes = TAKES_ANY, .fill = FILL_EIGHTHS) {

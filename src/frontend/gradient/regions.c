@@ -2,6 +2,7 @@
 #include "frontend/gradient/residuals.h"
 #include "frontend/gradient/rules.h"
 #include "frontend/scan.h"
+#include "ir/data_sizes.h"
 
 typedef VECTOR(ir_value) value_vector;
 
@@ -47,7 +48,15 @@ static const ir_region *build_branch(const backward_branch *b, value_vector capt
     return ir_close_region(g, first_id, KT_NO_TENSORS, pullback_copy(p), KT_NO_TENSORS);
 }
 
+/* Its residuals would have sizes that cannot leave it. */
+static bool refuse_measuring(sweep *s, const kt_tensor *y) {
+    if (!ir_measures_inside(y)) return false;
+    ir_fail(s->g, "no gradient passes through a branch or a loop in which a size is measured");
+    return true;
+}
+
 void gradient_cond(sweep *s, kt_tensor *y, kt_tensor *dy) {
+    if (refuse_measuring(s, y)) return;
     (void)dy;
     backward_branch branches[2];
     const sweep *sweeps[2];
@@ -172,6 +181,7 @@ static kt_tensor *build_backward(backward_scan *b, kt_tensor *forward) {
 }
 
 void gradient_scan(sweep *s, kt_tensor *y, kt_tensor *dy) {
+    if (refuse_measuring(s, y)) return;
     (void)dy;
     backward_scan b = {pullback_begin(s, y, 0)};
     b.pullback->sweep.open_sum = carry_sum;

@@ -71,6 +71,7 @@ RULE(fold, ir_windows(dy, WINDOW_OF(y)))
 #define gradient_assign gradient_identity
 #define gradient_check gradient_identity
 #define gradient_print gradient_identity
+#define gradient_measure gradient_identity
 #define gradient_result gradient_identity /* the sweep needs no call: see value_of */
 
 /* Elementwise ops of several operands */

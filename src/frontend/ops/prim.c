@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "frontend/data_sizes.h"
 #include "frontend/formula.h"
 #include "keratin/prim.h"
 
@@ -123,7 +124,7 @@ kt_tensor *kt_prim_concatenate(kt_list parts, int64_t axis) {
     if (call.poison) return call.poison;
     int at = api_axis(g, axis, parts.items[0]->type.rank);
     parts = api_read_list(g, parts);
-    return ir_failed(g) ? &g->poison : ir_concatenate(parts, at);
+    return ir_failed(g) ? &g->poison : concatenate_parts(parts, at);
 }
 
 /* Checks the lists of a sliding window, and puts ones for those left empty. */

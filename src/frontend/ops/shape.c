@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "frontend/api.h"
+#include "frontend/data_sizes.h"
 #include "frontend/lists.h"
 
 /* `x` with its `count` axes from `axis` on replaced by `sizes`. */
@@ -117,7 +118,7 @@ kt_tensor *kt_concatenate(kt_list tensors, const kt_axis_options *options) {
     API_OPTIONS(kt_axis_options, given, options);
     int axis = api_optional_axis(g, given.axis, -1, tensors.items[0]->type.rank);
     kt_list parts = api_read_list(g, tensors);
-    return ir_failed(g) ? &g->poison : ir_concatenate(parts, axis);
+    return ir_failed(g) ? &g->poison : concatenate_parts(parts, axis);
 }
 
 kt_tensor *kt_stack(kt_list tensors, const kt_axis_options *options) {
