@@ -120,6 +120,8 @@ MODELS = {
     "two paddings": lambda x: valid(pad(K.tanh(pad(x, 2, value=1.0)), 3), 2, 5),
     "delay inside": lambda x: causal(causal(pad(x, 5)[:, 1:-4], dilation=2)),
     "shift": lambda x: causal(pad(x[:, :-1], 1)),
+    "shift, then padding on both sides": lambda x: chomped(pad(x[:, :-1], 1)),
+    "shift, then upsampling": lambda x: upsampled(pad(x[:, :-2], 2), 5, 2),
     "sums": lambda x: K.cumsum(x, axis=1) + K.cumprod(1 + x / 9, axis=1) + K.cumsum(x, axis=2),
     "positions": lambda x: causal(x + K.sin(step_numbers(x) / 5)),
     "across channels": lambda x: K.softmax(K.concatenate([causal(x)[..., ::-2], x])),

@@ -154,9 +154,17 @@ static void stream_reshape(streamer *s, const kt_tensor *node, flow f) {
 
 /* Padding in time. What is added on the right is never reached, since a stream has no end. */
 
-static void require_open_end(const streamer *s, const kt_tensor *node, const kt_tensor *x) {
-    if (stream_steps_cut(s, x, stream_flow(s, x)))
+/* Cutting the end of `x` makes a delay of its lead, which later ops then need not carry along. */
+static flow delayed_by_cut(streamer *s, const kt_tensor *x, flow f) {
+    return stream_delay(s, f, MAX(f.lead - stream_steps_cut(s, x, &f), 0));
+}
+
+/* The flow of operand `at`, for a node that puts something after its end. */
+static flow with_open_end(streamer *s, const kt_tensor *node, size_t at, flow f) {
+    f = delayed_by_cut(s, ir_input(node, at), f);
+    if (stream_steps_cut(s, ir_input(node, at), &f))
         stream_refuse(node, "replaces the last steps of a sequence, which a stream cannot know");
+    return f;
 }
 
 static void prepend(flow *f, kt_tensor *steps) {
@@ -174,7 +182,7 @@ static void prepend(flow *f, kt_tensor *steps) {
 
 static void stream_pad(streamer *s, const kt_tensor *node, flow f) {
     if (node->pad.between.items[f.axis]) stream_refuse(node, "pads between the time steps");
-    if (node->pad.after.items[f.axis]) require_open_end(s, node, ir_input(node, 0));
+    if (node->pad.after.items[f.axis]) f = with_open_end(s, node, 0, f);
     kt_tensor *fill = stream_timeless(s, node, ir_input(node, 1));
     f.block = stream_pad_other_axes(node, f.block, f.axis);
     if (f.prefix) f.prefix = stream_pad_other_axes(node, f.prefix, f.axis);
@@ -189,7 +197,7 @@ static void stream_pad(streamer *s, const kt_tensor *node, flow f) {
 static void stream_concatenate(streamer *s, const kt_tensor *node, size_t at, flow f) {
     for (size_t i = at + 1; i < node->operand_count; i++) {
         if (stream_flow(s, ir_input(node, i))) stream_refuse(node, "joins sequences end to end");
-        require_open_end(s, node, ir_input(node, at));
+        f = with_open_end(s, node, at, f);
     }
     while (at-- && !ir_failed(s->g)) {
         kt_tensor *part = stream_timeless(s, node, ir_input(node, at));
@@ -223,9 +231,7 @@ static void stream_stencil_op(streamer *s, const kt_tensor *node, flow f) {
         result.prefix =
             stream_stretch(stream_rebuild_on_taps(node, taps, f.axis, count), f.axis, result.lead);
     }
-    /* Cutting the end makes a delay of the lead, which later ops then need not carry along. */
-    int64_t cut = stream_steps_cut(s, node, &result);
-    stream_set_flow(s, node, stream_delay(s, result, MAX(result.lead - cut, 0)));
+    stream_set_flow(s, node, delayed_by_cut(s, node, result));
 }
 
 /* A transposed convolution. The windows of a few earlier steps reach into this block. */
@@ -236,7 +242,7 @@ static void stream_fold(streamer *s, const kt_tensor *node, flow f) {
         stream_refuse(node, "is dilated in time, or has time as its taps");
         return;
     }
-    require_open_end(s, node, ir_input(node, 0));
+    f = with_open_end(s, node, 0, f);
     int64_t window = node->fold.window.items[i], stride = node->fold.stride.items[i];
     int64_t earlier = (window - 1) / stride;
     f = stream_delay(s, f, 0);
