@@ -1,6 +1,6 @@
 #include "budget.h"
 
-#include "layers.h"
+#include "transformer.h"
 #include "trial.h"
 
 #include <math.h>
@@ -13,7 +13,7 @@ static const double goal_slowdown = 1.4;
 static kt_tensor *deep_transformer(kt_tensor *x) {
     for (int i = 0; i < BLOCKS; i++)
         x = transformer_block("block", x, 4, 512);
-    return dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES);
+    return kt_nn_dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES, NULL);
 }
 
 static double flops_of(const kt_module *module) {

@@ -1,7 +1,7 @@
 #include "deploy.h"
 
 #include "convnet.h"
-#include "layers.h"
+#include "transformer.h"
 
 #include <math.h>
 #include <stdio.h>
@@ -66,12 +66,12 @@ static const float *signal_samples(void) {
 /* Open sizes */
 
 static kt_tensor *perceptron(kt_tensor *x) {
-    x = kt_relu(dense("first", x, 256), NULL);
-    return dense("logits", kt_relu(dense("second", x, 128), NULL), 10);
+    x = kt_relu(kt_nn_dense("first", x, 256, NULL), NULL);
+    return kt_nn_dense("logits", kt_relu(kt_nn_dense("second", x, 128, NULL), NULL), 10, NULL);
 }
 
 static kt_tensor *recurrent(kt_tensor *x) {
-    return dense("logits", lstm("lstm", x, 64).last_output, 10);
+    return kt_nn_dense("logits", kt_nn_lstm("lstm", x, 64, NULL).last_output, 10, NULL);
 }
 
 static kt_tensor *attention(kt_tensor *x) {

@@ -1,12 +1,12 @@
 # Unoptimised, the peak's accumulators would live in memory.
 workloads_lib = shared_library('keratin-workloads',
-  'peak.c', 'probes.c', 'trial.c', 'vision.c', 'workloads.c',
+  'peak.c', 'probes.c', 'transformer.c', 'trial.c', 'vision.c', 'workloads.c',
   'bandwidth.c', 'simulation.c',
   dependencies: [models_dep, libm, dependency('threads')],
   gnu_symbol_visibility: 'hidden',
   override_options: ['optimization=2'])
 
-keratin_bench = executable('keratin-bench', 'budget.c', 'deploy.c', 'main.c',
+keratin_bench = executable('keratin-bench', 'budget.c', 'deploy.c', 'main.c', 'transformer.c',
   link_with: workloads_lib,
   dependencies: [models_dep, libm])
 

@@ -1,61 +1,27 @@
 /* Every layer here is as wide as its input, so that the input's shape sets the size. */
 #include "probes.h"
 
-#include "layers.h"
+#include "transformer.h"
 #include "vision.h"
 
 static kt_tensor *dense_layers(kt_tensor *x, int count) {
     for (int i = 0; i < count; i++)
-        x = kt_relu(dense("hidden", x, size_of(x, -1)), NULL);
-    return dense("logits", x, WORKLOAD_CLASSES);
+        x = kt_relu(kt_nn_dense("hidden", x, kt_axis_size(x, -1), NULL), NULL);
+    return kt_nn_dense("logits", x, WORKLOAD_CLASSES, NULL);
 }
 
 static kt_tensor *conv_layers(kt_tensor *x, int count, int64_t window) {
     for (int i = 0; i < count; i++)
-        x = kt_relu(conv("conv", x, size_of(x, -1), window, KT_CONV(.padding = KT_SAME)), NULL);
+        x = kt_relu(kt_nn_conv("conv", x, kt_axis_size(x, -1), KT_INTS(window),
+                               KT_NN_CONV(.padding = KT_SAME)),
+                    NULL);
     return classify(x, WORKLOAD_CLASSES);
 }
 
 static kt_tensor *transformer_blocks(kt_tensor *x, int count) {
     for (int i = 0; i < count; i++)
-        x = transformer_block("block", x, 4, 4 * size_of(x, -1));
-    return dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES);
-}
-
-typedef struct {
-    kt_tensor *kernel, *recurrent_kernel, *bias, *recurrent_bias;
-} gru_cell;
-
-enum { UPDATE_GATE, RESET_GATE, CANDIDATE, GATE_COUNT };
-
-/* Keras's default form, which resets after the product. */
-static void gru_step(void *user, kt_tensor *input, kt_list states, kt_results *results) {
-    const gru_cell *cell = user;
-    kt_tensor *hidden = states.items[0];
-    kt_tensor *from_input = kt_add(kt_dot(input, cell->kernel), cell->bias);
-    kt_tensor *from_state = kt_add(kt_dot(hidden, cell->recurrent_kernel), cell->recurrent_bias);
-    kt_list x = kt_split(from_input, GATE_COUNT, KT_AXIS(-1));
-    kt_list h = kt_split(from_state, GATE_COUNT, KT_AXIS(-1));
-    if (x.count != GATE_COUNT || h.count != GATE_COUNT) return; /* the graph has the error */
-
-    kt_tensor *update = kt_sigmoid(kt_add(x.items[UPDATE_GATE], h.items[UPDATE_GATE]));
-    kt_tensor *reset = kt_sigmoid(kt_add(x.items[RESET_GATE], h.items[RESET_GATE]));
-    kt_tensor *candidate =
-        kt_tanh(kt_add(x.items[CANDIDATE], kt_multiply(reset, h.items[CANDIDATE])));
-    hidden = kt_add(candidate, kt_multiply(update, kt_subtract(hidden, candidate)));
-    kt_yield(results, KT_LIST(hidden, hidden));
-}
-
-static kt_tensor *gru(kt_tensor *x) {
-    kt_graph *g = kt_tensor_graph(x);
-    int64_t units = size_of(x, -1), width = GATE_COUNT * units;
-    gru_cell cell;
-    cell.kernel = weights(g, "gru/kernel", KT_SHAPE(units, width), units);
-    cell.recurrent_kernel = weights(g, "gru/recurrent_kernel", KT_SHAPE(units, width), width);
-    cell.bias = kt_zeros(g, "gru/bias", KT_F32, KT_SHAPE(width));
-    cell.recurrent_bias = kt_zeros(g, "gru/recurrent_bias", KT_F32, KT_SHAPE(width));
-    kt_tensor *zeros = kt_full(g, KT_F32, KT_SHAPE(size_of(x, 0), units), 0);
-    return kt_rnn(gru_step, &cell, x, KT_LIST(zeros), NULL).last_output;
+        x = transformer_block("block", x, 4, 4 * kt_axis_size(x, -1));
+    return kt_nn_dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES, NULL);
 }
 
 static kt_tensor *depthwise_layer(kt_tensor *x) {
@@ -69,8 +35,8 @@ MODEL(dense_model, dense_layers(x, 2))
 MODEL(conv3_model, conv_layers(x, 2, 3))
 MODEL(conv5_model, conv_layers(x, 2, 5))
 MODEL(depthwise_model, classify(depthwise_layer(depthwise_layer(x)), WORKLOAD_CLASSES))
-MODEL(lstm_model, dense_layers(lstm("lstm", x, size_of(x, -1)).last_output, 0))
-MODEL(gru_model, dense_layers(gru(x), 0))
+MODEL(lstm_model, dense_layers(kt_nn_lstm("lstm", x, kt_axis_size(x, -1), NULL).last_output, 0))
+MODEL(gru_model, dense_layers(kt_nn_gru("gru", x, kt_axis_size(x, -1), NULL).last_output, 0))
 MODEL(dense_10, dense_layers(x, 10))
 MODEL(dense_100, dense_layers(x, 100))
 MODEL(conv_4, conv_layers(x, 4, 3))

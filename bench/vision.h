@@ -4,24 +4,15 @@
 
 #include <keratin/keratin.h>
 
-enum { MAX_UPDATES = 1024 };
-
-typedef struct update_list {
-    size_t count;
-    kt_tensor *items[MAX_UPDATES];
-} update_list;
-
-void add_update(update_list *updates, kt_tensor *update);
-
 kt_tensor *depthwise_conv(kt_tensor *x, int64_t stride);
 
 /* The logits, from the mean over the pixels. */
 kt_tensor *classify(kt_tensor *x, int64_t classes);
 
-/* These normalise by the batch, and add the updates of the moving statistics to `updates`. */
-kt_tensor *resnet8(kt_tensor *x, update_list *updates);
-kt_tensor *training_mobilenet_v2(kt_tensor *x, update_list *updates);
-kt_tensor *training_resnet50(kt_tensor *x, update_list *updates);
+/* These normalise by the batch, and update the moving statistics. */
+kt_tensor *resnet8(kt_tensor *x);
+kt_tensor *training_mobilenet_v2(kt_tensor *x);
+kt_tensor *training_resnet50(kt_tensor *x);
 
 /* These normalise by the moving statistics. */
 kt_tensor *dscnn(kt_tensor *x);

@@ -1,8 +1,8 @@
 #include "workloads.h"
 
 #include "convnet.h"
-#include "layers.h"
 #include "probes.h"
+#include "transformer.h"
 #include "vision.h"
 
 #include <string.h>
@@ -10,29 +10,30 @@
 enum { LOOKUP_BATCH = 256 };
 
 static kt_tensor *tiny(kt_tensor *x) {
-    x = kt_tanh(dense("hidden1", x, 64));
-    x = kt_tanh(dense("hidden2", x, 64));
-    return dense("logits", x, WORKLOAD_CLASSES);
+    x = kt_tanh(kt_nn_dense("hidden1", x, 64, NULL));
+    x = kt_tanh(kt_nn_dense("hidden2", x, 64, NULL));
+    return kt_nn_dense("logits", x, WORKLOAD_CLASSES, NULL);
 }
 
 static kt_tensor *mlp(kt_tensor *x) {
-    x = kt_relu(dense("hidden1", x, 512), NULL);
-    x = kt_relu(dense("hidden2", x, 256), NULL);
-    return dense("logits", x, WORKLOAD_CLASSES);
+    x = kt_relu(kt_nn_dense("hidden1", x, 512, NULL), NULL);
+    x = kt_relu(kt_nn_dense("hidden2", x, 256, NULL), NULL);
+    return kt_nn_dense("logits", x, WORKLOAD_CLASSES, NULL);
 }
 
 static kt_tensor *lstm_classifier(kt_tensor *x) {
-    return dense("logits", lstm("lstm", x, 128).last_output, WORKLOAD_CLASSES);
+    return kt_nn_dense("logits", kt_nn_lstm("lstm", x, 128, NULL).last_output, WORKLOAD_CLASSES,
+                       NULL);
 }
 
 static kt_tensor *audio_lstm(kt_tensor *x) {
-    return dense("sample", lstm("lstm", x, 32).outputs, 1);
+    return kt_nn_dense("sample", kt_nn_lstm("lstm", x, 32, NULL).outputs, 1, NULL);
 }
 
 static kt_tensor *transformer(kt_tensor *x) {
     x = transformer_block("block1", x, 4, 512);
     x = transformer_block("block2", x, 4, 512);
-    return dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES);
+    return kt_nn_dense("logits", kt_mean(x, KT_REDUCE(.axis = KT_AXES(1))), WORKLOAD_CLASSES, NULL);
 }
 
 static const workload workloads[] = {
@@ -40,7 +41,7 @@ static const workload workloads[] = {
     {"train-tiny", WORKLOAD_TRAINING, tiny, SHAPE(32, 32), 1.171},
     {"train-mlp", WORKLOAD_TRAINING, mlp, SHAPE(128, 784), 308},
     {"train-convnet", WORKLOAD_TRAINING, convnet, SHAPE(128, 28, 28, 1), 1825},
-    {"train-resnet8", WORKLOAD_TRAINING, NULL, SHAPE(32, 32, 32, 3), 2372, resnet8},
+    {"train-resnet8", WORKLOAD_TRAINING, resnet8, SHAPE(32, 32, 32, 3), 2372},
     {"train-lstm", WORKLOAD_TRAINING, lstm_classifier, SHAPE(32, 64, 32), 936},
     {"train-transformer", WORKLOAD_TRAINING, transformer, SHAPE(16, 64, 128), 2617},
     {"infer-tiny", WORKLOAD_INFERENCE, tiny, SHAPE(1, 32), 0.01357},
@@ -51,9 +52,8 @@ static const workload workloads[] = {
 };
 
 static const workload full_size[] = {
-    {"train-mobilenetv2", WORKLOAD_TRAINING, NULL, SHAPE(16, 128, 128, 3), 9405,
-     training_mobilenet_v2},
-    {"train-resnet50", WORKLOAD_TRAINING, NULL, SHAPE(8, 128, 128, 3), 59920, training_resnet50},
+    {"train-mobilenetv2", WORKLOAD_TRAINING, training_mobilenet_v2, SHAPE(16, 128, 128, 3), 9405},
+    {"train-resnet50", WORKLOAD_TRAINING, training_resnet50, SHAPE(8, 128, 128, 3), 59920},
     {"train-frozen", WORKLOAD_TRAINING, frozen_resnet50, SHAPE(4, 128, 128, 3), 10073},
     {"train-long", WORKLOAD_TRAINING, transformer, SHAPE(2, 1024, 128), 11274},
 };
@@ -82,20 +82,15 @@ double workload_megaflops(const workload *w) {
     return w->megaflops;
 }
 
-static void add_updates(update_list *updates, kt_list more) {
-    for (size_t i = 0; i < more.count; i++)
-        add_update(updates, more.items[i]);
-}
-
-static workload_step build_lookup(const workload *w, kt_graph *g, update_list *updates) {
+static workload_step build_lookup(const workload *w, kt_graph *g, kt_list *updates) {
     kt_tensor *rows = kt_placeholder(g, "rows", KT_I32, KT_SHAPE(LOOKUP_BATCH));
     kt_tensor *table = kt_ones(g, "table", KT_F32, w->shape);
     kt_tensor *loss = kt_mean(kt_square(kt_gather(table, rows)), NULL);
-    add_updates(updates, kt_sgd(loss, NULL));
-    return (workload_step){1, {rows}, loss, size_of(table, 0)};
+    *updates = kt_sgd(loss, NULL);
+    return (workload_step){1, {rows}, loss, kt_axis_size(table, 0)};
 }
 
-static workload_step build_step(const workload *w, kt_graph *g, update_list *updates) {
+static workload_step build_step(const workload *w, kt_graph *g, kt_list *updates) {
     if (w->kind == WORKLOAD_LOOKUP) return build_lookup(w, g, updates);
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, w->shape);
     if (w->kind == WORKLOAD_INFERENCE) return (workload_step){1, {x}, w->model(x)};
@@ -104,20 +99,20 @@ static workload_step build_step(const workload *w, kt_graph *g, update_list *upd
         kt_tensor *y = kt_placeholder(g, "y", KT_F32, w->shape);
         return (workload_step){2, {x, y}, kt_dot(x, y)};
     }
-    kt_tensor *labels = kt_placeholder(g, "labels", KT_I32, KT_SHAPE(size_of(x, 0)));
-    kt_tensor *logits = w->model ? w->model(x) : w->updating_model(x, updates);
+    kt_tensor *labels = kt_placeholder(g, "labels", KT_I32, KT_SHAPE(kt_axis_size(x, 0)));
+    kt_tensor *logits = w->model(x);
     kt_tensor *losses = kt_sparse_categorical_crossentropy(labels, logits, KT_FROM_LOGITS);
     kt_tensor *loss = kt_mean(losses, NULL);
-    add_updates(updates, kt_adam(loss, KT_OPTIMIZER(.distributed = w->ranks != NULL)));
+    *updates = kt_adam(loss, KT_OPTIMIZER(.distributed = w->ranks != NULL));
     return (workload_step){2, {x, labels}, loss, WORKLOAD_CLASSES};
 }
 
 workload_step workload_build(const workload *w, kt_graph *g, bool dropout) {
-    update_list updates = {0};
+    kt_list updates = KT_NO_TENSORS;
     kt_set_communicator(g, w->ranks);
     workload_step step = build_step(w, g, &updates);
-    kt_function(g, "step", (kt_list){step.input_count, step.inputs}, KT_LIST(step.output),
-                KT_FUNCTION(.updates = {updates.count, updates.items},
-                            .training = dropout && w->kind == WORKLOAD_TRAINING));
+    kt_function(
+        g, "step", (kt_list){step.input_count, step.inputs}, KT_LIST(step.output),
+        KT_FUNCTION(.updates = updates, .training = dropout && w->kind == WORKLOAD_TRAINING));
     return step;
 }

@@ -8,8 +8,6 @@
 
 enum { WORKLOAD_CLASSES = 10 };
 
-struct update_list;
-
 typedef enum {
     WORKLOAD_PRODUCT,   /* step(x, y) -> the product of two square matrices */
     WORKLOAD_TRAINING,  /* step(x, labels) -> the mean cross-entropy, with a step of Adam */
@@ -23,8 +21,6 @@ typedef struct {
     kt_tensor *(*model)(kt_tensor *x);
     kt_ints shape;    /* of x, or of the table */
     double megaflops; /* twice the multiply-adds of the step's products and convolutions */
-    /* In place of `model`, for one that has updates of its own. */
-    kt_tensor *(*updating_model)(kt_tensor *x, struct update_list *updates);
     const kt_communicator *ranks; /* if set, they train it together */
 } workload;
 

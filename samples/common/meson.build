@@ -7,7 +7,7 @@ training_dep = declare_dependency(include_directories: sample_includes,
   dependencies: keratin_summary_dep)
 
 models_dep = declare_dependency(include_directories: sample_includes,
-  link_with: static_library('models', 'convnet.c', 'layers.c', dependencies: [keratin_dep, libm]),
+  link_with: static_library('models', 'convnet.c', dependencies: keratin_dep),
   dependencies: keratin_dep)
 
 classifier_dep = declare_dependency(

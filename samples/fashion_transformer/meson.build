@@ -1,1 +1,1 @@
-fashion_transformer = executable('fashion_transformer', 'main.c', dependencies: classifier_dep)
+fashion_transformer = executable('fashion_transformer', 'main.c', dependencies: [classifier_dep, libm])

@@ -1,5 +1,5 @@
 /* Runs during the build: writes an LSTM that imitates an amplifier, sample by sample. */
-#include "layers.h"
+#include <keratin/keratin.h>
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,20 +10,19 @@ static void declare_functions(kt_graph *g) {
     kt_dim frames = kt_dim_named(g, "frames", MAX_FRAMES);
     kt_tensor *dry = kt_placeholder(g, "dry", KT_F32, KT_SHAPE(frames));
     kt_tensor *wanted = kt_placeholder(g, "wanted", KT_F32, KT_SHAPE(frames));
-    kt_tensor *hidden = kt_placeholder(g, "hidden", KT_F32, KT_SHAPE(1, UNITS));
-    kt_tensor *memory = kt_placeholder(g, "memory", KT_F32, KT_SHAPE(1, UNITS));
+    kt_list states = KT_LIST(kt_placeholder(g, "hidden", KT_F32, KT_SHAPE(1, UNITS)),
+                             kt_placeholder(g, "memory", KT_F32, KT_SHAPE(1, UNITS)));
 
-    kt_rnn_result run = lstm_from("lstm", kt_reshape(dry, KT_SHAPE(1, frames, 1)), hidden, memory);
-    if (kt_graph_error(g)) return;
-    kt_tensor *next_hidden = run.states.items[0], *next_memory = run.states.items[1];
-    kt_tensor *wet = kt_reshape(dense("mix", run.outputs, 1), KT_SHAPE(frames));
-    kt_tensor *loss = kt_mean(kt_square(kt_subtract(wet, wanted)), NULL);
+    kt_tensor *x = kt_reshape(dry, KT_SHAPE(1, frames, 1));
+    kt_rnn_result run = kt_nn_lstm("lstm", x, UNITS, KT_NN_RNN(.states = states));
+    kt_tensor *wet = kt_flatten(kt_nn_dense("mix", run.outputs, 1, NULL));
+    kt_tensor *loss = kt_mean_squared_error(wanted, wet);
     kt_list step = kt_adam(loss, KT_OPTIMIZER(.learning_rate = KT_SOME(0.01)));
 
-    kt_function(g, "process", KT_LIST(dry, hidden, memory), KT_LIST(wet, next_hidden, next_memory),
-                KT_FUNCTION(.states = 2));
-    kt_function(g, "train", KT_LIST(dry, wanted, hidden, memory),
-                KT_LIST(loss, next_hidden, next_memory), KT_FUNCTION(.updates = step, .states = 2));
+    kt_function(g, "process", kt_list_join(KT_LIST(dry), states),
+                kt_list_join(KT_LIST(wet), run.states), KT_FUNCTION(.states = 2));
+    kt_function(g, "train", kt_list_join(KT_LIST(dry, wanted), states),
+                kt_list_join(KT_LIST(loss), run.states), KT_FUNCTION(.updates = step, .states = 2));
 }
 
 int main(int argc, char **argv) {

@@ -1,4 +1,4 @@
-generate_amp = executable('generate', 'generate.c', dependencies: models_dep)
+generate_amp = executable('generate', 'generate.c', dependencies: keratin_dep)
 amp = custom_target('amp', output: ['amp.o', 'amp.h'], command: [generate_amp, '@OUTDIR@/amp'])
 amp_dep = declare_dependency(sources: amp, include_directories: '.')
 

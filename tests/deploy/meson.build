@@ -1,5 +1,5 @@
-deploy_models = declare_dependency(dependencies: models_dep,
-  link_with: static_library('deploy-models', 'models.c', dependencies: models_dep))
+deploy_models = declare_dependency(dependencies: keratin_dep,
+  link_with: static_library('deploy-models', 'models.c', dependencies: keratin_dep))
 generate_model = executable('generate', 'generate.c', dependencies: deploy_models)
 dense = custom_target('dense', output: ['dense.o', 'dense.h'],
   command: [generate_model, 'dense', '@OUTDIR@/dense', 'installed'])

@@ -1,7 +1,5 @@
 #include "models.h"
 
-#include "layers.h"
-
 kt_graph *affine_graph(double scale, double offset) {
     kt_graph *g = kt_graph_new();
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SCALAR);
@@ -15,7 +13,8 @@ kt_graph *dense_graph(void) {
     kt_graph *g = kt_graph_new();
     kt_tensor *x =
         kt_placeholder(g, "x", KT_F32, KT_SHAPE(kt_dim_named(g, "rows", MAX_ROWS), FEATURES));
-    kt_tensor *y = dense("second", kt_tanh(dense("first", x, 512)), OUTPUTS);
+    kt_tensor *y =
+        kt_nn_dense("second", kt_tanh(kt_nn_dense("first", x, 512, NULL)), OUTPUTS, NULL);
     kt_tensor *loss = kt_mean(kt_square(y), NULL);
     kt_function(g, "predict", KT_LIST(x), KT_LIST(y), NULL);
     kt_function(g, "train", KT_LIST(x), KT_LIST(loss), KT_FUNCTION(.updates = kt_sgd(loss, NULL)));
@@ -25,9 +24,10 @@ kt_graph *dense_graph(void) {
 static void declare_classifier(kt_graph *g, kt_dim batch) {
     kt_tensor *images = kt_placeholder(g, "images", KT_F32, KT_SHAPE(batch, 10, 10, 3));
     kt_tensor *labels = kt_placeholder(g, "labels", KT_I32, KT_SHAPE(batch));
-    kt_tensor *x = kt_relu(conv("conv", images, 20, 3, NULL), NULL);
+    kt_tensor *x = kt_relu(kt_nn_conv("conv", images, 20, KT_INTS(3), NULL), NULL);
     x = kt_pool2d(x, KT_INTS(2, 2), KT_POOL(.strides = KT_INTS(2, 2)));
-    kt_tensor *logits = dense("logits", dropout(kt_batch_flatten(x), 0.25), 7);
+    kt_tensor *logits =
+        kt_nn_dense("logits", kt_nn_dropout(kt_batch_flatten(x), 0.25, NULL), 7, NULL);
     kt_tensor *loss =
         kt_mean(kt_sparse_categorical_crossentropy(labels, logits, KT_FROM_LOGITS), NULL);
     kt_function(g, "train", KT_LIST(images, labels), KT_LIST(loss),
@@ -40,7 +40,7 @@ static void declare_stream(kt_graph *g) {
     kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(1, kt_dim_named(g, "frames", 32), 2));
     kt_tensor *hidden = kt_placeholder(g, "hidden", KT_F32, KT_SHAPE(1, 5));
     kt_tensor *memory = kt_placeholder(g, "memory", KT_F32, KT_SHAPE(1, 5));
-    kt_rnn_result run = lstm_from("lstm", x, hidden, memory);
+    kt_rnn_result run = kt_nn_lstm("lstm", x, 5, KT_NN_RNN(.states = KT_LIST(hidden, memory)));
     if (kt_graph_error(g)) return;
     kt_function(g, "stream", KT_LIST(x, hidden, memory),
                 KT_LIST(run.outputs, run.states.items[0], run.states.items[1]),

@@ -4,12 +4,12 @@ if not find_program('mpirun', required: false).found()
 endif
 launch = find_program('launch.sh')
 
-generate_replica = executable('generate', 'generate.c', 'model.c', dependencies: models_dep)
+generate_replica = executable('generate', 'generate.c', 'model.c', dependencies: keratin_dep)
 replica = custom_target('replica', output: ['replica.o', 'replica.h'],
   command: [generate_replica, '@OUTDIR@/replica.ktg', '@OUTDIR@/replica'])
 rank_tests = executable('rank-tests', replica,
   'job.c', 'model.c', 'test_collectives.c', 'test_training.c',
-  dependencies: [models_dep, keratin_mpi_dep, mpi.as_system(), libm])
+  dependencies: [keratin_dep, keratin_mpi_dep, mpi.as_system(), libm])
 foreach ranks : ['2', '3']
   test(ranks + ' ranks', launch, args: [ranks, rank_tests], suite: 'distributed', timeout: 300)
 endforeach

@@ -26,6 +26,7 @@ test('keratin-bench runs', keratin_bench,
 test('keratin-bench-workers runs', keratin_bench_workers, args: ['matmul-512', 'infer-tiny'],
   suite: 'samples', timeout: 120)
 
+test('cart_pole learns', cart_pole, suite: 'samples')
 test('streaming learns', streaming, suite: 'samples', timeout: 120)
 if with_fortran
   test('fortran steers the arm', steer_arm, suite: 'samples')
