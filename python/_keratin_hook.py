@@ -82,11 +82,13 @@ class _Finder:
             )
 
     def _give_back(self, keras: Any) -> None:
+        config: Any = sys.modules.get(_CONFIG)  # which Keras 2 lacks
         if self.is_borrowing:
-            config: Any = sys.modules[_CONFIG]
             self.is_borrowing, config._BACKEND = False, NAME
             _extend_dynamic_backend()
             _extend_equalization(keras.layers.Equalization)
+        if getattr(config, "_BACKEND", None) == NAME:
+            importlib.import_module("keras_keratin.src.quantizers").install()
 
 
 class _SlotLoader:

@@ -13,6 +13,7 @@ files = [
   'layer.py',
   'open_sizes.py',
   'program.py',
+  'quantizers.py',
   'random.py',
   'rnn.py',
   'scopes.py',

@@ -26,6 +26,7 @@ static kt_tensor *split_blocks(kt_tensor *x, int axis, kt_dim count, kt_dim bloc
 
 /* The reverse, back to the shape of `whole`. */
 static kt_tensor *join_blocks(kt_tensor *x, int axis, ir_type whole) {
+    if (ir_failed(x->graph)) return &x->graph->poison;
     kt_dim size = whole.dims[axis];
     whole.dims[axis] = dim_product(&x->graph->dims, x->type.dims + axis, 2);
     return ir_slice_axis(ir_reshape(x, (kt_ints){whole.rank, whole.dims}), axis, 0, size);
@@ -36,7 +37,8 @@ typedef struct {
     kt_tensor *x, *scale, *zero_point;
     ir_type whole;
     int axis;
-    bool has_blocks;
+    kt_tensor *blocks; /* the whole as blocks along the axis, or NULL */
+    bool is_split;     /* x is those */
 } lined_up;
 
 static kt_tensor *line_up_parameter(const lined_up *l, kt_tensor *parameter, kt_optional axis) {
@@ -44,25 +46,29 @@ static kt_tensor *line_up_parameter(const lined_up *l, kt_tensor *parameter, kt_
     kt_graph *g = parameter->graph;
     int rank = l->whole.rank;
     if (ir_element_count(g, &parameter->type) == 1) return ir_reshape(parameter, KT_SCALAR);
-    if (parameter->type.rank == 1 && !l->has_blocks)
-        parameter = formula_append_axes(parameter, rank - 1 - api_optional_axis(g, axis, -1, rank));
-    else if (!formula_require_rank(parameter, rank, "a scale or a zero point"))
-        return &g->poison;
-    if (l->has_blocks) parameter = ir_keep_axes(parameter, KT_AXES(l->axis + 1));
-    return parameter;
+    if (parameter->type.rank == 1 && !l->blocks)
+        return formula_append_axes(parameter, rank - 1 - api_optional_axis(g, axis, -1, rank));
+    if (!formula_require_rank(parameter, rank, "a scale or a zero point")) return &g->poison;
+    if (!l->blocks) return parameter;
+    parameter = ir_keep_axes(parameter, KT_AXES(l->axis + 1));
+    if (l->is_split) return parameter;
+    return join_blocks(ir_broadcast(parameter, ir_shape(l->blocks)), l->axis, l->whole);
 }
 
+/* Padding x to whole blocks would copy it. So if the last one is short, x keeps its shape and the
+ * parameters are viewed in that. */
 static lined_up line_up(kt_tensor *x, kt_tensor *scale, kt_tensor *zero_point, kt_optional axis,
                         int64_t block) {
     kt_graph *g = x->graph;
     lined_up l = {x, .whole = x->type};
     if (block < 0 || block > INT32_MAX) ir_fail(g, "%" PRId64 " is no block size", block);
     if (block) l.axis = api_optional_axis(g, axis, -1, x->type.rank);
-    l.has_blocks = block && !ir_failed(g);
-    if (l.has_blocks) {
+    if (block && !ir_failed(g)) {
         kt_dim size = x->type.dims[l.axis];
         if (dim_is_constant(size)) block = MIN(block, MAX(size, 1));
-        l.x = split_blocks(x, l.axis, dim_ceil_div(&g->dims, size, block), block);
+        l.blocks = split_blocks(x, l.axis, dim_ceil_div(&g->dims, size, block), block);
+        l.is_split = dim_is_multiple(&g->dims, size, block);
+        if (l.is_split) l.x = l.blocks;
     }
     l.scale = line_up_parameter(&l, scale, axis);
     l.zero_point = line_up_parameter(&l, api_optional(g, zero_point), axis);
@@ -75,7 +81,7 @@ static kt_tensor *spread(const lined_up *l, kt_tensor *parameter, kt_dtype dtype
 }
 
 static kt_tensor *restore_shape(const lined_up *l, kt_tensor *y) {
-    return l->has_blocks && !ir_failed(y->graph) ? join_blocks(y, l->axis, l->whole) : y;
+    return l->is_split ? join_blocks(y, l->axis, l->whole) : y;
 }
 
 /* Quantizing */
