@@ -50,7 +50,10 @@ def main(command: str, model: str) -> None:
             perplexity, kilobytes = output_of(timed, text, "\n", folder)
             reply = [*map(int, output_of(["./chat", "12", end], question, " ", folder))]
         peak = f"{int(kilobytes) * 1024 / 1e6:.0f} MB"
-        print(f"{form or 'f32'}: perplexity {perplexity}, peak {peak}, {tokenizer.decode(reply)!r}", flush=True)
+        print(
+            f"{form or 'f32'}: perplexity {perplexity}, peak {peak}, {tokenizer.decode(reply)!r}",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

@@ -302,7 +302,8 @@ static void complete_training(request *r) {
 
 static void check_request(const request *r, const command *c) {
     if (!r->model) fail_usage("%s needs a model, NAME.ktg or NAME.onnx", c->name);
-    if (r->inputs.count && !r->quantize && !(c->bit & (RUN | TRAIN | BENCH)))
+    bool measures_errors = r->quantize && !r->train && !r->streamed.count;
+    if (r->inputs.count && !measures_errors && !(c->bit & (RUN | TRAIN | BENCH)))
         fail_usage("%s takes one model, but '%s' follows it", c->name, r->inputs.items[0]);
     if (c->bit == COMPILE && r->outputs.count != 1) fail_usage("compile needs one -o FOLDER/NAME");
     if ((r->ignore_extra || r->allow_missing) && !r->weights)

@@ -42,8 +42,11 @@ static samples read_samples(request r, words files, const kt_function_info *f, c
         else if (flag)
             fail("%s needs samples of input '%s', %s", flag, kt_tensor_name(x),
                  kt_tensor_type_text(x));
-        else
+        else {
+            fprintf(stderr, "keratin: no error is measured without input '%s'\n",
+                    kt_tensor_name(x));
             free_samples(&s);
+        }
     }
     return s;
 }
@@ -74,9 +77,9 @@ void quantize_model(const request *r, kt_graph *g) {
     bool is_named = infers && r->function && selected_function(r, g, 0, &named) && !named.training;
     if (!infers && r->calibration.count) fail("--calibrate needs a function that does not train");
 
-    /* The command's inputs may be those of another function, or of a stream. */
-    bool takes_inputs = infers && !f.updates.count && !r->streamed.count &&
-                        (is_named || !kt_graph_function(g, 1, &named));
+    /* The command's inputs may be those of another function, or examples to train on. */
+    bool is_of_another = r->function ? !is_named : r->train;
+    bool takes_inputs = infers && !is_of_another && !f.updates.count && !r->streamed.count;
     samples calibration = read_samples(*r, r->calibration, &f, "--calibrate");
     samples inputs = read_samples(*r, takes_inputs && !r->quiet ? r->inputs : (words){0}, &f, NULL);
     const samples *tried = inputs.count || r->quiet ? &inputs : &calibration;

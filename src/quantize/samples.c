@@ -7,7 +7,7 @@
 #include "keratin/inspect.h"
 #include "quantize/quantize.h"
 
-enum { MOST_EXAMPLES_IN_A_CALL = 32 };
+enum { MOST_CALIBRATED_IN_A_CALL = 32 };
 
 typedef struct {
     kt_buffer *inputs; /* of the next call */
@@ -15,15 +15,19 @@ typedef struct {
     int64_t calls;
 } schedule;
 
-/* A divisor of the total, so that all calls are of one shape. */
-static int64_t examples_in_a_call(const narrowing *n, const kt_tensor *first, int64_t total) {
+/* A divisor of the total, so that all calls are of one shape. Other inputs than the calibration's
+ * stay whole if they can, since their first axis may be no batch. */
+static int64_t examples_in_a_call(const narrowing *n, const kt_tensor *first,
+                                  const kt_buffer *samples) {
+    int64_t total = samples->shape[0];
     kt_dim size = first->type.dims[0];
     int64_t each = kt_dim_value(n->g, size, n->options.pins, n->options.pin_count);
     if (each > 0 && total % each)
         ir_fail(n->g, "input '%s' takes %" PRId64 " examples at a time, but there are %" PRId64,
                 first->text, each, total);
     if (each > 0) return each;
-    each = MAX(MIN(dim_highest(&n->g->dims, size), MOST_EXAMPLES_IN_A_CALL), 1);
+    int64_t most = samples == n->options.calibration ? MOST_CALIBRATED_IN_A_CALL : total;
+    each = MAX(MIN(dim_highest(&n->g->dims, size), most), 1);
     while (total % each)
         each--;
     return each;
@@ -38,7 +42,7 @@ static schedule plan_calls(const narrowing *n, kt_list inputs, const kt_buffer *
     schedule s = {arena_copy(n->scratch, samples, inputs.count, sizeof *samples),
                   NEW_ARRAY(n->scratch, size_t, inputs.count), 1};
     if (!inputs.count || !has_rows(inputs.items[0], samples)) return s;
-    int64_t total = samples->shape[0], each = examples_in_a_call(n, inputs.items[0], total);
+    int64_t total = samples->shape[0], each = examples_in_a_call(n, inputs.items[0], samples);
     if (total < 1) ir_fail(n->g, "input '%s' has no examples", inputs.items[0]->text);
     s.calls = total / each;
     for (size_t i = 0; i < inputs.count; i++) {

@@ -89,3 +89,13 @@ def test_a_head_trains_over_narrow_weights(model):
 )
 def test_misuse(model, options, message):
     assert message in keratin(f"inspect model.onnx {options}", 2)
+
+
+def test_adapters_train_over_int4(model):
+    x = noise(64, 256)
+    np.savez("data.npz", x=x, target=exact(x) + x[:, :1])
+    said = keratin(
+        "train model.onnx data.npz -o tuned.onnx --loss mse --lora 2 --quantize int4 --epochs 5"
+    )
+    losses = [*map(float, re.findall(r"\bloss ([\d.]+)", said))]
+    assert losses[-1] < losses[0] / 2

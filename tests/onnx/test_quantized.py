@@ -328,3 +328,37 @@ def test_a_gradient_passes_through_quantized_activations(form):
     tuned, slope = load_file("tuned.safetensors"), (2 * (x @ w - target) @ w.T).sum(0) / target.size
     np.testing.assert_allclose(-tuned["shift"], slope, atol=0.03 * abs(slope).max())
     assert not [name for name in tuned if "scale" in name]
+
+
+# Fused layers
+
+
+@pytest.mark.parametrize("unidirectional", [0, 1])
+def test_qattention(unidirectional):
+    inputs = {"x": integers(0, 256, (2, 5, 8), "uint8"), "lengths": np.int32([5, 3])}
+    stored = {"w": integers(-63, 64, (8, 24), "int8"), "bias": noise(24)}
+    stored |= {"x_scale": np.float32(0.01), "w_scale": abs(noise(24)) / 100}
+    stored |= {"x_zero": np.uint8(120), "w_zero": np.zeros(24, "int8")}
+    order = ["x", "w", "bias", "x_scale", "w_scale", "lengths", "x_zero", "w_zero"]
+    attributes = {"num_heads": 2, "unidirectional": unidirectional}
+    assert_as_runtime(one_node("QAttention", inputs, stored, order, **attributes), inputs)
+
+
+def test_qembed_layer_normalization():
+    inputs = {"ids": integers(0, 9, (2, 4), "int32"), "segments": np.int32([[0, 0, 1, 1]] * 2)}
+    shapes = {"words": (9, 8), "places": (6, 8), "kinds": (2, 8), "gamma": (8,), "beta": (8,)}
+    tables = {name: integers(0, 256, shape, "uint8") for name, shape in shapes.items()}
+    scales = {f"{name}_scale": np.float32(0.01 * (i + 1)) for i, name in enumerate(shapes)}
+    zeros = {f"{name}_zero": np.uint8(100 + i) for i, name in enumerate(shapes)}
+    order = [*inputs, *tables, "", *scales, *zeros]
+    model = one_node("QEmbedLayerNormalization", inputs, tables | scales | zeros, order)
+    model.graph.node[0].output.append("lengths")
+    assert_as_runtime(model, inputs)
+
+
+def test_qlinear_where():
+    inputs = {"c": noise(3, 4) > 0, "a": integers(0, 256, (3, 4), "uint8")}
+    stored = {"s": np.float32(0.3), "z": np.uint8(9), "b": integers(0, 256, (4,), "uint8")}
+    stored |= {"t": np.float32(0.17), "o": np.uint8(100)}
+    model = one_node("QLinearWhere", inputs, stored, [*"caszbtoso"])
+    assert_as_runtime(model, inputs)
