@@ -19,6 +19,9 @@ typedef struct kt_function_info {
 /* Reads one function, in the order of their declaring; false past the last. */
 KT_API bool kt_graph_function(const kt_graph *graph, size_t index, kt_function_info *info);
 
+/* The name that kt_function gave an output, or NULL. It lives as long as the graph. */
+KT_API const char *kt_output_name(const kt_graph *graph, const char *function, size_t index);
+
 /* Reads one named size and its maximum, which is 0 if it has none; false past the last. With the
  * name of a function it counts only the sizes which that uses, in the order that kt_call takes. */
 KT_API bool kt_graph_size(kt_graph *graph, const char *function, size_t index, kt_pin *size);

@@ -12,6 +12,8 @@ typedef struct kt_function_options {
     int64_t training; /* the learning phase, which is fixed for the function */
     int64_t states;   /* so many of the last outputs are the next values of the last inputs; a call
                          may give one buffer for both, and leaves it alone if it fails */
+    const char *const *output_names; /* one for each output, for headers and listings; a name may be
+                                        NULL, and those of states are not read */
 } kt_function_options;
 #define KT_FUNCTION(...) KT_OPTIONS(kt_function_options, __VA_ARGS__)
 

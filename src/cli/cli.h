@@ -86,6 +86,9 @@ void *allocate(size_t count, size_t size);
 /* A new string. */
 char *format_text(const char *format, ...) FORMATS;
 
+/* Ends a line about an output. `name` may be NULL. */
+void print_output_type(const kt_tensor *output, const char *name);
+
 /* Adds to a list with commas, which starts as NULL. */
 void append_name(char **list, const char *name);
 

@@ -96,3 +96,9 @@ const kt_pin *find_pin(pins list, const char *name) {
         if (strcmp(list.items[i].name, name) == 0) return &list.items[i];
     return NULL;
 }
+
+void print_output_type(const kt_tensor *output, const char *name) {
+    fputs(kt_tensor_type_text(output), stdout);
+    if (name) printf(", named \"%s\"", name);
+    putchar('\n');
+}

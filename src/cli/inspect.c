@@ -72,9 +72,10 @@ static void print_function(const request *r, kt_graph *g, const kt_function_info
     for (size_t i = 0; i < f->inputs.count; i++)
         printf("  input %-*s %s\n", NAME_WIDTH - (int)strlen("input "),
                kt_tensor_name(f->inputs.items[i]), kt_tensor_type_text(f->inputs.items[i]));
-    for (size_t i = 0; i < f->outputs.count; i++)
-        printf("  output_%-*zu %s\n", NAME_WIDTH - (int)strlen("output_"), i,
-               kt_tensor_type_text(f->outputs.items[i]));
+    for (size_t i = 0; i < f->outputs.count; i++) {
+        printf("  output_%-*zu ", NAME_WIDTH - (int)strlen("output_"), i);
+        print_output_type(f->outputs.items[i], kt_output_name(g, f->name, i));
+    }
     if (f->states)
         printf("  the last %" PRId64 " of the inputs and outputs carry state\n", f->states);
     print_cost(r, g, f->name);

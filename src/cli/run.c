@@ -31,12 +31,13 @@ static void check_places(const request *r) {
 }
 
 /* Long axes show their ends only. */
-static void print_output(const char *name, const kt_buffer *value) {
+static void print_output(const char *name, const char *own_name, const kt_buffer *value) {
     enum { MOST_SHOWN_IN_FULL = 1000 };
     size_t count = kt_buffer_bytes(value) / kt_dtype_size(value->dtype);
     kt_graph *g = kt_graph_new();
     kt_tensor *x = kt_constant(g, value->dtype, (kt_ints){value->rank, value->shape}, value->data);
-    printf("%s: %s\n", name, kt_tensor_type_text(x));
+    printf("%s: ", name);
+    print_output_type(x, own_name);
     kt_optional summarize = KT_SOME(count > MOST_SHOWN_IN_FULL ? 3 : -1);
     kt_array_release(kt_eval(kt_print_tensor(x, KT_PRINT(.summarize = summarize))));
     check_graph(g);
@@ -48,14 +49,15 @@ static void save_store(const kt_store *store, const char *path) {
     if (kt_store_save(store, path, &error) != KT_OK) fail("%s", error.text);
 }
 
-static void write_outputs(words files, kt_array *const *outputs, size_t count) {
+static void write_outputs(words files, const kt_graph *g, const kt_function_info *function,
+                          kt_array *const *outputs) {
     kt_message error;
     kt_store *all = kt_store_new();
-    for (size_t i = 0; i < count; i++) {
+    for (size_t i = 0; i < function->outputs.count; i++) {
         char *name = format_text("output_%zu", i);
         if (kt_store_add(all, name, outputs[i]) != KT_OK) fail("out of memory");
         if (!files.count)
-            print_output(name, kt_array_buffer(outputs[i]));
+            print_output(name, kt_output_name(g, function->name, i), kt_array_buffer(outputs[i]));
         else if (!is_one_file(files) &&
                  kt_npy_save(files.items[i], kt_array_buffer(outputs[i]), &error) != KT_OK)
             fail("%s", error.text);
@@ -73,7 +75,7 @@ void run_command(const request *r, kt_graph *g) {
     kt_module *module = call_compile(&c, r, g, false);
     call_run(&c, module);
     call_cut_outputs(&c, module);
-    write_outputs(r->outputs, c.arrays + function.inputs.count, function.outputs.count);
+    write_outputs(r->outputs, g, &function, c.arrays + function.inputs.count);
     if (r->save) save_store(kt_graph_store(g), r->save);
     kt_module_free(module);
     call_free(&c);

@@ -62,7 +62,12 @@ void declare_stream(request *r, kt_graph *g) {
     kt_stream_result step = kt_stream(
         whole.inputs, whole.outputs,
         KT_STREAM(.sequences = {count, sequences}, .axes = {count, axes}, .block = block_of(r, g)));
-    kt_function(g, "stream", step.inputs, step.outputs, KT_FUNCTION(.states = step.states));
+    const char **names = allocate(whole.outputs.count, sizeof *names);
+    for (size_t i = 0; i < whole.outputs.count; i++)
+        names[i] = kt_output_name(g, whole.name, i);
+    kt_function(g, "stream", step.inputs, step.outputs,
+                KT_FUNCTION(.states = step.states, .output_names = names));
+    free(names);
     free(sequences);
     free(axes);
     check_graph(g);

@@ -63,6 +63,7 @@ typedef struct parameter {
     const kt_tensor *tensor;
     int64_t maximum;                  /* of a size */
     const struct parameter *shape_of; /* the output whose real shape it receives, or NULL */
+    const char *numbered; /* of an output with a name, its identifier without: "output_2" */
 } parameter;
 
 typedef struct {
@@ -77,6 +78,18 @@ static void pair_shapes(signature *s, const ir_function *function) {
     FOR_EACH (each, s->parameters)
         if (each->role == OUTPUT && ir_depends_on_data(function->graph, &each->tensor->type))
             shape++->shape_of = each;
+}
+
+/* Outputs take their names last, so that no other identifier depends on those. */
+static void name_outputs(signature *s, const ir_function *function, name_set *names) {
+    size_t index = 0;
+    FOR_EACH (each, s->parameters) {
+        if (each->role != OUTPUT || index == function->output_names.count) continue;
+        each->name = function->output_names.items[index++];
+        if (!each->name || !strcmp(each->name, each->identifier)) continue;
+        each->numbered = each->identifier;
+        each->identifier = new_identifier(names, each->name, "output");
+    }
 }
 
 static signature signature_of(header *h, const program *p) {
@@ -106,27 +119,36 @@ static signature signature_of(header *h, const program *p) {
     take_identifier(&names, "model");
     if (s.has_states) take_identifier(&names, "state");
     take_identifier(&names, text_format(h->memory, "%s_state", s.symbol));
+    FOR_EACH (each, s.parameters)
+        if (!each->shape_of)
+            each->identifier = new_identifier(&names, each->name, fallbacks[each->role]);
+    name_outputs(&s, function, &names);
     FOR_EACH (each, s.parameters) {
-        if (each->shape_of)
-            each->name = text_format(h->memory, "%s_shape", each->shape_of->identifier);
-        each->identifier = new_identifier(&names, each->name, fallbacks[each->role]);
+        if (!each->shape_of) continue;
+        each->name = text_format(h->memory, "%s_shape", each->shape_of->identifier);
+        each->identifier = new_identifier(&names, each->name, "shape");
     }
     return s;
+}
+
+static void print_extents(header *h, const char *owner, const parameter *each) {
+    define(h, owner, each->tensor ? "count" : "max");
+    text_printf(h->out, " %" PRId64 "\n",
+                each->tensor ? most_elements(each->tensor) : each->maximum);
+    if (!each->tensor || !each->tensor->type.rank) return;
+    define(h, owner, "shape");
+    for (int axis = 0; axis < each->tensor->type.rank; axis++)
+        text_printf(h->out, "%s%" PRId64, axis ? ", " : " {",
+                    dim_highest(&each->tensor->graph->dims, each->tensor->type.dims[axis]));
+    text_printf(h->out, "}\n");
 }
 
 static void print_constants(header *h, const signature *s) {
     FOR_EACH (each, s->parameters) {
         if (each->shape_of) continue;
-        const char *owner = text_format(h->memory, "%s_%s", s->symbol, each->identifier);
-        define(h, owner, each->tensor ? "count" : "max");
-        text_printf(h->out, " %" PRId64 "\n",
-                    each->tensor ? most_elements(each->tensor) : each->maximum);
-        if (!each->tensor || !each->tensor->type.rank) continue;
-        define(h, owner, "shape");
-        for (int axis = 0; axis < each->tensor->type.rank; axis++)
-            text_printf(h->out, "%s%" PRId64, axis ? ", " : " {",
-                        dim_highest(&each->tensor->graph->dims, each->tensor->type.dims[axis]));
-        text_printf(h->out, "}\n");
+        print_extents(h, text_format(h->memory, "%s_%s", s->symbol, each->identifier), each);
+        if (each->numbered)
+            print_extents(h, text_format(h->memory, "%s_%s", s->symbol, each->numbered), each);
     }
 }
 

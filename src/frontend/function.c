@@ -23,5 +23,6 @@ kt_status kt_function(kt_graph *graph, const char *name, kt_list inputs, kt_list
         function = ir_make_function(g, name, inputs, outputs, joined(g, moving, given.updates),
                                     given.training);
     ir_declare_states(&function, given.states);
+    ir_name_outputs(&function, given.output_names);
     return !ir_failed(g) && PUSH(&g->memory, g->functions, function) ? KT_OK : KT_ERROR_GRAPH;
 }

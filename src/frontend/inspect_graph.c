@@ -13,6 +13,11 @@ bool kt_graph_function(const kt_graph *graph, size_t index, kt_function_info *in
     return true;
 }
 
+const char *kt_output_name(const kt_graph *graph, const char *function, size_t index) {
+    const ir_function *f = graph && function ? ir_find_function(graph, function) : NULL;
+    return f && index < f->output_names.count ? f->output_names.items[index] : NULL;
+}
+
 static const dim_expr *size_at(const kt_graph *g, size_t index) {
     return index < g->named_sizes.count ? dim_expr_of(&g->dims, g->named_sizes.items[index]) : NULL;
 }

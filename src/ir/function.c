@@ -41,6 +41,19 @@ void ir_declare_states(ir_function *function, int64_t count) {
     }
 }
 
+void ir_name_outputs(ir_function *function, const char *const *names) {
+    if (!function->body || !names) return;
+    arena *memory = &function->graph->memory;
+    size_t count = function->body->results.count - function->state_count;
+    const char **copies = NEW_ARRAY(memory, const char *, count);
+    function->output_names.items = copies;
+    for (size_t i = 0; copies && i < count; i++) {
+        if (!names[i] || !*names[i]) continue;
+        copies[i] = arena_string(memory, names[i]);
+        function->output_names.count = count;
+    }
+}
+
 void ir_note_assigned(arena *memory, const ir_function *function, map *assigned) {
     FOR_EACH (node, function->body->nodes)
         if ((*node)->op == OP_assign)

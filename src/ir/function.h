@@ -13,6 +13,9 @@ ir_function ir_make_function(kt_graph *g, const char *name, kt_list inputs, kt_l
 /* Makes the last `count` inputs states, or fails if the last outputs do not match them. */
 void ir_declare_states(ir_function *function, int64_t count);
 
+/* Copies a name for each output that is no state's. `names` may be NULL. */
+void ir_name_outputs(ir_function *function, const char *const *names);
+
 /* Adds the function's assign nodes to `assigned`, by the names of their variables. */
 void ir_note_assigned(arena *memory, const ir_function *function, map *assigned);
 

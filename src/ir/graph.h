@@ -112,6 +112,11 @@ typedef struct ir_function {
     size_t state_count; /* so many of the last results are the next values of the last parameters */
     size_t shape_count; /* so many results before those are shapes; see ir_report_shapes */
 
+    struct {
+        size_t count;
+        const char *const *items; /* an item is NULL for an output without one */
+    } output_names;               /* empty if none has one */
+
     bool fast_math; /* set by specializing, from the options */
 
     /* Set by specializing, for a function that the ranks of a job call together. */

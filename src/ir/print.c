@@ -327,6 +327,9 @@ void ir_print_listing(text *out, const ir_listing *listing) {
         print_group(&p, " -> ", function->body->results);
         if (function->updates.count) print_group(&p, " updates ", function->updates);
         if (function->state_count) text_printf(out, " states=%zu", function->state_count);
+        FOR_EACH (name, function->output_names)
+            print_text(&p, name == function->output_names.items ? "names " : "",
+                       *name ? *name : "");
         text_printf(out, "%s\n", function->training ? " training" : "");
     }
 }

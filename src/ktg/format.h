@@ -8,7 +8,7 @@
 
 enum {
     KTG_FIRST_VERSION = 1,
-    KTG_VERSION = 2,        /* adds gradient rules, recompute scopes and learning rates */
+    KTG_VERSION = 2, /* adds gradient rules, recompute scopes, learning rates and outputs' names */
     KTG_MAX_RULE_DEPTH = 4, /* of rules within rules, each of which serves one more order */
     KTG_MAX_BYTES = 1 << 28,
     KTG_MAX_LINES = 2000000,

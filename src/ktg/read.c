@@ -455,6 +455,12 @@ static void read_function(reader *r) {
         lex_expect(l, "=");
         options.states = lex_integer(l);
     }
+    if (r->version > KTG_FIRST_VERSION && lex_accept(l, "names")) {
+        const char **given = NEW_ARRAY(l->scratch, const char *, outputs.count);
+        for (size_t i = 0; i < outputs.count && lex_peek(l) == '"'; i++)
+            given[i] = lex_string(l);
+        options.output_names = given;
+    }
     options.training = lex_accept(l, "training");
     kt_function(l->g, name, inputs, outputs, &options);
     lex_check(l);

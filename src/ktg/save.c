@@ -157,6 +157,13 @@ static kt_status write_files(saving *s, const char *values_path, const text *sou
     return !cause && file_set_commit(&s->files, error) ? KT_OK : KT_ERROR_FILE;
 }
 
+static int oldest_version_for(const saving *s) {
+    bool is_newer = s->has_rules || s->has_recompute_scopes || s->has_learning_rate;
+    for (size_t i = 0; i < s->listing.function_count; i++)
+        is_newer |= s->listing.functions[i].output_names.count > 0;
+    return is_newer ? KTG_VERSION : KTG_FIRST_VERSION;
+}
+
 static void save(arena *scratch, void *context) {
     saving *s = context;
     kt_graph *g = s->listing.graph;
@@ -164,10 +171,7 @@ static void save(arena *scratch, void *context) {
     text body = {scratch}, source = {scratch};
     s->listing.nodes = needed_nodes(scratch, s);
     ir_print_listing(&body, &s->listing);
-    text_printf(&source, KTG_SIGNATURE " %d\n%send\n",
-                s->has_rules || s->has_recompute_scopes || s->has_learning_rate ? KTG_VERSION
-                                                                                : KTG_FIRST_VERSION,
-                text_string(&body));
+    text_printf(&source, KTG_SIGNATURE " %d\n%send\n", oldest_version_for(s), text_string(&body));
     if (!ir_failed(g)) require_readable(s, &source);
     if (ir_failed(g)) return;
 

@@ -65,6 +65,9 @@ static named_tensors import_nodes(importer *im, scope *names) {
     value **values = onnx_walk(im, names, graph);
     named_tensors outputs = {0};
     for (size_t i = 0; i < graph->n_output; i++) {
+        if (!values[i]->tensor)
+            onnx_refuse(im, "output '%s' is no tensor; ConcatFromSequence makes one of a sequence",
+                        graph->output[i]->name);
         if (!MADE_BY(values[i], "ai.onnx.ml.ZipMap"))
             check_output(im, graph->output[i], values[i]->tensor);
         PUSH(&im->memory, outputs.tensors, values[i]->tensor);
@@ -90,6 +93,7 @@ static const description *describe(importer *im, const scope *names, named_tenso
     map seen = {0};
     FOR_EACH (bound, names->bindings) {
         kt_tensor *x = bound->value->tensor;
+        if (!x) continue;
         PUSH(&im->memory, values, (entry){keep_text(im, bound->name), x});
         if (!kt_is_variable(x) || bound->value->source || map_get_at(&seen, x)) continue;
         map_put_at(&im->memory, &seen, x, x);
@@ -130,7 +134,8 @@ static void import_model(void *context) {
     j->result = describe(im, &names, inputs, outputs);
     if (!im->options.no_predict)
         kt_function(im->g, "predict", j->result->public.inputs, j->result->public.outputs,
-                    KT_FUNCTION(.states = (int64_t)j->result->state_count));
+                    KT_FUNCTION(.output_names = j->result->public.output_names,
+                                .states = (int64_t)j->result->state_count));
 }
 
 static const kt_onnx_model *run_job(job j) {

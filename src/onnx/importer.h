@@ -41,6 +41,9 @@ typedef struct value {
     const char *op;           /* what computed its elements, before any move or cast */
     const struct node *maker; /* NULL for an input, an initializer, a Constant or a shape */
 
+    /* A sequence has no tensor, and an empty optional has neither. */
+    const struct sequence *sequence;
+
     /* Of quantized numbers alone; each may be NULL */
     const struct narrow_type *narrow; /* see narrow.h */
     kt_tensor *codes, *bytes; /* of a stored narrow one: unpacked, and packed along the last axis */

@@ -10,6 +10,7 @@ bool node_has(const node *n, size_t index) {
 
 value *node_value(const node *n, size_t index) {
     REQUIRE(n, node_has(n, index), "input %zu is missing", index + 1);
+    REQUIRE(n, n->inputs[index]->tensor, "input %zu must be a tensor", index + 1);
     return n->inputs[index];
 }
 

@@ -18,7 +18,7 @@ static bool is_arithmetic(const node *n) {
 }
 
 static bool is_f16(const value *v) {
-    return v && kt_tensor_dtype(v->tensor) == KT_F16;
+    return v && v->tensor && kt_tensor_dtype(v->tensor) == KT_F16;
 }
 
 void onnx_keep_precision(const node *n) {

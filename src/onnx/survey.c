@@ -61,7 +61,7 @@ static void visit(survey *s, node_proto *const *nodes, size_t count) {
     for (size_t i = 0; i < count; i++) {
         const function_proto *callee = onnx_callee(im, nodes[i]);
         const char *name = onnx_op_name(im, nodes[i]);
-        if (!callee && !onnx_find_op(name)) note_unsupported(s, name, nodes[i]);
+        if (!callee && !onnx_op_of(im, nodes[i])) note_unsupported(s, name, nodes[i]);
         if (callee && !map_get_at(&s->is_called, callee)) {
             map_put_at(&im->memory, &s->is_called, callee, s);
             PUSH(&im->memory, s->called, callee);
@@ -90,15 +90,28 @@ static const char *list_unsupported(const survey *s, size_t most_nodes) {
     return text_string(&list);
 }
 
+static const char *remedy(const survey *s) {
+    static const char blocked_layout[] = "com.microsoft.nchwc.";
+    FOR_EACH (item, s->unsupported)
+        if (!strncmp((*item)->name, blocked_layout, strlen(blocked_layout)))
+            return "ONNX Runtime has laid this model out for one CPU; optimize the original at its "
+                   "extended level (ORT_ENABLE_EXTENDED), or take the original as it is";
+    return text_format(&s->im->memory,
+                       "an op library can supply an op: register it under a name like '%.100s', "
+                       "and load that with --op-library or kt_load_op_library",
+                       onnx_registered_name(s->im, s->unsupported.items[0]->name));
+}
+
 /* A graph's error has limited room, so fewer nodes are named until every op fits. */
 static _Noreturn void refuse_unsupported(const survey *s) {
     enum { ROOM = 980 };
-    size_t taken = s->im->path ? strlen(s->im->path) : 0;
+    const char *advice = remedy(s);
+    size_t taken = strlen(advice) + (s->im->path ? strlen(s->im->path) : 0);
     size_t most_nodes = 8;
     while (most_nodes && taken + strlen(list_unsupported(s, most_nodes)) > ROOM)
         most_nodes /= 2;
-    onnx_refuse(s->im, "%zu unsupported op%s: %s", s->unsupported.count,
-                s->unsupported.count == 1 ? "" : "s", list_unsupported(s, most_nodes));
+    onnx_refuse(s->im, "%zu unsupported op%s: %s; %s", s->unsupported.count,
+                s->unsupported.count == 1 ? "" : "s", list_unsupported(s, most_nodes), advice);
 }
 
 void onnx_survey(importer *im) {

@@ -46,11 +46,21 @@ typedef struct op {
     kt_tensor *(*reduction)(kt_tensor *x, const kt_reduce_options *options);
     kt_combiner combiner;
 
+    bool takes_lists; /* an input may be a sequence or an optional */
+
     uint32_t scales; /* a bit for each input that is a scale; the last one is for all the rest */
 } op;
 
 /* NULL if there is none such. */
 const op *onnx_find_op(const char *name);
+
+/* ops/library.c */
+
+/* That of the table, or else one that the user has registered with the graph, or NULL. */
+const op *onnx_op_of(importer *im, const node_proto *proto);
+
+/* The name under which the user may register it: "com_example_Gelu". */
+const char *onnx_registered_name(importer *im, const char *op_name);
 
 static inline bool node_is(const node *n, const char *op_name) {
     return same_text(n->op->name, op_name);

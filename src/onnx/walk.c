@@ -87,7 +87,7 @@ static void read_operands(node *n, const scope *names) {
 }
 
 static void apply_op(node *n) {
-    n->op = onnx_find_op(onnx_op_name(n->im, n->proto));
+    n->op = onnx_op_of(n->im, n->proto);
     REQUIRE(n, n->op, "the op is not supported");
     bool is_standard = !strchr(n->op->name, '.');
     REQUIRE(n, !is_standard || n->opset >= MAX(n->op->since, 1),
@@ -96,6 +96,8 @@ static void apply_op(node *n) {
         n->input_count--;
     REQUIRE(n, n->op->most_inputs == MANY || n->input_count <= (size_t)n->op->most_inputs,
             "it has %zu inputs, but takes at most %d", n->input_count, n->op->most_inputs);
+    for (size_t i = 0; i < n->input_count && !n->op->takes_lists; i++)
+        if (node_has(n, i)) node_value(n, i); /* which must be a tensor */
     node_apply(n);
     onnx_keep_precision(n);
     onnx_fold(n);

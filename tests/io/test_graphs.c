@@ -153,6 +153,16 @@ Test(graphs, names_flags_states_and_open_sizes_survive) {
     expect_text(read_whole("second.ktg").data, "trainable=0 autocast=0");
 }
 
+Test(graphs, outputs_keep_their_names) {
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(2));
+    const char *const names[] = {NULL, "a \"b\""};
+    kt_function(g, "f", KT_LIST(x), KT_LIST(x, kt_negative(x)), KT_FUNCTION(.output_names = names));
+    round_trip();
+    cr_expect_null(kt_output_name(loaded, "f", 0));
+    cr_expect_str_eq(kt_output_name(loaded, "f", 1), names[1]);
+    cr_expect_null(kt_output_name(loaded, "f", 2));
+}
+
 /* Custom ops */
 
 static void pair_shape(const kt_shape_call *call, kt_op_outputs *outputs) {

@@ -29,6 +29,7 @@ TABLE = Path(__file__).parents[2] / "src/onnx/table.c"
 REFUSALS = (states.Fail, states.InvalidArgument, states.InvalidGraph, states.NotImplemented)
 REFUSALS += (states.RuntimeException,)
 MOST_DRAWS = 40
+HAS_OWN_TESTS = re.compile(r"\.|Sequence|Optional")
 
 # Of an element, and of the largest one: a sum that cancels keeps the rounding of its terms.
 TOLERANCES = {"bfloat16": 2e-2, "float16": 3e-3, "float32": 2e-5, "float64": 2e-5}
@@ -139,7 +140,7 @@ def main():
     arguments = parser.parse_args()
 
     ops = re.findall(r'^    \{"([\w.]+)",', TABLE.read_text(), re.M)
-    ops = [op for op in ops if op in GENERATORS or "." not in op]  # the rest have their own tests
+    ops = [op for op in ops if op in GENERATORS or not HAS_OWN_TESTS.search(op)]
     if lacking := [op for op in ops if op not in GENERATORS]:
         return f"random_nodes has no generator for {', '.join(lacking)}"
     onnxruntime.set_default_logger_severity(4)

@@ -2,7 +2,8 @@
 
 A case passes, or is refused with a keratin.Error. Anything else fails the suite, but for other
 values in a case that recorded a random draw, and for ONNX Runtime's values in one of DISPUTED. A
-whole run also writes the table in docs/onnx.md.
+whole run must pass more cases than ONNX Runtime does here. It also writes
+the table in docs/onnx.md.
 """
 
 import argparse
@@ -37,7 +38,6 @@ DISPUTED = re.compile(
 
 
 def as_arrays(values):
-    """The backend refuses a model that takes or gives anything but tensors."""
     return [numpy_helper.to_array(x) if isinstance(x, onnx.TensorProto) else x for x in values]
 
 
@@ -47,9 +47,16 @@ def draws_at_random(model, inputs):
     return bool(drops or ops & RANDOM_OPS)
 
 
+def type_of(value):
+    """Of a tensor, a sequence or an empty optional."""
+    if isinstance(value, list | tuple):
+        return [*map(type_of, value)]
+    return None if value is None else (value.dtype, value.shape)
+
+
 def difference(case, outputs, expected):
     """What there is to say about it, or nothing if there is none."""
-    if [(y.dtype, y.shape) for y in outputs] != [(y.dtype, y.shape) for y in expected]:
+    if type_of(outputs) != type_of(expected):
         return "the types or the shapes differ"
     try:
         Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
@@ -59,8 +66,11 @@ def difference(case, outputs, expected):
 
 
 def runtime_outputs(model, inputs):
-    fed = {value.name: x for value, x in zip(model.graph.input, inputs, strict=True)}
-    return onnxruntime.InferenceSession(model.SerializeToString()).run(None, fed)
+    arrays = [np.asarray(x) if isinstance(x, np.generic) else x for x in inputs]
+    fed = {value.name: x for value, x in zip(model.graph.input, arrays, strict=True)}
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 4
+    return onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, fed)
 
 
 def exact_inverse_dft(inputs):
@@ -70,16 +80,15 @@ def exact_inverse_dft(inputs):
     return [np.stack([y.real, y.imag], -1).astype("float32")]
 
 
-def run_case(case):
+def run_case(case, outputs_of, refusal):
     """Returns the outcome, and what there is to say about it."""
-    prepared = onnx_backend.prepare(case.model)
     for data_set in case.data_sets:
         inputs, expected = map(as_arrays, data_set)
         if case.name in ("test_dft_inverse", "test_dft_inverse_opset19"):
             expected = exact_inverse_dft(inputs)
         try:
-            outputs = prepared.run(inputs)
-        except keratin.Error as error:
+            outputs = outputs_of(case.model, inputs)
+        except refusal as error:
             return "refused", str(error)
         if not (remark := difference(case, outputs, expected)):
             continue
@@ -97,7 +106,7 @@ def op_under_test(name, models):
     return ops[-1] if ops else "Constant"
 
 
-def tabulate(by_op, totals):
+def tabulate(by_op, summary):
     def ratio(op):
         return f"{op} {by_op[op]['passed']}/{by_op[op].total()}"
 
@@ -109,15 +118,16 @@ def tabulate(by_op, totals):
         )
         groups[group].append(ratio(op))
     rows = "".join(f"| {group} | {', '.join(ops)} |\n" for group, ops in groups.items())
-    return f"\n{summarize(totals)}\n\n| Cases | Ops, with passed/all |\n|---|---|\n{rows}"
+    return f"\n{summary}\n\n| Cases | Ops, with passed/all |\n|---|---|\n{rows}"
 
 
-def summarize(totals):
+def summarize(totals, runtime_passes):
     return (
         f"Of the {totals.total():,} node tests in onnx {onnx.__version__}, {totals['passed']:,} "
         f"pass, {totals['refused']} are refused, {totals['random']} hold\nanother generator's "
         f"random draw, {totals['disputed']} give ONNX Runtime's result and not the recorded one,\n"
-        f"and {totals['wrong']} give a wrong value."
+        f"and {totals['wrong']} give a wrong value. Under the same runner, ONNX Runtime "
+        f"{onnxruntime.__version__} passes {runtime_passes:,}."
     )
 
 
@@ -130,21 +140,23 @@ def main():
     with warnings.catch_warnings(action="ignore"):
         cases = sorted(collect_testcases(), key=lambda case: case.name)
     models = {case.name: case.model for case in cases}
-    by_op = defaultdict(Counter)
+    by_op, runtime_passes = defaultdict(Counter), 0
     for case in cases:
         if arguments.pattern and not re.search(arguments.pattern, case.name):
             continue
         with np.errstate(all="ignore"):
-            outcome, remark = run_case(case)
+            outcome, remark = run_case(case, onnx_backend.run_model, keratin.Error)
+            runtime_passes += run_case(case, runtime_outputs, Exception)[0] == "passed"
         by_op[op_under_test(case.name, models)][outcome] += 1
         if outcome == "wrong" or (arguments.verbose and outcome != "passed"):
             print(f"{case.name}: {outcome}: {' '.join(remark.split())[:400]}", flush=True)
 
     totals = sum(by_op.values(), Counter())
-    print(summarize(totals))
+    summary = summarize(totals, runtime_passes)
+    print(summary)
     if not arguments.pattern:
-        MANUAL.write_text(TABLE.sub(tabulate(by_op, totals), MANUAL.read_text()))
-    fewest = 1 if arguments.pattern else FEWEST_PASSES
+        MANUAL.write_text(TABLE.sub(tabulate(by_op, summary), MANUAL.read_text()))
+    fewest = 1 if arguments.pattern else max(FEWEST_PASSES, runtime_passes + 1)
     return totals["wrong"] > 0 or totals["passed"] < fewest
 
 

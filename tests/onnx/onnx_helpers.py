@@ -10,6 +10,7 @@ from onnx import numpy_helper
 from safetensors.numpy import load_file, save_file
 
 COMMAND = os.path.abspath(os.environ["KERATIN_COMMAND"])
+DOMAINS = ', "com.microsoft" : 1, "ai.onnx.ml" : 3'
 
 
 def noise(*shape):
@@ -17,7 +18,7 @@ def noise(*shape):
 
 
 def parse(text, opset=21, **initializers):
-    header = f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1]>'
+    header = f'<ir_version: 10, opset_import: ["" : {opset}, "local" : 1{DOMAINS}]>'
     model = onnx.parser.parse_model(header + text)
     for name, value in initializers.items():
         model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))

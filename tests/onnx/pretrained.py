@@ -8,20 +8,25 @@ import runpy
 import subprocess
 import sys
 import tempfile
+import timeit
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 from greedy import replies_of_onnxruntime, replies_of_sample
 from huggingface_hub import hf_hub_download
 
 CHECKOUT = Path(__file__).parents[2]
 TOLERANCE = 1e-4  # of the range of the output
+ROUNDS, SECONDS_IN_ROUND = 15, 0.1
 
+# Writes its outputs to files. Given a number of calls, it prints the seconds that one takes.
 CALLER = """\
 #include <stdio.h>
 #include <stdlib.h>
+#include <time.h>
 
 #include "net.h"
 
@@ -33,12 +38,32 @@ static void *read_all(const char *path, size_t bytes) {{
     return data;
 }}
 
-int main(void) {{
-    static float output[{count}];
-    net *model = net_open(NULL);
-    if (!model || net_predict(model, {arguments}, output) != 0) return 1;
+static void write_all(const char *path, const void *data, size_t bytes) {{
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, bytes, file) != bytes || fclose(file)) exit(1);
+}}
+
+static double now(void) {{
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    return (double)time.tv_sec + (double)time.tv_nsec * 1e-9;
+}}
+
+int main(int argc, char **argv) {{
+    {declarations}
+    net *model = net_open(&(kt_open_options){{sizeof(kt_open_options), .threads = {threads}}});
+    if (!model || net_predict(model, {arguments}) != 0) return 1;
+    if (argc > 1) {{
+        int calls = atoi(argv[1]);
+        double start = now();
+        for (int i = 0; i < calls; i++)
+            net_predict(model, {arguments});
+        printf("%g", (now() - start) / calls);
+    }} else {{
+        {writes}
+    }}
     net_close(model);
-    return fwrite(output, sizeof output, 1, stdout) != 1;
+    return 0;
 }}
 """
 
@@ -113,47 +138,148 @@ class DistilGpt2:
         return tokens(random, sizes, 50257)
 
 
+class Optimized:
+    """A model as ONNX Runtime saves it at its extended level."""
+
+    def __init__(self, original):
+        self.original = original
+        self.maxima, self.calls, self.inputs = original.maxima, original.calls, original.inputs
+
+    def fetch(self, folder):
+        path = folder / f"{type(self.original).__name__.lower()}-extended.onnx"
+        options = onnxruntime.SessionOptions()
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
+        options.optimized_model_filepath = str(path)
+        if not path.exists():
+            onnxruntime.InferenceSession(self.original.fetch(folder), options)
+        return path
+
+
+class Classifier:
+    """Fitted by scikit-learn on its digits, and converted with skl2onnx's defaults."""
+
+    maxima = (("X_0", 1000),)
+    calls = ((1,), (1000,))
+
+    def __init__(self, name):
+        self.name = name
+
+    def estimator(self):
+        from sklearn import ensemble, linear_model, neural_network, pipeline, preprocessing
+
+        network = neural_network.MLPClassifier(max_iter=400, random_state=0)
+        return {
+            "mlp": pipeline.make_pipeline(preprocessing.StandardScaler(), network),
+            "logistic": linear_model.LogisticRegression(max_iter=1000),
+            "forest": ensemble.RandomForestClassifier(random_state=0),
+            "boosting": ensemble.GradientBoostingClassifier(max_features=8, random_state=0),
+        }[self.name]
+
+    def fetch(self, folder):
+        from skl2onnx import to_onnx
+        from sklearn.datasets import load_digits
+
+        path = folder / f"{self.name}.onnx"
+        x, y = load_digits(return_X_y=True)
+        self.digits = x.astype("float32")
+        if not path.exists():
+            model = to_onnx(self.estimator().fit(self.digits, y), self.digits[:1])
+            path.write_bytes(model.SerializeToString())
+        return path
+
+    def inputs(self, random, sizes):
+        x = random.choice(self.digits, sizes[0])
+        return {"X": x + random.standard_normal(x.shape, "float32")}
+
+
 MODELS = {"minilm": MiniLM(), "resnet18": ResNet18(), "distilgpt2": DistilGpt2()}
+MODELS |= {f"{name}-extended": Optimized(MODELS[name]) for name in ("minilm", "resnet18")}
+MODELS |= {name: Classifier(name) for name in ("mlp", "logistic", "forest", "boosting")}
 
 
-def call_from_c(folder, sizes, inputs, shape):
-    arguments = [str(size) for size in sizes]
-    for name, value in inputs.items():
-        value.tofile(folder / name)
-        arguments.append(f'read_all("{name}", {value.nbytes})')
-    (folder / "main.c").write_text(
-        CALLER.format(count=np.prod(shape), arguments=", ".join(arguments))
+def open_session(path, threads):
+    """Without its ZipMap, so that ONNX Runtime too gives a tensor and is timed on that alone."""
+    model = onnx.load(path)
+    for node in [node for node in model.graph.node if node.op_type == "ZipMap"]:
+        (output,) = (output for output in model.graph.output if output.name == node.output[0])
+        output.CopyFrom(onnx.helper.make_empty_tensor_value_info(node.input[0]))
+        model.graph.node.remove(node)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    return onnxruntime.InferenceSession(model.SerializeToString(), options)
+
+
+def build_caller(folder, sizes, inputs, expected, threads):
+    buffers = [f'read_all("{name}", {x.nbytes})' for name, x in inputs.items()]
+    buffers += [f"malloc({y.nbytes})" for y in expected]
+    for name, x in inputs.items():
+        x.tofile(folder / name)
+    source = CALLER.format(
+        declarations=f"void *buffers[] = {{{', '.join(buffers)}}};",
+        arguments=", ".join([*map(str, sizes), *(f"buffers[{i}]" for i in range(len(buffers)))]),
+        writes=" ".join(
+            f'write_all("output_{i}", buffers[{len(inputs) + i}], {y.nbytes});'
+            for i, y in enumerate(expected)
+        ),
+        threads=threads,
     )
+    (folder / "main.c").write_text(source)
     subprocess.run(
-        ["cc", "main.c", "net.o", "keratin_rt.c", "-lm", "-pthread"], cwd=folder, check=True
+        ["cc", "-O2", "main.c", "net.o", "keratin_rt.c", "-lm", "-pthread"], cwd=folder, check=True
     )
-    output = subprocess.check_output([folder / "a.out"], cwd=folder)
-    return np.frombuffer(output, "float32").reshape(shape)
 
 
-def check(name, command, cache):
+def largest_difference(folder, expected):
+    """Over the range of each output. A label that differs counts as infinite."""
+    subprocess.run([folder / "a.out"], cwd=folder, check=True)
+    differences = []
+    for i, wanted in enumerate(expected):
+        y = np.fromfile(folder / f"output_{i}", wanted.dtype).reshape(wanted.shape)
+        if wanted.dtype.kind == "f":
+            differences.append(np.abs(y - wanted).max() / np.ptp(wanted))
+        elif (y != wanted).any():
+            differences.append(np.inf)
+    return np.max(differences)
+
+
+def compare_times(folder, session, inputs):
+    """The best of interleaved rounds. ONNX Runtime's time includes its call from Python."""
+    call = partial(session.run, None, inputs)
+    calls = max(int(SECONDS_IN_ROUND / min(timeit.repeat(call, number=1, repeat=3))), 1)
+    ours = theirs = np.inf
+    for _ in range(ROUNDS):
+        ours = min(ours, float(subprocess.check_output(["./a.out", str(calls)], cwd=folder)))
+        theirs = min(theirs, timeit.timeit(call, number=calls) / calls)
+    return f"{ours * 1e6:,.1f} µs against {theirs * 1e6:,.1f}, a ratio of {ours / theirs:.2f}"
+
+
+def check(name, arguments):
     """One object, with its sizes open, serves every call."""
     model, random, agrees = MODELS[name], np.random.default_rng(0), True
-    path = model.fetch(cache)
-    session = onnxruntime.InferenceSession(path, providers=["CPUExecutionProvider"])
-    with tempfile.TemporaryDirectory() as folder:
-        dims = [f"--dim={size}=..{maximum}" for size, maximum in model.maxima]
+    path = model.fetch(arguments.folder)
+    session = open_session(path, arguments.threads)
+    with tempfile.TemporaryDirectory() as temporary:
+        folder = Path(temporary)
+        options = [f"--dim={size}=..{maximum}" for size, maximum in model.maxima]
+        options += ["--with-runtime", "--cpu=native", "-q"]
         subprocess.run(
-            [command, "compile", path, "-o", f"{folder}/net", "--with-runtime", "-q", *dims],
-            check=True,
+            [arguments.command, "compile", path, "-o", folder / "net", *options], check=True
         )
         for sizes in model.calls:
             inputs = model.inputs(random, sizes)
-            (expected,) = session.run(None, inputs)
-            output = call_from_c(Path(folder), sizes, inputs, expected.shape)
-            difference = np.abs(output - expected).max() / np.ptp(expected)
+            expected = session.run(None, inputs)
+            build_caller(folder, sizes, inputs, expected, arguments.threads)
+            difference = largest_difference(folder, expected)
             agrees &= bool(difference <= TOLERANCE)
-            print(f"{name} at {sizes}: {difference:.1e} of the range", flush=True)
+            times = f"; {compare_times(folder, session, inputs)}" if arguments.time else ""
+            print(f"{name} at {sizes}: {difference:.1e} of the range{times}", flush=True)
     return agrees
 
 
-def check_chat(command, cache):
+def check_chat(arguments):
     """Builds samples/chat, which must choose the tokens that ONNX Runtime does."""
+    command, cache = arguments.command, arguments.folder
     sample, path, folder = CHECKOUT / "samples/chat", cache / "smollm2.onnx", cache / "chat"
     if not path.exists():
         subprocess.run([sys.executable, sample / "export.py", path], check=True)
@@ -184,12 +310,14 @@ def main():
     parser.add_argument("models", nargs="*", help=f"default: all of {', '.join(CHECKS)}")
     parser.add_argument("--command", required=True, help="the keratin command")
     parser.add_argument("--folder", type=Path, required=True, help="for the exported models")
+    parser.add_argument("--time", action="store_true", help="also time each beside ONNX Runtime")
+    parser.add_argument("--threads", type=int, default=1, help="for both; default: 1")
     arguments = parser.parse_args()
     if unknown := {*arguments.models} - {*CHECKS}:
         parser.error(f"there is no model {', '.join(unknown)}")
     arguments.folder.mkdir(parents=True, exist_ok=True)
     names = arguments.models or CHECKS
-    failed = [name for name in names if not CHECKS[name](arguments.command, arguments.folder)]
+    failed = [name for name in names if not CHECKS[name](arguments)]
     return f"These differ from ONNX Runtime: {', '.join(failed)}" if failed else 0
 
 

@@ -34,7 +34,9 @@ def test_one_message_lists_every_unsupported_op():
         }
         <domain: "local", opset_import: ["" : 21]> Own (x) => (y) { [deep] y = Unique(x) }"""
     )
-    assert refusal(model.SerializeToString()).endswith(
+    listed, _, remedy = refusal(model.SerializeToString()).partition("; ")
+    assert "op library" in remedy
+    assert listed.endswith(
         "4 unsupported ops: NonZero (node 'finder', the node that makes 'b'), New (node 'inner'), "
         "com.example.Gelu (node 'fused'), Unique (node 'deep')"
     )

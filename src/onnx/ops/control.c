@@ -37,8 +37,12 @@ static value **import_graph(const subgraph *s, value *const *leading, size_t lea
 }
 
 static void yield_outputs(const subgraph *s, value *const *outputs, size_t first) {
-    for (size_t i = first; i < s->graph->n_output; i++)
+    for (size_t i = first; i < s->graph->n_output; i++) {
+        REQUIRE(s->n, outputs[i]->tensor,
+                "output '%s' is a sequence or an optional whose contents only a call would know",
+                s->graph->output[i]->name);
         kt_yield(s->results, KT_LIST(outputs[i]->tensor));
+    }
 }
 
 static void import_and_yield(void *context) {

@@ -26,7 +26,8 @@ kt_tensor *import_mean(node *n) {
 }
 
 kt_tensor *import_identity(node *n) {
-    n->outputs[0] = node_value(n, 0);
+    REQUIRE(n, node_has(n, 0), "input 1 is missing");
+    n->outputs[0] = n->inputs[0];
     return NULL;
 }
 

@@ -121,6 +121,11 @@ op_rule import_resize, import_upsample;
 /* sampling.c */
 op_rule import_affine_grid, import_grid_sample;
 
+/* sequences.c */
+op_rule import_concat_from_sequence, import_optional, import_optional_get_element,
+    import_optional_has_element, import_sequence_at, import_sequence_construct,
+    import_sequence_erase, import_sequence_insert, import_sequence_length, import_split_to_sequence;
+
 /* shape.c */
 op_rule import_center_crop_pad, import_concat, import_depth_to_space, import_expand, import_flatten,
     import_pad, import_reshape, import_slice, import_space_to_depth, import_split, import_squeeze,
