@@ -68,6 +68,31 @@ def test_an_object_trains_just_the_matching_variables():
     np.testing.assert_allclose(after["bias"] - B, [1e-3, 1e-3, -1e-3], rtol=1e-3)
 
 
+def test_an_object_is_steered_through_its_header():
+    onnx.save(dense(), "model.onnx")
+    keratin(
+        "compile model.onnx -o net --dim batch=1 --cpu native --with-runtime "
+        "--train --loss mse --optimizer sgd --check-finite"
+    )
+    Path("main.c").write_text(
+        """#include "net.h"
+        #include <math.h>
+        #include <stdio.h>
+        int main(void) {
+            net *m = net_open(NULL);
+            float x[4] = {0}, bias[3] = {0}, target[3] = {1, 2, 4}, loss, after;
+            int status = net_set_f32(m, "bias", bias, 3) || net_set_learning_rate(m, 0.75) ||
+                net_train(m, (float[4]){INFINITY}, target, &loss) != KT_ERROR_CHECK ||
+                net_train(m, x, target, &loss) || net_evaluate(m, x, target, &after) ||
+                net_get_f32(m, "bias", bias, 3);
+            printf("%g %g %g %g %g", loss, after, bias[0], bias[1], bias[2]);
+            return status;
+        }"""
+    )
+    printed = subprocess.check_output("cc main.c net.o keratin_rt.c -lm && ./a.out", shell=True)
+    assert printed == b"7 1.75 0.5 1 2"
+
+
 @pytest.mark.parametrize(
     ("options", "status", "message"),
     [
