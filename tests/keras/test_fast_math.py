@@ -66,7 +66,9 @@ def by_keras_export(folder, **options):
 
 
 def by_onnx(folder, **options):
-    onnx = pytest.importorskip("onnx")
+    pytest.importorskip("onnx.helper")  # without the package, "onnx" alone finds tests/onnx
+    import onnx
+
     from keratin import onnx_backend
 
     x = X.transpose(0, 3, 1, 2)
