@@ -27,10 +27,10 @@ typedef struct tensor_notes {
     struct kt_variable_options *variable;
     bool is_number; /* stands for a number in the source, as kt_scalar makes it */
     kt_tensor *mask;
-    kt_tensor *logits;                         /* of a softmax, for the cross-entropies */
-    unsigned logits_axes;                      /* that the softmax is over, a bit for each */
-    const struct gradient_note *gradient;      /* of a custom_gradient or a custom_call */
-    const struct moving_statistic *statistics; /* of a batch norm's output */
+    kt_tensor *logits;                    /* of a softmax, for the cross-entropies */
+    unsigned logits_axes;                 /* that the softmax is over, a bit for each */
+    const struct gradient_note *gradient; /* of a custom_gradient or a custom_call */
+    struct moving_statistic *statistics;  /* of a batch norm's output */
 } tensor_notes;
 
 /* Both make the struct on first use, and return NULL, with the graph failed, if memory ran out. */

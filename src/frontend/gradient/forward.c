@@ -256,7 +256,7 @@ kt_list kt_jvp(kt_list outputs, kt_list wrt, kt_list tangents) {
     if (call.poison || !api_check(g, wrt)) return poison_list(g, outputs.count);
     if (tangents.count && (tangents.count != wrt.count || !tangents.items))
         ir_fail(g, "%zu tensors need as many tangents, or none", wrt.count);
-    for (size_t i = 0; i < tangents.count && !ir_failed(g); i++)
+    for (size_t i = 0; tangents.items && i < tangents.count && !ir_failed(g); i++)
         if (tangents.items[i])
             require_like(g, tangents.items[i], wrt.items[i], "a tangent and its tensor");
     request r = {g, outputs, wrt, tangents, NEW_ARRAY(&g->memory, kt_tensor *, outputs.count)};

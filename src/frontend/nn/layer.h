@@ -13,8 +13,8 @@ typedef struct layer {
 
 /* Declares `self`, and opens the layer's scope until the function returns. In an autocast scope it
  * converts `x`, which holds floats, as the variables will be. */
-#define LAYER_BEGIN(x, name, usual_name, shared)       \
-    __attribute__((cleanup(layer_close))) layer self = \
+#define LAYER_BEGIN(x, name, usual_name, shared)               \
+    __attribute__((cleanup(layer_close), unused)) layer self = \
         layer_open(&(x), (name) ? (name) : (usual_name), (shared) != 0)
 
 layer layer_open(kt_tensor **x, const char *name, bool is_shared);

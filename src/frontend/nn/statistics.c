@@ -10,7 +10,7 @@ typedef struct moving_statistic {
     kt_tensor *variable, *value, *update;
     double momentum;
     bool in_any_phase;
-    const struct moving_statistic *next;
+    struct moving_statistic *next;
 } moving_statistic;
 
 static kt_tensor *moved(kt_tensor *average, kt_tensor *value, double momentum) {
@@ -29,32 +29,31 @@ void statistics_follow(kt_tensor *output, kt_tensor *variable, kt_tensor *value,
     }
     tensor_notes *notes = notes_of(output);
     if (!notes) return;
-    moving_statistic note = {
-        output,       variable,         value, kt_update(variable, next), momentum,
-        in_any_phase, notes->statistics};
-    notes->statistics = arena_copy(&g->memory, &note, 1, sizeof note);
+    moving_statistic note = {output,   variable,    value, kt_update(variable, next),
+                             momentum, in_any_phase};
+    moving_statistic **end = &notes->statistics;
+    while (*end)
+        end = &(*end)->next;
+    *end = arena_copy(&g->memory, &note, 1, sizeof note);
 }
 
 typedef struct {
     const ir_function *function;
-    map places; /* by variable: its index in `updates` */
-    tensor_vector updates;
+    map latest;              /* the update of each variable */
+    tensor_vector variables; /* in the order of their first updates */
 } collection;
 
 /* A layer that is applied twice moves its statistics twice. */
 static void collect(collection *c, const moving_statistic *note) {
     kt_graph *g = c->function->graph;
-    const size_t *place = map_get_at(&c->places, note->variable);
-    if (place) {
-        kt_tensor **update = &c->updates.items[*place];
-        if (ir_failed(g)) return;
-        *update = ir_assign(moved(ir_input(*update, 0), note->value, note->momentum),
-                            note->variable->text);
-        return;
-    }
-    size_t *next = arena_copy(&g->memory, &c->updates.count, 1, sizeof *next);
-    if (next && PUSH(&g->memory, c->updates, note->update))
-        map_put_at(&g->memory, &c->places, note->variable, next);
+    if (ir_failed(g)) return;
+    kt_tensor *earlier = map_get_at(&c->latest, note->variable), *update = note->update;
+    if (earlier)
+        update = ir_assign(moved(ir_input(earlier, 0), note->value, note->momentum),
+                           note->variable->text);
+    else
+        PUSH(&g->memory, c->variables, note->variable);
+    map_put_at(&g->memory, &c->latest, note->variable, update);
 }
 
 static void visit(collection *c, const ir_region *region) {
@@ -78,5 +77,9 @@ static void visit(collection *c, const ir_region *region) {
 kt_list statistics_updates(const ir_function *function) {
     collection c = {function};
     if (function->body) visit(&c, function->body);
-    return AS_LIST(c.updates);
+    if (ir_failed(function->graph)) return KT_NO_TENSORS;
+    tensor_vector updates = {0};
+    FOR_EACH (variable, c.variables)
+        PUSH(&function->graph->memory, updates, map_get_at(&c.latest, *variable));
+    return AS_LIST(updates);
 }
