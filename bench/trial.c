@@ -95,12 +95,6 @@ static sorted_sizes sort_sizes(const trial_size *sizes, size_t count) {
     return sorted;
 }
 
-void trial_set_size(trial *t, const char *name, int64_t value) {
-    kt_pin size;
-    for (size_t i = 0; i < MOST_SIZES && kt_graph_size(t->graph, "step", i, &size); i++)
-        if (strcmp(size.name, name) == 0) t->sizes[i] = value;
-}
-
 static void add_arguments(trial *t, const kt_onnx_model *model, const sorted_sizes *sizes) {
     size_t states = kt_onnx_state_count(model), open = sizes->open_count;
     size_t first_state = model->inputs.count - states;
@@ -112,8 +106,11 @@ static void add_arguments(trial *t, const kt_onnx_model *model, const sorted_siz
         add_array(t, &t->outputs, array_for(t, model->outputs.items[i], sizes->values, open));
     for (size_t i = first_state; i < model->inputs.count; i++)
         add_array(t, &t->outputs, kt_array_retain(t->inputs.items[i]));
-    for (size_t i = 0; i < open; i++)
-        trial_set_size(t, sizes->values[i].name, sizes->values[i].value);
+
+    kt_pin size;
+    for (size_t i = 0; i < MOST_SIZES && kt_graph_size(t->graph, "step", i, &size); i++)
+        for (const kt_pin *given = sizes->values; given < sizes->values + open; given++)
+            if (strcmp(given->name, size.name) == 0) t->sizes[i] = given->value;
 }
 
 trial *trial_import(const char *path, const trial_size *sizes, size_t size_count, bool is_decoder) {

@@ -23,9 +23,6 @@ enum { TRIAL_REFUSED = 3 };
 KT_API trial *trial_import(const char *path, const trial_size *sizes, size_t size_count,
                            bool is_decoder);
 
-/* Gives an open size another value, on which no shape but a cache's may depend. */
-KT_API void trial_set_size(trial *t, const char *name, int64_t value);
-
 KT_API void trial_free(trial *t);
 
 /* NULL past the last. */

@@ -54,14 +54,11 @@ def add_modes(parser: argparse.ArgumentParser) -> None:
     for mode in modes.FULL:
         add(f"--{mode.flag}", action="store_true", help=f"{mode.help}: {', '.join(mode.workloads)}")
     add("--full", action="store_true", help="all of the modes above")
-    add("--footprint", action="store_true", help=modes.FOOTPRINT.help)
     add("--against", type=Path, metavar="BUILD", help=modes.AGAINST.help)
 
 
 def choose_modes(parser: argparse.ArgumentParser, arguments: argparse.Namespace) -> None:
     arguments.modes = [it for it in modes.FULL if arguments.full or getattr(arguments, it.flag)]
-    if arguments.footprint:
-        arguments.modes.append(modes.FOOTPRINT)
     if arguments.against:
         arguments.modes.append(modes.AGAINST)
         if not (arguments.against / LIBRARY_IN_BUILD).is_file():

@@ -58,7 +58,6 @@ SIGNATURES: dict[str, list[Any]] = {
     "trial_input": [c_void_p, c_void_p, c_size_t],
     "trial_new": [c_void_p, c_void_p, c_void_p, c_bool],
     "trial_output": [c_void_p, c_void_p],
-    "trial_set_size": [None, c_void_p, c_char_p, c_int64],
     "trial_time": [c_double, c_void_p, c_void_p, c_int64],
     "trial_compile_seconds": [c_double, c_void_p],
     "workload_megaflops": [c_double, c_void_p],

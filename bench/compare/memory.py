@@ -94,7 +94,6 @@ class Use:
     load: str = "KT_OK"
     prepare: str = ""
     call: str = "net_predict(model, input, output)"
-    tolerance: float = TOLERANCE
 
 
 @dataclass(frozen=True)
@@ -111,15 +110,6 @@ def loading(title: str, is_mapped: bool) -> Use:
     )
 
 
-def decoder_build(capacity: int, tolerance: float = TOLERANCE) -> tuple[str, Use]:
-    """The options of an object, and a program that fills the last row of its cache."""
-    options = f"--freeze --state=past_key_values.*=present.* --dim=past=..{capacity} --dim=length=1"
-    call = f"net_predict(model, {capacity - 1}, input, output, &cache)"
-    return options, Use("frozen", prepare=WITH_CACHE, call=call, tolerance=tolerance)
-
-
-DECODER_OPTIONS, DECODER_USE = decoder_build(CAPACITY)
-
 # For each model, the options of each of its objects, and that object's programs.
 BUILDS = {
     "vit-s": {
@@ -128,7 +118,15 @@ BUILDS = {
         "--external-weights": [loading("external weights", False), loading("mapped", True)],
     },
     "resnet50": {"--freeze": [Use("frozen")]},
-    "smollm2": {DECODER_OPTIONS: [DECODER_USE]},
+    "smollm2": {
+        f"--freeze --state=past_key_values.*=present.* --dim=past=..{CAPACITY} --dim=length=1": [
+            Use(
+                "frozen",
+                prepare=WITH_CACHE,
+                call=f"net_predict(model, {CAPACITY - 1}, input, output, &cache)",
+            )
+        ]
+    },
 }
 TRAINING = Use(call="net_train(model, input, output, &loss)")
 
@@ -139,7 +137,7 @@ def weight_bytes(path: Path) -> int:
     return sum(math.prod(x.dims) * width(x.data_type).itemsize for x in stored)
 
 
-def expected_output(path: Path, x: Any, capacity: int = CAPACITY) -> Any:
+def expected_output(path: Path, x: Any) -> Any:
     """Any inputs after the first are a cache of zeros, with room for one more token."""
     import onnxruntime  # the other reports keep it out of the driver's process
 
@@ -147,7 +145,7 @@ def expected_output(path: Path, x: Any, capacity: int = CAPACITY) -> Any:
     first, *cache = session.get_inputs()
     feeds = {first.name: x}
     for it in cache:
-        shape = [capacity - 1 if size == "past" else size for size in it.shape]
+        shape = [CAPACITY - 1 if size == "past" else size for size in it.shape]
         feeds[it.name] = np.zeros(shape, "float32")
     return session.run(None, feeds)[0]
 
@@ -186,7 +184,7 @@ class Meter:
                 figures = subprocess.check_output([folder / "a.out"], cwd=folder).split()
                 output = np.fromfile(folder / "output", "float32")
                 difference = np.abs(output - expected.ravel()).max() / np.ptp(expected)
-                if use is not TRAINING and not difference <= use.tolerance:
+                if use is not TRAINING and not difference <= TOLERANCE:
                     raise Disagreement(f"{path.name} {options} differs by {difference:.1e}")
                 yield Footprint(*map(int, figures))
 

@@ -1,6 +1,6 @@
 """The reports that a flag of scripts/bench chooses, any number of them in one run."""
 
-from compare.modes import against, busy, cache, decoding, footprint, full_size, halves, simulated
+from compare.modes import against, busy, cache, decoding, full_size, halves, simulated
 from compare.modes.mode import Mode
 
 # What --full runs.
@@ -14,4 +14,4 @@ FULL: list[Mode] = [
     simulated.MODE,
     cache.MODE,
 ]
-FOOTPRINT, AGAINST = footprint.MODE, against.MODE
+AGAINST = against.MODE

@@ -17,7 +17,6 @@ from compare.modes.mode import (
     times,
     versions,
 )
-from compare.race import LOSS_TOLERANCE
 from compare.tables import Table, target_table
 from compare.targets import each_and_mean
 from compare.workers import (
@@ -39,6 +38,7 @@ ONNX_PEERS = {ENTRIES[name].title: name for name in (ONNX_RUNTIME, OPENVINO)}
 # A deep network with batch norm over few images is chaotic: at the usual rate, the last bit of an
 # input moves ResNet-50's second loss by 3%. A small step lowers the loss by what its gradient says.
 CHECKED_STEPS, SMALL_RATE = 2, 1e-6
+LOSS_TOLERANCE = 1e-4  # the step itself moves each loss by more than 1e-3
 
 INFERENCE_LEGEND = """\
 A time is of one call at batch 1 on {threads} threads, in the best of {rounds} interleaved rounds.
@@ -54,7 +54,7 @@ relative to that result. None may exceed {tolerance}x ONNX Runtime's. Versions: 
 TRAINING_LEGEND = """\
 A time is of one Adam step on {threads} threads, in the best of {rounds} interleaved rounds. The
 speed-up is over the faster peer. The difference is the largest from PyTorch's losses before and
-after the first update, relative to their size. Versions: {versions}."""
+after a first, small update, relative to their size. Versions: {versions}."""
 
 
 def speedups(heats: dict[str, Heat], peers: list[str], title: str = OURS) -> dict[str, float]:
