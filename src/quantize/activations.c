@@ -9,62 +9,88 @@
 
 #include "quantize/quantize.h"
 
+/* A tensor that is rounded. */
+typedef struct {
+    const statistic *reaches; /* how far it goes below 0, and above; NULL for a pool of another */
+    kt_tensor *codes, *scale, *zero_point;
+} activation;
+
 typedef struct {
     narrowing *n;
-    VECTOR(kt_tensor *) tensors;
-    map is_chosen;
-    map ranges; /* two statistics, by each tensor: how far it reaches below 0, and above */
+    VECTOR(kt_tensor *) measured;
+    map activations; /* by the old tensors */
 } rounding;
 
-/* A slice stops this, since the rest of its operand may have another range. */
-static kt_tensor *source_of(kt_tensor *x) {
+static bool is_padded_with(const kt_tensor *x, double number) {
     scalar fill;
-    while ((ir_has_trait(x, IR_VIEW) && x->op != OP_slice) ||
-           (x->op == OP_pad && ir_is_uniform(ir_input(x, 1), &fill) &&
-            (fill.f == 0 || fill.f == -INFINITY)))
-        x = ir_input(x, 0);
+    return x->op == OP_pad && ir_is_uniform(ir_input(x, 1), &fill) && fill.f == number;
+}
+
+/* A slice stops this, since the rest of its operand may have another range. */
+static kt_tensor *source_of(kt_tensor *x, double fill) {
+    for (int i = 0; i < MOST_VIEWS; i++, x = ir_input(x, 0))
+        if ((!ir_has_trait(x, IR_VIEW) || x->op == OP_slice) && !is_padded_with(x, fill)) break;
     return x;
 }
 
-static bool is_max_pool(const kt_tensor *x) {
-    return x->op == OP_reduce && ir_single(x->reduce.combiner) == OP_max &&
-           ir_input(x, 0)->op == OP_windows;
+/* What a max pool reads, or NULL if x is none. */
+static kt_tensor *pooled_by(const kt_tensor *x) {
+    bool is_pool = x->op == OP_reduce && ir_single(x->reduce.combiner) == OP_max &&
+                   ir_input(x, 0)->op == OP_windows;
+    return is_pool ? source_of(ir_input(x, 0), -INFINITY) : NULL;
 }
 
-/* A maximum of rounded numbers is the rounded maximum, so a pool's input is narrow at no loss. */
+/* A maximum of rounded numbers is the rounded maximum, so a pool works on its input's codes. */
 static void choose(rounding *r, kt_tensor *operand) {
-    for (kt_tensor *x = source_of(operand); !map_get_at(&r->is_chosen, x);
-         x = source_of(ir_input(x, 0))) {
-        if (x->op == OP_variable || x->op == OP_constant) return;
-        map_put_at(r->n->scratch, &r->is_chosen, x, x);
-        PUSH(r->n->scratch, r->tensors, x);
-        if (!is_max_pool(x)) return;
+    kt_tensor *x = source_of(operand, 0);
+    if (x->op == OP_variable || x->op == OP_constant) return;
+    for (; x && !map_get_at(&r->activations, x); x = pooled_by(x)) {
+        map_put_at(r->n->scratch, &r->activations, x, NEW(r->n->scratch, activation));
+        if (!pooled_by(x)) PUSH(r->n->scratch, r->measured, x);
     }
 }
 
 static void measure_ranges(rounding *r, const ir_function *function) {
     narrowing *n = r->n;
-    statistic *reaches = NEW_ARRAY(n->scratch, statistic, 2 * r->tensors.count), *next = reaches;
-    FOR_EACH (x, r->tensors) {
-        map_put_at(n->scratch, &r->ranges, *x, next);
+    statistic *reaches = NEW_ARRAY(n->scratch, statistic, 2 * r->measured.count), *next = reaches;
+    FOR_EACH (x, r->measured) {
+        ((activation *)map_get_at(&r->activations, *x))->reaches = next;
         *next++ = (statistic){ir_unary(OP_neg, formula_reduce(OP_min, *x, all_axes(*x))), OP_max};
         *next++ = (statistic){formula_reduce(OP_max, *x, all_axes(*x)), OP_max};
     }
     measure(n, function, n->options.calibration, n->options.calibration_count, reaches,
-            2 * r->tensors.count);
+            2 * r->measured.count);
+}
+
+/* The ops from `source` to `x`, on the codes of the source. A pool pads with the least code. */
+static kt_tensor *on_codes(const kt_tensor *x, const kt_tensor *source, kt_tensor *codes) {
+    if (x == source) return codes;
+    kt_tensor draft = *x;
+    kt_tensor *operands[] = {on_codes(ir_input(x, 0), source, codes), ir_number_like(codes, 0)};
+    draft.inputs.items = operands;
+    draft.type.dtype = KT_U8;
+    draft.notes = NULL;
+    return ir_add(x->graph, draft);
 }
 
 static kt_tensor *rounded(const rounding *r, const kt_tensor *old, kt_tensor *x) {
     kt_graph *g = x->graph;
-    const statistic *reaches = map_get_at(&r->ranges, old);
-    if (!reaches) return x;
-    double width = reaches[0].total + reaches[1].total;
+    activation *a = map_get_at(&r->activations, old);
+    if (!a || ir_failed(g)) return x;
+    if (!a->reaches) {
+        *a = *(const activation *)map_get_at(&r->activations, pooled_by(old));
+        a->codes = on_codes(old, pooled_by(old), a->codes);
+        return kt_straight_through(kt_dequantize(a->codes, a->scale, a->zero_point, NULL), x);
+    }
+    double width = a->reaches[0].total + a->reaches[1].total;
     if (!isfinite(width))
         return ir_fail(g, "on the calibration inputs, %s is not finite",
                        ir_describe(SHORT_TEXT(256), old));
     double scale = isnormal((float)(width / UINT8_MAX)) ? width / UINT8_MAX : 1;
-    return kt_fake_quantize(x, ir_number(g, KT_F32, scale),
-                            ir_number(g, KT_U8, round(reaches[0].total / scale)), NULL);
+    a->scale = ir_number(g, KT_F32, scale);
+    a->zero_point = ir_number(g, KT_U8, round(a->reaches[0].total / scale));
+    a->codes = kt_quantize(x, a->scale, a->zero_point, NULL);
+    return kt_fake_quantize(x, a->scale, a->zero_point, NULL);
 }
 
 static kt_tensor *round_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
@@ -77,7 +103,7 @@ ir_function round_activations(narrowing *n, const ir_function *function) {
         for (size_t side = 0; side < 2 && (*node)->op == OP_dot; side++)
             if ((*node)->type.dtype == KT_F32 && weight_of_operand(n, *node, side))
                 choose(&r, ir_input(*node, !side));
-    if (!r.tensors.count)
+    if (!r.measured.count)
         ir_fail(n->g,
                 "there is nothing to calibrate: outside its loops and branches, '%s' has no "
                 "f32 product with frozen weights",

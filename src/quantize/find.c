@@ -3,8 +3,6 @@
 
 #include "quantize/quantize.h"
 
-enum { MOST_VIEWS = 32 };
-
 bool is_frozen(const narrowing *n, const kt_tensor *x) {
     if (x->op == OP_variable) return !map_get(&n->varying, x->text, strlen(x->text));
     return x->op == OP_constant;

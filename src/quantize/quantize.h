@@ -7,6 +7,8 @@
 #include "ir/rewrite.h"
 #include "keratin/quantize.h"
 
+enum { MOST_VIEWS = 32 }; /* that a search looks through, which bounds the recursion after it */
+
 /* A frozen tensor that a product or a gather reads. */
 typedef struct weight {
     kt_tensor *original; /* a variable or a constant */

@@ -99,3 +99,20 @@ def test_adapters_train_over_int4(model):
     )
     losses = [*map(float, re.findall(r"\bloss ([\d.]+)", said))]
     assert losses[-1] < losses[0] / 2
+
+
+def test_a_batch_norm_is_folded_and_a_stream_is_quantized():
+    text = """g (float[1,4,time] x) => (float[1,6,time] y) {
+        a = Conv<pads = [2,0]>(x, filters, bias)
+        y = BatchNormalization(a, gamma, beta, mean, variance)
+    }"""
+    bias, gamma, beta, mean = noise(4, 6)
+    weights = {"filters": noise(6, 4, 3), "bias": bias, "gamma": gamma, "beta": beta, "mean": mean}
+    model, x = parse(text, **weights, variance=abs(noise(6)) + 1), noise(1, 4, 37)
+    np.save("x.npy", x)
+    (exact,), (y,) = run(model, {"x": x}), run(model, {"x": x}, "--quantize int8 --calibrate x.npy")
+    assert 0 < np.linalg.norm(y - exact) < 0.02 * np.linalg.norm(exact)
+
+    line = "inspect model.onnx --dim time=..64 --stream x:2 --quantize int8 --calibrate x.npy"
+    assert "Function stream" in keratin(line)
+    assert "408 B before, 120 B after" in messages(line)  # the steps, a scale and a shift

@@ -1,5 +1,7 @@
 """Quantizing ops, and quantizing whole functions."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -178,7 +180,7 @@ def normalized_convnet(data_format):
 
     same = {"padding": "same", "data_format": data_format}
     h = normalize(K.conv2d(x, K.variable(noise(3, 3, 3, 8)), **same))
-    h = K.pool2d(h, (2, 2), (2, 2), data_format=data_format)
+    h = K.pool2d(h - 1, (3, 3), (2, 2), **same)
     h = h + normalize(K.depthwise_conv2d(h, K.variable(noise(3, 3, 8, 1)), **same))
     return K.function(x, K.dot(K.batch_flatten(h), K.variable(noise(128, 5))))
 
@@ -195,6 +197,7 @@ def test_calibration(data_format, tmp_path):
     K.save_graph(tmp_path / "net.ktg", narrow)
     text = (tmp_path / "net.ktg").read_text()
     assert text.count("custom_gradient") == 4  # the image, either side of the pool, and the sum
+    assert re.search(r"combiner=max .* u8\[", text)
     assert "variable" not in text  # the norms are folded
 
 

@@ -167,6 +167,7 @@ kt_tensor *import_gather_block_quantized(node *n) {
 
     /* Along the blocks, each index has its own scale. */
     int64_t block = node_int(n, "block_size", 128);
+    REQUIRE(n, block >= 0, "attribute 'block_size' is negative");
     kt_tensor *places = indices;
     if (blocked == axis && block)
         places = kt_prim_div(indices, kt_scalar_like(indices, (double)block));
