@@ -23,6 +23,7 @@ sources += files(
   'maths/sinusoids.c',
   'module.c',
   'nest.c',
+  'prefetch.c',
   'sort.c',
   'sort_phases.c',
   'steps.c',

@@ -5,7 +5,7 @@
 #include "codegen/byte_products.h"
 #include "codegen/convert.h"
 #include "codegen/elementwise.h"
-#include "codegen/tile.h"
+#include "codegen/prefetch.h"
 #include "ir/build.h"
 #include "loop/cost.h"
 
@@ -118,15 +118,6 @@ static void start_accumulators(nest *n, const value_id *reduction) {
     } while (tile_next(&n->t, &place, n->parallel_loops));
 }
 
-/* What the epilogue needs from far away can travel while the products are summed. */
-static void prefetch_for_epilogue(nest *n) {
-    tile_restart(&n->t);
-    tile_place place = {0};
-    do
-        tile_prefetch(&n->t, &place);
-    while (tile_next(&n->t, &place, n->parallel_loops));
-}
-
 static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place place) {
     codegen *cg = n->t.cg;
     const value *v = kernel_value(n->t.k, *reduction);
@@ -233,7 +224,7 @@ static void emit_inside(nest *n, size_t depth) {
     if (starts_sums) {
         FOR_EACH (reduction, n->reductions)
             start_accumulators(n, reduction);
-        if (n->t.k->is_contraction) prefetch_for_epilogue(n);
+        if (n->t.k->is_contraction) prefetch_for_epilogue(&n->t);
     }
     if (starts_subtotal) start_accumulators(n, &n->subtotal);
     if (!starts_sums || n->reductions.count || n->t.k->is_serial) emit_loops(n, depth);
@@ -281,6 +272,7 @@ static void emit_loops(nest *n, size_t depth) {
     tile *t = &n->t;
     codegen *cg = t->cg;
     if (depth == t->k->loops.count) {
+        prefetch_next_panel(t);
         emit_step(n, depth);
         return;
     }

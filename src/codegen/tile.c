@@ -271,21 +271,10 @@ static void store_terms(tile *t, const store *s, walk *w, const tile_place *plac
                    LLVMBuildBitCast(t->cg->builder, tile_value(t, s->value, place), words, ""));
 }
 
-void tile_prefetch(tile *t, const tile_place *place) {
-    enum { FOR_READING = 0, INTO_EVERY_LEVEL = 3, DATA = 1 };
-    codegen *cg = t->cg;
-    LLVMTypeRef pointer = cg_pointer_type(cg);
-    for (size_t id = 1; id < t->k->values.count; id++) {
-        const value *load = &t->k->values.items[id];
-        if (!load->buffer || !load->buffer->is_far || t->is_inner[id] ||
-            load->operands[LOAD_SHIFT] || lane_stride(t, &t->walks[id]) != 1 ||
-            place->along[t->k->vector_loop] * t->k->lanes * kt_dtype_size(load->dtype) %
-                cg->target->cache.line)
-            continue;
-        cg_call(cg, cg_declare_intrinsic(cg, "llvm.prefetch", &pointer, 1),
-                VALUES(first_address(t, load->buffer, &t->walks[id], place),
-                       cg_i32(cg, FOR_READING), cg_i32(cg, INTO_EVERY_LEVEL), cg_i32(cg, DATA)));
-    }
+cg_value tile_vector_address(tile *t, value_id id, const tile_place *place) {
+    const value *load = kernel_value(t->k, id);
+    if (load->operands[LOAD_SHIFT] || lane_stride(t, &t->walks[id]) != 1) return NULL;
+    return first_address(t, load->buffer, &t->walks[id], place);
 }
 
 /* All values come first, since a store may overwrite what another one's value reads. */

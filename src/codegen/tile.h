@@ -43,8 +43,8 @@ void tile_define(tile *t, value_id id, const tile_place *place, cg_value defined
 /* NULL if all lanes are active there. */
 cg_value tile_active_lanes(const tile *t, const tile_place *place);
 
-/* Asks for the far memory that the epilogue will read at one place. */
-void tile_prefetch(tile *t, const tile_place *place);
+/* Where a load's vector begins; NULL if its lanes are not neighbours. */
+cg_value tile_vector_address(tile *t, value_id id, const tile_place *place);
 
 /* Does all of the kernel's stores for one place. */
 void tile_store(tile *t, const tile_place *place);

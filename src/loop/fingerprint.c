@@ -21,7 +21,7 @@ static void add_buffer(printer *f, const buffer *b) {
     FOR_EACH (known, f->buffers)
         if (*known == b) add(f, known - f->buffers.items);
     if (b)
-        add(f, (int64_t)b->dtype * 4 + b->is_far * 2 +
+        add(f, (int64_t)b->dtype * 8 + is_packed_weight(b) * 4 + b->is_far * 2 +
                    (dim_highest(f->k->dims, b->count) > INT32_MAX / 2));
 }
 

@@ -35,6 +35,7 @@ void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent)
     loop *l = &k->loops.items[number];
     l->symbol = symbol;
     l->extent = extent;
+    l->whole_extent = 0;
     if (!symbol) memmove(l, l + 1, (--k->loops.count - number) * sizeof *l);
 }
 

@@ -102,6 +102,7 @@ typedef struct loop {
     bool reduces;
     int tile;
     kt_dim inner;
+    kt_dim whole_extent; /* of a loop that ends early: its loads are valid up to here; else 0 */
     bool is_in_subtotal; /* such loops are the innermost */
     bool is_in_lane;     /* of the last loop: its steps are the bytes of one 32-bit lane */
 } loop;
@@ -141,6 +142,10 @@ void kernel_add_parallel_loop(kernel *k, const loop *like);
 
 /* Gives a loop a new symbol and extent, or removes it if the symbol is 0. The body is unchanged. */
 void kernel_replace_loop(kernel *k, size_t number, kt_dim symbol, kt_dim extent);
+
+static inline kt_dim loop_whole_extent(const loop *l) {
+    return l->whole_extent ? l->whole_extent : l->extent;
+}
 
 static inline kt_dim loop_tiles(dim_pool *dims, const loop *l) {
     return dim_ceil_div(dims, l->extent, l->tile);

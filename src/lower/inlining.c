@@ -26,7 +26,9 @@ enum {
 
 /* Of a node together with all that it would inline. */
 typedef struct {
-    int uses;          /* counted through views */
+    int uses; /* counted through views; those within one expression count once */
+    const kt_tensor
+        *expression;   /* the last op of the elementwise expression that all users are in */
     bool is_reread;    /* some user reads each element many times, or needs it in memory */
     bool needs_memory; /* that user is a product, a gather or the like, and not just a broadcast */
     bool is_view;      /* it is a pad that its reader looks through; see guarded_pad */
@@ -110,6 +112,15 @@ static bool is_view(const analysis *a, const kt_tensor *node) {
            a->roles[node->id] == WIDENS;
 }
 
+/* Lowering computes a value once for one element, however many ops of the expression read it. */
+static void add_use(analysis *a, const kt_tensor *user, usage *input) {
+    const usage *own = &a->usages[user->id];
+    const kt_tensor *expression = own->uses == 1 && own->expression ? own->expression : user;
+    if (!ir_has_trait(user, IR_ELEMENTWISE)) expression = NULL;
+    if (!input->uses) input->expression = expression;
+    input->uses += !input->uses || !expression || expression != input->expression;
+}
+
 static void count_uses(analysis *a, const ir_region *region) {
     FOR_EACH (result, region->results)
         a->usages[(*result)->id].uses++;
@@ -126,7 +137,7 @@ static void count_uses(analysis *a, const ir_region *region) {
                 input->is_reread |= own->is_reread || expands(node);
                 input->needs_memory |= own->needs_memory;
             } else {
-                input->uses += !repeats_operand(node, i);
+                add_use(a, node, input);
                 input->is_reread |= rereads(node, i);
                 input->needs_memory |= rereads(node, i) && i < node->operand_count;
             }
@@ -183,6 +194,12 @@ static bool is_pattern(const usage *own, const kt_tensor *node) {
            count >= LEAST_PATTERN_ELEMENTS;
 }
 
+/* Inlined, such a view would divide its reader's index, and so break up the reader's vectors. */
+static bool repeats_elements(const kt_tensor *node) {
+    return node->op == OP_reshape && regroups(node) && ir_input(node, 0)->op == OP_broadcast &&
+           expands(ir_input(node, 0));
+}
+
 /* Stored, the result of such a cast takes less room than the sums that it is made of. */
 static bool narrows(const kt_tensor *node) {
     return node->op == OP_cast && node->type.dtype != KT_BOOL &&
@@ -202,6 +219,7 @@ static placement place(const usage *own, narrow_role role, const kt_tensor *node
         node->op == OP_argsort || is_stored_by_parts(node))
         return STORED;
     if (own->depth > MOST_DEPTH || own->cost > MOST_INLINED_COST) return STORED;
+    if (repeats_elements(node) && own->is_reread && !own->needs_memory) return STORED;
     if (!own->cost || ir_has_trait(node, IR_VIEW | IR_EFFECT)) return INLINED;
     if (is_pattern(own, node)) return INLINED;
     if (own->is_reread || (own->is_epilogue && narrows(node))) return STORED;

@@ -10,6 +10,7 @@
  * backward pass, computes its blocks of the matrix again. A sum over the rows, such as the gradient
  * of the keys, adds each block to its total in place. */
 #include "loop/dependences.h"
+#include "schedule/hidden_columns.h"
 #include "schedule/pairwise.h"
 #include "schedule/passes.h"
 #include "schedule/split.h"
@@ -108,8 +109,10 @@ static step *make_loops(blocking *b, bool has_sums, const kt_tensor *node) {
                                 each_run->symbol);
     b->round = dim_mul_add(dims, each_run->symbol, blocks, each_block->symbol);
     b->rounds = dim_mul(dims, each_run->count, blocks);
-    b->first_row =
-        dim_mul(dims, dim_mul_add(dims, each_block->symbol, b->stripes, b->stripe), rows);
+    /* Sums start at the last block, since their first round takes every column, hidden or not. */
+    kt_dim number =
+        has_sums ? dim_sub(dims, dim_sub(dims, blocks, 1), each_block->symbol) : each_block->symbol;
+    b->first_row = dim_mul(dims, dim_mul_add(dims, number, b->stripes, b->stripe), rows);
     b->block_rows = dim_max(dims, dim_min(dims, rows, dim_sub(dims, run, b->first_row)), 0);
 
     step *innermost = b->chain, *scans[] = {each_run, each_block};
@@ -229,6 +232,8 @@ static void build_phase(blocking *b, block *out) {
             if (!map_get_at(&is_block, stored->buffer))
                 PUSH(p->memory, b->chain->outputs, stored->buffer);
     }
+    skip_hidden_columns(
+        p, &(block_of_rows){b->kernels, is_block, b->first_row, b->family->columns, b->round});
     innermost->blocks[0] = b->kernels;
     PUSH(p->memory, *out, b->chain);
     FOR_EACH (total, b->totals)

@@ -139,9 +139,23 @@ static bool cuts_weight(const member *m) {
     return false;
 }
 
+/* Parts of a sum down the columns of a matrix would each read a sliver of every row. */
+static bool cuts_columns(const member *m) {
+    const kernel *k = m->step->kernel;
+    if (m->row_loop + 1 != kernel_parallel_loops(k) || !LAST(k->loops).reduces) return false;
+    FOR_EACH (load, k->values) {
+        kt_dim stride;
+        if (load->buffer && dim_mentions(k->dims, load->index, LAST(k->loops).symbol) &&
+            dim_stride(k->dims, load->index, row_loop(m)->symbol, &stride) && stride == 1)
+            return true;
+    }
+    return false;
+}
+
 static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     const kernel *k = m->step->kernel;
-    if (m->row_loop >= k->loops.count || k->is_serial || cuts_weight(m)) return false;
+    if (m->row_loop >= k->loops.count || k->is_serial || cuts_weight(m) || cuts_columns(m))
+        return false;
     if (row_loop(m)->is_in_lane || row_loop(m)->is_in_subtotal) return false;
     traffic t = traffic_of(p, m);
     if (row_loop(m)->reduces) return t.shared * p->target->cores <= t.by_rows;

@@ -31,6 +31,7 @@ static kt_dim useful_split(dim_pool *dims, kt_dim index, const loop *l) {
 
 static loop new_loop(dim_pool *dims, kt_dim extent, loop like) {
     like.symbol = dim_new_index(dims, like.extent = extent);
+    like.whole_extent = 0;
     return like;
 }
 

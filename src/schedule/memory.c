@@ -170,7 +170,8 @@ static int64_t most_live_bytes(const planner *m) {
 static void mark_far_buffers(program *p) {
     double bytes = (double)p->workspace_bytes;
     FOR_EACH (b, p->buffers)
-        if ((*b)->home == HOME_VARIABLE) bytes += (double)buffer_bytes(p, *b);
+        if ((*b)->home == HOME_VARIABLE || (*b)->home == HOME_CONSTANT)
+            bytes += (double)buffer_bytes(p, *b);
     FOR_EACH (b, p->buffers)
         (*b)->is_far = bytes > (double)p->target->cache.level2 &&
                        buffer_root(*b)->home != HOME_SCRATCH &&

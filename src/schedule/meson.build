@@ -6,6 +6,7 @@ sources += files(
   'copies.c',
   'decode.c',
   'fuse.c',
+  'hidden_columns.c',
   'hoist.c',
   'layout.c',
   'loops.c',

@@ -35,13 +35,15 @@ static void tile_for_transposing(kernel *pack) {
 
 /* Makes a load read a copy laid out as [other loops][panel][reduction loops][lanes of the panel]
  * [terms of a lane], and returns the kernel that writes the copy. */
-static kernel *pack_operand(program *p, kernel *k, value *load, loop_set loops, int panel_loop) {
+static kernel *pack_operand(program *p, kernel *k, value *load, loop_set loops, int panel_loop,
+                            bool is_hoisted) {
     kernel *pack = kernel_serving(p, k);
     const loop *panels = &k->loops.items[panel_loop];
     kt_dim index = 0, count = 1;
     for (size_t i = 0; i < k->loops.count; i++) {
         loop l = k->loops.items[i];
         if (!has_loop(loops, i)) continue;
+        if (is_hoisted) l.extent = loop_whole_extent(&l);
         int64_t extent = dim_highest(p->dims, l.extent);
         kt_dim position = dim_mul_add(p->dims, l.symbol, l.tile, l.inner);
         if ((int)i == panel_loop) {
@@ -164,12 +166,12 @@ void pack_operands(program *p, step *s, const tiling *t, const invariance *outsi
         if (!is_inner[id] || !load->buffer) continue;
         int rows = rows_worth_packing(p, k, load, loops[id]);
         if (rows >= 0) {
-            kernel *pack = pack_operand(p, k, load, loops[id], rows);
+            kernel *pack = pack_operand(p, k, load, loops[id], rows, false);
             move_vector_loop(pack, (int)pack->loops.count - 1); /* to read along memory */
             PUSH(p->memory, *out, kernel_step(p, pack));
         } else if (is_to_pack(t, load->buffer) && has_loop(loops[id], k->vector_loop)) {
             if (panels) PUSH(p->memory, *out, kernel_step(p, panels));
-            panels = pack_operand(p, k, load, loops[id], k->vector_loop);
+            panels = pack_operand(p, k, load, loops[id], k->vector_loop, !t->packs_each_time);
             tile_for_transposing(panels);
         }
     }

@@ -10,6 +10,7 @@
 
 #include <string.h>
 
+#include "schedule/layout.h"
 #include "schedule/passes.h"
 
 enum {
@@ -25,6 +26,7 @@ enum {
 
 /* Of the second-level cache. [train-convnet] */
 static const double operands_of_a_part = 1.0 / 4;
+static const double panel_share = 3.0 / 4; /* [infer-resnet50] */
 
 /* The most that all the partial sums may weigh, as a share of the operands. [train-mlp] */
 static const double partials_share = 1.0 / 2;
@@ -70,6 +72,16 @@ static bool runs_along_memory(const kernel *k) {
     return false;
 }
 
+/* Whether the product has panels of columns enough for the threads, each of which stays in the
+ * cache while the rows pass. It then sums in registers from the first term to the last. */
+static bool streams_panels(const program *p, const kernel *k, int64_t terms) {
+    bool has_panels = false;
+    FOR_EACH (load, k->values)
+        has_panels |= is_packed_weight(load->buffer) && column_loop(k, load);
+    double panel_bytes = (double)terms * KT_RT_PANEL * sizeof(float);
+    return has_panels && panel_bytes <= (double)p->target->cache.level2 * panel_share;
+}
+
 /* A contraction with few outputs, such as a filter's gradient, sweeps its operands once for each
  * tile, so a part of them should fit in the cache. */
 static int64_t products_in_a_part(const program *p, const kernel *k, int64_t terms) {
@@ -83,6 +95,7 @@ static int64_t products_in_a_part(const program *p, const kernel *k, int64_t ter
         operand_bytes += (double)buffer_bytes(p, k->values.items[id].buffer);
         spread_bytes += sizeof(float) * kernel_points_of(k, loops[id]);
     }
+    if (streams_panels(p, k, terms)) return MOST_PRODUCTS;
     /* A sum across memory takes a cache line for each term, so it gains more from a cut. */
     double affordable =
         (runs_along_memory(k) ? operand_bytes : spread_bytes) * partials_share / output_bytes;

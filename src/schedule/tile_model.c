@@ -106,7 +106,7 @@ static bool is_free_to_pack(const model *m, value_id id) {
     const value *load = kernel_value(m->k, id);
     for (size_t i = 0; i < m->k->loops.count; i++)
         if (has_loop(m->loops_of[id], i) &&
-            !index_is_invariant(m->outside, loop_at(m, (int)i)->extent))
+            !index_is_invariant(m->outside, loop_whole_extent(loop_at(m, (int)i))))
             return false;
     /* An operand of windows would grow by the size of a window. */
     return buffer_is_invariant(m->outside, load->buffer) &&
@@ -445,7 +445,9 @@ static void try_vector_loop(model *m, int number) {
     int most = number < 0 ? 1 : (int)MIN(ceil(m->extents[number] / m->trial.lanes), MOST_VECTORS);
     for (int vectors = 1; vectors <= most; vectors++) {
         if (number >= 0) m->trial.tiles[number] = vectors * m->trial.lanes;
-        if (vectors * m->trial.lanes % m->width_quantum) continue;
+        if (vectors * m->trial.lanes % m->width_quantum &&
+            vectors * m->trial.lanes < m->extents[number])
+            continue;
         if (consider(m)) try_rows(m, (int)m->k->loops.count, MOST_ROW_LOOPS);
     }
 }

@@ -2,14 +2,16 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "driver/pipeline.h"
+#include "ir/function.h"
 #include "tests/support/expect.h"
 
 enum { DEPTH = 8, LAYERS = 2 };
 
-typedef kt_tensor *attention(kt_tensor *query, kt_tensor *key, kt_tensor *value);
+typedef kt_tensor *attention(kt_tensor *query, kt_tensor *key, kt_tensor *values);
 
-static kt_tensor *causal(kt_tensor *query, kt_tensor *key, kt_tensor *value) {
-    return kt_dot_product_attention(query, key, value, KT_ATTENTION(.is_causal = 1));
+static kt_tensor *causal(kt_tensor *query, kt_tensor *key, kt_tensor *values) {
+    return kt_dot_product_attention(query, key, values, KT_ATTENTION(.is_causal = 1));
 }
 
 static kt_tensor *heads_first(kt_tensor *x) {
@@ -17,22 +19,22 @@ static kt_tensor *heads_first(kt_tensor *x) {
 }
 
 /* As exporters write it: two products, and an added mask that comes from ranges. */
-static kt_tensor *spelled_out(kt_tensor *query, kt_tensor *key, kt_tensor *value) {
+static kt_tensor *spelled_out(kt_tensor *query, kt_tensor *key, kt_tensor *values) {
     kt_graph *g = kt_tensor_graph(query);
     kt_dim length = kt_tensor_shape(query).items[1];
     kt_tensor *mask =
         kt_triu(kt_full(g, KT_F32, KT_SHAPE(length, length), -1e9), kt_scalar(g, KT_I32, 1));
     kt_tensor *scores =
         kt_matmul(heads_first(query), kt_permute_dimensions(key, KT_AXES(0, 2, 3, 1)));
-    return heads_first(kt_matmul(kt_softmax(kt_add(scores, mask), NULL), heads_first(value)));
+    return heads_first(kt_matmul(kt_softmax(kt_add(scores, mask), NULL), heads_first(values)));
 }
 
 /* Keras counts rows and columns by running sums of ones. */
-static kt_tensor *masked_by_counts(kt_tensor *query, kt_tensor *key, kt_tensor *value) {
+static kt_tensor *masked_by_counts(kt_tensor *query, kt_tensor *key, kt_tensor *values) {
     kt_dim length = kt_tensor_shape(query).items[1];
     kt_tensor *ones = kt_full(kt_tensor_graph(query), KT_I32, KT_SHAPE(length, length), 1);
     kt_tensor *mask = kt_greater_equal(kt_cumsum(ones, KT_AXIS(0)), kt_cumsum(ones, KT_AXIS(1)));
-    return kt_dot_product_attention(query, key, value, KT_ATTENTION(.mask = mask));
+    return kt_dot_product_attention(query, key, values, KT_ATTENTION(.mask = mask));
 }
 
 /* The output, and with `trains` the three gradients. */
@@ -48,8 +50,8 @@ static kt_list layers(attention *attend, kt_list inputs, bool trains, kt_tensor 
     return (kt_list){4, room};
 }
 
-static kt_module *compile(attention *attend, int64_t length, bool is_open, int64_t heads,
-                          int64_t key_heads, bool trains) {
+static kt_graph *declare(attention *attend, int64_t length, bool is_open, int64_t heads,
+                         int64_t key_heads, bool trains) {
     kt_graph *g = kt_graph_new();
     kt_dim steps = is_open ? kt_dim_named(g, "steps", length) : length;
     kt_tensor *inputs[3], *room[4];
@@ -58,6 +60,12 @@ static kt_module *compile(attention *attend, int64_t length, bool is_open, int64
             kt_placeholder(g, NULL, KT_F32, KT_SHAPE(1, steps, i ? key_heads : heads, DEPTH));
     kt_function(g, "f", (kt_list){3, inputs}, layers(attend, (kt_list){3, inputs}, trains, room),
                 NULL);
+    return g;
+}
+
+static kt_module *compile(attention *attend, int64_t length, bool is_open, int64_t heads,
+                          int64_t key_heads, bool trains) {
+    kt_graph *g = declare(attend, length, is_open, heads, key_heads, trains);
     kt_module *module = kt_jit(g, NULL);
     cr_assert_not_null(module, "%s", kt_graph_error(g));
     kt_graph_free(g);
@@ -128,4 +136,52 @@ Test(attention_blocks, one_head_is_shared_among_tasks) {
         expect_interpreted_values(module, forms[i], 201, 1, 1);
         kt_module_free(module);
     }
+}
+
+static void count_products(const block *steps, size_t *all, size_t *shortened) {
+    FOR_EACH (s, *steps) {
+        count_products(&(*s)->blocks[0], all, shortened);
+        if (!(*s)->kernel || !(*s)->kernel->is_contraction) continue;
+        bool ends_early = false;
+        FOR_EACH (l, (*s)->kernel->loops)
+            ends_early |= l->whole_extent != 0;
+        *shortened += ends_early;
+        ++*all;
+    }
+}
+
+static void expect_skipping(attention *attend, bool is_open, bool skips) {
+    kt_graph *g = declare(attend, 512, is_open, 4, 4, true), *compiled = kt_graph_new();
+    arena memory = {0};
+    ir_function function = ir_specialize(compiled, ir_find_function(g, "f"), NULL, 0);
+    const program *p = run_early_passes(&memory, function, target_find("native"), NULL);
+    size_t all = 0, shortened = 0;
+    count_products(&p->body, &all, &shortened);
+    cr_expect_geq(all, (size_t)6 * LAYERS);
+    cr_expect_eq(shortened, skips ? all : 0, "%zu of %zu products end early (open: %d)", shortened,
+                 all, is_open);
+    arena_free(&memory);
+    kt_graph_free(compiled);
+    kt_graph_free(g);
+}
+
+/* A row whose keys are all masked gets the mean of every value, the later ones too. */
+static kt_tensor *causal_with_padding(kt_tensor *query, kt_tensor *key, kt_tensor *values) {
+    kt_dim length = kt_tensor_shape(query).items[1];
+    kt_tensor *first = kt_prim_slice(key, KT_INTS(0, 0, 0, 0), KT_SHAPE(1, length, 1, 1), KT_EMPTY);
+    kt_tensor *mask = kt_less(kt_reshape(first, KT_SHAPE(length)), kt_scalar_like(key, -0.9));
+    return kt_dot_product_attention(query, key, values, KT_ATTENTION(.is_causal = 1, .mask = mask));
+}
+
+Test(attention_blocks, what_a_causal_mask_hides_is_skipped) {
+    attention *const forms[] = {causal, spelled_out, masked_by_counts};
+    for (size_t i = 0; i < COUNT_OF(forms); i++)
+        expect_skipping(forms[i], i % 2, true);
+    expect_skipping(causal_with_padding, false, false);
+}
+
+Test(attention_blocks, skipping_keeps_the_values_of_a_pinned_length) {
+    kt_module *module = compile(causal, 320, false, 2, 1, true);
+    expect_interpreted_values(module, causal, 320, 2, 1);
+    kt_module_free(module);
 }

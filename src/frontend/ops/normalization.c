@@ -110,6 +110,16 @@ kt_tensor *kt_layer_normalization(kt_tensor *x, kt_tensor *gamma, kt_tensor *bet
     return ir_cast(normalize(wide, mean, spread, gamma, beta, given.epsilon), x->type.dtype);
 }
 
+/* Gives each channel the mean of its group. Statistics by channel keep the channels one long axis.
+ */
+static kt_tensor *pooled(kt_tensor *by_channel, kt_dim groups, kt_dim members) {
+    if (members == 1) return by_channel;
+    kt_ints split = KT_SHAPE(by_channel->type.dims[0], groups, members);
+    kt_tensor *sums = formula_reduce(OP_add, ir_reshape(by_channel, split), 1U << 2);
+    sums = ir_reshape(ir_broadcast(sums, split), ir_shape(by_channel));
+    return divide(sums, ir_size(sums->graph, sums->type.dtype, members));
+}
+
 kt_tensor *kt_group_normalization(kt_tensor *x, kt_dim groups, kt_tensor *gamma, kt_tensor *beta,
                                   const kt_group_normalization_options *options) {
     API_OP(x);
@@ -120,22 +130,19 @@ kt_tensor *kt_group_normalization(kt_tensor *x, kt_dim groups, kt_tensor *gamma,
     kt_data_format format = settings_data_format(g, given.data_format);
     kt_tensor *wide = to_channels_last(formula_float(x), format);
     if (!ir_check_sizes(g, KT_INTS(groups))) return &g->poison;
-    ir_type grouped = wide->type;
-    kt_dim channels = grouped.dims[last];
-    grouped.dims[last] = groups;
-    grouped.dims[rank] = 1;
+    kt_dim channels = wide->type.dims[last], members = 1;
     if (groups != channels && ir_require_at_least(g, groups, 1, "the number of groups")) {
         ir_require_equal(g, dim_mod(&g->dims, channels, groups), 0,
                          "the channels modulo the groups, and zero,");
-        grouped.dims[rank] = dim_div(&g->dims, channels, groups);
+        members = dim_div(&g->dims, channels, groups);
     }
-
-    kt_tensor *split = ir_reshape(wide, (kt_ints){rank + 1, grouped.dims});
     if (ir_failed(g)) return &g->poison;
-    axis_set group = 1U << last, member = 1U << rank, axes = all_axes(split) & ~(1U | group);
-    gamma = lay_along(parameter_for(x, api_optional(g, gamma)), split, group | member);
-    beta = lay_along(parameter_for(x, api_optional(g, beta)), split, group | member);
-    kt_tensor *mean = formula_mean(split, axes), *variance = formula_variance(split, mean, axes);
-    kt_tensor *y = normalize(split, mean, variance, gamma, beta, given.epsilon);
-    return ir_cast(from_channels_last(ir_reshape(y, ir_shape(wide)), format), x->type.dtype);
+
+    axis_set channel = 1U << last, space = all_axes(wide) & ~(1U | channel);
+    gamma = lay_along(parameter_for(x, api_optional(g, gamma)), wide, channel);
+    beta = lay_along(parameter_for(x, api_optional(g, beta)), wide, channel);
+    kt_tensor *mean = pooled(formula_mean(wide, space), groups, members);
+    kt_tensor *variance = pooled(formula_variance(wide, mean, space), groups, members);
+    kt_tensor *y = normalize(wide, mean, variance, gamma, beta, given.epsilon);
+    return ir_cast(from_channels_last(y, format), x->type.dtype);
 }

@@ -82,9 +82,20 @@ kt_tensor *import_layer_normalization(node *n) {
 /* Before opset 21, the channels of a group share a scale and a bias. */
 static kt_tensor *group_parameter(const node *n, size_t index, const kt_tensor *x, kt_dim groups) {
     kt_tensor *parameter = cast_like(node_input(n, index), x);
-    if (n->opset >= 21 || groups == size_of(x, 1)) return parameter;
+    if ((n->opset >= 21 && node_is(n, "GroupNormalization")) || groups == size_of(x, 1))
+        return parameter;
     kt_ints each = KT_SHAPE(groups, kt_dim_divide(n->g, size_of(x, 1), groups));
     return kt_flatten(kt_prim_broadcast(onnx_along(parameter, 0, 2), each));
+}
+
+/* PyTorch writes a group norm as an instance norm of a reshape. What it reshapes still has its
+ * channels, which Keratin keeps innermost. */
+static kt_tensor *before_grouping(const node *n, kt_tensor *x) {
+    const value *source = MADE_BY(n->inputs[0], "Reshape") ? value_operand(n->inputs[0], 0) : NULL;
+    int rank = source ? rank_of(source->tensor) : 0;
+    if (rank < 3 || rank == KT_MAX_RANK || size_of(source->tensor, 0) != size_of(x, 0)) return x;
+    kt_dim channels = size_of(source->tensor, 1), groups = size_of(x, 1);
+    return channels > 0 && groups > 0 && channels % groups == 0 ? cast_like(source->tensor, x) : x;
 }
 
 /* Also InstanceNormalization, which has a group for each channel. */
@@ -92,10 +103,12 @@ kt_tensor *import_group_normalization(node *n) {
     kt_tensor *given = node_input_of_rank(n, 0, 2, KT_MAX_RANK - 1), *x = stashed(n);
     kt_dim groups =
         node_is(n, "GroupNormalization") ? node_required_int(n, "num_groups") : size_of(x, 1);
+    if (node_is(n, "InstanceNormalization")) x = before_grouping(n, x);
     kt_tensor *gamma = group_parameter(n, 1, x, groups), *beta = group_parameter(n, 2, x, groups);
     const kt_group_normalization_options *options =
         KT_GROUP_NORMALIZATION(.epsilon = read_epsilon(n), .data_format = KT_CHANNELS_FIRST);
-    return cast_like(kt_group_normalization(x, groups, gamma, beta, options), given);
+    kt_tensor *y = kt_group_normalization(x, groups, gamma, beta, options);
+    return cast_like(kt_prim_reshape(y, kt_tensor_shape(given)), given);
 }
 
 kt_tensor *import_mean_variance_normalization(node *n) {
