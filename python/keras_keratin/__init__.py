@@ -25,6 +25,7 @@ _HOMES = {
     "export": "export",
     "function": "function",
     "load_checkpoint": "checkpoint",
+    "set_data_max": "data_sizes",
     "value_and_grad": "gradients",
 }
 __all__ = [*_HOMES]

@@ -186,6 +186,22 @@ from keratin._losses import (
     ctc_loss as ctc_loss,
     sparse_categorical_crossentropy as sparse_categorical_crossentropy,
 )
+from keratin._measured import (
+    boolean_mask as boolean_mask,
+    dynamic_partition as dynamic_partition,
+    dynamic_range as dynamic_range,
+    dynamic_stitch as dynamic_stitch,
+    isin as isin,
+    measure as measure,
+    non_max_suppression as non_max_suppression,
+    nonzero as nonzero,
+    repeat_by as repeat_by,
+    set_difference as set_difference,
+    set_intersection as set_intersection,
+    set_symmetric_difference as set_symmetric_difference,
+    set_union as set_union,
+    unique as unique,
+)
 from keratin._optimizers import (
     adam as adam,
     adamw as adamw,

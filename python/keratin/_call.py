@@ -173,7 +173,7 @@ class Frame:
         if isinstance(value, _tensor.Size):
             return value.dim_in(self.graph)
         if isinstance(value, _tensor.Tensor):
-            raise TypeError("a size may not depend on data: give a number, or take it from shape()")
+            raise TypeError("a tensor is no size: give a number, or use shape() or measure()")
         return operator.index(bool(value) if isinstance(value, np.bool_) else value)
 
     def _text(self, value: Any) -> CData:

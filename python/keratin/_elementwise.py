@@ -185,8 +185,8 @@ def where(
 ) -> Tensor:
     """`x` where the condition holds, and `y` elsewhere.
 
-    With neither, the int64 coordinates of the true elements. No size may depend on a call's data,
-    so the condition is computed now, and the result is a constant.
+    With neither, the int64 coordinates of the true elements. They are a constant unless the
+    condition depends on a placeholder.
     """
     if x is not None and y is not None:
         return call("where", condition, x, y)
@@ -194,5 +194,5 @@ def where(
         raise Error("where: give both x and y, or neither")
     condition = _operands.as_tensor(current_graph(), condition)
     if call("is_keras_tensor", condition):
-        raise Error("where: without x and y, the condition may not depend on a placeholder")
+        return call("nonzero", condition)
     return _operands.constant(condition.graph, np.argwhere(condition.numpy()), "int64")

@@ -27,6 +27,7 @@ class Function:
         states: int = 0,
         expected_calls: int = 0,
         fast_math: bool = False,
+        data_max: int = 0,
     ) -> None:
         self.graph, self.inputs, self.outputs, self.training = graph, inputs, outputs, training
         self._inputs = _nest.flatten(inputs)
@@ -37,6 +38,7 @@ class Function:
         self.fast_math = bool(fast_math)
         self._options = ffi.new("kt_run_options *", {"size": ffi.sizeof("kt_run_options")})
         self._options.expected_calls, self._options.fast_math = expected_calls, self.fast_math
+        self.data_max = self._options.data_max = data_max
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
 
@@ -106,6 +108,7 @@ def function(
     states: int = 0,
     expected_calls: int | None = None,
     fast_math: bool = False,
+    data_max: int | None = None,
 ) -> Function:
     """A function from a nest of placeholders to a nest of tensors.
 
@@ -114,13 +117,22 @@ def function(
     is `training`, by default the session's at this moment, unless `learning_phase()` is an input.
     In an object file, the last `states` outputs are carried over to the last `states` inputs.
     `expected_calls` is for each set of shapes: the more, the smaller the work that is compiled.
-    `fast_math` allows faster algorithms that are less exact.
+    `fast_math` allows faster algorithms that are less exact. `data_max` bounds each size that
+    depends on data, where its op gives no bound.
     """
     updates = [*(updates or ())]
     graph = graph_of([_nest.flatten(nest) for nest in (inputs, outputs, updates)])
     training = bool(call("learning_phase", graph=graph) if training is None else training)
     made = Function(
-        graph, inputs, outputs, updates, training, states, expected_calls or 0, fast_math
+        graph,
+        inputs,
+        outputs,
+        updates,
+        training,
+        states,
+        expected_calls or 0,
+        fast_math,
+        data_max or 0,
     )
     identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
     made.name = made._declare(identifier, training)
@@ -141,13 +153,15 @@ def emit_object(
     """Writes PATH.o and PATH.h for one function, or for all those of the session.
 
     The variables start from their present values. `sizes` pins sizes from `named_size`, and
-    `maxima` limits them. `fast_math` is by default that of `function`. `memory_budget` is in bytes.
+    `maxima` limits them. `fast_math` and `data_max` are by default those of `function`.
+    `memory_budget` is in bytes.
     With `check_finite`, a step whose loss or gradient is not finite fails and changes nothing.
     The other options are the fields of kt_object_options, such as `target`.
     """
     pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
     graph, name = (function.graph, function.name) if function else (None, None)
     fast_math = object_options.pop("fast_math", function and function.fast_math)
+    data_max = object_options.pop("data_max", function and function.data_max) or 0
     memory_budget = object_options.pop("memory_budget", None) or 0
     call(
         "emit_object",
@@ -162,6 +176,7 @@ def emit_object(
         check_finite=check_finite,
         memory_budget=memory_budget,
         fast_math=fast_math,
+        data_max=data_max,
         object=[object_options],
         graph=graph,
     )

@@ -47,10 +47,12 @@ def _pick(
 
 
 def _normalize(item: Any) -> list[Any]:
-    """A mask that is known now becomes an index array for each of its axes."""
+    """A mask becomes an index array for each of its axes."""
     if isinstance(item, _tensor.Tensor):
+        if item.dtype == "bool" and item.ndim:
+            return [*_call.call("transpose", _call.call("nonzero", item))]
         if "int" not in item.dtype:
-            raise IndexError(f"a tensor of {item.dtype} is no index: for a mask, use where()")
+            raise IndexError(f"a tensor of {item.dtype} and the shape {item.shape} is no index")
         return [item]
     if _is_range(item):
         return [item]
@@ -67,10 +69,12 @@ def _check_masks(
 ) -> None:
     place = 0
     for given, group in zip(key, groups, strict=True):
-        if isinstance(group[0], np.ndarray) and np.asarray(given).dtype.kind == "b":
+        is_tensor = isinstance(given, _tensor.Tensor)
+        mask = np.asarray(given) if isinstance(group[0], np.ndarray) else given
+        if (is_tensor or isinstance(mask, np.ndarray)) and mask.dtype == "bool":
             masked = tuple(sizes[place + i] for i in range(len(group)))
-            if np.shape(given) != masked:
-                raise IndexError(f"a mask of shape {np.shape(given)} cannot index sizes {masked}")
+            if mask.shape != masked and not (is_tensor and None in mask.shape + masked):
+                raise IndexError(f"a mask of shape {mask.shape} cannot index sizes {masked}")
         place += len(group)
 
 

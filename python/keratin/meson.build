@@ -18,6 +18,7 @@ package_files = [
   '_library.py',
   '_locks.py',
   '_losses.py',
+  '_measured.py',
   '_module.py',
   '_nest.py',
   '_operands.py',

@@ -19,6 +19,7 @@ from keratin._call import call
 from keratin._graph import Error, Graph
 from keratin._library import CData, ffi, lib, owned, text_of
 from keratin._locks import new_lock
+from keratin._module import empty_output, filled_output
 
 _PROGRAMS_WITH_WORKSPACE, _PROGRAMS_WITH_CODE = 16, 64
 
@@ -27,10 +28,11 @@ class _NeedsConstant(Error):
     """Its argument is the name of an input whose values decide a shape."""
 
 
-def _empty_like(tensor: CData) -> Array:
+def _empty_like(module: CData, index: int, tensor: CData) -> Array:
     shape = lib.kt_tensor_shape(tensor)
     dtype = numpy_dtype(str(text_of(lib.kt_dtype_name(lib.kt_tensor_dtype(tensor)))))
-    return np.empty([shape.items[axis] for axis in range(shape.count)], dtype)
+    sizes = [shape.items[axis] for axis in range(shape.count)]
+    return empty_output(module, b"predict", index, sizes, dtype)
 
 
 def _addresses(arrays: list[Array]) -> list[CData]:
@@ -46,7 +48,7 @@ class _Program:
         weights: CData,
         inputs: dict[str, Array],
         constants: set[str],
-        fast_math: bool,
+        compiling: dict[str, Any],
     ) -> None:
         self._graph = graph = Graph(weights)
         kept, given = [], []
@@ -67,7 +69,7 @@ class _Program:
         if needed[0] and text_of(needed[0]) in inputs.keys() - constants:
             raise _NeedsConstant(text_of(needed[0]))
         graph.raise_failure()
-        self._module = owned(call("jit", fast_math=fast_math, graph=graph), lib.kt_module_free)
+        self._module = owned(call("jit", **compiling, graph=graph), lib.kt_module_free)
 
     def trim(self) -> None:
         """Frees the workspace until the next run."""
@@ -76,17 +78,19 @@ class _Program:
     def run(self, inputs: dict[str, Array]) -> list[Array]:
         model = self._model
         fed = [inputs[str(text_of(model.input_names[i]))] for i in range(model.inputs.count)]
-        outputs = [_empty_like(model.outputs.items[i]) for i in range(model.outputs.count)]
+        outputs = [
+            _empty_like(self._module, i, model.outputs.items[i]) for i in range(model.outputs.count)
+        ]
         if lib.kt_call(self._module, b"predict", ffi.NULL, _addresses(fed), _addresses(outputs)):
             raise Error(text_of(lib.kt_module_error(self._module)))
-        return outputs
+        return [filled_output(self._module, b"predict", i, y) for i, y in enumerate(outputs)]
 
 
 class KeratinRep(base.BackendRep):
     """A prepared model. It keeps the code for the inputs that it saw last."""
 
-    def __init__(self, model: ModelProto, fast_math: bool = False) -> None:
-        self._fast_math = fast_math
+    def __init__(self, model: ModelProto, fast_math: bool = False, data_max: int = 0) -> None:
+        self._compiling = {"fast_math": fast_math, "data_max": data_max}
         stored = {tensor.name for tensor in model.graph.initializer}
         self._bytes = model.SerializeToString()
         self._required = [x.name for x in model.graph.input if x.name not in stored]
@@ -115,7 +119,7 @@ class KeratinRep(base.BackendRep):
         )
         try:
             program = self._programs.pop(key, None) or _Program(
-                self._bytes, self._weights, inputs, self._constants, self._fast_math
+                self._bytes, self._weights, inputs, self._constants, self._compiling
             )
         except _NeedsConstant as needed:
             self._constants.add(needed.args[0])
@@ -149,12 +153,20 @@ class KeratinBackend(base.Backend):
 
     @classmethod
     def prepare(
-        cls, model: ModelProto, device: str = "CPU", *, fast_math: bool = False, **_: Any
+        cls,
+        model: ModelProto,
+        device: str = "CPU",
+        *,
+        fast_math: bool = False,
+        data_max: int = 0,
+        **_: Any,
     ) -> KeratinRep:
-        """`fast_math` allows faster algorithms that are less exact."""
+        """`fast_math` allows faster algorithms that are less exact. `data_max` bounds each size
+        that depends on data, where its op gives no bound.
+        """
         if not cls.supports_device(device):
             raise Error(f"there is no device '{device}'; the only one is 'CPU'")
-        return KeratinRep(model, fast_math)
+        return KeratinRep(model, fast_math, data_max)
 
     @classmethod
     def run_node(

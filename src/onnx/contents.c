@@ -26,6 +26,10 @@ static bool is_small(const kt_tensor *x) {
     return count_of(x) >= 0 && count_of(x) <= MOST_EVALUATED;
 }
 
+bool value_is_small(const value *v) {
+    return is_small(v->tensor);
+}
+
 value *value_new(importer *im, kt_tensor *tensor, constancy at_most) {
     onnx_check(im);
     value made = {tensor, .constancy = is_small(tensor) ? at_most : VARYING, .op = ""};
@@ -160,6 +164,12 @@ static bool is_modest(kt_dim size) {
     return !kt_dim_is_constant(size) || (size > -(1 << 29) && size < 1 << 29);
 }
 
+kt_dim onnx_compute(const node *n, const kt_dim operands[3]) {
+    for (size_t i = 0; i < 3; i++)
+        if (!is_modest(operands[i])) return FAR;
+    return compute(n, operands[0], operands[1], operands[2]);
+}
+
 static void fold_elementwise(const node *n) {
     int64_t count = value_count(n->outputs[0]);
     bool is_variadic = n->op->most_inputs == MANY;
@@ -172,20 +182,20 @@ static void fold_elementwise(const node *n) {
             if (!v) continue;
             if (value_count(v) != 1 && value_count(v) != count) return;
             operands[i] = v->contents[at % value_count(v)];
-            if (!is_modest(operands[i])) return;
         }
-        results[at] = compute(n, operands[0], operands[1], operands[2]);
+        results[at] = onnx_compute(n, operands);
         if (results[at] == FAR) return;
     }
     learn_contents(n->im, n->outputs[0], results);
 }
 
-static void fold_product(const node *n) {
-    if (value_count(n->outputs[0]) != 1) return;
-    kt_dim *product = arena_copy(&n->im->memory, &(kt_dim){1}, 1, sizeof(kt_dim));
-    for (int64_t i = value_count(n->inputs[0]); i--;)
-        *product = kt_dim_multiply(n->g, *product, n->inputs[0]->contents[i]);
-    learn_contents(n->im, n->outputs[0], product);
+static void fold_reduction(const node *n, kt_dim (*combine)(kt_graph *, kt_dim, kt_dim)) {
+    if (value_count(n->outputs[0]) != 1 || !value_count(n->inputs[0])) return;
+    const kt_dim *elements = n->inputs[0]->contents;
+    kt_dim *result = arena_copy(&n->im->memory, elements, 1, sizeof(kt_dim));
+    for (int64_t i = 1; i < value_count(n->inputs[0]); i++)
+        *result = combine(n->g, *result, elements[i]);
+    learn_contents(n->im, n->outputs[0], result);
 }
 
 /* A narrower type would wrap or round where a size does not. */
@@ -211,7 +221,9 @@ void onnx_fold(const node *n) {
     if (fold == FOLD_MOVE)
         fold_move(n, n->op->most_inputs == MANY ? n->input_count : 1);
     else if (fold == FOLD_PRODUCT)
-        fold_product(n);
+        fold_reduction(n, kt_dim_multiply);
+    else if (fold == FOLD_LEAST || fold == FOLD_GREATEST)
+        fold_reduction(n, fold == FOLD_LEAST ? kt_dim_minimum : kt_dim_maximum);
     else
         fold_elementwise(n);
 }

@@ -75,6 +75,32 @@ static bool is_factor(kt_dim size) {
     return kt_dim_is_constant(size) && size >= -LARGEST_FACTOR && size <= LARGEST_FACTOR;
 }
 
+/* Single elements */
+
+static bool is_known_at(importer *im, element e, int depth, kt_dim *size) {
+    e = origin_of(e);
+    const kt_dim *contents = value_contents(im, e.of, STORED);
+    if (contents) *size = contents[e.index];
+    if (contents) return true;
+    const node *maker = e.of->maker;
+    if (depth == MOST_DEPTH || !maker || maker->op->fold <= FOLD_WHOLE || maker->input_count > 3 ||
+        holds_floats(e.of) || (maker->op->most_inputs == MANY && maker->input_count != 2))
+        return false;
+    kt_dim operands[3] = {0};
+    for (size_t i = 0; i < maker->input_count; i++) {
+        int64_t count = value_count(maker->inputs[i]);
+        if ((count != 1 && count != value_count(e.of)) || count < 1 ||
+            !is_known_at(im, (element){maker->inputs[i], e.index % count}, depth + 1, &operands[i]))
+            return false;
+    }
+    *size = onnx_compute(maker, operands);
+    return *size != FAR;
+}
+
+bool onnx_known_element(importer *im, value *v, int64_t index, kt_dim *size) {
+    return is_known_at(im, (element){v, index}, 0, size);
+}
+
 /* Sizes through floats */
 
 typedef struct {

@@ -48,6 +48,7 @@ typedef struct value {
     const struct narrow_type *narrow; /* see narrow.h */
     kt_tensor *codes, *bytes; /* of a stored narrow one: unpacked, and packed along the last axis */
     kt_tensor *smooth;        /* floats that change as its elements would without rounding */
+    kt_tensor *nonzeros;      /* its NonZero, once a node of the main graph has made that */
 } value;
 
 typedef struct {
@@ -204,6 +205,9 @@ value *value_of_sizes(importer *im, kt_ints shape, const kt_dim *sizes);
 /* -1 if a size is open. */
 int64_t value_count(const value *v);
 
+/* Whether it has few enough elements to be evaluated while importing. */
+bool value_is_small(const value *v);
+
 /* The elements of a value that is at least as constant as `least`, or NULL. */
 const double *value_numbers(importer *im, const value *v, constancy least);
 
@@ -212,6 +216,9 @@ const kt_dim *value_contents(importer *im, value *v, constancy least);
 
 /* Works out the contents of an imported node's outputs from those of its inputs. */
 void onnx_fold(const struct node *n);
+
+/* One element of an elementwise op's result, from those of its operands; FAR if it is not known. */
+kt_dim onnx_compute(const struct node *n, const kt_dim operands[3]);
 
 /* Sizes round down, and ONNX toward zero. */
 kt_dim onnx_divide_toward_zero(kt_graph *g, kt_dim a, kt_dim b);
@@ -230,6 +237,9 @@ fraction onnx_meant_fraction(double scale);
 
 /* The contents of a Floor, a Ceil or a Cast of floats that follow from open sizes, or NULL. */
 const kt_dim *onnx_rounded_sizes(const struct node *n);
+
+/* Whether one element of a value is a size, though others may depend on data. */
+bool onnx_known_element(importer *im, value *v, int64_t index, kt_dim *size);
 
 typedef struct {
     kt_dim start, end;

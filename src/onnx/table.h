@@ -10,6 +10,8 @@ typedef enum {
     FOLD_NUMBERS, /* it is cheap to evaluate on small constants; the rest also take open sizes */
     FOLD_MOVE,    /* it rearranges its first input, or all if they are MANY */
     FOLD_PRODUCT,
+    FOLD_LEAST,
+    FOLD_GREATEST,
     FOLD_WHOLE, /* it leaves a whole number as it is */
     FOLD_NEG,
     FOLD_ABS,

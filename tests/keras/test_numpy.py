@@ -83,8 +83,7 @@ def test_unique_rows_compile_when_given_a_size():
     got = function(lambda x: ops.unique(x, size=3, **flags))(x)
     for part, expected in zip(got, np.unique(x, **flags), strict=True):
         assert_array_equal(part, expected)
-    with pytest.raises(NotImplementedError, match="only in eager mode"):
-        function(ops.unique)(x)
+    assert_array_equal(function(ops.unique)(x), np.unique(x))
 
 
 def test_a_compiled_bincount_does_not_drop_values():

@@ -26,19 +26,19 @@ def on_x(nodes, opset=21, **initializers):
 def test_one_message_lists_every_unsupported_op():
     model = parse(
         """f (float[2] x, bool c) => (float y) {
-            [finder] a = NonZero(x)
-            b = NonZero(x)
+            [finder] a = Missing(x)
+            b = Missing(x)
             d = If(c) <then_branch = t () => (float e) { [inner] e = New(x) },
                        else_branch = e () => (float g) { g = local.Own(x) }>
             [fused] y = com.example.Gelu(x)
         }
-        <domain: "local", opset_import: ["" : 21]> Own (x) => (y) { [deep] y = Unique(x) }"""
+        <domain: "local", opset_import: ["" : 21]> Own (x) => (y) { [deep] y = Absent(x) }"""
     )
     listed, _, remedy = refusal(model.SerializeToString()).partition("; ")
     assert "op library" in remedy
     assert listed.endswith(
-        "4 unsupported ops: NonZero (node 'finder', the node that makes 'b'), New (node 'inner'), "
-        "com.example.Gelu (node 'fused'), Unique (node 'deep')"
+        "4 unsupported ops: Missing (node 'finder', the node that makes 'b'), New (node 'inner'), "
+        "com.example.Gelu (node 'fused'), Absent (node 'deep')"
     )
 
 
@@ -63,7 +63,7 @@ def test_no_unsupported_op_is_crowded_out():
             on_x("[it] y = Add(x, w)", w=noise(3)),
             "Add, node 'it': add: sizes that do not broadcast",
         ),
-        (on_x("y = Reshape(x, s)"), "depends on the values of input 's'"),
+        (on_x("y = Unsqueeze(x, s)"), "depends on the values of input 's'"),
         (on_x("y = Cast<to = 14>(x)"), "complex64, which is not supported"),
         (on_x("y = Cast<to = 7>(x)"), "output 'y' is declared as float32, but is i64[n,2]"),
         (

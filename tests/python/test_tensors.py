@@ -153,7 +153,7 @@ def test_unknown_sizes_stand_in_shapes():
     *arrays, steps, half = K.function([x], outputs)([np.zeros((3, 5, 2))])
     assert [a.shape for a in arrays] == [(15, 2), (10, 3), (3, 5), (3, 5, 2), (3, 2, 2)]
     assert (steps.tolist(), half) == ([0, 1, 2, 3], 1.5)
-    with pytest.raises(TypeError, match="may not depend on data"):
+    with pytest.raises(TypeError, match="a tensor is no size"):
         K.reshape(x, K.placeholder((2,), dtype="int32"))
 
 

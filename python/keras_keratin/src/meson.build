@@ -1,6 +1,7 @@
 files = [
   '__init__.py',
   'checkpoint.py',
+  'data_sizes.py',
   'dispatch.py',
   'distributed.py',
   'dtypes.py',

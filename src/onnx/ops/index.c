@@ -1,4 +1,5 @@
 /* Ops that find elements by indices or by their order. */
+#include "onnx/ops/computed.h"
 #include "onnx/ops/rules.h"
 
 kt_tensor *import_gather(node *n) {
@@ -115,7 +116,7 @@ kt_tensor *import_one_hot(node *n) {
     kt_tensor *indices = kt_prim_cast(node_input(n, 0), KT_I64);
     kt_tensor *values = kt_prim_reshape(node_input(n, 2), KT_SHAPE(2));
     size_t rank = rank_of(node_input(n, 0)) + 1, axis = node_axis(n, node_int(n, "axis", -1), rank);
-    kt_dim depth = node_size(n, 1);
+    kt_dim depth = node_measured_size(n, 1, 0);
     kt_tensor *is_negative = kt_less(indices, kt_scalar_like(indices, 0));
     indices = kt_where(is_negative, kt_add(indices, size_like(indices, depth)), indices);
     kt_tensor *is_hot = kt_equal(kt_expand_dims(indices, KT_AXIS(axis)),
@@ -126,7 +127,8 @@ kt_tensor *import_one_hot(node *n) {
 kt_tensor *import_top_k(node *n) {
     kt_tensor *x = node_input(n, 0);
     size_t axis = node_axis(n, node_int(n, "axis", -1), rank_of(x));
-    kt_dim k = n->opset < 10 ? node_required_int(n, "k") : node_size(n, 1);
+    kt_dim k = n->opset < 10 ? node_required_int(n, "k")
+                             : node_measured_size(n, 1, as_maximum(size_of(x, axis)));
     node_int(n, "sorted", 1); /* a sorted result serves either way */
     kt_tensor *order = kt_prim_argsort(x, (int64_t)axis, node_int(n, "largest", 1));
     kt_tensor *indices = onnx_slice(order, axis, 0, k);

@@ -32,6 +32,9 @@ kt_tensor *onnx_join_heads(kt_tensor *x);
 /* control.c */
 op_rule import_if, import_loop, import_scan;
 
+/* detection.c */
+op_rule import_non_max_suppression, import_roi_align;
+
 /* elementwise.c */
 op_rule import_binary, import_bit_cast, import_bit_shift, import_cast, import_cast_like,
     import_clip, import_dropout, import_identity, import_is_inf, import_mean, import_mod,
@@ -121,12 +124,16 @@ op_rule import_resize, import_upsample;
 /* sampling.c */
 op_rule import_affine_grid, import_grid_sample;
 
+/* selection.c */
+op_rule import_compress, import_non_zero, import_unique;
+
 /* sequences.c */
 op_rule import_concat_from_sequence, import_optional, import_optional_get_element,
     import_optional_has_element, import_sequence_at, import_sequence_construct,
     import_sequence_erase, import_sequence_insert, import_sequence_length, import_split_to_sequence;
 
 /* shape.c */
+kt_subscript onnx_range_of(const node *n, kt_dim length, kt_dim start, kt_dim stop, kt_dim step);
 op_rule import_center_crop_pad, import_concat, import_depth_to_space, import_expand, import_flatten,
     import_pad, import_reshape, import_slice, import_space_to_depth, import_split, import_squeeze,
     import_tile, import_transpose, import_unsqueeze;

@@ -1,4 +1,5 @@
 /* Ops that rearrange elements by their shapes alone. */
+#include "onnx/ops/computed.h"
 #include "onnx/ops/rules.h"
 #include "onnx/states.h"
 
@@ -11,8 +12,9 @@ static kt_ints read_shape(const node *n, size_t index) {
 
 kt_tensor *import_reshape(node *n) {
     kt_tensor *x = node_input(n, 0);
-    kt_ints wanted = read_shape(n, 1);
     bool keeps_zeros = node_int(n, "allowzero", 0);
+    if (node_is_computed(n, 1)) return onnx_computed_reshape(n, keeps_zeros);
+    kt_ints wanted = read_shape(n, 1);
     dims shape = {0};
     for (size_t axis = 0; axis < wanted.count; axis++) {
         bool copies = wanted.items[axis] == 0 && !keeps_zeros;
@@ -69,6 +71,7 @@ kt_tensor *import_transpose(node *n) {
 
 /* The operand and the shape broadcast against each other. */
 kt_tensor *import_expand(node *n) {
+    if (node_is_computed(n, 1)) return onnx_computed_expand(n);
     kt_tensor *x = node_input(n, 0);
     kt_ints wanted = read_shape(n, 1);
     size_t rank = MAX(rank_of(x), wanted.count);
@@ -81,7 +84,7 @@ kt_tensor *import_expand(node *n) {
 
 kt_tensor *import_tile(node *n) {
     kt_tensor *x = node_input(n, 0);
-    kt_ints counts = node_sizes(n, 1);
+    kt_ints counts = node_measured_sizes(n, 1, 0);
     REQUIRE(n, counts.count == rank_of(x), "it needs a count for each of the %zu axes", rank_of(x));
     return kt_tile(x, counts);
 }
@@ -96,7 +99,8 @@ kt_tensor *import_concat(node *n) {
 kt_tensor *import_split(node *n) {
     kt_tensor *x = node_input(n, 0);
     size_t axis = node_axis(n, node_int(n, "axis", 0), rank_of(x)), count = n->output_count;
-    kt_ints sizes = node_sizes_or_ints(n, 1, "split");
+    kt_ints sizes = node_is_computed(n, 1) ? node_measured_sizes(n, 1, as_maximum(size_of(x, axis)))
+                                           : node_sizes_or_ints(n, 1, "split");
     REQUIRE(n,
             node_int(n, "num_outputs", (int64_t)count) == (int64_t)count &&
                 (!sizes.items || sizes.count == count),
@@ -114,7 +118,7 @@ kt_tensor *import_split(node *n) {
 }
 
 /* Python's subscript, except that a start before the first element selects it going backward. */
-static kt_subscript range_of(const node *n, kt_dim length, kt_dim start, kt_dim stop, kt_dim step) {
+kt_subscript onnx_range_of(const node *n, kt_dim length, kt_dim start, kt_dim stop, kt_dim step) {
     REQUIRE(n, kt_dim_is_constant(step) && step, "a step must be a plain number other than 0");
     if (step < 0 && kt_dim_is_constant(start) && start < 0)
         start = kt_dim_maximum(n->g, kt_dim_add(n->g, start, length), 0);
@@ -173,7 +177,7 @@ static kt_tensor *slice_of_fixed_lengths(node *n) {
             x = window_at(x, axis, kt_prim_cast(start, KT_I64), length);
             span = (span_of_slice){0, FAR};
         }
-        ranges[axis] = range_of(n, size_of(x, axis), span.start, span.end, steps.items[i]);
+        ranges[axis] = onnx_range_of(n, size_of(x, axis), span.start, span.end, steps.items[i]);
     }
     return kt_strided_slice(x, (kt_subscripts){rank_of(x), ranges});
 }
@@ -181,6 +185,11 @@ static kt_tensor *slice_of_fixed_lengths(node *n) {
 kt_tensor *import_slice(node *n) {
     kt_tensor *x = node_input(n, 0), *window = slice_of_fixed_lengths(n);
     if (window) return window;
+    if (node_is_computed(n, 1) || node_is_computed(n, 2) || node_is_computed(n, 4)) {
+        dims axes = onnx_axes(n, node_sizes_or_ints(n, 3, "axes"), rank_of(x));
+        if (!node_has(n, 3)) axes.count = MIN(axes.count, (size_t)value_count(node_value(n, 1)));
+        return onnx_computed_slice(n, axes);
+    }
     kt_ints starts = node_sizes_or_ints(n, 1, "starts"), ends = node_sizes_or_ints(n, 2, "ends");
     kt_ints given = node_sizes_or_ints(n, 3, "axes");
     kt_ints steps = node_has(n, 4) ? node_sizes(n, 4) : (kt_ints){0};
@@ -192,8 +201,8 @@ kt_tensor *import_slice(node *n) {
             "it needs a start, an end and a step for each of its axes");
     kt_subscript ranges[KT_MAX_RANK] = {0};
     for (size_t i = 0; i < axes.count; i++)
-        ranges[axes.items[i]] = range_of(n, size_of(x, axes.items[i]), starts.items[i],
-                                         ends.items[i], steps.items ? steps.items[i] : 1);
+        ranges[axes.items[i]] = onnx_range_of(n, size_of(x, axes.items[i]), starts.items[i],
+                                              ends.items[i], steps.items ? steps.items[i] : 1);
     return kt_strided_slice(x, (kt_subscripts){rank_of(x), ranges});
 }
 
@@ -203,8 +212,9 @@ kt_tensor *import_pad(node *n) {
     if (node_find_attribute(n, "value")) fill = kt_scalar_like(x, node_float(n, "value", 0));
     kt_pad_mode mode =
         modes[node_choice(n, "mode", CHOICES("constant", "reflect", "edge", "wrap"))];
-    kt_ints counts = node_sizes_or_ints(n, 1, "pads");
     dims axes = onnx_axes(n, node_has(n, 3) ? node_sizes(n, 3) : (kt_ints){0}, rank_of(x));
+    kt_ints counts =
+        node_is_computed(n, 1) ? onnx_computed_pads(n, axes) : node_sizes_or_ints(n, 1, "pads");
     REQUIRE(n, counts.count == 2 * axes.count, "it needs two counts for each of %zu axes",
             axes.count);
     kt_dim before[KT_MAX_RANK] = {0}, after[KT_MAX_RANK] = {0};

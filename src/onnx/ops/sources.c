@@ -1,4 +1,5 @@
 /* Ops that make tensors from attributes and shapes. */
+#include "onnx/ops/computed.h"
 #include "onnx/ops/rules.h"
 
 static kt_tensor *constant_from_numbers(node *n) {
@@ -23,7 +24,7 @@ kt_tensor *import_constant(node *n) {
 kt_tensor *import_constant_of_shape(node *n) {
     const attribute_proto *given = node_attribute(n, "value", ATTRIBUTE_TYPE(TENSOR));
     kt_tensor *fill = given ? onnx_constant(n->im, given->t)->tensor : kt_scalar(n->g, KT_F32, 0);
-    return kt_prim_broadcast(as_scalar(fill), node_sizes(n, 0));
+    return kt_prim_broadcast(as_scalar(fill), node_measured_sizes(n, 0, 0));
 }
 
 static size_t clamped_axis(int64_t axis, size_t rank) {
@@ -47,6 +48,10 @@ kt_tensor *import_size(node *n) {
 
 static kt_dim length_of_range(node *n) {
     kt_graph *g = n->g;
+    if (node_is_computed(n, 0) || node_is_computed(n, 1) || node_is_computed(n, 2)) {
+        kt_tensor *start = as_scalar(node_input(n, 0)), *limit = as_scalar(node_input(n, 1));
+        return size_of(kt_range(start, limit, as_scalar(node_input(n, 2)), NULL), 0);
+    }
     bool has_open_sizes = false;
     for (size_t i = 0; i < 3; i++)
         has_open_sizes |= node_value(n, i)->constancy == VARYING;

@@ -130,16 +130,18 @@ def unstack(x: Node, num: int | None = None, axis: int = 0) -> list[Node]:
 
 @keeps_sizes(operator.getitem)
 def subscript(x: Any, key: Any) -> Any:
-    """x[key]. Index arrays are operands, but a mask decides a shape, so it must be known."""
+    """x[key]. Index arrays are operands, but for a known mask, which fixes the shape."""
     items, indices = [*key] if isinstance(key, tuple) else [key], []
     for i, item in enumerate(items):
         if (window := _moving_window(item)) is not None:
             x, items[i] = _take(x, window, _axis_of(items, i, x.ndim)), builtins.slice(None)
         elif isinstance(item, Tensor | Variable | np.ndarray | list):
             index = convert_to_tensor(item)
-            if index.dtype != "bool" and not isinstance(index.contents, Size):
+            is_known_mask = index.dtype == "bool" and index.is_known
+            if not is_known_mask and not isinstance(index.contents, Size):
                 items[i] = "index"
-                indices.append(index if index.size != 0 else cast(index, "int32"))
+                is_empty_list = 0 in index.shape and index.dtype != "bool"
+                indices.append(cast(index, "int32") if is_empty_list else index)
     return _subscript(x, items, indices)
 
 

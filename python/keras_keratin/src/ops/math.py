@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from keras_keratin.src.data_sizes import size_from_data
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast, promote
 from keras_keratin.src.ops import core, linalg, numpy
@@ -24,7 +25,6 @@ from keras_keratin.src.ops.numpy.common import (
     floating,
     in_floats,
     of_floats,
-    size_from_data,
 )
 from keratin import Tensor as Node, kt
 
@@ -45,7 +45,7 @@ def _segments(combiner: str) -> Callable[..., Any]:
     ) -> Any:
         if num_segments is None:
             highest = numpy.max(core.cast(segment_ids, "int64"), initial=-1)
-            num_segments = size_from_data(highest + 1, "a segment op without `num_segments`")
+            num_segments = size_from_data(highest + 1)
         return _combine_segments(data, segment_ids, num_segments, combiner)
 
     return segments

@@ -115,11 +115,3 @@ def fixed_size(x: Node, axis: int, purpose: str) -> int:
     if size is None:
         raise ValueError(f"{purpose} needs a fixed size on axis {axis}, but the shape is {x.shape}")
     return size
-
-
-def size_from_data(size: Any, purpose: str) -> int:
-    if not size.is_known:
-        raise NotImplementedError(
-            f"the shape of {purpose} depends on the data, so it works only in eager mode"
-        )
-    return int(size)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from keras_keratin.src import dtypes
+from keras_keratin.src.data_sizes import data_max, is_computed
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast, result_type
 from keras_keratin.src.ops import core
@@ -52,7 +53,13 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     kinds = [dtypes.checked(n.dtype) if hasattr(n, "dtype") else type(n) for n in given]
     start, stop = (0, start) if stop is None else (start, stop)
     dtype = dtypes.checked(dtype or dtypes.result_type(*kinds))
-    return _arange(start, stop, 1 if step is None else step, dtype)
+    make = _arange_by_data if any(map(is_computed, given)) else _arange
+    return make(start, stop, 1 if step is None else step, dtype)
+
+
+@op
+def _arange_by_data(start: Node, stop: Node, step: Node, dtype: str) -> Node:
+    return cast(kt.range(*dtypes.promote(start, stop, step), maximum=data_max()), dtype)
 
 
 @op

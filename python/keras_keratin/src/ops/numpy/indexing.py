@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 import keratin
+from keras_keratin.src.data_sizes import size_from_data
 from keras_keratin.src.dispatch import host_op, op, sizes
 from keras_keratin.src.dtypes import cast, promote
 from keras_keratin.src.ops import core
@@ -15,9 +16,10 @@ from keras_keratin.src.ops.numpy.common import (
     flat_without_axis,
     positions,
     product,
-    size_from_data,
 )
 from keratin import Tensor as Node, kt
+
+_MOST_COMPARED = 256  # with each element; a larger set is sorted
 
 
 def _as_indices(indices: Node) -> Node:
@@ -36,9 +38,19 @@ def take_along_axis(x: Node, indices: Node, axis: int | None = None) -> Node:
     return kt.take_along_axis(x, _as_indices(indices), axis)
 
 
-@host_op
 def nonzero(x: Any) -> Any:
+    x = core.convert_to_tensor(x)
+    return _known_nonzero(x) if x.is_known else _measured_nonzero(x)
+
+
+@host_op
+def _known_nonzero(x: Any) -> Any:
     return tuple(index.astype("int32") for index in np.nonzero(x))
+
+
+@op
+def _measured_nonzero(x: Node) -> tuple[Node, ...]:
+    return tuple(kt.transpose(cast(kt.nonzero(x), "int32")))
 
 
 def where(condition: Any, x1: Any = None, x2: Any = None) -> Any:
@@ -103,7 +115,12 @@ def digitize(x: Node, bins: Node) -> Node:
 @op
 def isin(x1: Node, x2: Node, assume_unique: bool = False, invert: bool = False) -> Node:
     x1, x2 = promote(x1, x2)
-    found = kt.any(x1[..., None] == shapes.ravel(x2), axis=-1)
+    candidates = shapes.ravel(x2)
+    [count] = candidates.shape
+    if count is not None and count <= _MOST_COMPARED:
+        found = kt.any(x1[..., None] == candidates, axis=-1)
+    else:
+        found = kt.isin(x1, candidates)
     return ~found if invert else found
 
 
@@ -135,7 +152,7 @@ def unique(
 ) -> Any:
     groups, count = _number_groups(x, axis)
     if size is None:
-        size = size_from_data(count, "unique without `size`")
+        size = size_from_data(count, core.shape(groups)[0])
     values, index, counts = _first_of_groups(x, groups, axis, size, fill_value)
     inverse = shapes.reshape(groups, core.shape(x)) if axis is None else groups
     extras = [index] * return_index + [inverse] * return_inverse + [counts] * return_counts

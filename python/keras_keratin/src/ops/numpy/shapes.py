@@ -7,6 +7,7 @@ import ml_dtypes
 import numpy as np
 
 from keras_keratin.src import dtypes
+from keras_keratin.src.data_sizes import data_max, is_computed
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast, promote
 from keras_keratin.src.open_sizes import keeps_sizes
@@ -239,8 +240,18 @@ def tile(x: Node, repeats: Any) -> Node:
     return kt.tile(_with_rank(x, len(counts)), [1] * (x.ndim - len(counts)) + counts)
 
 
+def repeat(x: Any, repeats: Any, axis: int | None = None) -> Any:
+    return (_repeat_by_data if is_computed(repeats) else _repeat)(x, repeats, axis)
+
+
 @op
-def repeat(x: Node, repeats: Any, axis: int | None = None) -> Node:
+def _repeat_by_data(x: Node, repeats: Node, axis: int | None) -> Node:
+    x, axis = flat_without_axis(x, axis)
+    return kt.repeat_by(x, repeats, axis, maximum=data_max())
+
+
+@op
+def _repeat(x: Node, repeats: Any, axis: int | None) -> Node:
     x, axis = flat_without_axis(x, axis)
     counts = as_list(repeats)
     if len(counts) == 1:

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from keras_keratin.src.data_sizes import size_from_data
 from keras_keratin.src.dispatch import op, sizes
 from keras_keratin.src.dtypes import cast
 from keras_keratin.src.ops import core
@@ -19,7 +20,6 @@ from keras_keratin.src.ops.numpy.common import (
     larger,
     positions,
     product,
-    size_from_data,
     widened,
 )
 from keras_keratin.src.ops.numpy.creation import linspace
@@ -101,11 +101,13 @@ def nanmedian(x: Any, axis: Axes = None, keepdims: bool = False) -> Any:
 
 
 def bincount(x: Any, weights: Any = None, minlength: int = 0, sparse: bool = False) -> Any:
-    """When compiled there are `minlength` bins, and a value beyond them fails the call."""
+    """When compiled with a `minlength` there are just so many bins, and a value beyond them fails
+    the call.
+    """
     x = core.convert_to_tensor(x, sparse=sparse)
     if x.is_known or not minlength:
         highest = reductions.max(core.cast(x, "int64"), initial=minlength - 1)
-        minlength = size_from_data(highest + 1, "bincount without `minlength`")
+        minlength = size_from_data(highest + 1)
     return _bincount(x, weights, minlength)
 
 
