@@ -15,7 +15,7 @@ python_packages=("keras==3.16.*" numpy safetensors cffi pytest tensorboard ruff=
 python_packages+=(onnx==1.24.0 onnxruntime==1.32.0)
 # What scripts/bench, scripts/keras-peers and scripts/onnx-models compare with.
 peer_packages=(numpy jax torch onnx onnxruntime "keras==3.16.*" cffi pytest)
-peer_packages+=(huggingface_hub onnxscript timm transformers openvino scikit-learn skl2onnx)
+peer_packages+=(huggingface_hub onnxscript timm torchvision transformers openvino scikit-learn skl2onnx)
 
 # Installs those of the given Debian packages that are missing.
 install_packages() {

@@ -192,9 +192,68 @@ class Classifier:
         return {"X": x + random.standard_normal(x.shape, "float32")}
 
 
+class Piper:
+    """Its noise is off, since the two draw different numbers."""
+
+    maxima = (("phonemes", 256),)
+    calls = ((15,), (121,))
+    options = ("--dim=batch_size=1", "--data-max=1024")
+    measured = ("output",)
+
+    def fetch(self, folder):
+        voice = "en/en_US/ljspeech/medium/en_US-ljspeech-medium.onnx"
+        return hf_hub_download("rhasspy/piper-voices", voice)
+
+    def inputs(self, random, sizes):
+        """Letters, with padding between them, and marks for the start and the end."""
+        ids = np.zeros(sizes, "int64")
+        ids[::2] = random.integers(14, 39, len(ids[::2]))
+        ids[[0, -1]] = 1, 2
+        return {
+            "input": ids[None],
+            "input_lengths": np.int64(sizes),
+            "scales": np.float32([0, 1, 0]),
+        }
+
+
+class SsdLite:
+    """With its non-max suppression. Its random weights are scaled so that no scores tie."""
+
+    maxima = ()
+    calls = ((),)
+    measured = ("boxes", "scores", "labels")
+
+    def fetch(self, folder):
+        path = folder / "ssdlite.onnx"
+        if not path.exists():
+            self.export(path)
+        return path
+
+    def export(self, path):
+        import torch
+        from torchvision.models.detection import ssdlite320_mobilenet_v3_large
+
+        torch.manual_seed(0)
+        model = ssdlite320_mobilenet_v3_large(weights=None, weights_backbone=None)
+        for layer in model.modules():
+            if isinstance(layer, torch.nn.Conv2d):
+                torch.nn.init.kaiming_normal_(layer.weight)
+            if isinstance(layer, torch.nn.BatchNorm2d):
+                layer.momentum = 1.0
+        with torch.no_grad():  # which gives the batch norms their statistics
+            model.head([*model.backbone(torch.rand(4, 3, 320, 320) * 2 - 1).values()])
+        names = {"input_names": ["images"], "output_names": [*self.measured]}
+        example = (torch.rand(1, 3, 320, 320),)
+        torch.onnx.export(model.eval(), example, path, dynamo=False, opset_version=17, **names)
+
+    def inputs(self, random, sizes):
+        return {"images": random.random((1, 3, 320, 320), "float32")}
+
+
 MODELS = {"minilm": MiniLM(), "resnet18": ResNet18(), "distilgpt2": DistilGpt2()}
 MODELS |= {f"{name}-extended": Optimized(MODELS[name]) for name in ("minilm", "resnet18")}
 MODELS |= {name: Classifier(name) for name in ("mlp", "logistic", "forest", "boosting")}
+MODELS |= {"piper": Piper(), "ssdlite": SsdLite()}
 
 
 def open_session(path, threads):
@@ -210,9 +269,12 @@ def open_session(path, threads):
     return onnxruntime.InferenceSession(model.SerializeToString(), options)
 
 
-def build_caller(folder, sizes, inputs, expected, threads):
+def build_caller(folder, sizes, inputs, expected, threads, measured):
+    """The first outputs are those that `measured` names, and need room for their bounds."""
     buffers = [f'read_all("{name}", {x.nbytes})' for name, x in inputs.items()]
-    buffers += [f"malloc({y.nbytes})" for y in expected]
+    counts = [f"NET_PREDICT_{name.upper()}_COUNT" for name in measured]
+    counts += [y.size for y in expected[len(measured) :]]
+    buffers += [f"calloc({n}, {y.itemsize})" for n, y in zip(counts, expected, strict=True)]
     for name, x in inputs.items():
         x.tofile(folder / name)
     source = CALLER.format(
@@ -231,7 +293,7 @@ def build_caller(folder, sizes, inputs, expected, threads):
 
 
 def largest_difference(folder, expected):
-    """Over the range of each output. A label that differs counts as infinite."""
+    """Over the range of each output. A label or a size that differs counts as infinite."""
     subprocess.run([folder / "a.out"], cwd=folder, check=True)
     differences = []
     for i, wanted in enumerate(expected):
@@ -262,14 +324,16 @@ def check(name, arguments):
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(temporary)
         options = [f"--dim={size}=..{maximum}" for size, maximum in model.maxima]
-        options += ["--with-runtime", "--cpu=native", "-q"]
+        options += ["--with-runtime", "--cpu=native", "-q", *getattr(model, "options", ())]
         subprocess.run(
             [arguments.command, "compile", path, "-o", folder / "net", *options], check=True
         )
         for sizes in model.calls:
             inputs = model.inputs(random, sizes)
             expected = session.run(None, inputs)
-            build_caller(folder, sizes, inputs, expected, arguments.threads)
+            measured = getattr(model, "measured", ())
+            expected += [np.int64(y.shape) for y in expected[: len(measured)]]
+            build_caller(folder, sizes, inputs, expected, arguments.threads, measured)
             difference = largest_difference(folder, expected)
             agrees &= bool(difference <= TOLERANCE)
             times = f"; {compare_times(folder, session, inputs)}" if arguments.time else ""

@@ -71,8 +71,7 @@ def test_where_of_a_condition_alone():
     coordinates = K.where(K.variable([[0, 2], [3, 0]]) > 0)
     assert coordinates.dtype == "int64"
     assert_array_equal(K.eval(coordinates), [[0, 1], [1, 0]])
-    with pytest.raises(K.Error, match="may not depend on a placeholder"):
-        K.where(K.placeholder((2,)) > 0)
+    assert K.where(K.placeholder((2,)) > 0).shape == (None, 1)
     with pytest.raises(K.Error, match="both x and y"):
         K.where([True], 1.0)
 

@@ -94,7 +94,7 @@ def test_indexing_by_a_tensor_has_a_gradient():
 
 def test_bad_indices():
     x = K.constant([1, 2, 3])
-    for key in (1.5, "a", x > 1, np.array([True, False])):
+    for key in (1.5, "a", x, np.array([True, False])):
         with pytest.raises(IndexError):
             x[key]
     for key in (3, s_[0, 0], s_[::0]):
