@@ -61,9 +61,8 @@ class _Program:
             given.append((label, ffi.NULL, buffer) if name in constants else (label, tensor))
 
         needed, listed = ffi.new("char **"), ffi.new("kt_onnx_input[]", given)
-        options = ffi.new(
-            "kt_onnx_options *", {"fast_math": fast_math, "size": ffi.sizeof("kt_onnx_options")}
-        )
+        options = ffi.new("kt_onnx_options *", {"size": ffi.sizeof("kt_onnx_options")})
+        options.fast_math = compiling["fast_math"]
         options.inputs, options.input_count, options.needs_constant = listed, len(given), needed
         self._model = lib.kt_onnx_parse(graph.handle, ffi.from_buffer(model), len(model), options)
         if needed[0] and text_of(needed[0]) in inputs.keys() - constants:

@@ -44,9 +44,7 @@ static kt_module *compiled(const request *r, kt_graph *g, const char *function) 
     options.function = function;
     options.describe_only = true;
     options.profile = r->dot;
-    kt_module *module = kt_jit(g, &options);
-    check_graph(g);
-    return module;
+    return kt_jit(g, &options);
 }
 
 static void print_cost(const request *r, kt_graph *g, const char *function) {
@@ -58,6 +56,12 @@ static void print_cost(const request *r, kt_graph *g, const char *function) {
         return;
     }
     kt_module *module = compiled(r, g, function);
+    if (!module && strstr(kt_graph_error(g), "--data-max")) {
+        kt_graph_clear_error(g);
+        printf("  give --data-max N for its FLOPs and memory\n");
+        return;
+    }
+    check_graph(g);
     double flops = 0;
     size_t count = 0;
     for (kt_kernel_profile line; kt_module_profile(module, count, &line); count++)
@@ -85,6 +89,7 @@ void inspect_command(const request *r, kt_graph *g) {
     if (r->dot) {
         require_bounded_sizes(r, g);
         kt_module *module = compiled(r, g, r->function);
+        check_graph(g);
         fputs(kt_module_dot(module), stdout);
         kt_module_free(module);
         return;

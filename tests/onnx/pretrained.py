@@ -217,7 +217,9 @@ class Piper:
 
 
 class SsdLite:
-    """With its non-max suppression. Its random weights are scaled so that no scores tie."""
+    """With its non-max suppression. Its random weights are scaled so that the best 100 scores lie
+    further apart than rounding moves them.
+    """
 
     maxima = ()
     calls = ((),)
@@ -234,7 +236,7 @@ class SsdLite:
         from torchvision.models.detection import ssdlite320_mobilenet_v3_large
 
         torch.manual_seed(0)
-        model = ssdlite320_mobilenet_v3_large(weights=None, weights_backbone=None)
+        model = ssdlite320_mobilenet_v3_large(weights_backbone=None, detections_per_img=100)
         for layer in model.modules():
             if isinstance(layer, torch.nn.Conv2d):
                 torch.nn.init.kaiming_normal_(layer.weight)

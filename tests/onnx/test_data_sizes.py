@@ -122,6 +122,7 @@ def test_an_object_reports_the_shape_and_holds_to_the_bound():
     nodes = "n = ReduceSum<keepdims = 0>(d)  y = Range(zero, n, one)"
     onnx.save(model_of(nodes, {"d": i64(0, 0)}, zero=np.int64(0), one=np.int64(1)), "net.onnx")
     assert "--data-max N" in keratin("compile net.onnx -o net", status=1)
+    assert "give --data-max N for its FLOPs" in keratin("inspect net.onnx")
     keratin("compile net.onnx -o net --data-max 8 --cpu native --with-runtime --self-test")
     Path("main.c").write_text(CALLER)
     subprocess.run(["cc", "-c", "keratin_rt.c"], check=True)
