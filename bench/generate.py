@@ -55,6 +55,8 @@ def main() -> None:
             generated.append(tokens)
         if not np.array_equal(*generated):
             raise SystemExit(f"the backends generate different tokens:\n{generated}")
+    for pipe in pipes.values():
+        pipe.send(False)
 
     print("| Backend | First call, s | Best call, ms | A token, ms | Over Keratin's |")
     print("|---|--:|--:|--:|--:|")

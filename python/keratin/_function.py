@@ -28,13 +28,16 @@ class Function:
         expected_calls: int = 0,
         fast_math: bool = False,
         data_max: int = 0,
+        output_names: Sequence[str] | None = None,
     ) -> None:
         self.graph, self.inputs, self.outputs, self.training = graph, inputs, outputs, training
         self._inputs = _nest.flatten(inputs)
         self._outputs = [_operands.as_tensor(graph, x) for x in _nest.flatten(outputs)]
         self._updates = [u if isinstance(u, Tensor) else call("update", *u) for u in updates]
         self._placeholders = [x for x in self._inputs if x is not graph.phase_tensor]
-        self._states = states
+        self._states, self._output_names = states, output_names
+        if output_names is not None and len(output_names) != len(self._outputs):
+            raise Error(f"there are {len(output_names)} names for {len(self._outputs)} outputs")
         self.fast_math = bool(fast_math)
         self._options = ffi.new("kt_run_options *", {"size": ffi.sizeof("kt_run_options")})
         self._options.expected_calls, self._options.fast_math = expected_calls, self.fast_math
@@ -46,7 +49,7 @@ class Function:
         name = self.graph.unique_name(name)
         signature = (name, self._placeholders, self._outputs)
         options = {"updates": self._updates, "training": training, "states": self._states}
-        call("function", *signature, **options, graph=self.graph)
+        call("function", *signature, **options, output_names=self._output_names, graph=self.graph)
         return name
 
     def _name_in_phase(self, training: bool | None) -> str:
@@ -109,6 +112,7 @@ def function(
     expected_calls: int | None = None,
     fast_math: bool = False,
     data_max: int | None = None,
+    output_names: Sequence[str] | None = None,
 ) -> Function:
     """A function from a nest of placeholders to a nest of tensors.
 
@@ -118,7 +122,7 @@ def function(
     In an object file, the last `states` outputs are carried over to the last `states` inputs.
     `expected_calls` is for each set of shapes: the more, the smaller the work that is compiled.
     `fast_math` allows faster algorithms that are less exact. `data_max` bounds each size that
-    depends on data, where its op gives no bound.
+    depends on data, where its op gives no bound. `output_names` are for the header.
     """
     updates = [*(updates or ())]
     graph = graph_of([_nest.flatten(nest) for nest in (inputs, outputs, updates)])
@@ -133,6 +137,7 @@ def function(
         expected_calls or 0,
         fast_math,
         data_max or 0,
+        output_names,
     )
     identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
     made.name = made._declare(identifier, training)

@@ -130,11 +130,11 @@ def header(folder):
 def test_inputs_share_an_open_length_and_labels_follow_the_output(tmp_path):
     a, b = keras.Input((None, 2), name="a"), keras.Input((None, 2), name="b")
     model = keras.Model([a, b], layers.Conv1D(1, 2, strides=2)(a * b))
-    model.compile("sgd", "mse")
+    model.compile("sgd", "mse", metrics=["mae"])
     functions, parameters = exported(model, tmp_path, train=True, maxima={"b_1": 8})
-    assert parameters["train"][:4] == ["b_1", "a", "b", "y"]
+    assert parameters["evaluate"] == ["b_1", "a", "b", "y", "loss", "mae"]
     x, y = [*np.float32(RANDOM.normal(size=(2, 1, 6, 2)))], np.ones((1, 3, 1), "float32")
-    assert_allclose(functions["evaluate"]([*x, y])[0], model.test_on_batch(x, y), 1e-5)
+    assert_allclose(functions["evaluate"]([*x, y]), model.test_on_batch(x, y), 1e-5)
 
 
 class Scores(keras.Model):

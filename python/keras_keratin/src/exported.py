@@ -214,10 +214,12 @@ class Steps(_Exported):
         ]
         return tree.pack_sequence_as(self._labels, made)
 
-    def _finish(self, trace: Trace, name: str, inputs: Any, outputs: list[Node]) -> None:
+    def _finish(
+        self, trace: Trace, name: str, inputs: Any, outputs: list[Node], **options: Any
+    ) -> None:
         for metric in self._model.metrics:
             trace.forget_assignments(metric.variables)
-        trace.finish(name, _parameters(trace, inputs), outputs)
+        trace.finish(name, _parameters(trace, inputs), outputs, **options)
 
     def _declare_predict(self, trace: Trace, arguments: list[Any]) -> list[Node]:
         if len(arguments) == 1:
@@ -244,7 +246,9 @@ class Steps(_Exported):
         self._model.reset_metrics()
         logs = self._model.test_step(pack_x_y_sample_weight(*batch))
         in_order = sorted(logs, key=lambda name: (name != "loss", name))
-        self._finish(trace, "evaluate", batch, _nodes(trace, [logs[name] for name in in_order]))
+        outputs = [(name, node) for name in in_order for node in _nodes(trace, logs[name])]
+        names, nodes = zip(*outputs, strict=True)
+        self._finish(trace, "evaluate", batch, [*nodes], output_names=names)
 
     @contextlib.contextmanager
     def _hinting(self) -> Iterator[None]:
