@@ -104,6 +104,13 @@ kt_function_info only_function(const request *r, const kt_graph *g) {
     kt_function_info info, other;
     if (!selected_function(r, g, 0, &info)) fail("the model has no function");
     if (!selected_function(r, g, 1, &other)) return info;
+    size_t candidates = 0;
+    for (size_t i = 0; kt_graph_function(g, i, &other); i++) {
+        if (!other.inputs.count && !other.outputs.count) continue; /* such as a reset */
+        info = other;
+        candidates++;
+    }
+    if (candidates == 1) return info;
     char *known = NULL;
     for (size_t i = 0; kt_graph_function(g, i, &other); i++)
         append_name(&known, other.name);

@@ -304,3 +304,13 @@ def test_train_runs_the_function_of_a_saved_graph():
     line = "train net.ktg x.npy y.npy -o all.safetensors"
     assert "a function 'evaluate'" in keratin(f"{line} --validation-split 0.2", 1).stderr
     assert "own function 'train'" in keratin(f"{line} --loss mse", 2).stderr
+
+
+def test_run_needs_no_function_beside_one_that_only_updates():
+    K.clear_session()
+    x, total = K.placeholder([5, 4], name="x"), K.variable(2.0)
+    K.function([], [], [(total, K.zeros_like(total))], name="reset")
+    K.function([x], [x * total], name="predict")
+    K.save_graph("stateful.ktg")
+    keratin("run stateful.ktg x.npy -o y.npy")
+    np.testing.assert_allclose(np.load("y.npy"), 2 * X, 1e-6)
