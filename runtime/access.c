@@ -81,7 +81,7 @@ kt_status kt_instance_set_variable(kt_instance *instance, const char *name, kt_d
 
 /* Keras keeps its rate in f32, and the optimizers of the C API theirs in f64. */
 kt_status kt_instance_get_learning_rate(kt_instance *instance, const char *name, double *rate) {
-    float narrow;
+    float narrow = 0;
     if (!rate || access_copy(instance, name, KT_F32, &narrow, 1, false) != KT_OK)
         return access_copy(instance, name, KT_F64, rate, 1, false);
     *rate = narrow;
