@@ -1,10 +1,15 @@
-/* Prints the perplexity of the model of samples/chat on the token ids of its input, one a line. It
- * links with a chat.o whose length is pinned at 1. */
+/* Prints the perplexity of the model of samples/chat on the token ids of its input, one a line. */
 #include "chat.h"
 
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
+
+#ifdef CHAT_PREDICT_LENGTH_MAX
+#define ONE_TOKEN_AFTER(past) 1, past
+#else
+#define ONE_TOKEN_AFTER(past) past
+#endif
 
 static double surprise(const float *logits, int64_t token) {
     double sum = 0;
@@ -30,7 +35,7 @@ int main(void) {
         int64_t token = strtoll(line, NULL, 10);
         if (token < 0 || token >= CHAT_PREDICT_OUTPUT_COUNT) return fail("that is no token");
         if (past) total += surprise(logits, token);
-        if (chat_predict(model, past, &token, logits, &cache) != KT_OK)
+        if (chat_predict(model, ONE_TOKEN_AFTER(past), &token, logits, &cache) != KT_OK)
             return fail(chat_error(model));
     }
     printf("%.2f\n", exp(total / (double)(past - 1)));

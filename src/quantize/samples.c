@@ -74,7 +74,7 @@ void measure(narrowing *n, const ir_function *function, const kt_buffer *samples
     if (count != inputs.count || !samples)
         ir_fail(g, "'%s' has %zu inputs, but there are samples of %zu", function->name,
                 inputs.count, samples ? count : 0);
-    if (ir_failed(g)) return;
+    if (ir_failed(g) || !samples) return;
     schedule s = plan_calls(n, inputs, samples);
     kt_array **results = NEW_ARRAY(n->scratch, kt_array *, statistic_count);
     kt_tensor **values = NEW_ARRAY(n->scratch, kt_tensor *, statistic_count);

@@ -169,8 +169,9 @@ static int64_t row_length(const weight *w) {
 /* From any rows of what is stored. Those of int4 come out flat. */
 static kt_tensor *decode(const weight *w, kt_tensor *stored, kt_tensor *scales) {
     kt_tensor *y = stored;
-    if (w->format == KT_WEIGHTS_INT8) y = kt_dequantize(stored, scales, NULL, NULL);
-    if (w->format == KT_WEIGHTS_INT4) {
+    if (w->format == KT_WEIGHTS_INT8) {
+        y = kt_dequantize(stored, scales, NULL, NULL);
+    } else if (scales) {
         y = kt_dequantize(kt_unpack_bits(stored, 4), formula_append_axes(scales, 1),
                           int4_zero(y->graph), NULL);
         if (y->is_poison) return y;

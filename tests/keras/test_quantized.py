@@ -11,6 +11,9 @@ from numpy.testing import assert_allclose
 
 import keras_keratin
 
+# Keras 3.15 warns of every model's input.
+pytestmark = pytest.mark.filterwarnings("ignore:Layer InputLayer does not have")
+
 MODES = {
     "int8": {"mode": "int8"},
     "int4": {"mode": "int4"},

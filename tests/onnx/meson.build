@@ -13,6 +13,9 @@ tiny_chat_object = custom_target('tiny_chat', input: tiny_decoder, output: ['cha
             '--state=past_key_values.*=present.*', '--dim=past=..48', '--dim=length=..4', '-q'])
 tiny_chat = executable('tiny-chat', '../../samples/chat/main.c', tiny_chat_object,
   dependencies: keratin_rt_dep)
+# Built here so that it keeps compiling. scripts/quantized-quality runs it on the real model.
+executable('tiny-perplexity', '../../bench/quality/perplexity.c', tiny_chat_object,
+  dependencies: [keratin_rt_dep, libm])
 
 test('onnx', python,
   args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', meson.current_source_dir()],

@@ -42,7 +42,6 @@ typedef struct {
 } lined_up;
 
 static kt_tensor *line_up_parameter(const lined_up *l, kt_tensor *parameter, kt_optional axis) {
-    if (!parameter) return NULL;
     kt_graph *g = parameter->graph;
     int rank = l->whole.rank;
     if (ir_element_count(g, &parameter->type) == 1) return ir_reshape(parameter, KT_SCALAR);
@@ -71,7 +70,7 @@ static lined_up line_up(kt_tensor *x, kt_tensor *scale, kt_tensor *zero_point, k
         if (l.is_split) l.x = l.blocks;
     }
     l.scale = line_up_parameter(&l, scale, axis);
-    l.zero_point = line_up_parameter(&l, api_optional(g, zero_point), axis);
+    if (zero_point) l.zero_point = line_up_parameter(&l, api_optional(g, zero_point), axis);
     return l;
 }
 
@@ -123,15 +122,16 @@ static kt_tensor *centered(const lined_up *l, kt_tensor *q, kt_dtype dtype) {
     return l->zero_point ? subtract(q, spread(l, l->zero_point, dtype)) : q;
 }
 
-static bool is_integer_or_null(const kt_tensor *x) {
-    return !x || !dtype_is_float(x->type.dtype);
+static bool are_integers(const kt_tensor *q, const kt_tensor *zero_point) {
+    return !dtype_is_float(q->type.dtype) &&
+           !(zero_point && dtype_is_float(zero_point->type.dtype));
 }
 
 static kt_tensor *to_floats(const lined_up *l, kt_tensor *q) {
     kt_tensor *scale = formula_float(l->scale);
     kt_dtype dtype = scale->type.dtype;
-    bool is_exact = is_integer_or_null(q) && is_integer_or_null(l->zero_point);
-    kt_tensor *steps = ir_cast(centered(l, q, is_exact ? KT_I32 : dtype), dtype);
+    kt_tensor *steps =
+        ir_cast(centered(l, q, are_integers(q, l->zero_point) ? KT_I32 : dtype), dtype);
     return ir_cast(multiply(steps, spread(l, scale, dtype)), l->scale->type.dtype);
 }
 
@@ -261,7 +261,6 @@ static kt_tensor *multiply_integers(kt_tensor *x, const lined_up *weights) {
 }
 
 static kt_tensor *by_group(kt_tensor *parameter, const kt_tensor *weights) {
-    if (!parameter) return NULL;
     return formula_append_axes(ir_broadcast(parameter, (kt_ints){2, weights->type.dims}), 1);
 }
 
@@ -273,7 +272,7 @@ kt_tensor *kt_quantized_matmul(kt_tensor *x, kt_tensor *codes, kt_tensor *scales
     if (!x->type.rank || !dtype_is_float(x->type.dtype))
         return ir_fail(g, "the input must hold floats, and have an axis");
     if (!formula_require_rank(codes, 3, "the weights")) return &g->poison;
-    if (given.quantize_input && !(is_integer_or_null(codes) && is_integer_or_null(zero_points)))
+    if (given.quantize_input && !are_integers(codes, zero_points))
         return ir_fail(g, "a quantized input needs weights and zero points of integers");
     lined_up l = {codes, by_group(scales, codes), zero_points};
     if (zero_points && zero_points->type.rank) l.zero_point = by_group(zero_points, codes);
