@@ -5,6 +5,7 @@
  *   int4        stored as u8[channels, groups, group / 2], with scales[channels, groups] and a zero
  *               point of 8: the layout of ONNX Runtime's MatMulNBits */
 #include <math.h>
+#include <string.h>
 
 #include "quantize/quantize.h"
 
@@ -75,11 +76,11 @@ static bool is_all_below(const matrix *m, float limit) {
     return true;
 }
 
-/* Its elements are zeros, to be written through `data`. That is NULL after an error. */
+/* Its elements are zeros. The pointer at `data` receives them, or NULL after an error. */
 static kt_tensor *new_constant(kt_graph *g, kt_dtype dtype, kt_ints shape, void *data) {
     ir_type type = ir_type_of(g, dtype, shape);
     void *elements = arena_alloc(&g->memory, ir_element_count(g, &type), kt_dtype_size(dtype));
-    *(void **)data = elements;
+    memcpy(data, &elements, sizeof elements);
     return ir_add(g, (kt_tensor){.op = OP_constant, .type = type, .data = elements});
 }
 
