@@ -57,7 +57,34 @@ static cg_value zero_page(codegen *cg) {
     return zeros;
 }
 
+/* One lane of an address or of an index, with its last steps done again on scalars. There they are
+ * part of a load, and what leaves the vector is a narrow index, not a pointer. */
+static cg_value lane_of(codegen *cg, cg_value all, unsigned lane) {
+    if (cg_lanes(all) == 1) return all;
+    LLVMOpcode op = LLVMIsAInstruction(all) ? LLVMGetInstructionOpcode(all) : LLVMExtractElement;
+    if (op == LLVMSExt || op == LLVMZExt)
+        return LLVMBuildCast(cg->builder, op, lane_of(cg, LLVMGetOperand(all, 0), lane),
+                             LLVMGetElementType(LLVMTypeOf(all)), "");
+    if (op != LLVMGetElementPtr && !(op == LLVMMul && LLVMIsConstant(LLVMGetOperand(all, 1))))
+        return LLVMBuildExtractElement(cg->builder, all, cg_i32(cg, lane), "");
+    cg_value a = lane_of(cg, LLVMGetOperand(all, 0), lane);
+    cg_value b = lane_of(cg, LLVMGetOperand(all, 1), lane);
+    return op == LLVMMul ? cg_mul(cg, a, b)
+                         : cg_address(cg, LLVMGetGEPSourceElementType(all), a, b);
+}
+
+static cg_value load_each_lane(codegen *cg, access from) {
+    cg_value all = LLVMConstNull(LLVMVectorType(from.element, from.lanes));
+    for (unsigned lane = 0; lane < from.active; lane++) {
+        cg_value element = cg_load(cg, from.element, lane_of(cg, from.address, lane));
+        all = LLVMBuildInsertElement(cg->builder, all, element, cg_i32(cg, lane), "");
+    }
+    return all;
+}
+
 cg_value cg_load_lanes(codegen *cg, access from) {
+    if (cg_lanes(from.address) > 1 && !from.guard && !cg->target->has_gathers)
+        return load_each_lane(cg, from);
     if (cg_lanes(from.address) > 1 || (from.guard && cg_lanes(from.guard) > 1))
         return call_masked(cg, from, NULL);
     if (from.guard) from.address = cg_select(cg, from.guard, from.address, zero_page(cg));

@@ -230,12 +230,16 @@ value_id indexed_shift(kernel_builder *d, const kt_tensor *node, int axis, const
         if (i != axis) in_x.at[i] = where->at[i < axis ? i : i - 1 + indices->rank];
     *base = flat_index(dims, x, &in_x);
 
-    kt_dtype wide = dtype_is_signed(indices->dtype) ? KT_I64 : KT_U64;
-    value_id index = cast(d, wide, operand_at(d, node, 1, &in_indices));
-    index = binary(d, OP_min, index, index_value(d, wide, dim_sub(dims, x->dims[axis], 1)));
-    index = binary(d, OP_max, cast(d, KT_I64, index), index_value(d, KT_I64, 0));
+    /* Most targets have a minimum and a maximum for lanes of 32 bits, and none for those of 64. */
+    bool is_narrow =
+        kt_dtype_size(indices->dtype) <= 4 && dim_highest(dims, x->dims[axis]) <= INT32_MAX;
+    kt_dtype with_sign = is_narrow ? KT_I32 : KT_I64, without_sign = is_narrow ? KT_U32 : KT_U64;
+    kt_dtype own = dtype_is_signed(indices->dtype) ? with_sign : without_sign;
+    value_id index = cast(d, own, operand_at(d, node, 1, &in_indices));
+    index = binary(d, OP_min, index, index_value(d, own, dim_sub(dims, x->dims[axis], 1)));
+    index = binary(d, OP_max, cast(d, with_sign, index), index_value(d, with_sign, 0));
     kt_dim stride = dim_product(dims, x->dims + axis + 1, x->rank - axis - 1);
-    return binary(d, OP_mul, index, index_value(d, KT_I64, stride));
+    return binary(d, OP_mul, cast(d, KT_I64, index), index_value(d, KT_I64, stride));
 }
 
 RULE(gather) {

@@ -26,9 +26,9 @@ static const instruction_costs out_of_order_costs = {
     .cache = {                                                                           \
         .line = 64, .level1 = 32 << 10, .level2 = (level2_kib) << 10, .aliasing_stride = 1024}
 
-#define AVX512_REGISTERS                                                                   \
-    .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_masked_loads = true, \
-    .has_masked_stores = true, .converts_f16 = true, .bytes = BYTES_IN_PAIRS,              \
+#define AVX512_REGISTERS                                                                           \
+    .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_masked_loads = true,         \
+    .has_masked_stores = true, .has_gathers = true, .converts_f16 = true, .bytes = BYTES_IN_PAIRS, \
     .mixes_byte_signs = true
 
 /* Levels, not single CPUs, so that results do not depend on the machine that compiled them. */

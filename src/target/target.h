@@ -45,6 +45,7 @@ typedef struct target {
     bool has_fma;
     bool has_masked_loads;  /* as cheap as plain ones */
     bool has_masked_stores; /* likewise */
+    bool has_gathers;       /* that LLVM uses */
     bool converts_f16;
     byte_products bytes;
     bool mixes_byte_signs; /* it multiplies an unsigned byte by a signed one, not two signed ones */

@@ -227,7 +227,11 @@ typedef struct {
 } tables;
 
 static kt_tensor *slot_table(const layout *l, const int64_t *numbers, kt_dtype dtype) {
-    return kt_prim_cast(ml_integer_vector(l->n, (kt_ints){l->slots.count, numbers}), dtype);
+    if (dtype == KT_I64) return ml_integer_vector(l->n, (kt_ints){l->slots.count, numbers});
+    int32_t *narrow = NEW_ARRAY(l->memory, int32_t, l->slots.count);
+    for (size_t i = 0; i < l->slots.count; i++)
+        narrow[i] = (int32_t)numbers[i];
+    return kt_prim_constant(l->n->g, KT_I32, KT_SHAPE((kt_dim)l->slots.count), narrow);
 }
 
 static tables make_tables(layout *l) {
