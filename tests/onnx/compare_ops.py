@@ -29,7 +29,7 @@ TABLE = Path(__file__).parents[2] / "src/onnx/table.c"
 REFUSALS = (states.Fail, states.InvalidArgument, states.InvalidGraph, states.NotImplemented)
 REFUSALS += (states.RuntimeException,)
 MOST_DRAWS = 40
-HAS_OWN_TESTS = re.compile(r"\.|Sequence|Optional")
+HAS_OWN_TESTS = re.compile(r"\.|^Sequence|(From|To)Sequence|^Optional")
 
 # Of an element, and of the largest one: a sum that cancels keeps the rounding of its terms.
 TOLERANCES = {"bfloat16": 2e-2, "float16": 3e-3, "float32": 2e-5, "float64": 2e-5}

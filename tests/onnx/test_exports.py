@@ -172,6 +172,19 @@ def test_a_sequence_may_have_an_open_length():
     check(model, {"x": noise(4, 3)}, "--dim n=..9")
 
 
+def test_a_body_maps_a_sequence():
+    model = parse(
+        """f (float[5] x, float k) => (float[5] y) <int64 two = {2}> {
+            parts = SplitToSequence(x, two)
+            mapped = SequenceMap(parts, k) <body = each (float[n] a, float b) => (float[n] c) {
+                soft = Softmax(a)  c = Mul(soft, b)
+            }>
+            y = ConcatFromSequence<axis = 0>(mapped)
+        }"""
+    )
+    check(model, {"x": noise(5), "k": np.array(3, "float32")})
+
+
 def test_an_optional_decides_a_branch():
     model = parse(
         """f (float[2] x) => (float[2] y) {
@@ -196,6 +209,72 @@ def test_a_misused_sequence_is_refused(nodes, message):
     model = parse(f"f (float[2] x) => (float y) {{ s = SequenceConstruct(x, x) {nodes} }}", two=2)
     with pytest.raises(Error, match=message):
         onnx_backend.run_model(model, [noise(2)])
+
+
+# Loops
+
+
+def doubling(count, first="yes"):
+    """Doubles until the sum is 100, and both stacks and appends what it has."""
+    return parse(
+        f"""f (float[2] x, int64 given) => (float[2] y, float[n, 2] all, float[m] flat)
+        <bool yes = {{1}}, int64 few = {{3}}, int64 many = {{90}}, float limit = {{100}},
+         int64 endless = {{9223372036854775807}}> {{
+            top = ReduceMax<keepdims = 0>(x)  small = Less(top, limit)  list = SequenceConstruct(x)
+            y, longer, all = Loop({count}, {first}, x, list) <body = step
+                    (int64 i, bool c, float[2] h, seq(float[2]) s)
+                    => (bool goes_on, float[2] next, seq(float[2]) t, float[2] shown) {{
+                next = Add(h, h)  shown = Neg(next)  t = SequenceInsert(s, next)
+                sum = ReduceSum<keepdims = 0>(next)  goes_on = Less(sum, limit)
+            }}>
+            flat = ConcatFromSequence<axis = 0>(longer)
+        }}"""
+    )
+
+
+@pytest.mark.parametrize("count", ["few", "many", "given", "endless"])
+def test_a_loop_that_ends_on_a_condition_stacks_what_it_made(count):
+    inputs = {"x": np.array([1, 2], "float32"), "given": np.array(4)}
+    check(doubling(count), inputs, "--data-max 16" if count in ("given", "endless") else "")
+
+
+def test_a_loop_that_never_starts_stacks_nothing():
+    x = np.array([200, 1], "float32")
+    outputs = run(doubling("many", "small"), {"x": x, "given": np.array(0)})
+    assert_close(outputs, [x, np.zeros((0, 2), "float32"), x])
+
+
+@pytest.mark.parametrize(("options", "message"), [("", "--data-max"), ("--data-max 5", "5")])
+def test_an_endless_loop_needs_a_bound_for_its_stacks(options, message):
+    onnx.save(doubling("endless"), "model.onnx")
+    np.savez("in.npz", x=np.array([1, 2], "float32"), given=np.array(0))
+    assert message in keratin(f"run model.onnx in.npz {options}", status=1)
+
+
+@pytest.mark.parametrize(
+    ("carry", "first", "step", "last"),
+    [
+        ("float[n]", "Identity(x)", "n = Neg(h)  next = Concat<axis = 0>(h, n)", "Identity(z)"),
+        (
+            "seq(float[2])",
+            "SequenceConstruct(x)",
+            "a = SequenceAt(h, i)  b = Tanh(a)  next = SequenceInsert(h, b)",
+            "ConcatFromSequence<axis = 0>(z)",
+        ),
+    ],
+)
+def test_a_short_loop_may_grow_a_tensor_or_read_a_sequence(carry, first, step, last):
+    model = parse(
+        f"""f (float[2] x) => (float[m] y) <bool yes = {{1}}, int64 few = {{3}}> {{
+            start = {first}
+            z = Loop(few, yes, start) <body = step (int64 i, bool c, {carry} h)
+                    => (bool goes_on, {carry.replace("n", "k")} next) {{
+                goes_on = Identity(c)  {step}
+            }}>
+            y = {last}
+        }}"""
+    )
+    check(model, {"x": noise(2)})
 
 
 # Names, and ops of the user's own

@@ -1,21 +1,8 @@
-/* If, Scan and Loop. Their graphs are imported once, inside the callbacks of the API. */
-#include "onnx/ops/rules.h"
+/* If, Scan and SequenceMap. The first two import their graphs once, in the callbacks of the API. */
+#include "onnx/ops/sequences.h"
+#include "onnx/ops/subgraph.h"
 
-typedef VECTOR(kt_tensor *) tensors;
-#define AS_LIST(list) ((kt_list){(list).count, (list).items})
-
-/* A graph that is an attribute, and the state of its import. */
-typedef struct {
-    node *n;
-    const scope *home;
-    const graph_proto *graph;
-    kt_tensor *index; /* of a Loop's iteration */
-    kt_list carries, elements;
-    kt_results *results;
-    bool may_stop; /* a Loop's graph does not always ask to go on */
-} subgraph;
-
-static subgraph read_subgraph(node *n, const char *name, size_t output_count) {
+subgraph node_subgraph(node *n, const char *name, size_t output_count) {
     const attribute_proto *proto = node_attribute(n, name, ATTRIBUTE_TYPE(GRAPH));
     REQUIRE(n, proto, "attribute '%s' is missing", name);
     REQUIRE(n, proto->g->n_output == output_count, "graph '%s' has %zu outputs, but needs %zu",
@@ -23,30 +10,39 @@ static subgraph read_subgraph(node *n, const char *name, size_t output_count) {
     return (subgraph){n, node_find_attribute(n, name)->home, proto->g};
 }
 
-/* `leading` are the first arguments, before the carries and the elements. */
-static value **import_graph(const subgraph *s, value *const *leading, size_t leading_count) {
-    importer *im = s->n->im;
+value **subgraph_import(const subgraph *s, value *const *arguments, size_t count) {
+    return onnx_subgraph(s->n->im, s->home, s->proto, arguments, count);
+}
+
+kt_tensor *subgraph_result(const subgraph *s, value *const *outputs, size_t index) {
+    REQUIRE(s->n, outputs[index]->tensor,
+            "output '%s' is a sequence or an optional whose contents only a call would know",
+            s->proto->output[index]->name);
+    return outputs[index]->tensor;
+}
+
+const kt_dim *value_only_element(importer *im, value *v) {
+    return value_count(v) == 1 ? value_contents(im, v, CONSTANT) : NULL;
+}
+
+/* What a callback was given. */
+typedef struct {
+    const subgraph *graph;
+    kt_list carries, elements;
+    kt_results *results;
+} region;
+
+static void import_region(void *context) {
+    const region *r = context;
+    importer *im = r->graph->n->im;
     VECTOR(value *) arguments = {0};
-    for (size_t i = 0; i < leading_count; i++)
-        PUSH(&im->memory, arguments, leading[i]);
-    FOR_EACH (x, s->carries)
+    FOR_EACH (x, r->carries)
         PUSH(&im->memory, arguments, value_new(im, *x, VARYING));
-    FOR_EACH (x, s->elements)
+    FOR_EACH (x, r->elements)
         PUSH(&im->memory, arguments, value_new(im, *x, VARYING));
-    return onnx_subgraph(im, s->home, s->graph, arguments.items, arguments.count);
-}
-
-static void yield_outputs(const subgraph *s, value *const *outputs, size_t first) {
-    for (size_t i = first; i < s->graph->n_output; i++) {
-        REQUIRE(s->n, outputs[i]->tensor,
-                "output '%s' is a sequence or an optional whose contents only a call would know",
-                s->graph->output[i]->name);
-        kt_yield(s->results, KT_LIST(outputs[i]->tensor));
-    }
-}
-
-static void import_and_yield(void *context) {
-    yield_outputs(context, import_graph(context, NULL, 0), 0);
+    value **outputs = subgraph_import(r->graph, arguments.items, arguments.count);
+    for (size_t i = 0; i < r->graph->proto->n_output; i++)
+        kt_yield(r->results, KT_LIST(subgraph_result(r->graph, outputs, i)));
 }
 
 static void set_outputs(node *n, kt_list results) {
@@ -63,16 +59,10 @@ static tensors inputs_between(const node *n, size_t begin, size_t end) {
     return list;
 }
 
-/* The one element of a constant, or of what follows from sizes. NULL if it is not known. */
-static const kt_dim *known_element(const node *n, value *v) {
-    return value_count(v) == 1 ? value_contents(n->im, v, CONSTANT) : NULL;
-}
-
 /* If */
 
 static void import_branch(subgraph *branch, kt_results *results) {
-    branch->results = results;
-    onnx_attempt(branch->n->im, import_and_yield, branch);
+    onnx_attempt(branch->n->im, import_region, &(region){branch, .results = results});
 }
 
 static void if_true(void *branches, kt_results *results) {
@@ -85,11 +75,11 @@ static void if_false(void *branches, kt_results *results) {
 
 /* Exporters test shapes with this op, and then the other branch need not even be valid. */
 kt_tensor *import_if(node *n) {
-    subgraph branches[] = {read_subgraph(n, "then_branch", n->output_count),
-                           read_subgraph(n, "else_branch", n->output_count)};
-    const kt_dim *known = known_element(n, node_value(n, 0));
+    subgraph branches[] = {node_subgraph(n, "then_branch", n->output_count),
+                           node_subgraph(n, "else_branch", n->output_count)};
+    const kt_dim *known = value_only_element(n->im, node_value(n, 0));
     if (known && kt_dim_is_constant(*known))
-        n->outputs = import_graph(&branches[!*known], NULL, 0);
+        n->outputs = subgraph_import(&branches[!*known], NULL, 0);
     else
         set_outputs(n, kt_cond(as_scalar(node_input(n, 0)), if_true, if_false, branches));
     return NULL;
@@ -99,9 +89,9 @@ kt_tensor *import_if(node *n) {
 
 static void scan_step(void *user, kt_tensor *index, kt_list carries, kt_list elements,
                       kt_results *results) {
-    subgraph *body = user;
-    *body = (subgraph){body->n, body->home, body->graph, index, carries, elements, results};
-    onnx_attempt(body->n->im, import_and_yield, body);
+    (void)index;
+    const subgraph *body = user;
+    onnx_attempt(body->n->im, import_region, &(region){body, carries, elements, results});
 }
 
 static int64_t entry_of(node *n, const char *name, size_t index, size_t count) {
@@ -119,7 +109,7 @@ kt_tensor *import_scan(node *n) {
     size_t state_count = n->input_count - scanned, stacked = n->output_count - state_count;
     REQUIRE(n, scanned >= 1 && (size_t)scanned <= n->input_count && state_count <= n->output_count,
             "num_scan_inputs does not fit the inputs and the outputs");
-    subgraph body = read_subgraph(n, "body", n->output_count);
+    subgraph body = node_subgraph(n, "body", n->output_count);
     tensors states = inputs_between(n, 0, state_count);
     tensors sequences = inputs_between(n, state_count, n->input_count);
     for (size_t i = 0; i < sequences.count; i++) {
@@ -140,93 +130,32 @@ kt_tensor *import_scan(node *n) {
     return NULL;
 }
 
-/* Loop */
+/* SequenceMap. An input that is a tensor goes to every call of the body. */
 
-enum { TRIP_COUNT, CONDITION, FIRST_CARRY };
-
-/* An iteration runs only if its condition holds, so the graph is given a constant for that.
- * Returns the next condition, which means nothing to a node that has no first one. */
-static kt_tensor *import_iteration(subgraph *body) {
-    node *n = body->n;
-    value *holds = value_new(n->im, kt_scalar(n->g, KT_BOOL, true), CONSTANT);
-    value **outputs =
-        import_graph(body, (value *[]){value_new(n->im, body->index, VARYING), holds}, 2);
-    yield_outputs(body, outputs, 1);
-    value *next = node_has(n, CONDITION) ? outputs[0] : holds;
-    const kt_dim *known = known_element(n, next);
-    body->may_stop = !known || *known != 1;
-    return as_scalar(next->tensor);
-}
-
-static void import_counted_iteration(void *body) {
-    import_iteration(body);
-}
-
-static void counted_step(void *user, kt_tensor *index, kt_list carries, kt_list elements,
-                         kt_results *results) {
-    subgraph *body = user;
-    *body = (subgraph){body->n, body->home, body->graph, index, carries, elements, results};
-    onnx_attempt(body->n->im, import_counted_iteration, body);
-}
-
-/* Two more carries, after the node's own, hold the condition and the iteration. */
-static void import_open_iteration(void *context) {
-    subgraph *body = context;
-    kt_tensor *goes_on = import_iteration(body);
-    kt_yield(body->results, KT_LIST(goes_on, plus(body->index, 1)));
-}
-
-static void open_step(void *user, kt_list carries, kt_results *results) {
-    subgraph *body = user;
-    *body = (subgraph){body->n,
-                       body->home,
-                       body->graph,
-                       LAST(carries),
-                       {carries.count - 2, carries.items},
-                       .results = results};
-    onnx_attempt(body->n->im, import_open_iteration, body);
-}
-
-static kt_tensor *open_test(void *user, kt_list carries) {
-    kt_tensor *limit = as_scalar(node_optional(((subgraph *)user)->n, TRIP_COUNT));
-    kt_tensor *holds = carries.items[carries.count - 2];
-    return limit ? kt_logical_and(holds, kt_less(LAST(carries), limit)) : holds;
-}
-
-/* Empty unless the loop is sure to run its whole count. */
-static kt_list try_counted(subgraph *body, kt_list carries, kt_dim count) {
-    node *n = body->n;
-    const kt_dim *first = node_has(n, CONDITION) ? known_element(n, n->inputs[CONDITION]) : NULL;
-    if (node_has(n, CONDITION) && (!first || *first != 1)) return KT_NO_TENSORS;
-    kt_list results = kt_scan(n->g, counted_step, body, carries, KT_NO_TENSORS,
-                              KT_SCAN(.length = kt_dim_maximum(n->g, count, 0)));
-    onnx_check(n->im);
-    return body->may_stop ? KT_NO_TENSORS : results;
-}
-
-/* A counted loop is a scan. One that may stop early has a gradient only below a modest count. */
-kt_tensor *import_loop(node *n) {
-    enum { MOST_BOUNDED = 1 << 12 };
-    tensors carries = inputs_between(n, FIRST_CARRY, n->input_count);
-    REQUIRE(n, carries.count <= n->output_count, "it has fewer outputs than carried values");
-    subgraph body = read_subgraph(n, "body", 1 + n->output_count);
-    bool stacks = n->output_count > carries.count;
-    for (size_t i = TRIP_COUNT; i <= CONDITION && stacks; i++)
-        if (node_has(n, i)) node_size(n, i); /* each decides the shape of what is stacked */
-    const kt_dim *count = node_has(n, TRIP_COUNT) ? known_element(n, n->inputs[TRIP_COUNT]) : NULL;
-    kt_list results = KT_NO_TENSORS;
-    if (count && *count < INT32_MAX) results = try_counted(&body, AS_LIST(carries), *count);
-    if (!results.count) {
-        REQUIRE(n, !stacks, "the length of its stacked outputs would depend on data");
-        kt_tensor *first = as_scalar(node_optional(n, CONDITION));
-        REQUIRE(n, first || node_has(n, TRIP_COUNT), "it would never end");
-        PUSH(&n->im->memory, carries, first ? first : kt_scalar(n->g, KT_BOOL, true));
-        PUSH(&n->im->memory, carries, kt_scalar(n->g, KT_I64, 0));
-        bool is_bounded = count && *count >= 0 && *count <= MOST_BOUNDED;
-        kt_optional most = is_bounded ? KT_SOME((double)*count) : (kt_optional){0};
-        results = kt_while_loop(open_test, open_step, &body, AS_LIST(carries),
-                                KT_WHILE_LOOP(.max_iterations = most));
+kt_tensor *import_sequence_map(node *n) {
+    importer *im = n->im;
+    subgraph body = node_subgraph(n, "body", n->output_count);
+    size_t length = sequence_elements(n, node_sequence(n, 0)).runs.count;
+    sequence *given = NEW_ARRAY(&im->memory, sequence, n->input_count);
+    value **arguments = NEW_ARRAY(&im->memory, value *, n->input_count);
+    for (size_t i = 0; i < n->input_count; i++) {
+        if (node_has(n, i) && n->inputs[i]->sequence)
+            given[i] = sequence_elements(n, n->inputs[i]->sequence);
+        else
+            arguments[i] = node_value(n, i);
+        REQUIRE(n, arguments[i] || given[i].runs.count == length, "the sequences differ in length");
     }
-    set_outputs(n, results);
+    sequence *made = NEW_ARRAY(&im->memory, sequence, n->output_count);
+    for (size_t at = 0; at < length; at++) {
+        for (size_t i = 0; i < n->input_count; i++)
+            if (given[i].runs.count) arguments[i] = given[i].runs.items[at].value;
+        value **outputs = subgraph_import(&body, arguments, n->input_count);
+        for (size_t i = 0; i < n->output_count; i++) {
+            subgraph_result(&body, outputs, i);
+            PUSH(&im->memory, made[i].runs, (run){ONE_ELEMENT, outputs[i]});
+        }
+    }
+    for (size_t i = 0; i < n->output_count; i++)
+        n->outputs[i] = value_of_sequence(im, made[i]);
     return NULL;
 }

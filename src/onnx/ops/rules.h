@@ -30,7 +30,7 @@ kt_tensor *onnx_split_heads(kt_tensor *x, kt_dim heads);
 kt_tensor *onnx_join_heads(kt_tensor *x);
 
 /* control.c */
-op_rule import_if, import_loop, import_scan;
+op_rule import_if, import_scan, import_sequence_map;
 
 /* detection.c */
 op_rule import_non_max_suppression, import_roi_align;
@@ -52,6 +52,9 @@ op_rule import_group_query_attention, import_multi_head_attention, import_projec
 op_rule import_gather, import_gather_elements, import_gather_nd, import_one_hot,
     import_reverse_sequence, import_scatter_elements, import_scatter_nd, import_tensor_scatter,
     import_top_k, import_trilu;
+
+/* loop.c */
+op_rule import_loop;
 
 /* losses.c */
 op_rule import_negative_log_likelihood, import_softmax_cross_entropy;
