@@ -77,10 +77,12 @@ sources += files(
   'tuning/adapters.c',
   'tuning/editor.c',
   'tuning/head.c',
+  'tuning/layers.c',
   'tuning/phases.c',
   'tuning/save.c',
   'tuning/selection.c',
   'tuning/tuning.c',
+  'tuning/values.c',
   'tuning/weights.c',
   'walk.c',
 )

@@ -203,15 +203,28 @@ LAYERS = {
         {"w": noise(3, 2, 3, 3), "b": B, "sizes": np.int64([-1, 3])},
     ),
     "int8": (X, "w = DequantizeLinear(q, s)  y = MatMul(x, w)", QUANTIZED),
+    "dynamic": (
+        X,
+        "i, step, zero = DynamicQuantizeLinear(x)  p = MatMulInteger(i, q, zero)"
+        "c = Cast<to = 1>(p)  both = Mul(step, s)  y = Mul(c, both)",
+        QUANTIZED,
+    ),
+    "int4": (
+        noise(6, 16),
+        "y = com.microsoft.MatMulNBits<K = 16, N = 3, bits = 4, block_size = 16>(x, q, s)",
+        {"q": np.uint8(np.arange(24) * 37).reshape(3, 1, 8), "s": B / 10},
+    ),
 }
 
 
 def layer_model(kind):
     x, nodes, weights = LAYERS[kind]
-    classes = {"tied": 4, "int8": 5}.get(kind, 3)
+    classes = {"tied": 4, "int8": 5, "dynamic": 5}.get(kind, 3)
     sizes = ", ".join(map(str, x.shape[1:]))
     text = f"f (float[batch, {sizes}] x) => (float[batch, {classes}] y) {{ {nodes} }}"
-    return onnx.shape_inference.infer_shapes(parse(text, **weights)), x
+    model = parse(text, **weights)
+    model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+    return onnx.shape_inference.infer_shapes(model), x
 
 
 @pytest.mark.parametrize("kind", LAYERS)
@@ -232,7 +245,7 @@ def test_adapters_start_as_the_model_and_learn_alone(kind):
     before, checkpoint = weights_in("source.onnx"), load_file("tuned.safetensors")
     assert all((checkpoint.get(name, it) == it).all() for name, it in before.items())
     after = weights_in("tuned.onnx")
-    if kind == "int8":
+    if "q" in before:
         assert {*after} == {"q", "s", "q.lora_a", "q.lora_b"}
     else:
         assert not any("lora" in name for name in after)

@@ -33,7 +33,7 @@ static void insert(tuning *t, const layer *l, adapter names) {
     const char *op = l->is_packed ? "MatMul" : node->op_type, *y = node->output[0];
     const char *low = claim(t, y, "lora_down"), *change = claim(t, y, "lora_up");
     add_pair(t, l, names);
-    node_proto *down = edit_add_node(e, node, op, node->input[0], names.a, low);
+    node_proto *down = edit_add_node(e, node, op, l->input, names.a, low);
     node_proto *up = edit_add_node(e, node, op, low, names.b, change);
     down->n_attribute = l->is_packed ? 0 : node->n_attribute;
     down->attribute = node->attribute;
@@ -68,13 +68,13 @@ static void merge(tuning *t, const layer *l, adapter names) {
 static bool is_selected(const tuning *t, const layer *l, bool *has_matched) {
     bool is_any = !t->options.trainable_count;
     for (size_t i = 0; i < t->options.trainable_count; i++)
-        if (pattern_selects(t->options.trainable[i], l->node, l->weight.home))
+        if (pattern_selects(t->options.trainable[i], l->product, l->weight.home))
             is_any = has_matched[i] = true;
     return is_any;
 }
 
 void add_adapters(tuning *t) {
-    static const char kinds[] = "a MatMul, a Gemm, a MatMulNBits or a Conv without groups";
+    static const char kinds[] = "a MatMul, a Gemm or a Conv without groups, over weights";
     editor *e = &t->e;
     bool *has_matched = NEW_ARRAY(&e->im->memory, bool, t->options.trainable_count);
     VECTOR(layer) layers = {0}; /* all are found before a merge renames a shared weight */

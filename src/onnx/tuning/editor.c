@@ -147,6 +147,12 @@ void edit_cut_inputs(editor *e, node_proto *node, size_t count) {
         release(e, node->input[--node->n_input], 0);
 }
 
+void edit_redirect_input(editor *e, node_proto *node, size_t index, const char *name) {
+    edit_slot(e, name)->readers++;
+    release(e, node->input[index], 0);
+    node->input[index] = (char *)name;
+}
+
 void edit_replace_input(editor *e, node_proto *node, size_t index, tensor_proto *tensor) {
     release(e, node->input[index], 0);
     tensor->name = node->input[index] = edit_claim_name(e, node->input[index]);

@@ -41,6 +41,9 @@ void edit_drop_node(editor *e, node_proto *node);
 /* Keeps the first `count` inputs. What then has no reader goes. */
 void edit_cut_inputs(editor *e, node_proto *node, size_t count);
 
+/* Has an input read another name. */
+void edit_redirect_input(editor *e, node_proto *node, size_t index, const char *name);
+
 /* Makes a new tensor an input. It gets the name of the old one, unless others still read that. */
 void edit_replace_input(editor *e, node_proto *node, size_t index, tensor_proto *tensor);
 

@@ -41,17 +41,24 @@ bool is_float_type(int64_t type);
 /* Whether the importer makes a variable of it, if it is an initializer. */
 bool can_be_variable(const tensor_proto *tensor);
 
-/* A product or a convolution of its first input with weights. */
+/* layers.c */
+
+/* A product or a convolution of floats with weights. */
 typedef struct {
-    node_proto *node;
+    node_proto *node;          /* that gives the result */
+    const node_proto *product; /* that reads the weights: the same, or an integer one before it */
+    const char *input;
     weight weight;
     size_t rank;
-    int64_t shape[KT_MAX_RANK]; /* that its second input has, or would have as floats */
+    int64_t shape[KT_MAX_RANK]; /* that its weights have, or would have as floats */
     size_t outputs_axis;        /* 0 or 1 */
-    bool is_packed;             /* the node itself decodes the weights */
+    bool is_packed;             /* it stands for a MatMul, and itself decodes the weights */
 } layer;
 
+/* Whether a layer ends in this node. */
 bool layer_of(editor *e, node_proto *node, layer *found);
+
+/* values.c */
 
 /* A tensor that is `fill` everywhere. */
 tensor_proto *filled_tensor(tuning *t, int32_t type, kt_ints shape, float fill);

@@ -17,6 +17,8 @@ static _Noreturn void refuse_node(tuning *t, const node_proto *node) {
 static void renew_layer(tuning *t, const layer *l) {
     node_proto *node = l->node;
     if (l->is_packed) {
+        edit_redirect_input(&t->e, node, 1, l->weight.home->name);
+        edit_redirect_input(&t->e, node, 0, l->input);
         edit_cut_inputs(&t->e, node, 2);
         node->op_type = "MatMul";
         node->domain = "";
