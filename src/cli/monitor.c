@@ -9,6 +9,7 @@
 
 struct monitor {
     const request *r;
+    kt_graph *g;
     const kt_fit_progress *now;
     kt_summary *log;
     bool in_place; /* a terminal shows one line, which each update replaces */
@@ -18,8 +19,8 @@ struct monitor {
 
 static const char erase_line[] = "\r\033[K";
 
-static void print_plan(const monitor *m, kt_graph *g) {
-    kt_list variables = kt_trainable_variables(g);
+static void print_plan(const monitor *m) {
+    kt_list variables = kt_trainable_variables(m->g);
     double parameters = 0;
     for (size_t i = 0; i < variables.count; i++)
         parameters += (double)kt_count_params(variables.items[i]);
@@ -33,12 +34,12 @@ static void print_plan(const monitor *m, kt_graph *g) {
 monitor *monitor_open(const request *r, kt_graph *g, const kt_fit_progress *progress) {
     monitor *m = allocate(1, sizeof *m);
     kt_message error;
-    *m = (monitor){r, progress, r->log_dir ? kt_summary_open(r->log_dir, &error) : NULL,
+    *m = (monitor){r, g, progress, r->log_dir ? kt_summary_open(r->log_dir, &error) : NULL,
                    !r->quiet && isatty(STDERR_FILENO)};
     if (r->log_dir && !m->log) fail("%s", error.text);
     m->began = m->shown = seconds_now();
     m->first_step = m->logged_step = progress->steps;
-    if (!r->quiet) print_plan(m, g);
+    if (!r->quiet) print_plan(m);
     return m;
 }
 
@@ -51,11 +52,12 @@ static void log_value(monitor *m, const char *tag, int64_t step, double value) {
     m->log = NULL;
 }
 
-/* A saved graph does not say what its further outputs are. */
-static void report_pass(monitor *m, const char *prefix, const kt_fit_pass *pass) {
+static void report_pass(monitor *m, const char *function, const char *prefix,
+                        const kt_fit_pass *pass) {
     for (int64_t i = 0; i < pass->metric_count; i++) {
-        char *name = i && !m->r->imported ? format_text("%soutput_%" PRId64, prefix, i)
-                                          : format_text("%s%s", prefix, i ? "accuracy" : "loss");
+        const char *own = i ? kt_output_name(m->g, function, (size_t)i) : "loss";
+        char *name =
+            own ? format_text("%s%s", prefix, own) : format_text("%soutput_%" PRId64, prefix, i);
         if (!m->r->quiet) printf("  %s %#.4g", name, pass->metrics[i]);
         log_value(m, name, m->now->epoch, pass->metrics[i]);
         free(name);
@@ -65,8 +67,8 @@ static void report_pass(monitor *m, const char *prefix, const kt_fit_pass *pass)
 static void report_epoch(monitor *m) {
     if (m->in_place) fputs(erase_line, stderr);
     if (!m->r->quiet) printf("epoch %" PRId64 "/%" PRId64, m->now->epoch, m->r->epochs);
-    report_pass(m, "", &m->now->training);
-    report_pass(m, "val_", &m->now->validation);
+    report_pass(m, "train", "", &m->now->training);
+    report_pass(m, "evaluate", "val_", &m->now->validation);
     if (!m->r->quiet) printf("\n");
     fflush(stdout);
 }

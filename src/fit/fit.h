@@ -64,6 +64,9 @@ struct kt_fit {
 bool fit_attempt(kt_fit *fit, void (*work)(kt_fit *fit, const void *context), const void *context);
 _Noreturn void fit_refuse(kt_fit *fit, const char *format, ...) PRINTF_LIKE(2);
 
+double fit_element(kt_dtype dtype, const void *data, int64_t index);
+void fit_set_rate(const kt_fit *fit, double rate);
+
 /* Brings the progress up to the position. */
 void fit_report(kt_fit *fit);
 

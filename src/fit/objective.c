@@ -132,8 +132,10 @@ kt_status kt_declare_training(kt_list inputs, kt_tensor *output, kt_objective ob
     kt_status status = kt_function(g, "train", inputs, KT_LIST(loss),
                                    KT_FUNCTION(.updates = updates, .training = true));
     if (status != KT_OK || has_function(g, "evaluate")) return status;
+    const kt_function_options *named =
+        KT_FUNCTION(.output_names = (const char *[]){"loss", "accuracy"});
     if (objective > KT_OBJECTIVE_BINARY_CROSSENTROPY)
-        return kt_function(g, "evaluate", inputs, KT_LIST(loss), NULL);
+        return kt_function(g, "evaluate", inputs, KT_LIST(loss), named);
     kt_tensor *accuracy = mean_of_counted(&c, kt_cast(is_right(&c), KT_F32));
-    return kt_function(g, "evaluate", inputs, KT_LIST(loss, accuracy), NULL);
+    return kt_function(g, "evaluate", inputs, KT_LIST(loss, accuracy), named);
 }

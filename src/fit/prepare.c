@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "fit/fit.h"
+#include "frontend/variables.h"
 #include "runtime/for_compiler.h"
 
 static void read_options(kt_fit *fit, const kt_fit_options *given) {
@@ -131,21 +132,21 @@ static void compile(kt_fit *fit, pass *p) {
 }
 
 static void find_rate(kt_fit *fit) {
-    static const char ending[] = "/learning_rate";
     size_t count = 0;
     kt_list variables = kt_variables(fit->g);
     FOR_EACH (x, variables) {
-        const char *last = strrchr(kt_tensor_name(*x), '/');
-        if (!last || strcmp(last, ending) != 0 || kt_tensor_dtype(*x) != KT_F64) continue;
+        if (!variable_is_learning_rate(*x)) continue;
         fit->rate = *x;
         count++;
     }
     if (count != 1)
-        fit_refuse(fit, "to set the learning rate, the model needs one variable 'NAME%s', not %zu",
-                   ending, count);
+        fit_refuse(fit, "to set the learning rate, the model needs one such variable, not %zu",
+                   count);
     double *rate = &fit->options.learning_rate;
-    if (!*rate) kt_get_value(fit->rate, rate, sizeof *rate);
-    kt_set_value(fit->rate, rate, sizeof *rate);
+    double stored;
+    kt_get_value(fit->rate, &stored, kt_dtype_size(kt_tensor_dtype(fit->rate)));
+    if (!*rate) *rate = fit_element(kt_tensor_dtype(fit->rate), &stored, 0);
+    fit_set_rate(fit, *rate);
 }
 
 typedef struct {

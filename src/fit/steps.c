@@ -110,19 +110,26 @@ static double rate_at(const kt_fit *fit, batch b) {
            fmin((step + 1) / rising, (all - step) / (all - rising + 1));
 }
 
+void fit_set_rate(const kt_fit *fit, double rate) {
+    if (kt_tensor_dtype(fit->rate) == KT_F32)
+        kt_set_value(fit->rate, &(float){(float)rate}, sizeof(float));
+    else
+        kt_set_value(fit->rate, &rate, sizeof rate);
+}
+
 /* Between steps the variable has the full rate, which is what a checkpoint should hold. */
 static kt_status call(kt_fit *fit, batch b) {
     const pass *p = &fit->passes[b.pass];
     bool is_scheduled = fit->options.schedule && b.pass == TRAINING;
-    if (is_scheduled) kt_set_value(fit->rate, &(double){rate_at(fit, b)}, sizeof(double));
+    if (is_scheduled) fit_set_rate(fit, rate_at(fit, b));
     kt_status status =
         kt_call(p->module, p->function.name, p->open_sizes, (const void *const *)p->arguments,
                 p->arguments + p->function.inputs.count);
-    if (is_scheduled) kt_set_value(fit->rate, &fit->options.learning_rate, sizeof(double));
+    if (is_scheduled) fit_set_rate(fit, fit->options.learning_rate);
     return status;
 }
 
-static double element(kt_dtype dtype, const void *data, int64_t index) {
+double fit_element(kt_dtype dtype, const void *data, int64_t index) {
     return scalar_to_double(dtype, scalar_load(dtype, data, index));
 }
 
@@ -134,13 +141,13 @@ static double weight_of(const kt_fit *fit, batch b) {
     const column *labels = &p->columns[last];
     int64_t counted = 0;
     for (int64_t i = b.count * (int64_t)(labels->row_bytes / kt_dtype_size(labels->dtype)); i--;)
-        counted += element(labels->dtype, p->arguments[last], i) != ignored.value;
+        counted += fit_element(labels->dtype, p->arguments[last], i) != ignored.value;
     return (double)counted;
 }
 
 static double metric(const pass *p, int64_t index) {
-    return element(kt_tensor_dtype(p->function.outputs.items[index]),
-                   p->arguments[p->function.inputs.count + index], 0);
+    return fit_element(kt_tensor_dtype(p->function.outputs.items[index]),
+                       p->arguments[p->function.inputs.count + index], 0);
 }
 
 static void add_metrics(kt_fit *fit, batch b) {

@@ -32,7 +32,7 @@ may_include src/ktg support ir frontend
 may_include src/quantize support ir frontend
 may_include src/io support ir
 may_include src/onnx support src/onnx # its generated header goes by the full path
-may_include src/fit support ir
+may_include src/fit support ir frontend
 may_include src/cli
 only_in src/codegen '<llvm-c/'
 only_in runtime '<omp\.h>|pragma omp'

@@ -3,6 +3,9 @@
 ONNX Runtime runs what is written, and NumPy works out the losses.
 """
 
+import subprocess
+from pathlib import Path
+
 import numpy as np
 import onnx
 import onnxruntime
@@ -282,3 +285,34 @@ def test_a_wrong_request_is_explained(options, status, message):
 def test_an_output_without_a_last_layer_gets_no_head():
     onnx.save(exported_for_training(), "model.onnx")
     assert "ends in BatchNormalization" in keratin("inspect model.onnx --new-head 2", 1)
+
+
+def test_adapters_over_narrowed_weights_are_merged_into_the_floats():
+    model = parse("f (float[batch, 32] x) => (float y) { y = MatMul(x, w) }", w=noise(32, 5))
+    onnx.save(model, "source.onnx")
+    save_file({"x": noise(6, 32), "target": CLASSES}, "data.safetensors")
+    for out in ("tuned.onnx", "tuned.safetensors"):
+        keratin(f"train source.onnx data.safetensors -o {out} {SPARSE} --lora 2 --quantize int4")
+    pair = load_file("tuned.safetensors")
+    assert pair["w.lora_b"].all()
+    merged = noise(32, 5) + pair["w.lora_a"] @ pair["w.lora_b"]
+    assert_close([weights_in("tuned.onnx")["w"]], [merged])
+
+
+def test_the_sample_teaches_a_text_to_a_narrowed_model():
+    text = """f (int64[1, 8] input_ids) => (float[1, 8, 12] logits) {
+        e = Gather(table, input_ids)  h = MatMul(e, w)  t = Tanh(h)  logits = MatMul(t, v)
+    }"""
+    weights = {"table": noise(12, 32), "w": noise(32, 32) / 6, "v": noise(32, 12) / 6}
+    onnx.save(parse(text, **weights), "model.onnx")
+    keratin(
+        f"compile model.onnx -o lora -f train --train {SPARSE} --lora 4 --quantize int4 "
+        "--learning-rate 0.02 --freeze --cpu native --with-runtime"
+    )
+    sample = Path(__file__).parents[2] / "samples/lora/main.c"
+    subprocess.run(["cc", "-I.", sample, "lora.o", "keratin_rt.c", "-lm", "-pthread"], check=True)
+    tokens = " ".join(map(str, range(12))) + "\n"
+    report = subprocess.check_output(["./a.out", "20", "out.safetensors"], input=tokens, text=True)
+    losses = [float(line.split()[-1]) for line in report.splitlines()]
+    assert losses[0] > 2 and losses[-1] < 0.1
+    assert not {*weights} & {*load_file("out.safetensors")}
