@@ -1,9 +1,7 @@
 /* The functions `train` and `evaluate` of a model's output. */
-#include <math.h>
-#include <string.h>
-
+#include "frontend/api.h"
+#include "ir/function.h"
 #include "keratin/keratin.h"
-#include "runtime/for_compiler.h"
 
 typedef struct {
     kt_objective kind;
@@ -20,32 +18,17 @@ static bool is_categorical(const comparison *c) {
     return is_sparse(c) || c->kind == KT_OBJECTIVE_CATEGORICAL_CROSSENTROPY;
 }
 
-static bool is_given(kt_optional number) {
-    return number.is_set || number.value != 0;
-}
-
-static const char *find_class_axis(comparison *c) {
-    double rank = (double)kt_ndim(c->output), axis = c->options.class_axis.value;
-    if (!is_given(c->options.class_axis))
-        axis = -1;
-    else if (!is_categorical(c))
-        return "a class axis goes with a categorical cross-entropy";
-    if (!is_categorical(c)) return NULL;
-    if (axis != floor(axis) || axis < -rank || axis >= rank)
-        return "the class axis is none of the output's axes";
-    c->axis = (int64_t)(axis < 0 ? axis + rank : axis);
-    return NULL;
-}
-
-/* What is wrong with the request, or NULL. */
-static const char *read_request(comparison *c, const kt_training_options *options) {
-    if (!kt_rt_read_options(&c->options, sizeof c->options, options))
-        return "the options of training have no size, or set an unknown field";
-    if ((unsigned)c->kind > KT_OBJECTIVE_MEAN_ABSOLUTE_ERROR) return "there is no such objective";
-    if (!kt_is_float_dtype(kt_tensor_dtype(c->output))) return "a loss needs an output of floats";
+static void check_request(kt_graph *g, comparison *c) {
+    if ((unsigned)c->kind > KT_OBJECTIVE_MEAN_ABSOLUTE_ERROR)
+        ir_fail(g, "there is no such objective");
+    if (!kt_is_float_dtype(kt_tensor_dtype(c->output)))
+        ir_fail(g, "a loss needs an output of floats");
     if (is_given(c->options.ignore_label) && !is_sparse(c))
-        return "an ignored label goes with the sparse categorical cross-entropy";
-    return find_class_axis(c);
+        ir_fail(g, "an ignored label goes with the sparse categorical cross-entropy");
+    if (is_categorical(c))
+        c->axis = api_optional_axis(g, c->options.class_axis, -1, c->output->type.rank);
+    else if (is_given(c->options.class_axis))
+        ir_fail(g, "a class axis goes with a categorical cross-entropy");
 }
 
 static kt_tensor *new_target(const comparison *c) {
@@ -101,28 +84,19 @@ static kt_tensor *mean_of_counted(const comparison *c, kt_tensor *x) {
 static kt_list joined(kt_graph *g, kt_list a, kt_list b) {
     kt_tensor **items = kt_graph_alloc(g, (a.count + b.count) * sizeof *items);
     if (!items) return KT_NO_TENSORS;
-    for (size_t i = 0; i < a.count + b.count; i++) {
-        kt_list from = i < a.count ? a : b;
-        items[i] = from.items ? from.items[i < a.count ? i : i - a.count] : NULL;
-    }
+    for (size_t i = 0; i < a.count + b.count; i++)
+        items[i] = i < a.count ? a.items[i] : b.items[i - a.count];
     return (kt_list){a.count + b.count, items};
-}
-
-static bool has_function(const kt_graph *g, const char *name) {
-    kt_function_info info;
-    for (size_t i = 0; kt_graph_function(g, i, &info); i++)
-        if (strcmp(info.name, name) == 0) return true;
-    return false;
 }
 
 kt_status kt_declare_training(kt_list inputs, kt_tensor *output, kt_objective objective,
                               const kt_training_options *options) {
-    if (!output) return KT_ERROR_ARGUMENT;
-    kt_graph *g = kt_tensor_graph(output);
-    comparison c = {objective, .output = output};
-    const char *refusal = read_request(&c, options);
-    if (refusal) kt_graph_fail(g, refusal);
-    if (kt_graph_error(g)) return KT_ERROR_GRAPH;
+    API_BEGIN(NULL, KT_LIST(output));
+    if (call.poison) return KT_ERROR_GRAPH;
+    API_OPTIONS(kt_training_options, given, options);
+    comparison c = {objective, given, output};
+    check_request(g, &c);
+    if (!api_check(g, inputs) || !api_check(g, given.updates)) return KT_ERROR_GRAPH;
 
     c.target = new_target(&c);
     inputs = joined(g, inputs, KT_LIST(c.target));
@@ -131,7 +105,7 @@ kt_status kt_declare_training(kt_list inputs, kt_tensor *output, kt_objective ob
     kt_list updates = joined(g, optimizer(loss, c.options.optimizer_options), c.options.updates);
     kt_status status = kt_function(g, "train", inputs, KT_LIST(loss),
                                    KT_FUNCTION(.updates = updates, .training = true));
-    if (status != KT_OK || has_function(g, "evaluate")) return status;
+    if (status != KT_OK || ir_find_function(g, "evaluate")) return status;
     const kt_function_options *named =
         KT_FUNCTION(.output_names = (const char *[]){"loss", "accuracy"});
     if (objective > KT_OBJECTIVE_BINARY_CROSSENTROPY)

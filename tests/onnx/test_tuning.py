@@ -268,7 +268,7 @@ def test_adapters_go_on_the_selected_layers_under_a_new_head():
     ("options", "status", "message"),
     [
         (f"--train {SPARSE} --loss-on z", 1, "no output 'z'; it has y"),
-        (f"--train {SPARSE} --class-axis 2", 1, "none of the output's axes"),
+        (f"--train {SPARSE} --class-axis 2", 1, "axis 2"),
         ("--train --loss mse --class-axis 1", 1, "goes with a categorical cross-entropy"),
         ("--train --loss mse --ignore-label 0", 1, "goes with the sparse"),
         ("--ignore-label 0", 2, "go with --train"),
