@@ -2,8 +2,7 @@
 
 resnet50            f32, at batch 1          smollm2-decoder             a step with a KV cache
 resnet50-batched    f32, at any batch        smollm2-decoder-int4        its products in int4
-resnet50-int8       quantized                smollm2-decoder-int4_all    its embedding too
-mlp-batched-f16     also bf16
+resnet50-int8       quantized                mlp-batched-f16             in halves; also bf16
 """
 
 import logging
@@ -56,9 +55,8 @@ def write(name: str, path: Path) -> None:
     base, _, form = name.rpartition("-")
     if form in narrowing.HALF_TYPES:
         narrowing.to_half(model_path(path.parent, base), path, form)
-    elif form in ("int4", "int4_all"):
-        ops = ("MatMul",) if form == "int4" else ("MatMul", "Gather")
-        narrowing.to_int4(model_path(path.parent, base), path, ops)
+    elif form == "int4":
+        narrowing.to_int4(model_path(path.parent, base), path)
     elif name == "minilm-int8":
         narrowing.to_dynamic_int8(model_path(path.parent, base), path)
     elif form == "int8":

@@ -57,7 +57,7 @@ def untie_head(graph: Any) -> None:
         graph.node.remove(node)
 
 
-def to_int4(source: Path, path: Path, ops: tuple[str, ...]) -> None:
+def to_int4(source: Path, path: Path) -> None:
     model = onnx.load(source)
     untie_head(model.graph)
     quantizer = MatMulNBitsQuantizer(
@@ -65,7 +65,7 @@ def to_int4(source: Path, path: Path, ops: tuple[str, ...]) -> None:
         block_size=INT4_GROUP,
         is_symmetric=True,
         accuracy_level=INT8_ACTIVATIONS,
-        op_types_to_quantize=ops,
+        op_types_to_quantize=("MatMul",),
     )
     quantizer.process()
     onnx.save(quantizer.model.model, path)
