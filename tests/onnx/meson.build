@@ -17,10 +17,21 @@ tiny_chat = executable('tiny-chat', '../../samples/chat/main.c', tiny_chat_objec
 executable('tiny-perplexity', '../../bench/quality/perplexity.c', tiny_chat_object,
   dependencies: [keratin_rt_dep, libm])
 
+# samples/lora, in the same way.
+tiny_speller = custom_target('tiny_speller', input: 'tiny_speller.py', output: 'tiny_speller.onnx',
+  command: [python, '-B', '@INPUT@', '@OUTPUT@'], env: onnx_env)
+tiny_lora_object = custom_target('tiny_lora', input: tiny_speller, output: ['lora.o', 'lora.h'],
+  command: [keratin_command, 'compile', '@INPUT@', '-o', '@OUTDIR@/lora', '--cpu=native', '--freeze',
+            '--function=train', '--train', '--loss=sparse_categorical_crossentropy', '--lora=4',
+            '--quantize=int4', '--learning-rate=0.02', '-q'])
+tiny_lora = executable('tiny-lora', '../../samples/lora/main.c', tiny_lora_object,
+  dependencies: keratin_rt_dep)
+onnx_env += {'KERATIN_TINY_LORA': tiny_lora.full_path()}
+
 test('onnx', python,
   args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', meson.current_source_dir()],
   env: onnx_env + {'KERATIN_TINY_CHAT': tiny_chat.full_path()},
-  depends: [python_needs, keratin_command, tiny_chat],
+  depends: [python_needs, keratin_command, tiny_lora, tiny_chat],
   suite: 'python',
   timeout: 300)
 test('onnx-ops', python,

@@ -3,8 +3,8 @@
 ONNX Runtime runs what is written, and NumPy works out the losses.
 """
 
+import os
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -300,19 +300,9 @@ def test_adapters_over_narrowed_weights_are_merged_into_the_floats():
 
 
 def test_the_sample_teaches_a_text_to_a_narrowed_model():
-    text = """f (int64[1, 8] input_ids) => (float[1, 8, 12] logits) {
-        e = Gather(table, input_ids)  h = MatMul(e, w)  t = Tanh(h)  logits = MatMul(t, v)
-    }"""
-    weights = {"table": noise(12, 32), "w": noise(32, 32) / 6, "v": noise(32, 12) / 6}
-    onnx.save(parse(text, **weights), "model.onnx")
-    keratin(
-        f"compile model.onnx -o lora -f train --train {SPARSE} --lora 4 --quantize int4 "
-        "--learning-rate 0.02 --freeze --cpu native --with-runtime"
-    )
-    sample = Path(__file__).parents[2] / "samples/lora/main.c"
-    subprocess.run(["cc", "-I.", sample, "lora.o", "keratin_rt.c", "-lm", "-pthread"], check=True)
+    line = [os.environ["KERATIN_TINY_LORA"], "20", "out.safetensors"]
     tokens = " ".join(map(str, range(12))) + "\n"
-    report = subprocess.check_output(["./a.out", "20", "out.safetensors"], input=tokens, text=True)
+    report = subprocess.check_output(line, input=tokens, text=True)
     losses = [float(line.split()[-1]) for line in report.splitlines()]
     assert losses[0] > 2 and losses[-1] < 0.1
-    assert not {*weights} & {*load_file("out.safetensors")}
+    assert not {"table", "w", "v"} & {*load_file("out.safetensors")}
