@@ -14,8 +14,17 @@ enum { KT_RT_ABI_VERSION = 4, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 /* How the names of a saved graph's large constants begin. They are never extra to a checkpoint. */
 #define KT_RT_CONSTANT_PREFIX "keratin/constant/"
 
-/* The level of the instruction set (ISA). Each x86 level includes the ones before it. */
-typedef enum { KT_RT_ISA_BASELINE, KT_RT_ISA_AVX2, KT_RT_ISA_AVX512 } kt_rt_isa;
+/* What a CPU may have beyond its architecture's baseline. A level of the instruction set is a mask
+ * of these, and of two levels the one with the greater mask is the better. */
+typedef int64_t kt_rt_features;
+enum {
+    KT_RT_AVX2 = 1 << 0, /* with all of x86-64-v3 */
+    KT_RT_AVX_VNNI = 1 << 1,
+    KT_RT_AVX512 = 1 << 2, /* with all of x86-64-v4 */
+    KT_RT_AVX512_VNNI = 1 << 3,
+    KT_RT_NEON_DOT = 1 << 4,
+    KT_RT_NEON_I8MM = 1 << 5,
+};
 
 /* Every field of these structs is 64 bits wide, which spares codegen any layout rules. */
 
@@ -47,14 +56,14 @@ typedef struct {
 
 typedef struct {
     int64_t abi_version;
-    int64_t isa; /* the least that the code runs on */
+    kt_rt_features least_level; /* that the code runs on */
     int64_t function_count;
     int64_t variable_count;
     const kt_rt_variable *variables;
-    int64_t workspace_bytes; /* shared by the functions; holds nothing between calls */
-    int64_t scratch_bytes;   /* for each worker; a multiple of KT_RT_ALIGNMENT */
-    int64_t derived_bytes;   /* what `prepare` computes, kept between calls */
-    int64_t best_isa;        /* it has code for each level from `isa` to this one */
+    int64_t workspace_bytes;            /* shared by the functions; holds nothing between calls */
+    int64_t scratch_bytes;              /* for each worker; a multiple of KT_RT_ALIGNMENT */
+    int64_t derived_bytes;              /* what `prepare` computes, kept between calls */
+    const kt_rt_features *other_levels; /* ending with 0; may be NULL */
     void (*prepare)(kt_instance *instance); /* builds all stale derived buffers; may be NULL */
 } kt_rt_program;
 
@@ -64,8 +73,8 @@ typedef struct {
     char *workspace;
     char *scratch; /* worker w has the block at w * scratch_bytes */
     char *derived;
-    void **variables; /* their data, in the program's order */
-    int64_t isa;      /* the level that was picked */
+    void **variables;     /* their data, in the program's order */
+    kt_rt_features level; /* the one that was picked */
 } kt_rt_frame;
 
 /* Returns NULL on failure, with the reason in *options->error. */

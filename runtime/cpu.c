@@ -1,4 +1,4 @@
-/* What differs between processors: instruction-set levels, the floating-point mode, and spinning.
+/* What differs between processors: their features, the floating-point mode, and spinning.
  */
 #include "runtime/internal.h"
 
@@ -11,7 +11,9 @@ enum {
     MXCSR_FLAGS = 0x003f,
     MXCSR_NO_DENORMALS = 0x8040, /* flush results to zero, and read operands as zero */
     XCR0_YMM = 0x06,
-    XCR0_ZMM = 0xe6
+    XCR0_ZMM = 0xe6,
+    CPUID_AVX_VNNI = 1 << 4, /* older compilers have no names for these two */
+    CPUID_AVX512_VNNI = 1 << 11,
 };
 
 typedef struct {
@@ -19,9 +21,9 @@ typedef struct {
 } cpuid_leaf;
 
 /* All zeros for a leaf that the CPU lacks. */
-static cpuid_leaf read_cpuid(unsigned number) {
+static cpuid_leaf read_cpuid(unsigned number, unsigned subleaf) {
     cpuid_leaf leaf = {0};
-    __get_cpuid_count(number, 0, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
+    __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
     return leaf;
 }
 
@@ -36,20 +38,24 @@ static bool has_all_bits(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
-/* The two levels are x86-64-v3 and x86-64-v4. */
-kt_rt_isa kt_rt_host_isa(void) {
+KT_RT_COLD kt_rt_features kt_rt_host_features(void) {
     unsigned v2 = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B;
     unsigned v3 = v2 | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE;
     unsigned v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
-    if (!has_all_bits(read_cpuid(1).ecx, v3)) return KT_RT_ISA_BASELINE;
+    if (!has_all_bits(read_cpuid(1, 0).ecx, v3)) return 0;
 
     unsigned saved = read_xcr0();
-    unsigned extended = read_cpuid(7).ebx;
-    if (!has_all_bits(saved, XCR0_YMM) || !has_all_bits(extended, bit_AVX2 | bit_BMI | bit_BMI2) ||
-        !has_all_bits(read_cpuid(0x80000001).ecx, bit_LAHF_LM | bit_LZCNT))
-        return KT_RT_ISA_BASELINE;
-    return has_all_bits(saved, XCR0_ZMM) && has_all_bits(extended, v4) ? KT_RT_ISA_AVX512
-                                                                       : KT_RT_ISA_AVX2;
+    cpuid_leaf extended = read_cpuid(7, 0);
+    if (!has_all_bits(saved, XCR0_YMM) ||
+        !has_all_bits(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2) ||
+        !has_all_bits(read_cpuid(0x80000001, 0).ecx, bit_LAHF_LM | bit_LZCNT))
+        return 0;
+
+    kt_rt_features found = KT_RT_AVX2;
+    unsigned last_subleaf = extended.eax;
+    if (last_subleaf >= 1 && (read_cpuid(7, 1).eax & CPUID_AVX_VNNI)) found |= KT_RT_AVX_VNNI;
+    if (!has_all_bits(saved, XCR0_ZMM) || !has_all_bits(extended.ebx, v4)) return found;
+    return found | KT_RT_AVX512 | (extended.ecx & CPUID_AVX512_VNNI ? KT_RT_AVX512_VNNI : 0);
 }
 
 kt_rt_float_mode kt_rt_get_float_mode(void) {
@@ -75,8 +81,63 @@ void kt_rt_pause(void) {
 
 enum { FPCR_FLUSH_TO_ZERO = 1 << 24 };
 
-kt_rt_isa kt_rt_host_isa(void) {
-    return KT_RT_ISA_BASELINE;
+static kt_rt_features arm_features(bool has_dot, bool has_i8mm) {
+    return (has_dot ? KT_RT_NEON_DOT : 0) | (has_i8mm ? KT_RT_NEON_I8MM : 0);
+}
+
+/* Only the operating system may read the registers that list the features. */
+#if defined(__linux__) && !defined(KT_RT_NO_OS)
+
+#include <sys/auxv.h>
+
+static kt_rt_features reported_features(void) {
+    enum { DOT_IN_HWCAP = 1 << 20, I8MM_IN_HWCAP2 = 1 << 13 };
+    return arm_features(getauxval(AT_HWCAP) & DOT_IN_HWCAP, getauxval(AT_HWCAP2) & I8MM_IN_HWCAP2);
+}
+
+#elif defined(__APPLE__) && !defined(KT_RT_NO_OS)
+
+/* Its header does not compile as strict POSIX. */
+int sysctlbyname(const char *name, void *value, size_t *size, void *new_value, size_t new_size);
+
+static bool is_reported(const char *name) {
+    int value = 0;
+    return sysctlbyname(name, &value, &(size_t){sizeof value}, NULL, 0) == 0 && value;
+}
+
+static kt_rt_features reported_features(void) {
+    return arm_features(is_reported("hw.optional.arm.FEAT_DotProd"),
+                        is_reported("hw.optional.arm.FEAT_I8MM"));
+}
+
+#elif defined(_WIN32) && !defined(KT_RT_NO_OS)
+
+__declspec(dllimport) int IsProcessorFeaturePresent(unsigned long feature);
+
+static kt_rt_features reported_features(void) {
+    enum { ARM_V82_DP = 43, ARM_V82_I8MM = 66 };
+    return arm_features(IsProcessorFeaturePresent(ARM_V82_DP),
+                        IsProcessorFeaturePresent(ARM_V82_I8MM));
+}
+
+#else
+
+static kt_rt_features reported_features(void) {
+    return arm_features(false, false);
+}
+
+#endif
+
+/* The CPU also has whatever this file was compiled for. */
+kt_rt_features kt_rt_host_features(void) {
+    kt_rt_features found = reported_features();
+#ifdef __ARM_FEATURE_DOTPROD
+    found |= KT_RT_NEON_DOT;
+#endif
+#ifdef __ARM_FEATURE_MATMUL_INT8
+    found |= KT_RT_NEON_I8MM;
+#endif
+    return found;
 }
 
 kt_rt_float_mode kt_rt_get_float_mode(void) {

@@ -74,8 +74,12 @@ typedef struct {
 } kt_rt_number_text;
 kt_rt_number_text kt_rt_element_text(kt_dtype dtype, const void *data, int64_t index);
 
-/* The best level that this CPU and its operating system support. */
-kt_rt_isa kt_rt_host_isa(void);
+/* What this CPU and its operating system support. */
+kt_rt_features kt_rt_host_features(void);
+
+static inline bool kt_rt_host_has(kt_rt_features features) {
+    return !(features & ~kt_rt_host_features());
+}
 
 /* Opens a regular file for reading, and gives its size. Returns the cause of a failure, or NULL. */
 const char *kt_rt_os_open_file(const char *path, FILE **file, uint64_t *bytes);

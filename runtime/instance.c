@@ -39,31 +39,53 @@ size_t kt_rt_memory_bytes(const kt_rt_program *program, int32_t threads) {
     return layout_of(program, threads).end;
 }
 
-/* The highest level that the options allow; -1 for an unknown name. */
-static int64_t allowed_isa(const kt_open_options *options) {
-    static const char *const names[] = {"sse2", "avx2", "avx512"};
-    int64_t isa = KT_RT_ISA_AVX512;
-    while (options->cpu && isa >= 0 && strcmp(options->cpu, names[isa]) != 0)
-        isa--;
-    return isa;
+/* The features above the level of this name, which may be NULL; -1 for an unknown name. */
+static kt_rt_features features_above(const char *name) {
+    static const struct {
+        char name[15];
+        uint8_t above;
+    } levels[] = {
+        {"sse2", KT_RT_AVX2 | KT_RT_AVX_VNNI | KT_RT_AVX512 | KT_RT_AVX512_VNNI},
+        {"avx2", KT_RT_AVX_VNNI | KT_RT_AVX512 | KT_RT_AVX512_VNNI},
+        {"avx2-vnni", KT_RT_AVX512 | KT_RT_AVX512_VNNI},
+        {"avx512", KT_RT_AVX512_VNNI},
+        {"avx512-vnni", 0},
+        {"neon", KT_RT_NEON_DOT | KT_RT_NEON_I8MM},
+        {"neon-dot", KT_RT_NEON_I8MM},
+        {"neon-i8mm", 0},
+    };
+    for (size_t i = 0; name && i < sizeof levels / sizeof *levels; i++)
+        if (strcmp(name, levels[i].name) == 0) return levels[i].above;
+    return name ? -1 : 0;
 }
 
-static int64_t pick_isa(const kt_rt_program *program, const kt_open_options *options) {
-    int64_t isa = program->isa, host = kt_rt_host_isa();
-    while (isa < program->best_isa && isa < host && isa < allowed_isa(options))
-        isa++;
-    return isa;
+static kt_rt_features pick_level(const kt_rt_program *program, const kt_open_options *options) {
+    kt_rt_features unusable = ~kt_rt_host_features() | features_above(options->cpu);
+    kt_rt_features best = program->least_level;
+    for (const kt_rt_features *level = program->other_levels; level && *level; level++)
+        if (!(*level & unusable) && *level > best) best = *level;
+    return best;
+}
+
+static const char *lack_of(kt_rt_features missing) {
+    if (missing & KT_RT_AVX512) return "the code needs AVX-512, which this CPU lacks";
+    if (missing & KT_RT_AVX2) return "the code needs AVX2, which this CPU lacks";
+    if (missing & KT_RT_NEON_DOT) return "the code needs sdot, which this CPU lacks";
+    if (missing & KT_RT_NEON_I8MM) return "the code needs i8mm, which this CPU lacks";
+    if (missing & KT_RT_AVX_VNNI) return "the code needs AVX-VNNI, which this CPU lacks";
+    return "the code needs AVX-512 VNNI, which this CPU lacks";
 }
 
 static const char *open_refusal(const kt_rt_program *program, const kt_open_options *options) {
     if (!program) return "the program is NULL";
     if (program->abi_version != KT_RT_ABI_VERSION)
         return "the code was compiled for another version of the runtime";
-    if (program->isa > (int64_t)kt_rt_host_isa())
-        return program->isa == KT_RT_ISA_AVX2 ? "the code needs AVX2, which this CPU lacks"
-                                              : "the code needs AVX-512, which this CPU lacks";
-    if (allowed_isa(options) < 0) return "the cpu is none of sse2, avx2 and avx512";
-    if (allowed_isa(options) < program->isa)
+    kt_rt_features missing = program->least_level & ~kt_rt_host_features();
+    if (missing) return lack_of(missing);
+    if (features_above(options->cpu) < 0)
+        return "the cpu is none of sse2, avx2, avx2-vnni, avx512, avx512-vnni, neon, neon-dot and "
+               "neon-i8mm";
+    if (program->least_level & features_above(options->cpu))
         return "there is no code for a level as low as the cpu given";
     if (options->threads < 0 || options->threads > KT_RT_MAX_THREADS)
         return "the thread count is not between 0 and 1024";
@@ -92,7 +114,7 @@ static const char *place_instance(const kt_rt_program *program, const kt_open_op
         .frame.scratch = base + layout.scratch,
         .frame.derived = base + layout.derived,
         .frame.variables = (void **)(base + layout.variables),
-        .frame.isa = pick_isa(program, options),
+        .frame.level = pick_level(program, options),
         .program = program,
         .store = store,
         .first_store = store,

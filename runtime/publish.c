@@ -21,7 +21,7 @@ static kt_array *published_value(const kt_store *store, const kt_rt_variable *va
 static kt_instance *open_snapshot(const kt_instance *instance) {
     kt_instance *snapshot = kt_rt_open(
         instance->program, KT_OPEN(.threads = 1, .flush_denormals = instance->flush_denormals));
-    if (snapshot) snapshot->frame.isa = instance->frame.isa;
+    if (snapshot) snapshot->frame.level = instance->frame.level;
     return snapshot;
 }
 

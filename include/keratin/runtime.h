@@ -152,7 +152,7 @@ typedef struct kt_open_options {
     void *memory; /* the instance and its workspace go here, not on the heap */
     size_t memory_bytes;
     const char **error; /* receives the reason if opening fails */
-    const char *cpu;    /* the highest level to use on x86-64: "sse2", "avx2" or "avx512" */
+    const char *cpu;    /* the highest level to use, such as "avx2" or "neon-dot" */
     const kt_communicator *communicator; /* for collectives; it is copied. Default: one process */
 } kt_open_options;
 #define KT_OPEN(...) KT_OPTIONS(kt_open_options, __VA_ARGS__)

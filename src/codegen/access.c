@@ -24,7 +24,7 @@ static cg_value through_volatile_memory(codegen *cg, cg_value mask) {
 static cg_value mask_of(codegen *cg, access a) {
     cg_value mask = cg_lane_mask(cg, a.lanes, a.active, a.guard);
     size_t size = a.lanes * LLVMABISizeOfType(LLVMGetModuleDataLayout(cg->module), a.element);
-    bool is_cut = cg->target->isa == KT_RT_ISA_AVX2 && size > AVX2_BYTES;
+    bool is_cut = register_bytes(cg->target) == AVX2_BYTES && size > AVX2_BYTES;
     return is_cut && !LLVMIsConstant(mask) ? through_volatile_memory(cg, mask) : mask;
 }
 

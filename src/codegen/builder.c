@@ -273,6 +273,8 @@ cg_value cg_begin_function(codegen *cg, const char *name, const char *signature)
 
     add_attribute(cg, function, "nounwind");
     LLVMAddTargetDependentFunctionAttr(function, "target-cpu", cg->target->llvm_cpu);
+    if (cg->target->llvm_features)
+        LLVMAddTargetDependentFunctionAttr(function, "target-features", cg->target->llvm_features);
     LLVMAddTargetDependentFunctionAttr(function, "prefer-vector-width", "512");
     LLVMPositionBuilderAtEnd(cg->builder, LLVMAppendBasicBlockInContext(cg->context, function, ""));
     return function;

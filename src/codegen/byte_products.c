@@ -11,24 +11,44 @@ static cg_value as_lanes_of(codegen *cg, cg_value vector, unsigned bits) {
 
 /* Calls the form of an x86 instruction that has the operands' width: 16, 32 or 64 bytes. NULL if
  * the CPU has none such. */
-static cg_value call_x86(codegen *cg, const char *const names[3], cg_value a, cg_value b) {
-    unsigned bytes = byte_count(a);
+static cg_value call_x86(codegen *cg, const char *const names[3], cg_values operands) {
+    unsigned bytes = byte_count(*operands.items);
     if (cg->target->architecture != ARCHITECTURE_X86_64 || bytes < 16 ||
-        bytes > 16U << cg->target->isa)
+        bytes > register_bytes(cg->target))
         return NULL;
-    return cg_call(cg, cg_declare_intrinsic(cg, names[bytes / 32], NULL, 0), VALUES(a, b));
+    /* Versions of LLVM disagree on whether bytes are passed as such or as words. */
+    cg_value function = cg_declare_intrinsic(cg, names[bytes / 32], NULL, 0), arguments[3];
+    for (unsigned i = 0; i < operands.count; i++)
+        arguments[i] = LLVMBuildBitCast(cg->builder, operands.items[i],
+                                        LLVMTypeOf(LLVMGetParam(function, i)), "");
+    return cg_call(cg, function, (cg_values){operands.count, arguments});
+}
+
+/* The same for a NEON instruction of 8 or 16 bytes, whose result has 32-bit lanes. */
+static cg_value call_neon(codegen *cg, const char *name, cg_values operands) {
+    unsigned bytes = byte_count(*operands.items);
+    if (cg->target->architecture != ARCHITECTURE_AARCH64 || (bytes != 8 && bytes != 16))
+        return NULL;
+    LLVMTypeRef types[] = {cg_vector_type(cg_int_type(cg, 32), bytes / 4),
+                           LLVMTypeOf(operands.items[operands.count - 1])};
+    return cg_call(cg, cg_declare_intrinsic(cg, name, types, 2), operands);
+}
+
+static cg_value add_neighbours(codegen *cg, cg_value x) {
+    unsigned lanes = cg_lanes(x) / 2;
+    return cg_add(cg, cg_shuffle(cg, x, NULL, lanes, 0, 2), cg_shuffle(cg, x, NULL, lanes, 1, 2));
 }
 
 /* Multiplies 16-bit lanes, and adds each two neighbours in 32 bits. Every product fits in 16. */
 static cg_value add_neighbouring_products(codegen *cg, cg_value a, cg_value b) {
     static const char *const pmaddwd[] = {"llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
                                           "llvm.x86.avx512.pmaddw.d.512"};
-    cg_value native = call_x86(cg, pmaddwd, a, b);
+    cg_value native = call_x86(cg, pmaddwd, VALUES(a, b));
     if (native) return native;
-    cg_value products = cg_resize_int(cg, cg_mul(cg, a, b), cg_int_type(cg, 32), true);
-    unsigned lanes = cg_lanes(products) / 2;
-    return cg_add(cg, cg_shuffle(cg, products, NULL, lanes, 0, 2),
-                  cg_shuffle(cg, products, NULL, lanes, 1, 2));
+    cg_value products = cg_mul(cg, a, b);
+    native = call_neon(cg, "llvm.aarch64.neon.saddlp", VALUES(products));
+    return native ? native
+                  : add_neighbours(cg, cg_resize_int(cg, products, cg_int_type(cg, 32), true));
 }
 
 /* The even or the odd bytes, each widened where it lies. */
@@ -39,19 +59,49 @@ static cg_value every_other(codegen *cg, byte_vector x, bool odd) {
     return cg_binary(cg, x.is_signed ? LLVMAShr : LLVMLShr, pairs, eight);
 }
 
+/* In the rest, `b` is signed. */
+
 /* NULL unless the CPU adds two products in 16 bits, and these cannot saturate there. */
 static cg_value sums_of_pairs(codegen *cg, byte_vector a, byte_vector b, int64_t largest) {
     static const char *const pmaddubsw[] = {"llvm.x86.ssse3.pmadd.ub.sw.128",
                                             "llvm.x86.avx2.pmadd.ub.sw",
                                             "llvm.x86.avx512.pmaddubs.w.512"};
-    if (a.is_signed == b.is_signed || byte_method(cg->target, largest) != BYTES_IN_PAIRS)
+    if (a.is_signed || byte_method(cg->target, largest) != BYTES_IN_PAIRS) return NULL;
+    return call_x86(cg, pmaddubsw, VALUES(a.bytes, b.bytes));
+}
+
+/* What vpdpbusd does, for the levels that test its tiles on CPUs without it. */
+static cg_value spell_out_fours(codegen *cg, cg_value sums, cg_value unsigned_bytes,
+                                cg_value signed_bytes) {
+    LLVMTypeRef word = cg_int_type(cg, 32);
+    cg_value products = cg_mul(cg, cg_resize_int(cg, unsigned_bytes, word, false),
+                               cg_resize_int(cg, signed_bytes, word, true));
+    return cg_add(cg, sums, add_neighbours(cg, add_neighbours(cg, products)));
+}
+
+/* NULL unless the CPU does it all in one instruction. */
+static cg_value add_fours(codegen *cg, cg_value sums, byte_vector a, byte_vector b) {
+    static const char *const vpdpbusd[] = {"llvm.x86.avx512.vpdpbusd.128",
+                                           "llvm.x86.avx512.vpdpbusd.256",
+                                           "llvm.x86.avx512.vpdpbusd.512"};
+    const target *cpu = cg->target;
+    if (cpu->bytes != BYTES_BY_FOURS ||
+        cpu->signs == (a.is_signed ? SIGNED_BY_UNSIGNED : SIGNED_BY_SIGNED))
         return NULL;
-    return call_x86(cg, pmaddubsw, a.is_signed ? b.bytes : a.bytes,
-                    a.is_signed ? a.bytes : b.bytes);
+    cg_values operands = VALUES(sums, a.bytes, b.bytes);
+    if (cpu->features & KT_RT_NEON_DOT)
+        return call_neon(cg, a.is_signed ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.usdot",
+                         operands);
+    if (cpu->features & (KT_RT_AVX_VNNI | KT_RT_AVX512_VNNI))
+        return call_x86(cg, vpdpbusd, operands);
+    return spell_out_fours(cg, sums, a.bytes, b.bytes);
 }
 
 cg_value cg_add_byte_products(codegen *cg, cg_value sums, byte_vector a, byte_vector b,
                               int64_t largest) {
+    if (!b.is_signed) return cg_add_byte_products(cg, sums, b, a, largest);
+    cg_value total = add_fours(cg, sums, a, b);
+    if (total) return total;
     cg_value pairs = sums_of_pairs(cg, a, b, largest);
     if (pairs) return cg_add(cg, sums, add_neighbouring_products(cg, pairs, cg_int_like(pairs, 1)));
     for (int odd = 0; odd < 2; odd++)

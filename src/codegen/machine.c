@@ -185,6 +185,17 @@ static bytes without_build_attributes(bytes assembly) {
     return assembly;
 }
 
+/* LLVM's AArch64 text does not name the extensions that its functions use, as assemblers demand. */
+static bytes with_extensions_named(machine *m, bytes assembly) {
+    static const char directive[] = "\t.arch armv8.2-a+dotprod+i8mm\n";
+    if (m->system->architecture != ARCHITECTURE_AARCH64) return assembly;
+    size_t length = strlen(directive);
+    char *whole = NEW_ARRAY(m->cg.memory, char, length + assembly.size);
+    memcpy(whole, directive, length);
+    memcpy(whole + length, assembly.data, assembly.size);
+    return (bytes){whole, length + assembly.size};
+}
+
 bytes machine_emit(machine *m, machine_output output, text *error) {
     if (!verify_and_tidy(m, error)) return (bytes){0};
     if (m->output) LLVMDisposeMemoryBuffer(m->output);
@@ -206,7 +217,8 @@ bytes machine_emit(machine *m, machine_output output, text *error) {
     }
     if (!report_message(failed, message, error)) return (bytes){0};
     bytes result = {LLVMGetBufferStart(m->output), LLVMGetBufferSize(m->output)};
-    return output == EMIT_ASSEMBLY ? without_build_attributes(result) : result;
+    return output == EMIT_ASSEMBLY ? with_extensions_named(m, without_build_attributes(result))
+                                   : result;
 }
 
 bool machine_write_object(machine *m, const char *path, text *error) {

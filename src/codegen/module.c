@@ -40,9 +40,9 @@ static kt_rt_program measure(const module_plan *plan) {
 
 static cg_branch if_at_level(codegen *cg, cg_value instance, const target *level) {
     cg_value field =
-        cg_address(cg, cg_int_type(cg, 8), instance, cg_i64(cg, offsetof(kt_rt_frame, isa)));
-    cg_value isa = cg_load(cg, cg_int_type(cg, 64), field);
-    return cg_if(cg, cg_icmp(cg, LLVMIntEQ, isa, cg_i64(cg, level->isa)));
+        cg_address(cg, cg_int_type(cg, 8), instance, cg_i64(cg, offsetof(kt_rt_frame, level)));
+    cg_value picked = cg_load(cg, cg_int_type(cg, 64), field);
+    return cg_if(cg, cg_icmp(cg, LLVMIntEQ, picked, cg_i64(cg, level->features)));
 }
 
 /* `code` is in the order of the plan's programs, here and below. */
@@ -78,15 +78,23 @@ static cg_value emit_prepare_all(codegen *cg, const module_plan *plan,
     return prepare;
 }
 
+static cg_value emit_other_levels(codegen *cg, target_range levels) {
+    cg_value *masks = NEW_ARRAY(cg->memory, cg_value, levels.count);
+    for (size_t i = 1; i <= levels.count; i++)
+        masks[i - 1] = cg_i64(cg, i < levels.count ? levels.items[i].features : 0);
+    return cg_global(cg, constant_record(cg, (cg_values){levels.count, masks}));
+}
+
 /* A kt_rt_program. */
 static cg_value emit_descriptor(codegen *cg, module_plan *plan, cg_value prepare) {
     kt_rt_program *sizes = &plan->sizes;
     sizes->variable_count = (int64_t)plan->variables.count;
-    cg_values fields = VALUES(cg_i64(cg, KT_RT_ABI_VERSION), cg_i64(cg, plan->levels.items->isa),
-                              cg_i64(cg, sizes->function_count), cg_i64(cg, sizes->variable_count),
-                              emit_variable_table(cg, plan), cg_i64(cg, sizes->workspace_bytes),
-                              cg_i64(cg, sizes->scratch_bytes), cg_i64(cg, sizes->derived_bytes),
-                              cg_i64(cg, LAST(plan->levels).isa), prepare);
+    cg_values fields =
+        VALUES(cg_i64(cg, KT_RT_ABI_VERSION), cg_i64(cg, plan->levels.items->features),
+               cg_i64(cg, sizes->function_count), cg_i64(cg, sizes->variable_count),
+               emit_variable_table(cg, plan), cg_i64(cg, sizes->workspace_bytes),
+               cg_i64(cg, sizes->scratch_bytes), cg_i64(cg, sizes->derived_bytes),
+               emit_other_levels(cg, plan->levels), prepare);
     return cg_global(cg, constant_record(cg, fields));
 }
 

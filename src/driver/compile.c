@@ -143,7 +143,8 @@ static ir_function *specialize_functions(compilation *c, text *error) {
 static const pass_observer *new_observer(const compilation *c, const char *function,
                                          const target *cpu, text *error) {
     if (!dump_folder()) return NULL;
-    if (c->plan.levels.count > 1) function = text_format(c->memory, "%s.%s", function, cpu->name);
+    if (c->plan.levels.count + c->plan.levels.more_for_bytes > 1)
+        function = text_format(c->memory, "%s.%s", function, cpu->name);
     pass_dumper dumper = {c, function, error};
     pass_observer observer = {dump_pass, arena_copy(c->memory, &dumper, 1, sizeof dumper)};
     return arena_copy(c->memory, &observer, 1, sizeof observer);
@@ -170,9 +171,24 @@ static bool recompute(const compilation *c, text *error) {
     return needed <= budget;
 }
 
+static bool multiplies_bytes(const block *steps) {
+    FOR_EACH (s, *steps)
+        if (((*s)->kernel && kernel_lane_terms((*s)->kernel) > 1) ||
+            multiplies_bytes(&(*s)->blocks[0]) || multiplies_bytes(&(*s)->blocks[1]))
+            return true;
+    return false;
+}
+
+/* Without a product of bytes, these levels would only repeat the code of others. */
+static void add_levels_for_bytes(target_range *levels, const program *p) {
+    if (!multiplies_bytes(&p->body)) return;
+    *levels = (target_range){levels->items, levels->count + levels->more_for_bytes};
+}
+
 static bool make_programs(compilation *c, text *error) {
     VECTOR(const pass_observer *) observers = {0};
-    FOR_EACH (cpu, c->plan.levels) {
+    for (size_t level = 0; level < c->plan.levels.count; level++) {
+        const target *cpu = &c->plan.levels.items[level];
         ir_function *functions = specialize_functions(c, error);
         if (!functions) return false;
         for (const ir_function *f = functions; f < functions + c->function_count; f++) {
@@ -181,6 +197,7 @@ static bool make_programs(compilation *c, text *error) {
             program *p = f->body ? run_early_passes(c->memory, *f, cpu, LAST(observers)) : NULL;
             if (!succeeded(f, error)) return false;
             PUSH(c->memory, c->plan.programs, p);
+            add_levels_for_bytes(&c->plan.levels, p);
         }
     }
     lay_out_weights(c->plan.programs.items, c->plan.programs.count);

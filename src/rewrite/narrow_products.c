@@ -116,9 +116,11 @@ static kt_tensor *integer_sums(const kt_tensor *dot, const quantized_operand q[2
 
 /* The target's instructions fix the signedness. Where one operand has to change, the left one does,
  * which is usually the activation. */
-static kt_tensor *multiply_bytes(const kt_tensor *dot, const target *cpu, kt_dtype right) {
-    if (!cpu->mixes_byte_signs) right = KT_I8;
-    kt_dtype left = cpu->mixes_byte_signs && right == KT_I8 ? KT_U8 : KT_I8;
+static kt_tensor *multiply_bytes(const kt_tensor *dot, const target *cpu, kt_dtype left,
+                                 kt_dtype right) {
+    if (cpu->signs != SIGNED_BY_UNSIGNED) right = KT_I8;
+    if (cpu->signs != EITHER_BY_SIGNED)
+        left = cpu->signs == SIGNED_BY_UNSIGNED && right == KT_I8 ? KT_U8 : KT_I8;
     const quantized_operand q[] = {operand_of(dot, 0, left), operand_of(dot, 1, right)};
     return q[0].codes && q[1].codes ? scaled(dot, integer_sums(dot, q), q) : NULL;
 }
@@ -137,7 +139,7 @@ static kt_tensor *narrow_product(const kt_tensor *dot, const target *cpu) {
     bool are_bytes = q[0].codes && q[1].codes;
     int64_t terms = dim_highest(&dot->graph->dims, term_count(dot));
     if (are_bytes && has_terms_for_lanes(dot) && (!is_float || terms <= MOST_TERMS_IN_I32)) {
-        kt_tensor *product = multiply_bytes(dot, cpu, q[1].stored_dtype);
+        kt_tensor *product = multiply_bytes(dot, cpu, q[0].stored_dtype, q[1].stored_dtype);
         if (product) return product;
     }
     /* A depthwise convolution has few terms, and f32 multiplies them faster than i32 does. */

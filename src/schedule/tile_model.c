@@ -251,7 +251,7 @@ static void count_load(model *m, value_id id, work *item) {
 static int instructions_to_add(const model *m, const value *sum) {
     if (kernel_lane_terms(m->k) == 1 || sum->operands[0] != kernel_product(m->k))
         return is_product(m->k, sum) && m->cpu->has_fma ? 0 : 1;
-    return m->bytes == BYTES_IN_PAIRS ? 2 : 3;
+    return m->bytes == BYTES_BY_FOURS ? 0 : m->bytes == BYTES_IN_PAIRS ? 2 : 3;
 }
 
 static double op_count(const model *m, const value *v, loop_set loops) {
@@ -299,6 +299,15 @@ static double copies_of(const model *m, const work *item, const int *counts, loo
     return copies / (rows * taps) * ((rows - 1) * item->slide + taps);
 }
 
+/* Each addition to an accumulator waits for the last, so a step with too few of them idles. */
+static double latency_of_step(const model *m, const int *counts) {
+    if (m->bytes != BYTES_BY_FOURS) return m->cpu->busy_accumulators;
+    double latency = m->cpu->busy_dot_accumulators;
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        latency *= has_loop(m->reduction_loops, i) ? counts[i] : 1;
+    return latency;
+}
+
 /* The cost of one tile with `counts` vectors or elements along each loop. */
 static double tile_cost(const model *m, const int *counts, bool inner, double *instructions) {
     double ops = 0, loads = 0, accumulators = m->reductions;
@@ -316,7 +325,7 @@ static double tile_cost(const model *m, const int *counts, bool inner, double *i
     }
     *instructions += ops + loads;
     double cost = MAX(ops, loads);
-    if (inner) cost = MAX(cost, m->cpu->busy_accumulators);
+    if (inner) cost = MAX(cost, latency_of_step(m, counts));
     int vector_loop = m->trial.vector_loop;
     if (!inner && vector_loop >= 0 && loop_at(m, vector_loop)->reduces)
         cost += accumulators *
@@ -386,7 +395,7 @@ static double spare_registers(const model *m) {
         if (item->is_inner && item->loads > 0) operands += held_copies(m, item, counts) - 1;
     FOR_EACH (item, m->works)
         if (item->slide) operands = copies_of(m, item, counts, ALL_LOOPS) + vectors;
-    if (kernel_lane_terms(m->k) == 1)
+    if (kernel_lane_terms(m->k) == 1 || m->bytes == BYTES_BY_FOURS)
         return registers - (elements + operands + 2 - m->cpu->has_fma);
     /* Pairs need a vector of ones, and widened bytes take two registers each. */
     return registers - (elements + (m->bytes == BYTES_IN_PAIRS ? operands + 3 : 2 * operands + 3));

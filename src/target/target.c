@@ -6,7 +6,20 @@
 #include "runtime/for_compiler.h"
 #include "support/vector.h"
 
-enum { SSE2, AVX2, AVX512, AVX512_SHAPES, NEON, TARGET_COUNT };
+enum {
+    SSE2,
+    AVX2,
+    AVX512,
+    AVX2_VNNI,
+    AVX512_VNNI,
+    AVX512_SHAPES,
+    AVX2_VNNI_SHAPES,
+    AVX512_VNNI_SHAPES,
+    NEON,
+    NEON_DOT,
+    NEON_I8MM,
+    TARGET_COUNT,
+};
 
 static const instruction_costs out_of_order_costs = {
     .scalar = 0.25,
@@ -21,15 +34,29 @@ static const instruction_costs out_of_order_costs = {
 };
 
 /* What the cores of desktops, servers and phones have in common. */
-#define APPLICATION_CORE(level2_kib)                                                     \
-    .busy_accumulators = 8, .cores = 16, .most_cores = 64, .costs = &out_of_order_costs, \
-    .cache = {                                                                           \
+#define APPLICATION_CORE(level2_kib)                                                    \
+    .busy_accumulators = 8, .busy_dot_accumulators = 10, .cores = 16, .most_cores = 64, \
+    .costs = &out_of_order_costs,                                                       \
+    .cache = {                                                                          \
         .line = 64, .level1 = 32 << 10, .level2 = (level2_kib) << 10, .aliasing_stride = 1024}
 
-#define AVX512_REGISTERS                                                                           \
-    .vector_bytes = 64, .vector_registers = 32, .has_fma = true, .has_masked_loads = true,         \
-    .has_masked_stores = true, .has_gathers = true, .converts_f16 = true, .bytes = BYTES_IN_PAIRS, \
-    .mixes_byte_signs = true
+#define AVX2_CORE                                                                                 \
+    .architecture = ARCHITECTURE_X86_64, .vector_bytes = 32, .vector_registers = 16,              \
+    .has_fma = true, .has_masked_loads = true, .converts_f16 = true, .signs = SIGNED_BY_UNSIGNED, \
+    APPLICATION_CORE(512)
+
+#define AVX512_CORE                                                                             \
+    .architecture = ARCHITECTURE_X86_64, .vector_bytes = 64, .vector_registers = 32,            \
+    .has_fma = true, .has_masked_loads = true, .has_masked_stores = true, .converts_f16 = true, \
+    .signs = SIGNED_BY_UNSIGNED, APPLICATION_CORE(1024)
+
+#define NEON_CORE                                                                    \
+    .llvm_cpu = "generic", .architecture = ARCHITECTURE_AARCH64, .vector_bytes = 16, \
+    .vector_registers = 32, .has_fma = true, .converts_f16 = true, APPLICATION_CORE(512)
+
+/* For tests: the tiles and bits of another level, from AVX2's instructions. */
+#define SHAPES_OF(level) \
+    .name = level "-shapes", .cpus = "", .llvm_cpu = "x86-64-v3", .features = KT_RT_AVX2
 
 /* Levels, not single CPUs, so that results do not depend on the machine that compiled them. */
 static const target targets[TARGET_COUNT] = {
@@ -39,78 +66,94 @@ static const target targets[TARGET_COUNT] = {
             .cpus = "x86-64 x86-64-v2 nehalem sandybridge ivybridge goldmont",
             .llvm_cpu = "x86-64",
             .architecture = ARCHITECTURE_X86_64,
-            .isa = KT_RT_ISA_BASELINE,
             .vector_bytes = 16,
             .vector_registers = 16,
-            .mixes_byte_signs = true,
+            .signs = SIGNED_BY_UNSIGNED,
             APPLICATION_CORE(256),
         },
     [AVX2] =
         {
             .name = "avx2",
-            .cpus = "x86-64-v3 haswell broadwell skylake alderlake raptorlake znver1 znver2 znver3",
+            .cpus = "x86-64-v3 haswell broadwell skylake znver1 znver2 znver3",
             .llvm_cpu = "x86-64-v3",
-            .architecture = ARCHITECTURE_X86_64,
-            .isa = KT_RT_ISA_AVX2,
-            .vector_bytes = 32,
-            .vector_registers = 16,
-            .has_fma = true,
-            .has_masked_loads = true,
-            .converts_f16 = true,
+            .features = KT_RT_AVX2,
             .bytes = BYTES_IN_PAIRS,
-            .mixes_byte_signs = true,
-            APPLICATION_CORE(512),
+            AVX2_CORE,
         },
     [AVX512] =
         {
             .name = "avx512",
-            .cpus =
-                "x86-64-v4 skylake-avx512 cascadelake icelake-server sapphirerapids znver4 znver5",
+            .cpus = "x86-64-v4 skylake-avx512",
             .llvm_cpu = "x86-64-v4",
-            .architecture = ARCHITECTURE_X86_64,
-            .isa = KT_RT_ISA_AVX512,
-            AVX512_REGISTERS,
-            APPLICATION_CORE(1024),
+            .features = KT_RT_AVX2 | KT_RT_AVX512,
+            .bytes = BYTES_IN_PAIRS,
+            AVX512_CORE,
         },
-    /* For tests: AVX-512's tiles and bits, from AVX2's instructions. */
-    [AVX512_SHAPES] =
+    [AVX2_VNNI] =
         {
-            .name = "avx512-shapes",
-            .cpus = "",
+            .name = "avx2-vnni",
+            .cpus = "alderlake raptorlake",
             .llvm_cpu = "x86-64-v3",
-            .architecture = ARCHITECTURE_X86_64,
-            .isa = KT_RT_ISA_AVX2,
-            AVX512_REGISTERS,
-            APPLICATION_CORE(1024),
+            .llvm_features = "+avxvnni",
+            .features = KT_RT_AVX2 | KT_RT_AVX_VNNI,
+            .bytes = BYTES_BY_FOURS,
+            AVX2_CORE,
         },
-    [NEON] =
+    [AVX512_VNNI] =
         {
-            .name = "neon",
-            .cpus = "armv8-a cortex-a53 cortex-a55 cortex-a72 cortex-a76 cortex-a78 neoverse-n1 "
-                    "neoverse-n2 neoverse-v1 neoverse-v2 apple-m1 apple-m2 apple-m3 apple-m4",
-            .llvm_cpu = "generic",
-            .architecture = ARCHITECTURE_AARCH64,
-            .isa = KT_RT_ISA_BASELINE,
-            .vector_bytes = 16,
-            .vector_registers = 32,
-            .has_fma = true,
-            .converts_f16 = true,
-            APPLICATION_CORE(512),
+            .name = "avx512-vnni",
+            .cpus = "cascadelake icelake-server sapphirerapids znver4 znver5",
+            .llvm_cpu = "x86-64-v4",
+            .llvm_features = "+avx512vnni",
+            .features = KT_RT_AVX2 | KT_RT_AVX512 | KT_RT_AVX512_VNNI,
+            .bytes = BYTES_BY_FOURS,
+            AVX512_CORE,
+        },
+    [AVX512_SHAPES] = {SHAPES_OF("avx512"), .bytes = BYTES_IN_PAIRS, AVX512_CORE},
+    [AVX2_VNNI_SHAPES] = {SHAPES_OF("avx2-vnni"), .bytes = BYTES_BY_FOURS, AVX2_CORE},
+    [AVX512_VNNI_SHAPES] = {SHAPES_OF("avx512-vnni"), .bytes = BYTES_BY_FOURS, AVX512_CORE},
+    [NEON] = {.name = "neon", .cpus = "armv8-a cortex-a53 cortex-a72", NEON_CORE},
+    [NEON_DOT] =
+        {
+            .name = "neon-dot",
+            .cpus = "cortex-a55 cortex-a76 cortex-a78 neoverse-n1 apple-m1",
+            .llvm_features = "+dotprod",
+            .features = KT_RT_NEON_DOT,
+            .bytes = BYTES_BY_FOURS,
+            NEON_CORE,
+        },
+    [NEON_I8MM] =
+        {
+            .name = "neon-i8mm",
+            .cpus = "neoverse-n2 neoverse-v1 neoverse-v2 apple-m2 apple-m3 apple-m4",
+            .llvm_features = "+dotprod,+i8mm",
+            .features = KT_RT_NEON_DOT | KT_RT_NEON_I8MM,
+            .bytes = BYTES_BY_FOURS,
+            .signs = EITHER_BY_SIGNED,
+            NEON_CORE,
         },
 };
 
-/* The levels that an object holds by default, indexed by their kt_rt_isa. */
+/* The levels that an object holds by default. */
 static const target_range all_levels[] = {
-    [ARCHITECTURE_X86_64] = {&targets[SSE2], AVX512 - SSE2 + 1},
-    [ARCHITECTURE_AARCH64] = {&targets[NEON], 1},
+    [ARCHITECTURE_X86_64] = {&targets[SSE2], AVX512 - SSE2 + 1, AVX512_VNNI - AVX512},
+    [ARCHITECTURE_AARCH64] = {&targets[NEON], 1, NEON_I8MM - NEON},
 };
+
+static const target *best_for_host(target_range levels) {
+    const target *best = levels.items;
+    FOR_EACH (level, levels)
+        if (level->features > best->features && kt_rt_host_has(level->features)) best = level;
+    return best;
+}
 
 target_range platform_targets(const platform *system, const char *cpu, text *error) {
     target_range all = all_levels[system->architecture];
     if (strcmp(cpu, "all") == 0) return all;
+    all.count += all.more_for_bytes;
     if (strcmp(cpu, "native") == 0) {
         if (system->architecture == platform_find(NULL, NULL)->architecture)
-            return (target_range){&all.items[kt_rt_host_isa()], 1};
+            return (target_range){best_for_host(all), 1};
         text_printf(error, "the cpu cannot be 'native' for %s, on this machine", system->name);
         return (target_range){0};
     }

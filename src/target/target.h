@@ -29,26 +29,36 @@ enum { BYTES_IN_A_LANE = 4 };
 typedef enum {
     BYTES_WIDENED,  /* to 16 bits, the even ones and then the odd ones */
     BYTES_IN_PAIRS, /* two products add up in 16 bits, where they may saturate: pmaddubsw */
+    BYTES_BY_FOURS, /* in one instruction: vpdpbusd or sdot */
 } byte_products;
+
+/* The factors that those ways take. */
+typedef enum {
+    SIGNED_BY_SIGNED,
+    SIGNED_BY_UNSIGNED, /* in either order */
+    EITHER_BY_SIGNED,
+} byte_signs;
 
 /* One level of an architecture's instruction set (ISA), with a typical CPU of that level. */
 typedef struct target {
     const char *name;
     const char *cpus; /* the other names that it goes by, separated by spaces */
     const char *llvm_cpu;
+    const char *llvm_features; /* beyond those of that CPU, or NULL */
     architecture architecture;
-    kt_rt_isa isa;
+    kt_rt_features features;
 
     int vector_bytes;
     int vector_registers;
-    int busy_accumulators; /* the latency of a multiply-add, times the units that do them */
+    int busy_accumulators;     /* the latency of a multiply-add, times the units that do them */
+    int busy_dot_accumulators; /* the same for BYTES_BY_FOURS */
     bool has_fma;
     bool has_masked_loads;  /* as cheap as plain ones */
     bool has_masked_stores; /* likewise */
     bool has_gathers;       /* that LLVM uses */
     bool converts_f16;
     byte_products bytes;
-    bool mixes_byte_signs; /* it multiplies an unsigned byte by a signed one, not two signed ones */
+    byte_signs signs;
 
     int cores;      /* a chain has a part for each, if it has the work */
     int most_cores; /* a lone kernel has a task for each */
@@ -61,10 +71,16 @@ static inline byte_products byte_method(const target *cpu, int64_t largest) {
     return cpu->bytes == BYTES_IN_PAIRS && 2 * largest > INT16_MAX ? BYTES_WIDENED : cpu->bytes;
 }
 
-/* Consecutive levels, lowest first. */
+/* The width of a real register, which a level for tests has less of than `vector_bytes`. */
+static inline unsigned register_bytes(const target *cpu) {
+    return cpu->features & KT_RT_AVX512 ? 64 : cpu->features & KT_RT_AVX2 ? 32 : 16;
+}
+
+/* Consecutive levels, of which the first is the least. */
 typedef struct target_range {
     const target *items;
     size_t count;
+    size_t more_for_bytes; /* so many follow that are better only at products of bytes */
 } target_range;
 
 /* The levels for "all", "native", or the name of a level or a CPU; none after an error. */

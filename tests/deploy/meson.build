@@ -35,6 +35,11 @@ foreach case : ['thread_flags', 'unloading', 'few_threads', 'bound_by_openmp', '
   test('hosts ' + case, hosts_script, args: [generate_model, case], suite: 'slow', timeout: 300)
 endforeach
 
+levels_script = find_program('levels.sh')
+foreach case : ['only_for_bytes', 'instructions', 'x86_dispatch', 'arm_dispatch']
+  test('levels ' + case, levels_script, args: [generate_model, case], suite: 'slow', timeout: 300)
+endforeach
+
 install_script = find_program('install.sh')
 foreach case : ['with_pkg_config', 'with_cmake', 'as_subproject']
   test('install ' + case, install_script, args: [meson.global_build_root(), case],

@@ -82,6 +82,18 @@ kt_graph *narrowing_graph(void) {
     return g;
 }
 
+kt_graph *bytes_graph(void) {
+    static int8_t weights[256][64];
+    for (int i = 0; i < 256 * 64; i++)
+        weights[i / 64][i % 64] = (int8_t)(i * 37 % 251 - 125);
+    kt_graph *g = kt_graph_new();
+    kt_tensor *x = kt_placeholder(g, "x", KT_U8, KT_SHAPE(24, 256));
+    kt_tensor *w = kt_prim_constant(g, KT_I8, KT_SHAPE(256, 64), weights);
+    kt_function(g, "apply", KT_LIST(x), KT_LIST(kt_matmul(kt_cast(x, KT_I32), kt_cast(w, KT_I32))),
+                NULL);
+    return g;
+}
+
 kt_graph *awkward_graph(void) {
     static const char *const names[] = {"int",         "class",    "model",
                                         "state",       "a.b",      "a/b",

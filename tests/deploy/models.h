@@ -18,6 +18,9 @@ kt_graph *varied_graph(void);
 /* Casts to each narrower dtype, of rows that are one element longer than a vector. */
 kt_graph *narrowing_graph(void);
 
+/* apply(x) -> the product of unsigned bytes with a matrix of signed ones. */
+kt_graph *bytes_graph(void);
+
 /* Functions whose tensors and sizes have names that C cannot take as they are. */
 kt_graph *awkward_graph(void);
 

@@ -251,22 +251,36 @@ static void check_planned_call(trial *t, size_t number) {
 static const struct {
     const char *name;
     int weight;
+    bool is_for_bytes; /* other graphs would get the code of another level */
 } cpus[FUZZ_CPU_COUNT] = {
-    {"sse2", 25}, {"avx2", 55}, {"avx512", 55}, {"avx512-shapes", 14}, {"neon", 6}};
+    {"sse2", 25},
+    {"avx2", 55},
+    {"avx512", 55},
+    {"avx512-shapes", 14},
+    {"neon", 6},
+    {"avx2-vnni", 40, true},
+    {"avx512-vnni", 40, true},
+    {"avx2-vnni-shapes", 20, true},
+    {"avx512-vnni-shapes", 20, true},
+    {"neon-dot", 15, true},
+    {"neon-i8mm", 15, true},
+};
 
 const char *fuzz_cpu(size_t number) {
     const target *cpu = target_find(cpus[number].name);
-    bool runs = cpu ? cpu->isa <= kt_rt_host_isa() : emulator_is_built();
+    bool runs = cpu ? kt_rt_host_has(cpu->features) : emulator_is_built();
     return runs ? cpus[number].name : NULL;
 }
 
 /* It draws until the machine runs the level, so most seeds have the same one everywhere. */
 size_t fuzz_cpu_for(uint64_t seed) {
     rng r = rng_named(seed, "cpu");
+    bool is_quantized = strcmp(fuzz_kind_name(fuzz_kind(seed)), "quantized") == 0;
     size_t number;
     do
         number = below(&r, FUZZ_CPU_COUNT);
-    while (!chance(&r, cpus[number].weight) || !fuzz_cpu(number));
+    while (!chance(&r, cpus[number].weight) || !fuzz_cpu(number) ||
+           (cpus[number].is_for_bytes && !is_quantized));
     return number;
 }
 
@@ -295,7 +309,7 @@ static void check_cpu(trial *t, const char *cpu) {
     kt_open_options open = runner_begin(&t->local, errors->store);
     snprintf(t->result->message, sizeof t->result->message, "while compiling");
     if (t->is_emulated)
-        emulator_load(errors, t->functions, t->function_count, t->fast_math);
+        emulator_load(errors, t->functions, t->function_count, cpu, t->fast_math);
     else
         t->local.code = compile_natively(
             t, errors, *KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math, .open = &open));

@@ -41,7 +41,8 @@ static bool start_guest(void) {
     snprintf(guest.object, sizeof guest.object, "/proc/self/fd/%d", memfd_create("object", 0));
     snprintf(guest.library, sizeof guest.library, "/proc/self/fd/%d", memfd_create("library", 0));
     guest.channel = ends[0];
-    const char *words[] = {GUEST_EMULATOR, "-L", GUEST_ROOT, GUEST_PATH, guest.library, NULL};
+    const char *words[] = {GUEST_EMULATOR, "-cpu",     "max",         "-L",
+                           GUEST_ROOT,     GUEST_PATH, guest.library, NULL};
     guest.has_started = spawn(words, ends[1]) > 0;
     close(ends[1]);
     return guest.has_started;
@@ -75,11 +76,12 @@ static void link_library(compilation *c, text *error) {
         text_printf(error, "the object does not link");
 }
 
-bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count, bool fast_math) {
+bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count, const char *cpu,
+                   bool fast_math) {
     compilation c = {errors,
                      functions,
                      count,
-                     *KT_COMPILE(.cpu = "neon", .fast_math = fast_math),
+                     *KT_COMPILE(.cpu = cpu, .fast_math = fast_math),
                      platform_find("aarch64-linux", NULL),
                      {GUEST_MODULE, .is_object = true},
                      link_library};

@@ -9,7 +9,8 @@
 bool emulator_is_built(void);
 
 /* Compiles the functions, in place of the last ones. False after an error, which `errors` has. */
-bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count, bool fast_math);
+bool emulator_load(kt_graph *errors, const ir_function *functions, size_t count, const char *cpu,
+                   bool fast_math);
 
 /* As runner_call. False if the guest crashed. */
 bool emulator_call(call_record *call);

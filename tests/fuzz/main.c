@@ -70,7 +70,7 @@ static void report(const options *o, const campaign *c) {
 
 static void print_tally(const char *name, tally t) {
     if (t.graphs)
-        printf("%-14s %7" PRIu64 " graphs, %5" PRIu64 " with threads, %6.1f ms each\n", name,
+        printf("%-18s %7" PRIu64 " graphs, %5" PRIu64 " with threads, %6.1f ms each\n", name,
                t.graphs, t.threaded, 1e3 * t.seconds / (double)t.graphs);
 }
 

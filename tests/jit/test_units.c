@@ -199,7 +199,7 @@ Test(units, a_folder_that_cannot_be_used_costs_only_time) {
 
 #ifdef __x86_64__
 Test(units, another_cpu_misses) {
-    if (kt_rt_host_isa() < KT_RT_ISA_AVX2) cr_skip("this CPU has one level");
+    if (!kt_rt_host_has(KT_RT_AVX2)) cr_skip("this CPU has one level");
     declare_network(FEW_LAYERS);
     kt_set_cache_folder(g, "cache");
     run();

@@ -58,7 +58,7 @@ const target *host_target(size_t index) {
     static const char *const names[] = {"neon", "sse2", "avx2", "avx512"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const target *cpu = target_find(names[i]);
-        if (cpu && cpu->isa <= kt_rt_host_isa() && index-- == 0) return cpu;
+        if (cpu && kt_rt_host_has(cpu->features) && index-- == 0) return cpu;
     }
     return NULL;
 }

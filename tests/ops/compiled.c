@@ -268,8 +268,8 @@ void case_check_compiled(const op_case *c) {
     if (c->prints) cr_assert(freopen("/dev/null", "w", stdout));
     sigaction(SIGSEGV, &(struct sigaction){.sa_handler = report_crash}, &earlier_action);
     check_cpu(c, "native", 0);
-    if (kt_rt_host_isa() > KT_RT_ISA_BASELINE) check_cpu(c, "sse2", 3);
-    if (kt_rt_host_isa() > KT_RT_ISA_AVX2) check_cpu(c, "avx2", 6);
+    if (kt_rt_host_has(KT_RT_AVX2)) check_cpu(c, "sse2", 3);
+    if (kt_rt_host_has(KT_RT_AVX512)) check_cpu(c, "avx2", 6);
     for (int variant = 0; c->threaded_n && variant < MIN(case_variants(c), 2); variant++)
         check_threads(c, variant);
 }

@@ -50,10 +50,27 @@ Test(instance, a_seed_restarts_the_random_state) {
     kt_rt_close(instance);
 }
 
+static kt_rt_features level_picked(const kt_rt_features *levels, const char *most) {
+    kt_rt_program several = program;
+    several.other_levels = levels;
+    kt_instance *instance = kt_rt_open(&several, KT_OPEN(.cpu = most));
+    kt_rt_features level = frame_of(instance)->level;
+    kt_rt_close(instance);
+    return level;
+}
+
+Test(instance, picks_the_best_level_that_the_cpu_has_whole) {
+    kt_rt_features all = kt_rt_host_features(), least = all & -all;
+    const kt_rt_features levels[] = {all | KT_RT_AVX2 | KT_RT_NEON_DOT, all, least, 0};
+    cr_expect_eq(level_picked(levels, NULL), all);
+    cr_expect_eq(level_picked(levels, all & KT_RT_AVX2 ? "avx2" : "neon-dot"), least);
+    cr_expect_eq(level_picked(levels, all & KT_RT_AVX2 ? "sse2" : "neon"), 0);
+}
+
 Test(instance, refuses_what_it_cannot_run) {
     kt_rt_program newer = program, wider = program, huge = program;
     newer.abi_version++;
-    wider.isa = kt_rt_host_isa() + 1;
+    wider.least_level = KT_RT_AVX2 | KT_RT_NEON_DOT;
     huge.scratch_bytes = INT64_MAX;
     expect_refusal(&newer, (kt_open_options){0}, "version");
     expect_refusal(&wider, (kt_open_options){0}, "CPU");

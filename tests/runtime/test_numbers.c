@@ -75,9 +75,11 @@ Test(dtype, sizes_and_names) {
 
 #if defined(__x86_64__) && __GNUC__ >= 12
 Test(cpu, agrees_with_the_c_compiler) {
-    kt_rt_isa expected = __builtin_cpu_supports("x86-64-v4")   ? KT_RT_ISA_AVX512
-                         : __builtin_cpu_supports("x86-64-v3") ? KT_RT_ISA_AVX2
-                                                               : KT_RT_ISA_BASELINE;
-    cr_expect_eq(kt_rt_host_isa(), expected);
+    kt_rt_features expected = 0;
+    if (__builtin_cpu_supports("x86-64-v3"))
+        expected |= KT_RT_AVX2 | (__builtin_cpu_supports("avxvnni") ? KT_RT_AVX_VNNI : 0);
+    if (__builtin_cpu_supports("x86-64-v4"))
+        expected |= KT_RT_AVX512 | (__builtin_cpu_supports("avx512vnni") ? KT_RT_AVX512_VNNI : 0);
+    cr_expect_eq(kt_rt_host_features(), expected);
 }
 #endif
