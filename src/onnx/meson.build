@@ -46,6 +46,7 @@ sources += files(
   'ops/index.c',
   'ops/integer_products.c',
   'ops/library.c',
+  'ops/linear_attention.c',
   'ops/loop.c',
   'ops/losses.c',
   'ops/ml.c',

@@ -54,12 +54,20 @@ def type_of(value):
     return None if value is None else (value.dtype, value.shape)
 
 
+def tensors_in(value):
+    if isinstance(value, list | tuple):
+        return [x for item in value for x in tensors_in(item)]
+    return [] if value is None else [value]
+
+
 def difference(case, outputs, expected):
     """What there is to say about it, or nothing if there is none."""
     if type_of(outputs) != type_of(expected):
         return "the types or the shapes differ"
     try:
-        Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
+        Runner.assert_similar_outputs(
+            tensors_in(expected), tensors_in(outputs), case.rtol, case.atol
+        )
     except AssertionError as error:
         return str(error)
     return ""

@@ -55,3 +55,16 @@ kt_tensor *import_einsum(node *n) {
         operands[i] = node_input(n, i);
     return kt_einsum_list(node_string(n, "equation", NULL), (kt_list){n->input_count, operands});
 }
+
+/* Each row meets the matrices that its indices choose. As a sum of products they are read where
+ * they lie, and a dot would first copy them out. */
+kt_tensor *import_grouped_mat_mul(node *n) {
+    kt_tensor *x = node_input_of_rank(n, 0, 2, 2), *groups = node_input_of_rank(n, 2, 2, 2);
+    kt_tensor *chosen = onnx_widen(kt_gather(node_input_of_rank(n, 1, 3, 3), groups));
+    if (node_int(n, "transB", 0)) chosen = onnx_move_axis(chosen, 3, 2);
+    kt_tensor *rows =
+        kt_prim_reshape(onnx_widen(x), KT_SHAPE(size_of(x, 0), 1, size_of(chosen, 2), 1));
+    kt_tensor *y = kt_sum(kt_multiply(rows, chosen), KT_REDUCE(.axis = KT_AXES(2)));
+    if (node_has(n, 3)) y = kt_add(y, onnx_widen(kt_gather(node_input(n, 3), groups)));
+    return cast_like(y, x);
+}

@@ -86,3 +86,23 @@ kt_tensor *import_cumulative(node *n) {
     }
     return result;
 }
+
+static void add_in_logs(void *user, kt_tensor *index, kt_list carries, kt_list elements,
+                        kt_results *results) {
+    (void)user, (void)index;
+    kt_tensor *total = kt_logaddexp(carries.items[0], elements.items[0]);
+    kt_yield(results, KT_LIST(total, total));
+}
+
+/* No one shift suits every prefix, so the sum goes a step at a time. */
+kt_tensor *import_log_cum_sum_exp(node *n) {
+    kt_tensor *given = node_input_of_rank(n, 0, 1, KT_MAX_RANK);
+    size_t axis = node_axis(n, node_int(n, "axis", 0), rank_of(given));
+    kt_tensor *x = onnx_move_axis(onnx_widen(given), axis, 0);
+    onnx_check(n->im);
+    kt_ints shape = {rank_of(x) - 1, kt_tensor_shape(x).items + 1};
+    kt_tensor *nothing = kt_full(n->g, kt_tensor_dtype(x), shape, -INFINITY);
+    kt_list results = kt_scan(n->g, add_in_logs, NULL, KT_LIST(nothing), KT_LIST(x), NULL);
+    onnx_check(n->im);
+    return cast_like(onnx_move_axis(results.items[1], 0, axis), given);
+}

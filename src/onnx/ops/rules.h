@@ -53,6 +53,9 @@ op_rule import_gather, import_gather_elements, import_gather_nd, import_one_hot,
     import_reverse_sequence, import_scatter_elements, import_scatter_nd, import_tensor_scatter,
     import_top_k, import_trilu;
 
+/* linear_attention.c */
+op_rule import_linear_attention;
+
 /* loop.c */
 op_rule import_loop;
 
@@ -75,7 +78,7 @@ op_rule import_batch_normalization, import_group_normalization, import_layer_nor
     import_lp_normalization, import_lrn, import_mean_variance_normalization;
 
 /* products.c */
-op_rule import_einsum, import_gemm, import_mat_mul;
+op_rule import_einsum, import_gemm, import_grouped_mat_mul, import_mat_mul;
 
 /* quantization.c */
 op_rule import_dequantize, import_dynamic_quantize, import_quantize;
@@ -117,7 +120,7 @@ void onnx_lstm(node *n, kt_tensor *(*round_state)(kt_tensor *state));
 
 /* reduce.c */
 op_rule import_arg_extreme, import_cumulative, import_global_lp_pool, import_global_pool,
-    import_reduce;
+    import_log_cum_sum_exp, import_reduce;
 typedef kt_tensor *reduction(kt_tensor *x, const kt_reduce_options *options);
 reduction onnx_l1, onnx_l2, onnx_log_sum, onnx_log_sum_exp, onnx_sum_square;
 

@@ -191,7 +191,8 @@ kt_tensor *import_deform_conv(node *n) {
     kt_tensor *x = onnx_widen(node_input_of_rank(n, X, 4, 5));
     size_t rank = rank_of(x);
     kt_tensor *weights = onnx_widen(node_input_of_rank(n, WEIGHTS, rank, rank));
-    kt_tensor *offsets = onnx_widen(node_input_of_rank(n, OFFSETS, rank, rank));
+    /* In f64, a whole position stays whole on its way through the grid's range. */
+    kt_tensor *offsets = kt_prim_cast(node_input_of_rank(n, OFFSETS, rank, rank), KT_F64);
     sliding s = slide_over(n, x, kt_tensor_shape(weights).items + 2);
     kt_dim batch = size_of(x, 0), groups = read_groups(n, weights);
     kt_dim bands = node_int(n, "offset_group", 1), images = kt_dim_multiply(g, batch, bands);

@@ -251,3 +251,30 @@ def rotary_embedding(d):
     if len(rows) == 1:
         d.tensor([batch, length], 0, length + 2)
     d.flag("interleaved")
+
+
+@generates("GroupedMatMul")
+def grouped_mat_mul(d):
+    rows, groups, chosen, terms, columns = d.ints(1, 5, 5)
+    d.tensor([rows, terms])
+    d.tensor([groups, *[terms, columns][:: -1 if d.flag("transB") else 1]])
+    d.tensor([rows, chosen], 0, groups - 1)
+    d.optional([groups, columns])
+
+
+@generates("LinearAttention com.microsoft.LinearAttention")
+def linear_attention(d):
+    batch, steps, heads, sharing, keys, values = d.ints(1, 3, 6)
+    rule = d.option("update_rule", "linear", "gated", "delta") or "gated_delta"
+
+    def add(is_there, *shape, low=-1, high=1):
+        d.add(d.rng.uniform(low, high, shape), "float32") if is_there else d.skip()
+
+    for depth in sharing * keys, keys, values:
+        add(True, batch, steps, heads * depth)
+    add(d.maybe(), batch, heads, keys, values)
+    add("gated" in rule, batch, steps, heads * d.pick(1, keys), high=0)
+    add("delta" in rule, batch, steps, d.pick(1, heads), low=0)
+    d.set(q_num_heads=heads * sharing, kv_num_heads=heads)
+    d.option("scale", d.real(0.1, 1))
+    d.output_count = 2

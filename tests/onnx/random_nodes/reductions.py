@@ -58,6 +58,11 @@ def cumulative(d):
     d.flag("reverse")
 
 
+@generates("LogCumSumExp")
+def log_cum_sum_exp(d):
+    d.option("axis", d.axis(d.tensor(d.shape(1), *d.pick((-2, 2), (-200, 200))).ndim))
+
+
 @generates("Hardmax LogSoftmax Softmax")
 def softmax(d):
     x = with_ties(d)
