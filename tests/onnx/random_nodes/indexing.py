@@ -93,3 +93,52 @@ def reverse_sequence(d):
     x, batch = d.tensor(d.shape(2), -99, 99), d.int(0, 1)
     d.tensor([x.shape[batch]], 0, x.shape[1 - batch])
     d.set(batch_axis=batch, time_axis=1 - batch)
+
+
+# Sizes that depend on data
+
+
+@generates("NonZero", oldest=9)
+def non_zero(d):
+    x = d.tensor(d.shape(1), -1, 1)
+    x[d.rng.random(x.shape) < 0.5] = 0
+
+
+@generates("Compress", oldest=9)
+def compress(d):
+    x = d.tensor(d.shape(1))
+    axis = d.option("axis", d.axis(x.ndim))
+    d.tensor([d.int(1, x.size if axis is None else x.shape[axis])])
+
+
+@generates("Unique", oldest=11)
+def unique(d):
+    x = d.add(d.rng.integers(0, 3, d.shape(1, 3)))
+    d.option("axis", d.axis(x.ndim))
+    d.flag("sorted")
+    d.output_count = d.int(1, 4)
+
+
+@generates("NonMaxSuppression", oldest=10)
+def non_max_suppression(d):
+    images, classes, boxes = d.int(1, 2), d.int(1, 3), d.size()
+    d.tensor([images, boxes, 4], 0, 2)
+    d.tensor([images, classes, boxes], 0, 1)
+    d.add([d.int(0, 9)])
+    d.optional([1], 0, 0.6)
+    d.optional([1], 0, 0.6)
+    d.flag("center_point_box")
+
+
+@generates("RoiAlign", oldest=10)
+def roi_align(d):
+    images, regions = d.ints(1, 3, 2)
+    d.dtype(0, lambda dtype: dtype.itemsize > 2)
+    d.tensor([images, d.int(1, 3), *d.ints(4, 9, 2)])
+    d.add(np.sort(d.rng.uniform(0, 6, [regions, 2, 2]), 1).reshape(regions, 4))
+    d.tensor([regions], 0, images - 1)
+    d.option("coordinate_transformation_mode", "half_pixel", "output_half_pixel")
+    d.option("sampling_ratio", 0, 1, 2)
+    d.option("spatial_scale", 0.5)
+    d.option("output_height", 2, 3)
+    d.option("output_width", 2, 3)
