@@ -26,7 +26,8 @@ enum {
     KT_RT_NEON_I8MM = 1 << 5,
 };
 
-/* Every field of these structs is 64 bits wide, which spares codegen any layout rules. */
+/* src/codegen/structs.c declares these structs again, for LLVM. A kt_rt_layout is copied as bytes,
+ * so it has only int64_t. */
 
 /* How compiled code reads a weight. Its columns go in panels of KT_RT_PANEL, so that a product
  * reads each panel from end to end. An element lies at the sum of its coordinates times `strides`,

@@ -19,6 +19,9 @@ SOURCE_START = """\
 #if !defined(_GNU_SOURCE) && defined(__linux__)
 #define _GNU_SOURCE
 #endif
+#ifndef _FILE_OFFSET_BITS
+#define _FILE_OFFSET_BITS 64
+#endif
 #include "keratin_rt.h"
 """
 

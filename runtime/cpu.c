@@ -160,5 +160,53 @@ void kt_rt_pause(void) {
 }
 
 #else
-#error "Keratin runs on x86-64 and AArch64"
+
+kt_rt_features kt_rt_host_features(void) {
+    return 0;
+}
+
+void kt_rt_pause(void) {
+}
+
+#if defined(__arm__) && defined(__ARM_FP)
+
+enum { FPSCR_FLUSH_TO_ZERO = 1 << 24, FPSCR_CONTROLS = 0xf << 22 };
+
+static uint32_t read_fpscr(void) {
+    uint32_t bits;
+    __asm__ volatile("vmrs %0, fpscr" : "=r"(bits));
+    return bits;
+}
+
+kt_rt_float_mode kt_rt_get_float_mode(void) {
+    return read_fpscr() & FPSCR_CONTROLS;
+}
+
+void kt_rt_set_float_mode(kt_rt_float_mode mode) {
+    uint32_t present = read_fpscr(), wanted = (uint32_t)mode | (present & ~FPSCR_CONTROLS);
+    if (wanted != present) __asm__ volatile("vmsr fpscr, %0" : : "r"(wanted));
+}
+
+kt_rt_float_mode kt_rt_without_denormals(kt_rt_float_mode mode) {
+    return mode | FPSCR_FLUSH_TO_ZERO;
+}
+
+#else
+
+/* Standard C knows only the direction of rounding. RISC-V and WebAssembly have nothing more. */
+#include <fenv.h>
+
+kt_rt_float_mode kt_rt_get_float_mode(void) {
+    return (kt_rt_float_mode)fegetround();
+}
+
+void kt_rt_set_float_mode(kt_rt_float_mode mode) {
+    fesetround((int)mode);
+}
+
+kt_rt_float_mode kt_rt_without_denormals(kt_rt_float_mode mode) {
+    return mode;
+}
+
+#endif
 #endif

@@ -6,6 +6,11 @@
 
 #include "runtime/for_compiler.h"
 
+/* A page has no files and no threads. */
+#if defined(__wasm__) && !defined(KT_RT_NO_OS)
+#define KT_RT_NO_OS
+#endif
+
 /* For a function that waits on files: the compiler makes it, and what only it calls, small. */
 #define KT_RT_COLD __attribute__((cold))
 

@@ -14,6 +14,7 @@ subdir('runtime')
 if with_samples
   subdir('samples')
   subdir('deploy')
+  subdir('targets')
 endif
 subdir('eval')
 subdir('maths')

@@ -116,7 +116,7 @@ static cg_value load_span(codegen *cg, LLVMTypeRef element, cg_value address, un
         return cg_load(cg, LLVMVectorType(element, count), address);
     unsigned piece = 1U << (31 - __builtin_clz(count));
     cg_value picks[BYTES_IN_A_LANE * MOST_LANES],
-        end = cg_address(cg, element, address, cg_i64(cg, count - piece));
+        end = cg_address(cg, element, address, cg_size(cg, count - piece));
     for (unsigned i = 0; i < count; i++)
         picks[i] = cg_i32(cg, i < piece ? i : i + 2 * piece - count);
     cg_value head = cg_load(cg, LLVMVectorType(element, piece), address);
@@ -126,7 +126,7 @@ static cg_value load_span(codegen *cg, LLVMTypeRef element, cg_value address, un
 
 cg_value cg_load_strided(codegen *cg, access from, int stride) {
     int reach = ((int)from.active - 1) * stride, lowest = MIN(reach, 0);
-    cg_value address = cg_address(cg, from.element, from.address, cg_i64(cg, lowest));
+    cg_value address = cg_address(cg, from.element, from.address, cg_size(cg, lowest));
     cg_value span = load_span(cg, from.element, address, abs(reach) + 1);
     return cg_shuffle(cg, cg_shuffle(cg, span, NULL, from.active, -lowest, stride), NULL,
                       from.lanes, 0, 1);
@@ -151,8 +151,8 @@ static cg_value load_quads(codegen *cg, access from, cg_value stride, unsigned r
     }
     LLVMTypeRef quad = LLVMVectorType(from.element, 4);
     if (row >= from.active) return LLVMConstNull(quad);
-    return cg_load(cg, quad,
-                   cg_address(cg, from.element, from.address, cg_mul(cg, stride, cg_i64(cg, row))));
+    return cg_load(
+        cg, quad, cg_address(cg, from.element, from.address, cg_mul(cg, stride, cg_size(cg, row))));
 }
 
 void cg_load_transposed(codegen *cg, access from, cg_value stride, cg_value columns[4]) {

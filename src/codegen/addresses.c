@@ -1,19 +1,22 @@
 /* Where each buffer lies at run time. */
-#include <stddef.h>
 
 #include "codegen/data.h"
 #include "codegen/flow.h"
 
 cg_value slot_at(codegen *cg, cg_value slots, int64_t number) {
-    return cg_address(cg, cg_int_type(cg, 64), slots, cg_i64(cg, number));
+    return cg_address(cg, cg_int_type(cg, 64), slots, cg_size(cg, number));
 }
 
-cg_value bytes_past(codegen *cg, cg_value base, int64_t offset) {
-    return cg_address(cg, cg_int_type(cg, 8), base, cg_i64(cg, offset));
+static cg_value bytes_past(codegen *cg, cg_value base, int64_t offset) {
+    return cg_address(cg, cg_int_type(cg, 8), base, cg_size(cg, offset));
 }
 
-cg_value pointer_at(codegen *cg, cg_value base, int64_t offset) {
-    return cg_load(cg, cg_pointer_type(cg), bytes_past(cg, base, offset));
+cg_value word_at(codegen *cg, cg_value words, int64_t number) {
+    return cg_address(cg, cg_size_type(cg), words, cg_size(cg, number));
+}
+
+cg_value pointer_at(codegen *cg, cg_value words, int64_t number) {
+    return cg_load(cg, cg_pointer_type(cg), word_at(cg, words, number));
 }
 
 cg_value host_address(flow *f, uintptr_t address) {
@@ -24,7 +27,7 @@ cg_value host_address(flow *f, uintptr_t address) {
         table = LLVMAddGlobal(cg->module, LLVMArrayType2(cg_pointer_type(cg), 0), "host.addresses");
     size_t number = f->code->plan->host_addresses.count;
     PUSH(cg->memory, f->code->plan->host_addresses, address);
-    return pointer_at(cg, table, (int64_t)(number * sizeof address));
+    return pointer_at(cg, table, (int64_t)number);
 }
 
 static cg_value constant_address(flow *f, const buffer *b) {
@@ -36,8 +39,7 @@ static cg_value constant_address(flow *f, const buffer *b) {
 }
 
 static cg_value in_workspace(flow *f, int64_t offset) {
-    return bytes_past(f->cg, pointer_at(f->cg, f->instance, offsetof(kt_rt_frame, workspace)),
-                      offset);
+    return bytes_past(f->cg, cg_frame_field(f->cg, f->instance, FRAME_WORKSPACE), offset);
 }
 
 cg_value address_of(flow *f, const buffer *b) {
@@ -47,17 +49,17 @@ cg_value address_of(flow *f, const buffer *b) {
         return cg_address(cg, cg_memory_type(cg, b->dtype), address_of(f, b->storage),
                           cg_index(&f->scope, b->offset));
     switch (b->home) {
-    case HOME_ARGUMENT: return pointer_at(cg, f->arguments, 8 * b->place);
+    case HOME_ARGUMENT: return pointer_at(cg, f->arguments, b->place);
     case HOME_CONSTANT: return constant_address(f, b);
     case HOME_VARIABLE:
-        return pointer_at(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, variables)),
-                          8 * module_variable(cg, f->code->plan, b));
+        return pointer_at(cg, cg_frame_field(cg, f->instance, FRAME_VARIABLES),
+                          module_variable(cg, f->code->plan, b));
     case HOME_DERIVED:
-        return bytes_past(cg, pointer_at(cg, f->instance, offsetof(kt_rt_frame, derived)),
+        return bytes_past(cg, cg_frame_field(cg, f->instance, FRAME_DERIVED),
                           f->code->derived_offset + b->place);
     case HOME_SCRATCH: {
-        cg_value own = cg_mul(cg, f->worker, cg_i64(cg, f->code->plan->sizes.scratch_bytes));
-        cg_value all = pointer_at(cg, f->instance, offsetof(kt_rt_frame, scratch));
+        cg_value own = cg_mul(cg, f->worker, cg_size(cg, f->code->plan->sizes.scratch_bytes));
+        cg_value all = cg_frame_field(cg, f->instance, FRAME_SCRATCH);
         return bytes_past(cg, cg_address(cg, cg_int_type(cg, 8), all, own), b->place);
     }
     default: return in_workspace(f, b->place);
@@ -68,7 +70,7 @@ void move_buffer(flow *f, const buffer *to, const buffer *from) {
     codegen *cg = f->cg;
     cg_value destination = address_of(f, to), source = address_of(f, from);
     cg_value size =
-        cg_mul(cg, cg_index(&f->scope, to->count), cg_i64(cg, (int64_t)kt_dtype_size(to->dtype)));
+        cg_mul(cg, cg_index(&f->scope, to->count), cg_size(cg, (int64_t)kt_dtype_size(to->dtype)));
     cg_branch differs = cg_if(cg, cg_icmp(cg, LLVMIntNE, destination, source));
     LLVMBuildMemMove(cg->builder, destination, 1, source, 1, size);
     cg_end_if(cg, differs);

@@ -15,6 +15,14 @@ LLVMTypeRef cg_pointer_type(codegen *cg) {
     return LLVMPointerTypeInContext(cg->context, 0);
 }
 
+unsigned cg_size_bits(codegen *cg) {
+    return 8 * LLVMPointerSize(LLVMGetModuleDataLayout(cg->module));
+}
+
+LLVMTypeRef cg_size_type(codegen *cg) {
+    return cg_int_type(cg, cg_size_bits(cg));
+}
+
 LLVMTypeRef cg_memory_type(codegen *cg, kt_dtype dtype) {
     if (dtype == KT_F32) return LLVMFloatTypeInContext(cg->context);
     if (dtype == KT_F64) return LLVMDoubleTypeInContext(cg->context);
@@ -63,6 +71,10 @@ static cg_value repeated(cg_value constant, unsigned lanes) {
 
 static cg_value wrapped_int(LLVMTypeRef type, uint64_t number) {
     return LLVMConstInt(type, number & UINT64_MAX >> (64 - LLVMGetIntTypeWidth(type)), false);
+}
+
+cg_value cg_size(codegen *cg, int64_t number) {
+    return wrapped_int(cg_size_type(cg), number);
 }
 
 cg_value cg_int_like(cg_value like, int64_t number) {
@@ -168,6 +180,14 @@ cg_value cg_resize_int(codegen *cg, cg_value value, LLVMTypeRef element, bool is
     return LLVMBuildIntCast2(cg->builder, value, type, is_signed, "");
 }
 
+cg_value cg_to_size(codegen *cg, cg_value number) {
+    return cg_resize_int(cg, number, cg_size_type(cg), true);
+}
+
+cg_value cg_to_i64(codegen *cg, cg_value size) {
+    return cg_resize_int(cg, size, cg_int_type(cg, 64), true);
+}
+
 cg_value cg_declare_intrinsic(codegen *cg, const char *name, LLVMTypeRef *types, size_t count) {
     unsigned id = LLVMLookupIntrinsicID(name, strlen(name));
     return LLVMGetIntrinsicDeclaration(cg->module, id, types, count);
@@ -243,8 +263,16 @@ cg_value cg_read(codegen *cg, cg_value local) {
 
 static LLVMTypeRef type_for_letter(codegen *cg, char letter) {
     if (letter == 'd') return LLVMDoubleTypeInContext(cg->context);
+    if (letter == 'z') return cg_size_type(cg);
     if (letter == 'v') return LLVMVoidTypeInContext(cg->context);
     return letter == 'p' ? cg_pointer_type(cg) : cg_int_type(cg, letter == 'i' ? 32 : 64);
+}
+
+LLVMTypeRef *cg_types_of(codegen *cg, const char *letters) {
+    LLVMTypeRef *types = NEW_ARRAY(cg->memory, LLVMTypeRef, strlen(letters));
+    for (size_t i = 0; letters[i]; i++)
+        types[i] = type_for_letter(cg, letters[i]);
+    return types;
 }
 
 static void add_attribute(codegen *cg, cg_value function, const char *name) {
@@ -259,11 +287,8 @@ void cg_compile_quickly(codegen *cg, cg_value function) {
 }
 
 cg_value cg_declare_function(codegen *cg, const char *name, const char *signature) {
-    size_t count = strlen(signature) - 1;
-    LLVMTypeRef *parameters = NEW_ARRAY(cg->memory, LLVMTypeRef, count);
-    for (size_t i = 0; i < count; i++)
-        parameters[i] = type_for_letter(cg, signature[1 + i]);
-    LLVMTypeRef type = LLVMFunctionType(type_for_letter(cg, *signature), parameters, count, false);
+    LLVMTypeRef *types = cg_types_of(cg, signature);
+    LLVMTypeRef type = LLVMFunctionType(*types, types + 1, strlen(signature) - 1, false);
     return LLVMAddFunction(cg->module, name, type);
 }
 

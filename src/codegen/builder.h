@@ -26,6 +26,13 @@ LLVMTypeRef cg_pointer_type(codegen *cg);
 LLVMTypeRef cg_register_type(codegen *cg, kt_dtype dtype);
 LLVMTypeRef cg_memory_type(codegen *cg, kt_dtype dtype);
 
+/* Sizes and indices are as wide as the target's pointers. */
+unsigned cg_size_bits(codegen *cg);
+LLVMTypeRef cg_size_type(codegen *cg);
+
+/* A type for each letter: v void, p pointer, i i32, l i64, z size, d f64. */
+LLVMTypeRef *cg_types_of(codegen *cg, const char *letters);
+
 /* 1 for a scalar. */
 unsigned cg_lanes(cg_value value);
 LLVMTypeRef cg_element_type(cg_value value);
@@ -37,6 +44,7 @@ LLVMTypeRef cg_vector_type(LLVMTypeRef element, unsigned lanes);
 
 cg_value cg_i32(codegen *cg, int64_t number);
 cg_value cg_i64(codegen *cg, int64_t number);
+cg_value cg_size(codegen *cg, int64_t number);
 
 /* A number with the type and the lanes of `like`. */
 cg_value cg_int_like(cg_value like, int64_t number);
@@ -74,6 +82,8 @@ cg_value cg_select(codegen *cg, cg_value condition, cg_value if_true, cg_value i
 /* Converts each lane to `element`. */
 cg_value cg_convert(codegen *cg, LLVMOpcode opcode, cg_value value, LLVMTypeRef element);
 cg_value cg_resize_int(codegen *cg, cg_value value, LLVMTypeRef element, bool is_signed);
+cg_value cg_to_size(codegen *cg, cg_value number);
+cg_value cg_to_i64(codegen *cg, cg_value size);
 
 /* Calls */
 
@@ -112,7 +122,7 @@ cg_value cg_read(codegen *cg, cg_value local);
 /* Control */
 
 /* Starts the body of a new internal function. The signature has a letter for the result and one for
- * each parameter: v void, p pointer, i i32, l i64, d f64. */
+ * each parameter. */
 cg_value cg_begin_function(codegen *cg, const char *name, const char *signature);
 
 /* A function of another module, with such a signature. */

@@ -27,7 +27,9 @@ static cg_value call_x86(codegen *cg, const char *const names[3], cg_values oper
 /* The same for a NEON instruction of 8 or 16 bytes, whose result has 32-bit lanes. */
 static cg_value call_neon(codegen *cg, const char *name, cg_values operands) {
     unsigned bytes = byte_count(*operands.items);
-    if (cg->target->architecture != ARCHITECTURE_AARCH64 || (bytes != 8 && bytes != 16))
+    architecture family = cg->target->architecture;
+    if ((family != ARCHITECTURE_AARCH64 && family != ARCHITECTURE_ARMV7) ||
+        (bytes != 8 && bytes != 16))
         return NULL;
     LLVMTypeRef types[] = {cg_vector_type(cg_int_type(cg, 32), bytes / 4),
                            LLVMTypeOf(operands.items[operands.count - 1])};
@@ -45,8 +47,12 @@ static cg_value add_neighbouring_products(codegen *cg, cg_value a, cg_value b) {
                                           "llvm.x86.avx512.pmaddw.d.512"};
     cg_value native = call_x86(cg, pmaddwd, VALUES(a, b));
     if (native) return native;
+    if (cg->target->architecture == ARCHITECTURE_WASM32 && byte_count(a) == 16)
+        return cg_call(cg, cg_declare_intrinsic(cg, "llvm.wasm.dot", NULL, 0), VALUES(a, b));
     cg_value products = cg_mul(cg, a, b);
-    native = call_neon(cg, "llvm.aarch64.neon.saddlp", VALUES(products));
+    bool is_armv7 = cg->target->architecture == ARCHITECTURE_ARMV7;
+    native = call_neon(cg, is_armv7 ? "llvm.arm.neon.vpaddls" : "llvm.aarch64.neon.saddlp",
+                       VALUES(products));
     return native ? native
                   : add_neighbours(cg, cg_resize_int(cg, products, cg_int_type(cg, 32), true));
 }

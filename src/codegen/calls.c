@@ -1,38 +1,30 @@
 /* The steps that leave the generated code: custom ops, collectives and prints. */
-#include <stddef.h>
 
 #include "codegen/flow.h"
 #include "ir/collective.h"
 
-static cg_value local_array(codegen *cg, cg_values words) {
-    cg_value array = cg_local(cg, LLVMArrayType2(cg_int_type(cg, 64), words.count));
-    for (size_t i = 0; i < words.count; i++)
-        cg_store(cg, words.items[i], slot_at(cg, array, (int64_t)i));
-    return array;
-}
-
+/* An array of int64_t. */
 static cg_value local_sizes(flow *f, kt_ints sizes) {
-    VECTOR(cg_value) words = {0};
+    codegen *cg = f->cg;
+    cg_value array = cg_local(cg, LLVMArrayType2(cg_int_type(cg, 64), sizes.count));
     FOR_EACH (size, sizes)
-        PUSH(f->cg->memory, words, cg_index(&f->scope, *size));
-    return local_array(f->cg, (cg_values){words.count, words.items});
+        cg_store(cg, cg_index_in(&f->scope, *size, 64), slot_at(cg, array, size - sizes.items));
+    return array;
 }
 
 /* An array of kt_buffer, for the step's inputs or for its outputs. */
 static cg_value local_buffers(flow *f, const step *s, bool outputs) {
     codegen *cg = f->cg;
     buffer_list buffers = outputs ? s->outputs : s->inputs;
-    cg_value array =
-        cg_local(cg, LLVMArrayType2(cg_int_type(cg, 64), buffers.count * sizeof(kt_buffer) / 8));
+    LLVMTypeRef item = cg_struct_type(cg, STRUCT_BUFFER);
+    cg_value array = cg_local(cg, LLVMArrayType2(item, buffers.count));
     for (size_t i = 0; i < buffers.count; i++) {
         const ir_type *type = outputs ? &s->node->results.items[i] : &ir_input(s->node, i)->type;
-        cg_value item = bytes_past(cg, array, (int64_t)(i * sizeof(kt_buffer)));
-        cg_store(cg, cg_i32(cg, type->dtype), bytes_past(cg, item, offsetof(kt_buffer, dtype)));
-        cg_store(cg, cg_i32(cg, type->rank), bytes_past(cg, item, offsetof(kt_buffer, rank)));
-        cg_store(cg, local_sizes(f, (kt_ints){type->rank, type->dims}),
-                 bytes_past(cg, item, offsetof(kt_buffer, shape)));
-        cg_store(cg, address_of(f, buffers.items[i]),
-                 bytes_past(cg, item, offsetof(kt_buffer, data)));
+        cg_value shape = local_sizes(f, (kt_ints){type->rank, type->dims});
+        cg_values fields = VALUES(cg_i32(cg, type->dtype), cg_i32(cg, type->rank), shape,
+                                  address_of(f, buffers.items[i]));
+        cg_store_struct(cg, STRUCT_BUFFER, fields,
+                        cg_address(cg, item, array, cg_size(cg, (int64_t)i)));
     }
     return array;
 }
@@ -54,9 +46,10 @@ void run_custom_call(flow *f, const step *s) {
     bool by_symbol = f->code->plan->is_object;
     kt_ints attributes = s->node->custom_call.attributes;
     cg_value call =
-        local_array(cg, VALUES(cg_i64(cg, (int64_t)s->inputs.count), local_buffers(f, s, false),
-                               cg_i64(cg, (int64_t)s->outputs.count), local_buffers(f, s, true),
-                               cg_i64(cg, (int64_t)attributes.count), local_sizes(f, attributes),
+        cg_local_struct(cg, STRUCT_OP_CALL,
+                        VALUES(cg_size(cg, (int64_t)s->inputs.count), local_buffers(f, s, false),
+                               cg_size(cg, (int64_t)s->outputs.count), local_buffers(f, s, true),
+                               cg_size(cg, (int64_t)attributes.count), local_sizes(f, attributes),
                                host_address(f, by_symbol ? 0 : (uintptr_t)callee->user)));
     if (by_symbol && !callee->symbol) {
         ir_fail(s->node->graph, "'%s' has no symbol, so an object file cannot call it",
@@ -81,11 +74,12 @@ void call_or_return(flow *f, const char *function, cg_values arguments) {
 void run_collective(flow *f, const step *s) {
     codegen *cg = f->cg;
     const buffer *message = s->outputs.count ? s->outputs.items[0]->storage : NULL;
-    cg_value op = local_array(cg, VALUES(cg_i64(cg, ir_collective_kind(s->node)),
+    cg_value op = cg_local_struct(cg, STRUCT_COLLECTIVE,
+                                  VALUES(cg_i64(cg, ir_collective_kind(s->node)),
                                          cg_i64(cg, message ? message->dtype : 0),
-                                         cg_index(&f->scope, message ? message->count : 0),
+                                         cg_index_in(&f->scope, message ? message->count : 0, 64),
                                          message ? address_of(f, message) : host_address(f, 0),
-                                         cg_index(&f->scope, ir_collective_value(s->node))));
+                                         cg_index_in(&f->scope, ir_collective_value(s->node), 64)));
     call_or_return(f, "kt_rt_communicate", VALUES(f->instance, op));
 }
 

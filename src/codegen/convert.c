@@ -108,6 +108,27 @@ cg_value cg_round_to(codegen *cg, kt_dtype dtype, cg_value value) {
     return dtype_is_half(dtype) ? widen(cg, dtype, narrow(cg, dtype, value)) : value;
 }
 
+/* QEMU 7.2, which is Debian 12's, aborts on RISC-V's vfcvt.rtz. So there a vector is made whole
+ * first, and then converted in the present rounding mode. */
+cg_value cg_truncate(codegen *cg, cg_value x, LLVMTypeRef element, bool is_signed) {
+    if (cg->target->architecture != ARCHITECTURE_RISCV64 || cg_lanes(x) == 1)
+        return cg_convert(cg, is_signed ? LLVMFPToSI : LLVMFPToUI, x, element);
+    if (!is_signed) {
+        int top_bit = (int)LLVMGetIntTypeWidth(element) - 1;
+        cg_value top = cg_float_like(x, ldexp(1, top_bit));
+        cg_value has_top = cg_fcmp(cg, LLVMRealOGE, x, top);
+        cg_value rest =
+            cg_truncate(cg, cg_select(cg, has_top, cg_sub(cg, x, top), x), element, true);
+        return cg_binary(cg, LLVMOr, rest,
+                         with(cg, cg_resize_int(cg, has_top, element, false), LLVMShl, top_bit));
+    }
+    cg_value size =
+        cg_intrinsic(cg, "llvm.floor", VALUES(cg_intrinsic(cg, "llvm.fabs", VALUES(x))));
+    LLVMTypeRef types[] = {cg_vector_type(element, cg_lanes(x)), LLVMTypeOf(x)};
+    return cg_call(cg, cg_declare_intrinsic(cg, "llvm.lrint", types, 2),
+                   VALUES(cg_intrinsic(cg, "llvm.copysign", VALUES(size, x))));
+}
+
 /* Floats hold both ends of a narrow integer's range, so they can be clamped as floats. */
 static cg_value saturate_narrow(codegen *cg, kt_dtype to, cg_value x) {
     bool is_signed = dtype_is_signed(to);
@@ -116,7 +137,7 @@ static cg_value saturate_narrow(codegen *cg, kt_dtype to, cg_value x) {
     if (is_signed) x = cg_select(cg, cg_fcmp(cg, LLVMRealORD, x, x), x, cg_float_like(x, 0));
     x = cg_select(cg, cg_fcmp(cg, LLVMRealOGT, x, least), x, least);
     x = cg_select(cg, cg_fcmp(cg, LLVMRealOLT, x, most), x, most);
-    cg_value wide = cg_convert(cg, LLVMFPToSI, x, cg_int_type(cg, 32));
+    cg_value wide = cg_truncate(cg, x, cg_int_type(cg, 32), true);
     return cg_resize_int(cg, wide, cg_memory_type(cg, to), is_signed);
 }
 
@@ -126,8 +147,7 @@ static cg_value saturate(codegen *cg, kt_dtype to, cg_value x) {
     bool is_signed = dtype_is_signed(to);
     int bits = 8 * (int)kt_dtype_size(to) - is_signed;
     int64_t highest = (int64_t)(UINT64_MAX >> (64 - bits));
-    cg_value result =
-        cg_convert(cg, is_signed ? LLVMFPToSI : LLVMFPToUI, x, cg_memory_type(cg, to));
+    cg_value result = cg_truncate(cg, x, cg_memory_type(cg, to), is_signed);
     cg_value high = cg_fcmp(cg, LLVMRealOGE, x, cg_float_like(x, ldexp(1, bits)));
     cg_value low = cg_fcmp(cg, LLVMRealOLE, x, cg_float_like(x, is_signed ? -ldexp(1, bits) : 0));
     result = cg_select(cg, high, cg_int_like(result, highest), result);

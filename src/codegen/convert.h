@@ -14,4 +14,7 @@ cg_value cg_round_to(codegen *cg, kt_dtype dtype, cg_value value);
 
 cg_value cg_cast(codegen *cg, kt_dtype to, kt_dtype from, cg_value value);
 
+/* From float to integer, toward zero. The result is undefined where it does not fit. */
+cg_value cg_truncate(codegen *cg, cg_value x, LLVMTypeRef element, bool is_signed);
+
 #endif

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "codegen/structs.h"
 #include "ir/function.h"
 #include "runtime/for_compiler.h"
 
@@ -41,7 +42,7 @@ static cg_value piece_address(codegen *cg, module_plan *plan, data_piece wanted)
     const char *name = data_name(cg, plan);
     cg_value all = LLVMGetNamedGlobal(cg->module, name);
     if (!all) all = LLVMAddGlobal(cg->module, LLVMArrayType2(cg_int_type(cg, 8), 0), name);
-    cg_value offset = cg_i64(cg, place_piece(cg->memory, plan, wanted)->offset);
+    cg_value offset = cg_size(cg, place_piece(cg->memory, plan, wanted)->offset);
     return LLVMConstGEP2(cg_int_type(cg, 8), all, &offset, 1);
 }
 
@@ -92,10 +93,6 @@ int64_t module_variable(codegen *cg, module_plan *plan, const buffer *b) {
     return (int64_t)number;
 }
 
-cg_value constant_record(codegen *cg, cg_values fields) {
-    return LLVMConstStructInContext(cg->context, (cg_value *)fields.items, fields.count, false);
-}
-
 /* Zeros need no room. */
 static cg_value initial_value(codegen *cg, module_plan *plan, const kt_tensor *variable,
                               const kt_rt_layout *layout) {
@@ -124,13 +121,15 @@ cg_value emit_variable_table(codegen *cg, module_plan *plan) {
             shape[axis] = cg_i64(cg, type->dims[axis]);
         const kt_rt_layout *layout = plan->layouts.items[rows.count];
         bool is_written = map_get(&written, (*variable)->text, strlen((*variable)->text));
-        cg_value row = constant_record(
-            cg, VALUES(cg_string(cg, (*variable)->text), cg_i64(cg, type->dtype),
-                       cg_i64(cg, type->rank),
-                       cg_global(cg, LLVMConstArray2(cg_int_type(cg, 64), shape, type->rank)),
-                       initial_value(cg, plan, *variable, layout), cg_i64(cg, is_written),
-                       emit_layout(cg, plan, layout)));
+        cg_value row = cg_constant_struct(
+            cg, STRUCT_VARIABLE,
+            VALUES(cg_string(cg, (*variable)->text), cg_i64(cg, type->dtype),
+                   cg_i64(cg, type->rank),
+                   cg_global(cg, LLVMConstArray2(cg_int_type(cg, 64), shape, type->rank)),
+                   initial_value(cg, plan, *variable, layout), cg_i64(cg, is_written),
+                   emit_layout(cg, plan, layout)));
         PUSH(cg->memory, rows, row);
     }
-    return cg_global(cg, constant_record(cg, (cg_values){rows.count, rows.items}));
+    return cg_global(cg,
+                     LLVMConstArray2(cg_struct_type(cg, STRUCT_VARIABLE), rows.items, rows.count));
 }

@@ -18,7 +18,4 @@ int64_t module_variable(codegen *cg, module_plan *plan, const buffer *b);
 /* The array of kt_rt_variable. */
 cg_value emit_variable_table(codegen *cg, module_plan *plan);
 
-/* A constant struct. */
-cg_value constant_record(codegen *cg, cg_values fields);
-
 #endif

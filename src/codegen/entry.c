@@ -4,6 +4,7 @@
 
 #include "codegen/data.h"
 #include "codegen/flow.h"
+#include "codegen/reach.h"
 
 static void check_sizes(flow *f, cg_value sizes) {
     codegen *cg = f->cg;
@@ -12,7 +13,7 @@ static void check_sizes(flow *f, cg_value sizes) {
         const dim_expr *size = dim_expr_of(&g->dims, *named);
         cg_value given =
             cg_load(cg, cg_int_type(cg, 64), slot_at(cg, sizes, named - g->named_sizes.items));
-        cg_bind(&f->scope, *named, given);
+        cg_bind(&f->scope, *named, cg_to_size(cg, given));
         fail_unless(f, cg_icmp(cg, LLVMIntULE, given, cg_i64(cg, size->highest)), KT_ERROR_SIZE,
                     text_format(cg->memory, "size '%s' must be from 0 to %" PRId64, size->name,
                                 size->highest));
@@ -26,7 +27,7 @@ static void check_arguments(flow *f) {
     FOR_EACH (b, f->code->p->buffers) {
         if ((*b)->home != HOME_ARGUMENT) continue;
         cg_value is_given =
-            LLVMBuildIsNotNull(cg->builder, pointer_at(cg, f->arguments, 8 * (*b)->place), "");
+            LLVMBuildIsNotNull(cg->builder, pointer_at(cg, f->arguments, (*b)->place), "");
         kt_dim count = (*b)->count;
         if (!cg_can_index(&f->scope, count)) count = dim_highest(f->scope.dims, count);
         cg_value is_empty = LLVMBuildIsNull(cg->builder, cg_index(&f->scope, count), "");
@@ -103,6 +104,7 @@ program_functions emit_program(codegen *cg, module_plan *plan, size_t level, siz
     program_code code = {plan, plan_program(plan, level, number)};
     for (size_t i = 0; i < number; i++)
         code.derived_offset += plan_program(plan, level, i)->derived_bytes;
+    if (cg_size_bits(cg) < 64) require_narrow_indices(code.p);
     cg_value prepare = emit_prepare(cg, &code, number);
 
     const char *name =

@@ -41,10 +41,10 @@ void export_instance_functions(codegen *cg, const module_plan *plan, cg_value de
         {"save", "ipp", "kt_instance_save"},
         {"load", "ipp", "kt_instance_load"},
         {"publish", "ipp", "kt_instance_publish"},
-        {"save_to_memory", "ipplp", "kt_instance_save_to_memory"},
-        {"load_from_memory", "ippl", "kt_instance_load_from_memory"},
-        {"get_variable", "ippipl", "kt_instance_get_variable"},
-        {"set_variable", "ippipl", "kt_instance_set_variable"},
+        {"save_to_memory", "ippzp", "kt_instance_save_to_memory"},
+        {"load_from_memory", "ippz", "kt_instance_load_from_memory"},
+        {"get_variable", "ippipz", "kt_instance_get_variable"},
+        {"set_variable", "ippipz", "kt_instance_set_variable"},
     };
     const char *model = plan->name;
     cg_value open = begin_export(cg, model, "open", "pp");
@@ -78,10 +78,18 @@ static void push_parameters(codegen *cg, word_list *words, cg_value *next, size_
 static void push_states(codegen *cg, word_list *words, const ir_function *function, cg_value all) {
     for (size_t i = 0; i < function->state_count; i++) {
         cg_value member =
-            cg_address(cg, cg_int_type(cg, 8), all, cg_i64(cg, state_offset(function, i)));
+            cg_address(cg, cg_int_type(cg, 8), all, cg_size(cg, state_offset(function, i)));
         cg_value word = cg_select(cg, LLVMBuildIsNull(cg->builder, all, ""), all, member);
         PUSH(cg->memory, *words, word);
     }
+}
+
+/* On the stack. */
+static cg_value local_array(codegen *cg, LLVMTypeRef element, const word_list *words) {
+    cg_value array = cg_local(cg, LLVMArrayType2(element, words->count));
+    for (size_t i = 0; i < words->count; i++)
+        cg_store(cg, words->items[i], cg_address(cg, element, array, cg_size(cg, (int64_t)i)));
+    return array;
 }
 
 void export_function(codegen *cg, const char *model, const ir_function *function, cg_value entry) {
@@ -94,19 +102,18 @@ void export_function(codegen *cg, const char *model, const ir_function *function
     cg_value wrapper = begin_export(cg, model, function->name, signature.chars);
     cg_value instance = LLVMGetFirstParam(wrapper), next = LLVMGetNextParam(instance);
 
-    word_list words = {0};
-    push_parameters(cg, &words, &next, sizes + inputs);
+    word_list numbers = {0}, words = {0};
+    push_parameters(cg, &numbers, &next, sizes);
+    push_parameters(cg, &words, &next, inputs);
     push_states(cg, &words, function, LLVMGetLastParam(wrapper));
     push_parameters(cg, &words, &next, outputs);
     push_states(cg, &words, function, LLVMGetLastParam(wrapper));
-    LLVMTypeRef i64 = cg_int_type(cg, 64);
-    cg_value array = cg_local(cg, LLVMArrayType2(i64, words.count));
-    for (size_t i = 0; i < words.count; i++)
-        cg_store(cg, words.items[i], cg_address(cg, i64, array, cg_i64(cg, (int64_t)i)));
+    cg_value size_array = local_array(cg, cg_int_type(cg, 64), &numbers);
+    cg_value arguments = local_array(cg, cg_pointer_type(cg), &words);
 
     cg_branch is_closed = cg_if(cg, LLVMBuildIsNull(cg->builder, instance, ""));
     LLVMBuildRet(cg->builder, cg_i32(cg, KT_ERROR_ARGUMENT));
     cg_end_if(cg, is_closed);
-    cg_value arguments = cg_address(cg, i64, array, cg_i64(cg, (int64_t)sizes));
-    LLVMBuildRet(cg->builder, cg_call(cg, entry, VALUES(instance, array, arguments)));
+
+    LLVMBuildRet(cg->builder, cg_call(cg, entry, VALUES(instance, size_array, arguments)));
 }

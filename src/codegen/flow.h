@@ -11,6 +11,7 @@
 
 #include "codegen/index.h"
 #include "codegen/module.h"
+#include "codegen/structs.h"
 
 /* What the functions of one program share. */
 typedef struct {
@@ -29,7 +30,7 @@ typedef struct {
     program_code *code;
     index_scope scope;
     cg_value instance, arguments, worker;
-    cg_value slots; /* the context for its tasks */
+    cg_value slots; /* the context for its tasks, in words */
     int64_t slot_count;
 
     /* Where a failure goes, with its status in a local, once there are scatters to undo. */
@@ -81,10 +82,10 @@ cg_value address_of(flow *f, const buffer *b);
 
 /* The address of a 64-bit slot in an array of them. */
 cg_value slot_at(codegen *cg, cg_value slots, int64_t number);
-cg_value bytes_past(codegen *cg, cg_value base, int64_t offset);
 
-/* Loads the pointer that lies `offset` bytes past `base`. */
-cg_value pointer_at(codegen *cg, cg_value base, int64_t offset);
+/* The same in an array of pointers and sizes, and the pointer that lies there. */
+cg_value word_at(codegen *cg, cg_value words, int64_t number);
+cg_value pointer_at(codegen *cg, cg_value words, int64_t number);
 
 /* An address of this process. It is read from a table, so that the code suits any process. */
 cg_value host_address(flow *f, uintptr_t address);

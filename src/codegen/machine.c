@@ -20,11 +20,16 @@ struct machine {
 };
 
 /* How LLVM is run. machine_digest covers each of these. The emitters have vectorized and unrolled
- * already, so LLVM's optimizer would only cost time. Code that is not PIC cannot link as PIE. */
+ * already, so LLVM's optimizer would only cost time. */
 static const char passes[] = "mem2reg,early-cse";
 static const LLVMCodeGenOptLevel effort = LLVMCodeGenLevelLess;
-static const LLVMRelocMode relocation = LLVMRelocPIC;
+
 static const LLVMCodeModel code_model = LLVMCodeModelDefault;
+
+/* Code that is not PIC cannot link as PIE, which WebAssembly does not have. */
+static LLVMRelocMode relocation_for(const platform *system) {
+    return system->format == FORMAT_WASM ? LLVMRelocStatic : LLVMRelocPIC;
+}
 
 #define SET_UP(name)                                                     \
     (LLVMInitialize##name##TargetInfo(), LLVMInitialize##name##Target(), \
@@ -33,6 +38,9 @@ static const LLVMCodeModel code_model = LLVMCodeModelDefault;
 static void set_up_llvm(void) {
     SET_UP(X86);
     SET_UP(AArch64);
+    SET_UP(ARM);
+    SET_UP(RISCV);
+    SET_UP(WebAssembly);
 }
 
 /* Both of these return whether all went well, and dispose of what LLVM gave them. */
@@ -54,8 +62,9 @@ static machine *new_machine(arena *memory, const platform *system, const target 
                             LLVMTargetRef backend) {
     machine *m = NEW(memory, machine);
     /* The baseline CPU: each function names its own. */
-    m->llvm =
-        LLVMCreateTargetMachine(backend, system->triple, "", "", effort, relocation, code_model);
+    m->llvm = LLVMCreateTargetMachine(backend, system->triple, "",
+                                      system->llvm_features ? system->llvm_features : "", effort,
+                                      relocation_for(system), code_model);
     m->system = system;
     LLVMContextRef context = LLVMContextCreate();
     m->cg = (codegen){memory, cpu, context, LLVMModuleCreateWithNameInContext("keratin", context),
@@ -112,6 +121,17 @@ static void make_frames_walkable(machine *m, cg_value function) {
                                 LLVMCreateEnumAttribute(m->cg.context, uwtable, ASYNCHRONOUS));
 }
 
+/* RISC-V passes an int with its sign extended to 64 bits, and C code relies on that. */
+static void extend_ints(codegen *cg, cg_value function) {
+    unsigned kind = LLVMGetEnumAttributeKindForName("signext", strlen("signext"));
+    LLVMAttributeRef signext = LLVMCreateEnumAttribute(cg->context, kind, 0);
+    if (LLVMGetReturnType(LLVMGlobalGetValueType(function)) == cg_int_type(cg, 32))
+        LLVMAddAttributeAtIndex(function, LLVMAttributeReturnIndex, signext);
+    for (unsigned i = 0; i < LLVMCountParams(function); i++)
+        if (LLVMTypeOf(LLVMGetParam(function, i)) == cg_int_type(cg, 32))
+            LLVMAddAttributeAtIndex(function, 1 + i, signext);
+}
+
 /* One ELF object without the note for Intel's CET or Arm's BTI turns that protection off for the
  * whole program. The note promises a landing pad wherever an indirect branch may go, which older
  * CPUs take as a no-op. */
@@ -127,10 +147,20 @@ static void follow_platform_rules(machine *m) {
         set_module_flag(&m->cg, "cf-protection-return");
     }
     for (cg_value f = LLVMGetFirstFunction(m->cg.module); f; f = LLVMGetNextFunction(f)) {
+        if (m->system->architecture == ARCHITECTURE_RISCV64 && !LLVMGetIntrinsicID(f))
+            extend_ints(&m->cg, f);
         if (LLVMIsDeclaration(f)) continue;
         make_frames_walkable(m, f);
+        if (m->system->llvm_features) /* for whoever compiles the text of the module */
+            LLVMAddTargetDependentFunctionAttr(f, "target-features", m->system->llvm_features);
         if (has_bti) LLVMAddTargetDependentFunctionAttr(f, "branch-target-enforcement", "");
     }
+}
+
+unsigned llvm_major_version(void) {
+    unsigned major;
+    LLVMGetVersion(&major, NULL, NULL);
+    return major;
 }
 
 digest digest_of(const bytes *pieces, size_t count) {
@@ -148,7 +178,7 @@ digest machine_digest(machine *m) {
     follow_platform_rules(m);
     unsigned version[3];
     LLVMGetVersion(&version[0], &version[1], &version[2]);
-    const unsigned settings[] = {effort, relocation, code_model};
+    const unsigned settings[] = {effort, relocation_for(m->system), code_model};
     LLVMMemoryBufferRef bitcode = LLVMWriteBitcodeToMemoryBuffer(m->cg.module);
     const bytes pieces[] = {{(const char *)version, sizeof version},
                             {(const char *)settings, sizeof settings},

@@ -12,6 +12,8 @@ typedef struct bytes {
     size_t size;
 } bytes;
 
+unsigned llvm_major_version(void);
+
 /* A BLAKE3 hash. */
 typedef struct digest {
     uint8_t bytes[32];

@@ -1,10 +1,11 @@
 /* What surrounds the functions: the choice of a level, and the descriptor for the runtime. */
-#include <stddef.h>
+
 #include <string.h>
 
 #include "codegen/data.h"
 #include "codegen/entry.h"
 #include "codegen/exports.h"
+#include "codegen/structs.h"
 
 int64_t most_elements(const kt_tensor *x) {
     return MAX(dim_highest(&x->graph->dims, ir_element_count(x->graph, &x->type)), 0);
@@ -39,9 +40,7 @@ static kt_rt_program measure(const module_plan *plan) {
 }
 
 static cg_branch if_at_level(codegen *cg, cg_value instance, const target *level) {
-    cg_value field =
-        cg_address(cg, cg_int_type(cg, 8), instance, cg_i64(cg, offsetof(kt_rt_frame, level)));
-    cg_value picked = cg_load(cg, cg_int_type(cg, 64), field);
+    cg_value picked = cg_frame_field(cg, instance, FRAME_LEVEL);
     return cg_if(cg, cg_icmp(cg, LLVMIntEQ, picked, cg_i64(cg, level->features)));
 }
 
@@ -82,7 +81,7 @@ static cg_value emit_other_levels(codegen *cg, target_range levels) {
     cg_value *masks = NEW_ARRAY(cg->memory, cg_value, levels.count);
     for (size_t i = 1; i <= levels.count; i++)
         masks[i - 1] = cg_i64(cg, i < levels.count ? levels.items[i].features : 0);
-    return cg_global(cg, constant_record(cg, (cg_values){levels.count, masks}));
+    return cg_global(cg, LLVMConstArray2(cg_int_type(cg, 64), masks, levels.count));
 }
 
 /* A kt_rt_program. */
@@ -95,7 +94,7 @@ static cg_value emit_descriptor(codegen *cg, module_plan *plan, cg_value prepare
                emit_variable_table(cg, plan), cg_i64(cg, sizes->workspace_bytes),
                cg_i64(cg, sizes->scratch_bytes), cg_i64(cg, sizes->derived_bytes),
                emit_other_levels(cg, plan->levels), prepare);
-    return cg_global(cg, constant_record(cg, fields));
+    return cg_global(cg, cg_constant_struct(cg, STRUCT_PROGRAM, fields));
 }
 
 /* The JIT looks these up; an object keeps them to itself. */

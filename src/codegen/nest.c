@@ -135,7 +135,7 @@ static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place 
 /* Where the totals of a tile wait while its rows take turns. */
 static cg_value spill_slot(nest *n, cg_value spill, cg_value row, const tile_place *place) {
     codegen *cg = n->t.cg;
-    cg_value number = cg_add(cg, row, cg_i64(cg, tile_number(&n->t, place, parallel_mask(n))));
+    cg_value number = cg_add(cg, row, cg_size(cg, tile_number(&n->t, place, parallel_mask(n))));
     return cg_address(cg, LLVMGetElementType(LLVMGetAllocatedType(spill)), spill, number);
 }
 
@@ -160,13 +160,13 @@ static void emit_rows(nest *n, const cg_value *spills, size_t depth, cg_value ro
         emit_rows(n, spills, depth + 1, row);
         return;
     }
-    cg_loop each = cg_for(cg, cg_i64(cg, 0), cg_i64(cg, rows));
+    cg_loop each = cg_for(cg, cg_size(cg, 0), cg_size(cg, rows));
     cg_bind(&t->scope, t->k->loops.items[depth].inner, each.index);
     t->sizes[depth] = 1;
     emit_rows(n, spills, depth + 1,
-              cg_add(cg, row, cg_mul(cg, each.index, cg_i64(cg, t->pitches[depth]))));
+              cg_add(cg, row, cg_mul(cg, each.index, cg_size(cg, t->pitches[depth]))));
     t->sizes[depth] = rows;
-    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_i64(cg, 0));
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_size(cg, 0));
     cg_end_for(cg, each);
 }
 
@@ -178,11 +178,11 @@ static void emit_rolled_epilogue(nest *n) {
         do {
             cg_value total = finish_reduction(n, reduction, place);
             if (!*spill) *spill = cg_local(cg, LLVMArrayType2(LLVMTypeOf(total), n->t.places));
-            cg_store(cg, total, spill_slot(n, *spill, cg_i64(cg, 0), &place));
+            cg_store(cg, total, spill_slot(n, *spill, cg_size(cg, 0), &place));
         } while (tile_next(&n->t, &place, n->parallel_loops));
         spill++;
     }
-    emit_rows(n, spills, 0, cg_i64(cg, 0));
+    emit_rows(n, spills, 0, cg_size(cg, 0));
 }
 
 /* An op such as exp is a long run of dependent instructions. Emitting it for all the tile's vectors
@@ -241,7 +241,7 @@ static void emit_tile(nest *n, size_t depth, int size, cg_value begin) {
     if (is_vector) t->last_lanes = size - (t->sizes[depth] - 1) * t->k->lanes;
     cg_bind(&t->scope, t->k->loops.items[depth].inner, begin);
     emit_inside(n, depth + 1);
-    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_i64(t->cg, 0));
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_size(t->cg, 0));
     if (is_vector) t->last_lanes = t->k->lanes;
 }
 
@@ -250,14 +250,14 @@ static void emit_tail(nest *n, size_t depth, kt_dim rest) {
     tile *t = &n->t;
     codegen *cg = t->cg;
     if (dim_is_constant(rest)) {
-        emit_tile(n, depth, (int)rest, cg_i64(cg, 0));
+        emit_tile(n, depth, (int)rest, cg_size(cg, 0));
         return;
     }
     bool is_vector = (int)depth == t->k->vector_loop;
     int unit = is_vector ? t->k->lanes : 1;
     cg_loop each =
-        cg_for(cg, cg_i64(cg, 0), cg_index(&t->scope, dim_ceil_div(t->k->dims, rest, unit)));
-    cg_value begin = cg_mul(cg, each.index, cg_i64(cg, unit));
+        cg_for(cg, cg_size(cg, 0), cg_index(&t->scope, dim_ceil_div(t->k->dims, rest, unit)));
+    cg_value begin = cg_mul(cg, each.index, cg_size(cg, unit));
     if (is_vector) {
         LLVMTypeRef i32 = cg_int_type(cg, 32);
         cg_value left = cg_resize_int(cg, cg_sub(cg, cg_index(&t->scope, rest), begin), i32, true);
@@ -279,7 +279,7 @@ static void emit_loops(nest *n, size_t depth) {
     const loop *l = &t->k->loops.items[depth];
     kt_dim whole = dim_div(t->k->dims, l->extent, l->tile),
            rest = dim_mod(t->k->dims, l->extent, l->tile);
-    cg_value zero = cg_i64(cg, 0), end = cg_index(&t->scope, whole);
+    cg_value zero = cg_size(cg, 0), end = cg_index(&t->scope, whole);
     if (whole == 0) {
         cg_bind(&t->scope, l->symbol, zero);
         emit_tail(n, depth, rest);
@@ -342,18 +342,18 @@ kernel_arguments kernel_arguments_of(const kernel *k) {
 
 static void read_arguments(tile *t, const kernel_arguments *arguments, cg_value context) {
     codegen *cg = t->cg;
-    LLVMTypeRef i64 = cg_int_type(cg, 64);
+    LLVMTypeRef word = cg_size_type(cg);
     int64_t slot = 0;
     FOR_EACH (b, arguments->buffers) {
         cg_value address =
-            cg_load(cg, cg_pointer_type(cg), cg_address(cg, i64, context, cg_i64(cg, slot++)));
+            cg_load(cg, cg_pointer_type(cg), cg_address(cg, word, context, cg_size(cg, slot++)));
         map_put_at(cg->memory, &t->addresses, *b, address);
     }
     FOR_EACH (symbol, arguments->symbols)
         cg_bind(&t->scope, *symbol,
-                cg_load(cg, i64, cg_address(cg, i64, context, cg_i64(cg, slot++))));
+                cg_load(cg, word, cg_address(cg, word, context, cg_size(cg, slot++))));
     FOR_EACH (l, t->k->loops)
-        cg_bind(&t->scope, l->inner, cg_i64(cg, 0));
+        cg_bind(&t->scope, l->inner, cg_size(cg, 0));
 }
 
 cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *arguments,
@@ -377,7 +377,8 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
     cg_value function = cg_begin_function(cg, name, "vplll");
     read_arguments(&n.t, arguments, LLVMGetParam(function, 0));
     if (k->task_loops)
-        emit_tasks(&n, LLVMGetParam(function, 1), LLVMGetParam(function, 2));
+        emit_tasks(&n, cg_to_size(cg, LLVMGetParam(function, 1)),
+                   cg_to_size(cg, LLVMGetParam(function, 2)));
     else
         emit_inside(&n, 0);
     LLVMBuildRetVoid(cg->builder);

@@ -265,11 +265,11 @@ void run_sort(flow *f, const step *s) {
     set_slot(&own, SORT_INPUT, address_of(f, s->inputs.items[0]));
     set_slot(&own, SORT_OUTPUT, address_of(f, order));
     set_slot(&own, SORT_TALLIES, address_of(f, s->outputs.items[1]));
-    set_number(&own, SORT_LINES, cg_index(&f->scope, own.layout.lines));
-    set_number(&own, SORT_LENGTH, cg_index(&f->scope, own.layout.length));
-    set_number(&own, SORT_STRIDE, cg_index(&f->scope, own.layout.stride));
-    set_number(&own, SORT_WANTED, cg_index(&f->scope, s->count));
-    set_number(&own, SORT_CAPACITY, cg_index(&f->scope, own.layout.capacity));
+    set_number(&own, SORT_LINES, cg_index_in(&f->scope, own.layout.lines, 64));
+    set_number(&own, SORT_LENGTH, cg_index_in(&f->scope, own.layout.length, 64));
+    set_number(&own, SORT_STRIDE, cg_index_in(&f->scope, own.layout.stride, 64));
+    set_number(&own, SORT_WANTED, cg_index_in(&f->scope, s->count, 64));
+    set_number(&own, SORT_CAPACITY, cg_index_in(&f->scope, own.layout.capacity, 64));
     divide_work(&own);
 
     LLVMBasicBlockRef here = LLVMGetInsertBlock(cg->builder);

@@ -15,8 +15,8 @@ static void choose_effort(codegen *cg, cg_value function, const block *steps) {
 
 void begin_flow(flow *f, program_code *code, codegen *cg, const block *steps) {
     choose_effort(cg, LLVMGetBasicBlockParent(LLVMGetInsertBlock(cg->builder)), steps);
-    *f = (flow){cg, code, {cg, code->p->dims}, .worker = cg_i64(cg, 0), .slot_count = 1};
-    f->slots = LLVMBuildArrayAlloca(cg->builder, cg_int_type(cg, 64), cg_i64(cg, 1), "slots");
+    *f = (flow){cg, code, {cg, code->p->dims}, .worker = cg_size(cg, 0), .slot_count = 1};
+    f->slots = LLVMBuildArrayAlloca(cg->builder, cg_size_type(cg), cg_size(cg, 1), "slots");
 }
 
 static cg_value read_flag(flow *f, const buffer *b) {
@@ -99,7 +99,7 @@ void check_requirements(flow *f, kt_dim size) {
         if (ir_is_due(g, needed, size) && cg_can_index(&f->scope, needed->slack))
             fail_unless(f,
                         cg_icmp(f->cg, needed->exact ? LLVMIntEQ : LLVMIntSGE,
-                                cg_index(&f->scope, needed->slack), cg_i64(f->cg, 0)),
+                                cg_index_in(&f->scope, needed->slack, 64), cg_i64(f->cg, 0)),
                         KT_ERROR_SIZE, needed->message);
 }
 
@@ -107,11 +107,11 @@ static void run_measure(flow *f, const step *s) {
     codegen *cg = f->cg;
     kt_dim size = ir_single(s->node->measure.value);
     cg_value count = cg_load(cg, cg_int_type(cg, 64), address_of(f, s->inputs.items[0]));
-    cg_value limit = cg_index(&f->scope, dim_expr_of(f->scope.dims, size)->extent);
+    cg_value limit = cg_index_in(&f->scope, dim_expr_of(f->scope.dims, size)->extent, 64);
     cg_value fits = cg_binary(cg, LLVMAnd, cg_icmp(cg, LLVMIntSGE, count, cg_i64(cg, 0)),
                               cg_icmp(cg, LLVMIntSLE, count, limit));
     blame_unless(f, fits, ir_measure_failure(&(text){cg->memory}, s->node), s->inputs.items[0]);
-    cg_bind(&f->scope, size, count);
+    cg_bind(&f->scope, size, cg_to_size(cg, count));
     check_requirements(f, size);
 }
 
@@ -143,7 +143,7 @@ static void emit_step(flow *f, const step *s) {
     switch (s->kind) {
     case STEP_KERNEL: run_kernel_step(f, s->kernel); break;
     case STEP_CHAIN: run_chain(f, s); break;
-    case STEP_SCAN: repeat_block(f, s, cg_i64(cg, 0), cg_index(&f->scope, s->count)); break;
+    case STEP_SCAN: repeat_block(f, s, cg_size(cg, 0), cg_index(&f->scope, s->count)); break;
     case STEP_ALIAS:
         if (s->outputs.items[0]->overwrites) take_state(f, s->outputs.items[0]);
         break;

@@ -6,9 +6,9 @@
 /* Returns the context, so that one array serves all the tasks that a function starts. */
 static cg_value fill_slots(flow *f, cg_values values) {
     for (size_t i = 0; i < values.count; i++)
-        cg_store(f->cg, values.items[i], slot_at(f->cg, f->slots, (int64_t)i));
+        cg_store(f->cg, values.items[i], word_at(f->cg, f->slots, (int64_t)i));
     f->slot_count = MAX(f->slot_count, (int64_t)values.count);
-    LLVMSetOperand(f->slots, 0, cg_i64(f->cg, f->slot_count));
+    LLVMSetOperand(f->slots, 0, cg_size(f->cg, f->slot_count));
     return f->slots;
 }
 
@@ -33,11 +33,11 @@ static cg_value kernel_function(flow *f, const kernel *k, const kernel_arguments
 }
 
 static void run_task(flow *f, cg_value task, cg_values context, kt_dim count, bool on_threads) {
-    cg_value slots = fill_slots(f, context), end = cg_index(&f->scope, count);
+    cg_value slots = fill_slots(f, context), end = cg_index_in(&f->scope, count, 64);
     if (on_threads)
         cg_call_extern(f->cg, "kt_rt_parallel", NULL, VALUES(f->instance, task, slots, end));
     else
-        cg_call(f->cg, task, VALUES(slots, cg_i64(f->cg, 0), end, f->worker));
+        cg_call(f->cg, task, VALUES(slots, cg_i64(f->cg, 0), end, cg_to_i64(f->cg, f->worker)));
 }
 
 void run_kernel(flow *f, const kernel *k) {
@@ -59,17 +59,18 @@ void run_chain(flow *f, const step *s) {
     flow inner;
     begin_flow(&inner, f->code, cg, &s->blocks[0]);
     inner.instance = pointer_at(cg, slots, 0);
-    inner.arguments = pointer_at(cg, slots, 8);
-    inner.worker = LLVMGetParam(task, 3);
+    inner.arguments = pointer_at(cg, slots, 1);
+    inner.worker = cg_to_size(cg, LLVMGetParam(task, 3));
     VECTOR(cg_value) context = {0};
     PUSH(cg->memory, context, f->instance);
     PUSH(cg->memory, context, f->arguments);
     FOR_EACH (outer, f->scope.bindings) {
         cg_bind(&inner.scope, outer->symbol,
-                cg_load(cg, cg_int_type(cg, 64), slot_at(cg, slots, (int64_t)context.count)));
+                cg_load(cg, cg_size_type(cg), word_at(cg, slots, (int64_t)context.count)));
         PUSH(cg->memory, context, outer->value);
     }
-    repeat_block(&inner, s, LLVMGetParam(task, 1), LLVMGetParam(task, 2));
+    repeat_block(&inner, s, cg_to_size(cg, LLVMGetParam(task, 1)),
+                 cg_to_size(cg, LLVMGetParam(task, 2)));
     LLVMBuildRetVoid(cg->builder);
     LLVMPositionBuilderAtEnd(cg->builder, here);
     run_task(f, task, (cg_values){context.count, context.items}, s->count, true);

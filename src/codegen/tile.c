@@ -100,46 +100,37 @@ static cg_value lane_numbers(const tile *t, unsigned bits) {
 }
 
 /* The index at a place: that of its first lane, unless the lanes have no stride. */
-static cg_value index_at(tile *t, const walk *w, const tile_place *place) {
+static cg_value index_at(tile *t, const walk *w, const tile_place *place, unsigned bits) {
     cg_value begins[MAX_LOOPS] = {0};
     for (size_t i = 0; i < t->k->loops.count; i++) {
         kt_dim inner = t->k->loops.items[i].inner;
         cg_value at = begins[i] = cg_index(&t->scope, inner);
         if (place->along[i])
-            at = cg_add(t->cg, at, cg_i64(t->cg, (int64_t)place->along[i] * step_along(t->k, i)));
+            at = cg_add(t->cg, at, cg_size(t->cg, (int64_t)place->along[i] * step_along(t->k, i)));
         if ((int)i == t->k->vector_loop && is_irregular_in_lanes(t, w))
-            at = cg_add(t->cg, at, lane_numbers(t, 64));
+            at = cg_add(t->cg, at, lane_numbers(t, cg_size_bits(t->cg)));
         cg_bind(&t->scope, inner, at);
     }
-    cg_value index = cg_index(&t->scope, w->index);
+    cg_value index = cg_index_in(&t->scope, w->index, bits);
     for (size_t i = 0; i < t->k->loops.count; i++)
         cg_bind(&t->scope, t->k->loops.items[i].inner, begins[i]);
     return index;
 }
 
 static cg_value lane_offsets(tile *t, const walk *w, unsigned bits) {
-    cg_value stride = cg_index(&t->scope, lane_stride(t, w));
-    return cg_mul(t->cg, lane_numbers(t, bits),
-                  cg_resize_int(t->cg, stride, cg_int_type(t->cg, bits), true));
+    return cg_mul(t->cg, lane_numbers(t, bits), cg_index_in(&t->scope, lane_stride(t, w), bits));
 }
 
 static cg_value index_in_lanes(tile *t, const walk *w, const tile_place *place, unsigned bits) {
-    cg_value index = cg_resize_int(t->cg, index_at(t, w, place), cg_int_type(t->cg, bits), true);
+    cg_value index = index_at(t, w, place, bits);
     return lane_stride(t, w) == 0 ? index : cg_add(t->cg, index, lane_offsets(t, w, bits));
-}
-
-static unsigned bits_for(const tile *t, kt_dim index) {
-    return dim_lowest(t->k->dims, index) >= INT32_MIN / 2 &&
-                   dim_highest(t->k->dims, index) <= INT32_MAX / 2
-               ? 32
-               : 64;
 }
 
 static cg_value emit_in_range(tile *t, const value *v, const walk *w, const tile_place *place) {
     bool has_lanes = lane_stride(t, w) != 0 || is_irregular_in_lanes(t, w);
-    unsigned bits = has_lanes ? MAX(bits_for(t, v->index), bits_for(t, v->limit)) : 64;
-    cg_value limit =
-        cg_resize_int(t->cg, cg_index(&t->scope, v->limit), cg_int_type(t->cg, bits), true);
+    unsigned bits = MAX(cg_bits_for(&t->scope, v->index), cg_bits_for(&t->scope, v->limit));
+    if (!has_lanes) bits = MAX(bits, cg_size_bits(t->cg));
+    cg_value limit = cg_index_in(&t->scope, v->limit, bits);
     return cg_icmp(t->cg, LLVMIntULT, index_in_lanes(t, w, place, bits), limit);
 }
 
@@ -149,7 +140,7 @@ static cg_value first_address(tile *t, const buffer *b, walk *w, const tile_plac
     codegen *cg = t->cg;
     LLVMTypeRef element = cg_memory_type(cg, b->dtype);
     cg_value base = map_get_at(&t->addresses, b);
-    if (w->irregular) return cg_address(cg, element, base, index_at(t, w, place));
+    if (w->irregular) return cg_address(cg, element, base, index_at(t, w, place, cg_size_bits(cg)));
     if (!w->base_address)
         w->base_address = cg_address(cg, element, base, cg_index(&t->scope, w->index));
     kt_dim offset = 0;
@@ -179,7 +170,8 @@ static access access_at(tile *t, const buffer *b, walk *w, const tile_place *pla
     kt_dim stride = lane_stride(t, w);
     if (stride == 0 && cg_lanes(a.address) == 1 && (!a.guard || cg_lanes(a.guard) == 1)) return a;
     if (stride != 1 || cg_lanes(a.address) > 1)
-        a.address = cg_address(cg, a.element, a.address, lane_offsets(t, w, bits_for(t, b->count)));
+        a.address = cg_address(cg, a.element, a.address,
+                               lane_offsets(t, w, cg_bits_for(&t->scope, b->count)));
     a.lanes = t->k->lanes;
     a.active = active_lanes(t, place);
     if (t->lane_mask)

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "driver/object.h"
 
@@ -18,8 +19,39 @@ static void print_path(text *out, const char *flag, const char *start, const cha
     text_printf(out, "%s", quote);
 }
 
+static bool is_on_path(arena *memory, const char *name) {
+    for (const char *folder = getenv("PATH"); folder && *folder; folder += *folder == ':') {
+        int length = (int)strcspn(folder, ":");
+        if (access(text_format(memory, "%.*s/%s", length, folder, name), X_OK) == 0) return true;
+        folder += length;
+    }
+    return false;
+}
+
+/* Plain `clang` may be older than the LLVM that wrote the code, so that one's own comes first. */
+static const char *with_matching_clang(arena *memory, const char *command) {
+    static const char clang[] = "clang";
+    if (strncmp(command, clang, strlen(clang)) != 0) return command;
+    const char *matching = text_format(memory, "%s-%u", clang, llvm_major_version());
+    return is_on_path(memory, matching)
+               ? text_format(memory, "%s%s", matching, command + strlen(clang))
+               : command;
+}
+
 static const char *usual_compiler(const emission *e) {
-    return platform_is_host(e->c.system) ? "cc" : e->c.system->cross_compiler;
+    const platform *system = e->c.system;
+    bool is_host = platform_is_host(system);
+    const char *command = is_host ? "cc" : system->cross_compiler;
+    if (e->options.emit == KT_EMIT_LLVM)
+        command = is_host ? "clang" : text_format(e->c.memory, "clang --target=%s", system->triple);
+    return with_matching_clang(e->c.memory, command);
+}
+
+/* WebAssembly's stack is small unless the link says otherwise, and only when it comes first does an
+ * overflow trap. */
+static const char *last_flags(const platform *system) {
+    if (system->format == FORMAT_WASM) return " -Wl,--stack-first,-z,stack-size=1048576";
+    return system->format == FORMAT_ELF ? " -lm -pthread" : "";
 }
 
 /* Absolute, since the loader would take any other from the folder that the program is run in. */
@@ -32,7 +64,7 @@ static void print_search_path(text *line, const char *folder) {
 const char *link_line(const emission *e) {
     text line = {e->c.memory};
     const char *folder = *e->folder ? e->folder : ".";
-    text_printf(&line, "%s main.c", e->options.emit == KT_EMIT_LLVM ? "clang" : usual_compiler(e));
+    text_printf(&line, "%s main.c", usual_compiler(e));
     print_path(&line, "-I", folder, "");
     if (e->options.shared) {
         print_path(&line, "", e->path, ".so");
@@ -45,7 +77,7 @@ const char *link_line(const emission *e) {
         return line.chars;
     }
     print_path(&line, "", e->folder, "keratin_rt.c");
-    if (e->c.system->format == FORMAT_ELF) text_printf(&line, " -lm -pthread");
+    text_printf(&line, "%s", last_flags(e->c.system));
     return line.chars;
 }
 

@@ -49,12 +49,15 @@ static bool write_draft(const emission *e, const char *draft, text *error) {
     return write_bytes(draft, machine_emit(c->machine, EMIT_OBJECT, error), error);
 }
 
-/* LLVM leaves room for the data, which then goes straight from the store into the file. */
+/* LLVM leaves room for the data, which then goes straight from the store into the file. It cannot
+ * tell where that room lies in WebAssembly. */
 static bool write_object(emission *e, text *error) {
     compilation *c = &e->c;
-    const char *data = define_data(c->machine, &c->plan, false);
+    bool is_filled = c->system->format == FORMAT_WASM;
+    const char *data = define_data(c->machine, &c->plan, is_filled);
     const char *draft = add_draft(e, e->code, error);
     if (!draft || !compilation_dump(c, error) || !write_draft(e, draft, error)) return false;
+    if (is_filled) return note_file(e, e->code, draft, true);
     int64_t offset = data ? object_file_offset(draft, data, error) : 0;
     return offset >= 0 &&
            note_file(e, e->code, draft,

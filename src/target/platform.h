@@ -4,8 +4,14 @@
 
 #include "support/text.h"
 
-typedef enum { ARCHITECTURE_X86_64, ARCHITECTURE_AARCH64 } architecture;
-typedef enum { FORMAT_ELF, FORMAT_MACH_O, FORMAT_COFF } object_format;
+typedef enum {
+    ARCHITECTURE_X86_64,
+    ARCHITECTURE_AARCH64,
+    ARCHITECTURE_ARMV7,
+    ARCHITECTURE_RISCV64,
+    ARCHITECTURE_WASM32,
+} architecture;
+typedef enum { FORMAT_ELF, FORMAT_MACH_O, FORMAT_COFF, FORMAT_WASM } object_format;
 
 typedef struct platform {
     const char *name;
@@ -14,6 +20,8 @@ typedef struct platform {
     architecture architecture;
     object_format format;
     const char *cross_compiler;
+    const char
+        *llvm_features; /* that every CPU of the platform has, beyond the triple's; or NULL */
 } platform;
 
 /* NULL and "native" mean this machine's. For an unknown name, `error` lists the known ones. */

@@ -18,6 +18,9 @@ enum {
     NEON,
     NEON_DOT,
     NEON_I8MM,
+    ARMV7_NEON,
+    RVV,
+    SIMD128,
     TARGET_COUNT,
 };
 
@@ -32,6 +35,50 @@ static const instruction_costs out_of_order_costs = {
     .composite = 100,
     .parallel_loop = 48000,
 };
+
+/* Cores such as the Cortex-A7. Their NEON has no division and no f64, which go a lane at a time. */
+static const instruction_costs armv7_costs = {
+    .scalar = 0.5,
+    .store = 1.5,
+    .gathered_lane = 1.5,
+    .scattered_lane = 4,
+    .shuffle_step = 2,
+    .divide = 24,
+    .transcendental = 26,
+    .composite = 200,
+    .parallel_loop = 16000,
+};
+
+/* Cores that issue in order. A lane enters or leaves a vector by a slide of the whole. */
+static const instruction_costs rvv_costs = {
+    .scalar = 0.5,
+    .store = 2,
+    .gathered_lane = 2,
+    .scattered_lane = 4,
+    .shuffle_step = 4,
+    .divide = 16,
+    .transcendental = 20,
+    .composite = 100,
+    .parallel_loop = 24000,
+};
+
+/* An engine translates each instruction for an application core, and folds fewer addresses. */
+static const instruction_costs wasm_costs = {
+    .scalar = 0.5,
+    .store = 2,
+    .gathered_lane = 2,
+    .scattered_lane = 6,
+    .shuffle_step = 3,
+    .divide = 8,
+    .transcendental = 26,
+    .composite = 120,
+    .parallel_loop = 48000,
+};
+
+/* What the cores of small boards have in common. They share their second level of cache. */
+#define BOARD_CORE                                        \
+    .busy_accumulators = 4, .cores = 4, .most_cores = 16, \
+    .cache = {.line = 64, .level1 = 32 << 10, .level2 = 128 << 10, .aliasing_stride = 1024}
 
 /* What the cores of desktops, servers and phones have in common. */
 #define APPLICATION_CORE(level2_kib)                                                    \
@@ -132,12 +179,58 @@ static const target targets[TARGET_COUNT] = {
             .signs = EITHER_BY_SIGNED,
             NEON_CORE,
         },
+    /* Without VFPv4's fused multiply-add, so that the Cortex-A8 and A9 run it too. */
+    [ARMV7_NEON] =
+        {
+            .name = "armv7-neon",
+            .cpus = "armv7-a cortex-a5 cortex-a7 cortex-a8 cortex-a9 cortex-a15 cortex-a17",
+            .llvm_cpu = "generic",
+            .architecture = ARCHITECTURE_ARMV7,
+            .vector_bytes = 16,
+            .vector_registers = 16,
+            .costs = &armv7_costs,
+            BOARD_CORE,
+        },
+    /* V has at least 128 bits. A longer register runs the same code, in its first lanes. */
+    [RVV] =
+        {
+            .name = "rvv",
+            .cpus = "rv64gcv spacemit-x60 sifive-x280 sifive-p670",
+            .llvm_cpu = "generic-rv64",
+            .architecture = ARCHITECTURE_RISCV64,
+            .vector_bytes = 16,
+            .vector_registers = 31, /* v0 holds masks */
+            .has_fma = true,
+            .has_masked_loads = true,
+            .has_masked_stores = true,
+            .has_gathers = true,
+            .costs = &rvv_costs,
+            BOARD_CORE,
+        },
+    [SIMD128] =
+        {
+            .name = "simd128",
+            .cpus = "",
+            .llvm_cpu = "generic",
+            .architecture = ARCHITECTURE_WASM32,
+            .vector_bytes = 16,
+            .vector_registers = 14, /* what engines leave of x86-64's */
+            .busy_accumulators = 8,
+            .signs = SIGNED_BY_UNSIGNED,
+            .cores = 1,
+            .most_cores = 1,
+            .cache = {.line = 64, .level1 = 32 << 10, .level2 = 256 << 10, .aliasing_stride = 1024},
+            .costs = &wasm_costs,
+        },
 };
 
 /* The levels that an object holds by default. */
 static const target_range all_levels[] = {
     [ARCHITECTURE_X86_64] = {&targets[SSE2], AVX512 - SSE2 + 1, AVX512_VNNI - AVX512},
     [ARCHITECTURE_AARCH64] = {&targets[NEON], 1, NEON_I8MM - NEON},
+    [ARCHITECTURE_ARMV7] = {&targets[ARMV7_NEON], 1},
+    [ARCHITECTURE_RISCV64] = {&targets[RVV], 1},
+    [ARCHITECTURE_WASM32] = {&targets[SIMD128], 1},
 };
 
 static const target *best_for_host(target_range levels) {

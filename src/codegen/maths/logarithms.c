@@ -1,4 +1,5 @@
 /* log, log1p and pow. Each splits its argument into 2^e m, with m between sqrt(1/2) and sqrt(2). */
+#include "codegen/convert.h"
 #include "codegen/maths.h"
 #include "codegen/maths/approximation.h"
 #include "codegen/maths/libm.h"
@@ -137,7 +138,7 @@ cg_value cg_pow(codegen *cg, cg_value x, cg_value y) {
     /* From 2^24 on, infinity included, every y is even. A NaN turns into 0.5, a fraction. */
     cg_value count = at_most(cg, magnitude(cg, y), 0x1p24);
     count = cg_select(cg, cg_fcmp(cg, LLVMRealUNO, y, y), cg_float_like(y, 0.5), count);
-    cg_value whole = cg_convert(cg, LLVMFPToSI, count, cg_int_type(cg, 32));
+    cg_value whole = cg_truncate(cg, count, cg_int_type(cg, 32), true);
     cg_value is_whole =
         cg_fcmp(cg, LLVMRealOEQ, count, cg_convert(cg, LLVMSIToFP, whole, cg_element_type(y)));
     cg_value sign = cg_binary(cg, LLVMAnd, bits_of(cg, x), with_int(cg, LLVMShl, whole, 31));

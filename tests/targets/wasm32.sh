@@ -1,0 +1,2 @@
+packages=(clang-19 lld-19 wasi-libc libclang-rt-19-dev-wasm32 nodejs)
+emulator=(node --no-warnings "$here/wasi.mjs")
