@@ -149,6 +149,7 @@ static ratio ratio_at(importer *im, element e, int depth) {
         return (ratio){e.of->contents[e.index], 1};
     if (e.of->contents) return ratio_of_number((double)e.of->contents[e.index]);
     const double *numbers = value_numbers(im, e.of, STORED);
+    if (numbers && kt_is_variable(e.of->tensor)) kt_set_trainable(e.of->tensor, false);
     if (numbers) return ratio_of_number(numbers[e.index]);
     element operands[2];
     if (depth == MOST_DEPTH || !holds_floats(e.of) || !find_operands(e, operands))

@@ -23,7 +23,7 @@ from onnx.backend.test.runner import Runner
 import keratin
 from keratin import onnx_backend
 
-FEWEST_PASSES = 1800
+FEWEST_PASSES = 1900
 MANUAL = Path(__file__).parents[2] / "docs/onnx.md"
 TABLE = re.compile(r"(?<=<!-- scripts/onnx-suite writes from here. -->\n).*", re.S)
 RANDOM_OPS = {"Bernoulli", "RandomUniformLike"}

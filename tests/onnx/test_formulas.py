@@ -36,11 +36,11 @@ def test_an_open_size_passes_through_floats(formula, factor):
         check(up_to(formula, factor), {"x": noise(width)}, "--dim width=..64")
 
 
-def test_a_factor_whose_rounding_could_show_needs_a_pin():
+def test_a_factor_whose_rounding_could_show_is_left_to_the_call():
     """In f32, 50 * 0.3 is above 15."""
     model = up_to("a = Mul(w, k)  real = Ceil(a)", 0.3)
     check(model, {"x": noise(50)}, "--dim width=50")
-    assert "pin" in keratin("inspect model.onnx --dim width=..64", status=1)
+    check(model, {"x": noise(50)}, "--dim width=..64 --data-max 20")
 
 
 WINDOW = """f (float[20, 6] x, int64 i) => (float[2, 3] y)

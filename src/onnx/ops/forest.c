@@ -353,7 +353,7 @@ static kt_tensor *leaf_weights(const layout *l, size_t width) {
                : combiner == KT_COMBINE_MIN ? fmin(*own, vote->weight)
                                             : fmax(*own, vote->weight);
     }
-    double *by_slot = NEW_ARRAY(l->memory, double, l->slots.count *width);
+    double *by_slot = NEW_ARRAY(l->memory, double, width * l->slots.count);
     for (size_t i = 0; i < l->slots.count; i++)
         memcpy(by_slot + i * width, by_node + l->slots.items[i] * width, width * sizeof(double));
     kt_tensor *flat =

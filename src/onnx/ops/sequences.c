@@ -13,6 +13,8 @@ value *value_of_sequence(importer *im, sequence list) {
 }
 
 sequence sequence_with(importer *im, const sequence *list, run last) {
+    if (list->runs.count >= MOST_ELEMENTS)
+        onnx_refuse(im, "the sequence has more than %d elements", MOST_ELEMENTS);
     sequence longer = {0};
     FOR_EACH (each, list->runs)
         PUSH(&im->memory, longer.runs, *each);
@@ -127,7 +129,8 @@ static bool has_one_shape(const sequence *list) {
         if (each->kind != ONE_ELEMENT) continue;
         kt_ints own = kt_tensor_shape(each->value->tensor);
         kt_ints first = kt_tensor_shape(list->runs.items[0].value->tensor);
-        if (own.count != first.count || memcmp(own.items, first.items, own.count * sizeof(kt_dim)))
+        if (own.count != first.count ||
+            memcmp(own.items, first.items, own.count * sizeof(kt_dim)) != 0)
             return false;
     }
     return true;
@@ -142,6 +145,7 @@ kt_tensor *import_sequence_at(node *n) {
     bool is_listed = kt_dim_is_constant(length) && length <= MOST_ELEMENTS;
     if (is_listed) {
         sequence list = sequence_elements(n, given);
+        REQUIRE(n, list.runs.count, "the sequence is empty");
         if ((known && kt_dim_is_constant(*known)) || !has_one_shape(&list)) {
             n->outputs[0] = list.runs.items[read_position(n, 1, length, length)].value;
             return NULL;

@@ -198,6 +198,14 @@ kt_tensor *import_deform_conv(node *n) {
     kt_dim bands = node_int(n, "offset_group", 1), images = kt_dim_multiply(g, batch, bands);
     kt_dim taps = onnx_product(weights, 2, rank), count = onnx_product(offsets, 2, rank);
     kt_ints positions = {s.rank, kt_tensor_shape(offsets).items + 2};
+    for (size_t i = 0; i < s.rank; i++) {
+        kt_dim padded =
+            kt_dim_add(g, size_of(x, 2 + i), kt_dim_add(g, s.padding[i][0], s.padding[i][1]));
+        kt_dim last =
+            kt_dim_divide(g, kt_dim_subtract(g, padded, covered(g, &s, i, 1)), s.stride.items[i]);
+        kt_require_equal_sizes(g, positions.items[i], kt_dim_add(g, last, 1),
+                               "the numbers of offsets and of windows");
+    }
     offsets = kt_prim_reshape(offsets, KT_SHAPE(images, taps, (kt_dim)s.rank, count));
 
     kt_tensor *coordinates[MOST_AXES];
