@@ -151,6 +151,7 @@ static call_record *new_record(trial *t, const call *c, sharing way, bool at_end
         total += round_up((int64_t)x->bytes, sizeof(scalar));
     call_record *record = arena_alloc(&t->memory, total, 1);
     *record = (call_record){total,
+                            .function_number = c->function - t->functions,
                             .sharing = way,
                             .at_end = at_end,
                             .shared_states = c->shares_states ? c->function->state_count : 0,
@@ -250,26 +251,35 @@ static void check_planned_call(trial *t, size_t number) {
 
 static const struct {
     const char *name;
-    int weight;
+    int weight;        /* 0: only on request */
     bool is_for_bytes; /* other graphs would get the code of another level */
+    const char *guest; /* the platform whose emulator runs it, unless this machine does */
 } cpus[FUZZ_CPU_COUNT] = {
     {"sse2", 25},
     {"avx2", 55},
     {"avx512", 55},
     {"avx512-shapes", 14},
-    {"neon", 6},
+    {"neon", 6, false, "aarch64-linux"},
     {"avx2-vnni", 40, true},
     {"avx512-vnni", 40, true},
     {"avx2-vnni-shapes", 20, true},
     {"avx512-vnni-shapes", 20, true},
-    {"neon-dot", 15, true},
-    {"neon-i8mm", 15, true},
+    {"neon-dot", 15, true, "aarch64-linux"},
+    {"neon-i8mm", 15, true, "aarch64-linux"},
+    {"armv7-neon", .guest = "armv7-linux"},
+    {"rvv", .guest = "riscv64-linux"},
+    {"simd128", .guest = "wasm32"},
 };
 
 const char *fuzz_cpu(size_t number) {
     const target *cpu = target_find(cpus[number].name);
-    bool runs = cpu ? kt_rt_host_has(cpu->features) : emulator_is_built();
+    bool runs = cpu ? kt_rt_host_has(cpu->features)
+                    : cpus[number].guest && emulator_is_built(cpus[number].guest);
     return runs ? cpus[number].name : NULL;
+}
+
+bool fuzz_cpu_is_usual(size_t number) {
+    return cpus[number].weight > 0;
 }
 
 /* It draws until the machine runs the level, so most seeds have the same one everywhere. */
@@ -302,14 +312,16 @@ static kt_module *compile_natively(const trial *t, kt_graph *errors, kt_compile_
     return driver_jit(errors, t->functions, t->function_count, &options);
 }
 
-static void check_cpu(trial *t, const char *cpu) {
+static void check_cpu(trial *t, size_t number) {
+    const char *cpu = cpus[number].name;
     kt_graph *errors = kt_graph_new();
     t->is_emulated = !target_find(cpu);
     t->local.enter = enter_module;
     kt_open_options open = runner_begin(&t->local, errors->store);
     snprintf(t->result->message, sizeof t->result->message, "while compiling");
     if (t->is_emulated)
-        emulator_load(errors, t->functions, t->function_count, cpu, t->fast_math);
+        emulator_load(errors, t->functions, t->function_count, cpus[number].guest,
+                      KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math));
     else
         t->local.code = compile_natively(
             t, errors, *KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math, .open = &open));
@@ -332,6 +344,6 @@ void fuzz_check(const ir_function *function, uint64_t seed, size_t cpu, verdict 
     t.fast_math = chance(&options, 50);
     if (chance(&options, 30)) t.budget_factor = 1 + (double)below(&options, 3) / 8;
     (t.is_model ? plan_model_calls : plan_calls)(&t);
-    check_cpu(&t, fuzz_cpu(cpu));
+    check_cpu(&t, cpu);
     arena_free(&t.memory);
 }

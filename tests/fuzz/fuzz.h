@@ -53,12 +53,15 @@ typedef struct {
         noisy_calls; /* the last needed the interpreter's runs with noise */
 } verdict;
 
-enum { FUZZ_CPU_COUNT = 11 };
+enum { FUZZ_CPU_COUNT = 14 };
 
 /* The name of a CPU level, or NULL if this machine can neither run nor emulate it. */
 const char *fuzz_cpu(size_t number);
 
-/* One of those that it can. */
+/* Whether the level is checked even if nobody names it. */
+bool fuzz_cpu_is_usual(size_t number);
+
+/* One of those that are. */
 size_t fuzz_cpu_for(uint64_t seed);
 
 /* Calls the function several times, with data and sizes from `seed`. Variables whose names start

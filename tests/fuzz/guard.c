@@ -3,10 +3,13 @@
 
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include "support/common.h"
+
+#ifdef __linux__
+
+#include <sys/mman.h>
+#include <unistd.h>
 
 /* A fence is wide, so that a stray stride lands in it too. */
 enum { FENCE_BYTES = 1 << 20, MOST_SPARES = 256, MOST_SPARE_BYTES = 1 << 16 };
@@ -29,12 +32,39 @@ static char *take_pages(size_t bytes) {
     return all + FENCE_BYTES;
 }
 
+static void return_pages(const fenced *memory) {
+    if (spare_count < MOST_SPARES && memory->page_bytes <= MOST_SPARE_BYTES)
+        spares[spare_count++] = *memory;
+    else
+        munmap(memory->pages - FENCE_BYTES, memory->page_bytes + 2 * (size_t)FENCE_BYTES);
+}
+
 fenced fenced_new(size_t bytes, size_t alignment, bool at_end, unsigned char fill) {
     size_t page_bytes = round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
     char *pages = memset(take_pages(page_bytes), fill, page_bytes);
     size_t offset = at_end ? (page_bytes - bytes) / alignment * alignment : 0;
     return (fenced){pages + offset, bytes, pages, page_bytes, fill};
 }
+
+#else
+
+/* Without pages that fault, margins show a stray write, and spoil the result of a stray read. */
+enum { MARGIN_BYTES = 256 };
+
+static void return_pages(const fenced *memory) {
+    free(memory->pages);
+}
+
+fenced fenced_new(size_t bytes, size_t alignment, bool at_end, unsigned char fill) {
+    (void)alignment, (void)at_end;
+    size_t all = (size_t)round_up((int64_t)bytes + 2 * MARGIN_BYTES, MARGIN_BYTES);
+    char *pages = malloc(all);
+    if (!pages) abort();
+    char *data = pages + MARGIN_BYTES - (uintptr_t)pages % (MARGIN_BYTES / 4);
+    return (fenced){data, bytes, memset(pages, fill, all), all, fill};
+}
+
+#endif
 
 static bool holds_only(const char *begin, const char *end, unsigned char fill) {
     return begin == end ||
@@ -45,9 +75,6 @@ bool fenced_free(const fenced *memory) {
     bool is_intact =
         holds_only(memory->pages, memory->data, memory->fill) &&
         holds_only(memory->data + memory->bytes, memory->pages + memory->page_bytes, memory->fill);
-    if (spare_count < MOST_SPARES && memory->page_bytes <= MOST_SPARE_BYTES)
-        spares[spare_count++] = *memory;
-    else
-        munmap(memory->pages - FENCE_BYTES, memory->page_bytes + 2 * (size_t)FENCE_BYTES);
+    return_pages(memory);
     return is_intact;
 }

@@ -101,7 +101,8 @@ static bool check_file(const char *path, uint64_t seed, int only_cpu) {
     bool passed = function.body;
     if (!passed) puts(kt_graph_error(g));
     for (size_t cpu = 0; cpu < FUZZ_CPU_COUNT && function.body; cpu++) {
-        if (!fuzz_cpu(cpu) || (only_cpu != ANY && (int)cpu != only_cpu)) continue;
+        if (!fuzz_cpu(cpu) || (only_cpu == ANY ? !fuzz_cpu_is_usual(cpu) : (int)cpu != only_cpu))
+            continue;
         verdict result = check_apart(&function, seed, cpu);
         printf("%s on %s: %s\n", path, fuzz_cpu(cpu), result.kind ? result.message : "passes");
         passed &= !result.kind;

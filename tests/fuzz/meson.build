@@ -1,27 +1,30 @@
-# AArch64 code runs in a guest under qemu, if there is one and a cross compiler.
-guest_compiler = find_program('aarch64-linux-gnu-gcc', required: false)
-guest_linker = find_program('aarch64-linux-gnu-ld', required: false)
-guest_emulator = find_program('qemu-aarch64', required: false)
-guest_settings = {'PATH': '', 'LINKER': '', 'EMULATOR': '', 'ROOT': ''}
-guest = []
-if (host_machine.cpu_family() != 'aarch64' and guest_compiler.found() and guest_linker.found()
-    and guest_emulator.found())
-  root = meson.project_source_root()
-  guest = custom_target(output: 'fuzz-guest',
-    input: ['guard.c', 'guest.c', 'runner.c', runtime_sources],
-    depend_files: ['guard.h', 'guest.h', 'runner.h', root / 'runtime/abi.h',
+# Other platforms' code runs in a guest, under an emulator. AArch64's is part of every run if its
+# tools are here. The others are built on request, as tests/fuzz/guest-PLATFORM.
+root = meson.project_source_root()
+guests = {}
+foreach platform : [
+    'aarch64-linux',
+    'armv7-linux',
+    'riscv64-linux',
+    'wasm32',
+  ]
+  guests += {platform: custom_target(output: 'guest-' + platform,
+    input: ['guard.c', 'guests/guest.c', 'runner.c', runtime_sources],
+    depend_files: ['guard.h', 'guests/guest.h', 'runner.h', root / 'runtime/abi.h',
       root / 'runtime/internal.h', root / 'include/keratin/runtime.h'],
-    command: [guest_compiler, '-std=c17', '-D_POSIX_C_SOURCE=200809L', '-O1', '-rdynamic',
-      '-I' + root, '-I' + root / 'include', '-I' + root / 'src', '@INPUT@', '-o', '@OUTPUT@',
-      '-Wl,--no-as-needed', '-lm'],
-    build_by_default: true)
-  guest_settings = {'PATH': guest.full_path(), 'LINKER': guest_linker.full_path(),
-    'EMULATOR': guest_emulator.full_path(), 'ROOT': '/usr/aarch64-linux-gnu'}
-endif
-guest_args = []
-foreach name, value : guest_settings
-  guest_args += '-DGUEST_@0@="@1@"'.format(name, value)
+    command: ['sh', files('guests' / platform + '.sh'), 'build', '@OUTPUT@', '-std=c17',
+      '-D_POSIX_C_SOURCE=200809L', '-O1', '-I' + root, '-I' + root / 'include', '-I' + root / 'src',
+      '@INPUT@'],
+    build_by_default: false)}
 endforeach
+guest = host_machine.cpu_family() == 'aarch64' ? [] : guests['aarch64-linux']
+foreach tool : ['aarch64-linux-gnu-gcc', 'qemu-aarch64']
+  if not find_program(tool, required: false).found()
+    guest = []
+  endif
+endforeach
+guest_args = ['-DGUEST_FOLDER="@0@"'.format(meson.current_build_dir()),
+  '-DGUEST_SCRIPTS="@0@"'.format(meson.current_source_dir() / 'guests')]
 
 fuzz_lib = static_library('fuzz',
   'architectures.c',

@@ -1,13 +1,16 @@
 #define _DEFAULT_SOURCE /* for MAP_ANONYMOUS */
 #include "tests/fuzz/runner.h"
 
-#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "runtime/internal.h"
 #include "support/common.h"
+
+#ifdef __linux__
+#include <pthread.h>
+#include <sys/mman.h>
+#endif
 
 /* Only the start of an instance is ever touched, since its blocks move behind fences. */
 enum { WORKERS = 3, INSTANCE_BYTES = 1 << 30 };
@@ -35,6 +38,21 @@ static void *run_share(void *given) {
     const share *s = given;
     s->task(s->context, s->begin, s->end, s->worker);
     return NULL;
+}
+
+/* Where no thread starts, the halves take turns. */
+static void run_halves(kt_task *task, void *context, int64_t count) {
+    share first = {task, context, 0, count / 2, 0}, second = {task, context, count / 2, count, 1};
+#ifdef __linux__
+    pthread_t other;
+    if (!pthread_create(&other, NULL, run_share, &second)) {
+        run_share(&first);
+        pthread_join(other, NULL);
+        return;
+    }
+#endif
+    run_share(&second);
+    run_share(&first);
 }
 
 static void run_backward(const share *s) {
@@ -78,11 +96,7 @@ static void parallel_for(void *user, kt_task *task, void *context, int64_t count
         else
             run_backward(&all);
     } else if (call->sharing == ON_TWO_THREADS) {
-        pthread_t other;
-        share half = {task, context, count / 2, count, 1};
-        bool has_started = !pthread_create(&other, NULL, run_share, &half);
-        task(context, 0, has_started ? half.begin : count, 0);
-        if (has_started) pthread_join(other, NULL);
+        run_halves(task, context, count);
     } else {
         task(context, 0, count, 0);
     }
@@ -91,11 +105,13 @@ static void parallel_for(void *user, kt_task *task, void *context, int64_t count
 /* The instance */
 
 kt_open_options runner_begin(runner *r, kt_store *store) {
-    static void *memory;
+    static void *memory; /* NULL, for the heap, where untouched pages are not free */
+#ifdef __linux__
     if (!memory)
         memory = mmap(NULL, INSTANCE_BYTES, PROT_READ | PROT_WRITE,
                       MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (memory == MAP_FAILED) abort();
+#endif
     r->instance = memory;
     return *KT_OPEN(.threads = WORKERS, .store = store, .parallel_for = parallel_for,
                     .parallel_user = r, .memory = memory, .memory_bytes = INSTANCE_BYTES);

@@ -18,26 +18,27 @@ typedef enum {
 
 typedef struct {
     char name[128];
-    size_t offset, bytes;
+    uint32_t offset, bytes;
 } call_slot;
 
-/* A call's arguments and results. The slots' data follows the slots, and there are no pointers, so
- * a record can go to another process as it is. */
+/* A call's arguments and results. The slots' data follows the slots, and each field has one width
+ * everywhere, so a record can go to another platform as it is. */
 typedef struct {
-    size_t bytes; /* of it all */
+    uint32_t bytes; /* of it all */
     char function[32];
+    uint32_t function_number;
     int64_t sizes[MOST_SIZES];
-    sharing sharing;
-    bool at_end;          /* where the buffers touch their fences */
-    size_t shared_states; /* so many of the last inputs have one buffer with their outputs */
+    int32_t sharing;
+    bool at_end;            /* where the buffers touch their fences */
+    uint32_t shared_states; /* so many of the last inputs have one buffer with their outputs */
 
-    kt_status status;
+    uint32_t status;
     char error[256];
     bool is_intact; /* nothing wrote to an input, or beside a buffer */
     bool has_race;  /* two tasks of one loop changed the same byte of the workspace */
     int64_t parallel_loops;
 
-    size_t input_count, output_count, slot_count;
+    uint32_t input_count, output_count, slot_count;
     call_slot slots[]; /* the inputs, the outputs, and any variables */
 } call_record;
 

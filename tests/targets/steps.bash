@@ -40,6 +40,15 @@ training() {
     expect "x is [[1 0]]" "learner: ok"
 }
 
+# A short run of the fuzzer, and the graphs that once failed, if TARGET.sh sets `fuzzed_cpu`.
+fuzzing() {
+    [[ -v fuzzed_cpu ]] || return 0
+    ninja -C "$build" tests/fuzz/fuzz-graphs "tests/fuzz/guest-$target"
+    local fuzz=("$build/tests/fuzz/fuzz-graphs" --cpu "$fuzzed_cpu" --out "$build")
+    "${fuzz[@]}" --count "${FUZZED_GRAPHS:-100}"
+    "${fuzz[@]}" "$here"/../fuzz/regressions/*.ktg
+}
+
 more_tests() {
     :
 }

@@ -1,18 +1,9 @@
-/* What the fuzzer and its emulated guest say to each other, over a socket. Both are 64-bit and
- * little-endian.
- *
- * The fuzzer sends call records, and the guest sends each one back filled in. A record with no
- * function makes it close the library if it has it open, and otherwise open it. */
-#ifndef TESTS_FUZZ_GUEST_H
-#define TESTS_FUZZ_GUEST_H
+/* Whole messages over a socket. Both functions are false if the other side has gone. */
+#ifndef TESTS_FUZZ_GUESTS_SOCKET_H
+#define TESTS_FUZZ_GUESTS_SOCKET_H
 
+#include <stdbool.h>
 #include <sys/socket.h>
-
-#include "tests/fuzz/runner.h"
-
-#define GUEST_MODULE "keratin"
-
-/* Both are false if the other side has gone. */
 
 static inline bool send_bytes(int channel, const void *data, size_t size) {
     ssize_t sent = 0;
