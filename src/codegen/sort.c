@@ -6,6 +6,8 @@
  * those, keeps the best, and goes on with the elements that beat the last one kept. */
 #include "codegen/sort.h"
 
+#include <string.h>
+
 /* For each byte of a key. Below this, clearing and adding up tallies costs more. [none] */
 enum { MOST_INSERTED = 16 };
 
@@ -250,6 +252,29 @@ static void divide_work(sorter *s) {
                quotient(cg, cg_add(cg, capacity, cg_sub(cg, pieces, one)), pieces));
 }
 
+/* Like sorts share their code: a detector has one for each class. */
+static cg_value lines_task_for(flow *f, const sorter *s) {
+    codegen *cg = f->cg;
+    const sort_layout *l = &s->layout;
+    bool uses_digits = dim_highest(f->scope.dims, l->capacity) > most_inserted(s);
+    struct {
+        int64_t facts[7];
+        cg_value constants[SORT_SLOTS];
+    } key = {{s->dtype, s->descending, uses_digits, l->record_words, l->array_words, l->part_words,
+              l->most_pieces}};
+    memcpy(key.constants, s->constants, sizeof key.constants);
+    cg_value task = map_get(&f->code->sorts, &key, sizeof key);
+    if (task) return task;
+
+    LLVMBasicBlockRef here = LLVMGetInsertBlock(cg->builder);
+    sorter inner = *s;
+    sort_phases phases = emit_sort_phases(&inner, uses_digits);
+    task = emit_lines_task(&inner, &phases);
+    LLVMPositionBuilderAtEnd(cg->builder, here);
+    map_put(cg->memory, &f->code->sorts, &key, sizeof key, task);
+    return task;
+}
+
 void run_sort(flow *f, const step *s) {
     codegen *cg = f->cg;
     const buffer *order = s->outputs.items[0];
@@ -272,12 +297,6 @@ void run_sort(flow *f, const step *s) {
     set_number(&own, SORT_CAPACITY, cg_index_in(&f->scope, own.layout.capacity, 64));
     divide_work(&own);
 
-    LLVMBasicBlockRef here = LLVMGetInsertBlock(cg->builder);
-    sorter inner = own;
-    bool uses_digits = dim_highest(f->scope.dims, own.layout.capacity) > most_inserted(&own);
-    sort_phases phases = emit_sort_phases(&inner, uses_digits);
-    cg_value task = emit_lines_task(&inner, &phases);
-    LLVMPositionBuilderAtEnd(cg->builder, here);
-    share(&own, task, SORT_TASKS);
+    share(&own, lines_task_for(f, &own), SORT_TASKS);
     cg_end_if(cg, has_work);
 }
