@@ -18,7 +18,7 @@ typedef struct {
     module_plan *plan;
     program *p;
     map kernels;   /* functions, by fingerprint */
-    map sorts; /* functions, by what decides their code */
+    map sorts;     /* functions, by what decides their code */
     map constants; /* addresses, by buffer */
     dim_list stand_ins;
     int task_count;

@@ -75,8 +75,9 @@ typedef struct {
 /* The last outputs are the shapes of those that depend on data, in the same order. */
 static void pair_shapes(signature *s, const ir_function *function) {
     parameter *shape = &LAST(s->parameters) + 1 - function->state_count - function->shape_count;
+    size_t index = 0;
     FOR_EACH (each, s->parameters)
-        if (each->role == OUTPUT && ir_depends_on_data(function->graph, &each->tensor->type))
+        if (each->role == OUTPUT && ir_output_is_measured(function, index++))
             shape++->shape_of = each;
 }
 

@@ -257,7 +257,7 @@ static kt_array *room_for(const kt_tensor *y) {
 /* Replaces an output that depends on data by an array of its real shape. */
 static kt_status cut_to_size(const plan *p, size_t index, kt_array **output) {
     const kt_tensor *y = p->function.body->results.items[index];
-    if (!ir_depends_on_data(y->graph, &y->type)) return KT_OK;
+    if (!ir_output_is_measured(&p->function, index)) return KT_OK;
     ir_type type = p->module ? y->type : ir_measured_type(y);
     const int64_t *shape =
         p->module ? kt_output_shape(p->module, p->function.name, index).items : type.dims;

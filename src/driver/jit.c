@@ -73,7 +73,7 @@ static void describe_outputs(kt_module *m, module_function *f, const ir_function
         ptrdiff_t result = output_argument(f, i) - f->arguments - (ptrdiff_t)f->input_count;
         const kt_tensor *y = source->body->results.items[result];
         f->outputs[i].bytes = (size_t)most_elements(y) * kt_dtype_size(y->type.dtype);
-        if (!ir_depends_on_data(y->graph, &y->type)) continue;
+        if (!ir_output_is_measured(source, i)) continue;
         *next_shape = NEW_ARRAY(&m->memory, int64_t, y->type.rank);
         f->outputs[i].shape = (kt_ints){y->type.rank, *next_shape++};
     }

@@ -165,6 +165,13 @@ static kt_tensor *shape_of(const kt_tensor *x) {
     return ir_concatenate((kt_list){x->type.rank, sizes}, 0);
 }
 
+bool ir_output_is_measured(const ir_function *function, size_t index) {
+    kt_list results = function->body->results;
+    if (index >= results.count - function->state_count - function->shape_count) return false;
+    return (function->had_data_sizes && function->had_data_sizes[index]) ||
+           ir_depends_on_data(function->graph, &results.items[index]->type);
+}
+
 void ir_report_shapes(arena *scratch, ir_function *function) {
     kt_graph *g = function->graph;
     const ir_region *body = function->body;
@@ -173,7 +180,7 @@ void ir_report_shapes(arena *scratch, ir_function *function) {
     for (size_t i = 0; i < outputs; i++)
         PUSH(scratch, results, body->results.items[i]);
     for (size_t i = 0; i < outputs; i++)
-        if (ir_depends_on_data(g, &results.items[i]->type))
+        if (ir_output_is_measured(function, i))
             PUSH(scratch, results, shape_of(body->results.items[i]));
     function->shape_count = results.count - outputs;
     if (!function->shape_count) return;

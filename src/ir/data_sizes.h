@@ -35,6 +35,10 @@ const char *ir_measure_failure(text *out, const kt_tensor *measure);
 /* Fails if a size that the function measures has no bound. */
 void ir_require_data_bounds(const ir_function *function);
 
+/* Whether a result is an output whose shape depends on data. It still counts if pinning has made
+ * that shape plain, so that what a call reports follows from the user's graph. */
+bool ir_output_is_measured(const ir_function *function, size_t index);
+
 /* Adds a result with the shape of each output that depends on data, before any next states. */
 void ir_report_shapes(arena *scratch, ir_function *function);
 

@@ -71,7 +71,8 @@ kt_dim dim_new_size(dim_pool *pool, const char *name, int64_t maximum) {
 }
 
 kt_dim dim_new_data_size(dim_pool *pool, const char *name, kt_dim limit, size_t number) {
-    dim_expr size = {DIM_SYMBOL, .highest = MAX(dim_highest(pool, limit), 0), .last_data = number,
+    /* A symbol that can only be 0 would cancel in some expressions and stay in others. */
+    dim_expr size = {DIM_SYMBOL, .highest = MAX(dim_highest(pool, limit), 1), .last_data = number,
                      .name = arena_string(pool->memory, name), .extent = limit};
     return size.name ? add_expr(pool, size, NULL, 0) : 0;
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/build.h"
 #include "ir/collective.h"
 #include "ir/data_sizes.h"
 #include "ir/finite.h"
@@ -109,11 +110,86 @@ static kt_dim pinned_or_open(void *context, const dim_expr *size) {
     return open;
 }
 
+/* Regions that may not run. A requirement is checked where its last size is measured, but a branch
+ * may be there to guard against just that size, and a scan over it may take no step. So one that
+ * requires something of an outer size measures it again, and works with its own. */
+
+typedef struct {
+    VECTOR(kt_dim) outer, inner;
+} renaming;
+
+/* The same elements, with other names for their sizes. */
+static kt_tensor *renamed(kt_tensor *x, size_t count, const kt_dim *from, const kt_dim *to) {
+    if (ir_has_trait(x, IR_TUPLE)) return x;
+    kt_dim start[KT_MAX_RANK] = {0}, shape[KT_MAX_RANK];
+    for (int axis = 0; axis < x->type.rank; axis++)
+        shape[axis] = dim_substitute(&x->graph->dims, x->type.dims[axis], count, from, to);
+    return ir_slice(x, (kt_ints){x->type.rank, start}, (kt_ints){x->type.rank, shape}, KT_EMPTY);
+}
+
+static void rename_sizes(specializing *s, size_t count, const kt_dim *from, const kt_dim *to) {
+    for (size_t i = 1; i <= s->source->graph->data_sizes.count; i++)
+        s->data_sizes[i] = dim_substitute(&s->copy.graph->dims, s->data_sizes[i], count, from, to);
+}
+
+static const ir_region *measuring_again(ir_rewriter *r, const ir_region *region, kt_list like,
+                                        renaming sizes) {
+    ir_region_mark mark = ir_rewrite_begin(r);
+    FOR_EACH (size, sizes.outer)
+        PUSH(r->scratch, sizes.inner, ir_measure(ir_size(r->g, KT_I64, *size), *size));
+    size_t count = sizes.outer.count;
+    const kt_dim *outer = sizes.outer.items, *inner = sizes.inner.items;
+    VECTOR(kt_tensor *) parameters = {0}, arguments = {0}, outside = {0}, results = {0};
+    FOR_EACH (x, like) {
+        PUSH(r->scratch, parameters, ir_parameter(r->g, (*x)->type, NULL));
+        PUSH(r->scratch, arguments, renamed(LAST(parameters), count, outer, inner));
+    }
+    FOR_EACH (x, region->captures) {
+        PUSH(r->scratch, outside, ir_rewritten(r, *x));
+        ir_rewrite_as(r, *x, renamed(LAST(outside), count, outer, inner));
+    }
+    rename_sizes(r->context, count, outer, inner);
+    kt_list own = ir_rewrite_inline(r, region, (kt_list){arguments.count, arguments.items});
+    rename_sizes(r->context, count, inner, outer);
+    FOR_EACH (x, region->captures)
+        ir_rewrite_as(r, *x, outside.items[x - region->captures.items]);
+    FOR_EACH (y, own)
+        PUSH(r->scratch, results, renamed(*y, count, inner, outer));
+    return ir_rewrite_end(r, mark, (kt_list){parameters.count, parameters.items},
+                          (kt_list){results.count, results.items});
+}
+
+static const ir_region *specialize_guarded(ir_rewriter *r, const ir_region *region) {
+    specializing *s = r->context;
+    kt_graph *g = r->g;
+    size_t requirement_count = g->requirements.count, outer_count = g->data_sizes.count;
+    const ir_region *plain = ir_rewrite_region(r, region);
+    renaming sizes = {0};
+    for (size_t i = 0; i < outer_count; i++) {
+        bool is_due = false;
+        for (size_t j = requirement_count; j < g->requirements.count; j++)
+            is_due |= ir_is_due(g, &g->requirements.items[j], g->data_sizes.items[i].symbol);
+        if (is_due) PUSH(r->scratch, sizes.outer, g->data_sizes.items[i].symbol);
+    }
+    if (!plain || !sizes.outer.count) return plain;
+
+    g->requirements.count = requirement_count;
+    for (size_t i = 1; i <= s->source->graph->data_sizes.count; i++)
+        if (s->data_sizes[i] && dim_expr_of(&g->dims, s->data_sizes[i])->last_data > outer_count)
+            s->data_sizes[i] = 0;
+    return measuring_again(r, region, plain->parameters, sizes);
+}
+
 static kt_tensor *specialize_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     const specializing *s = r->context;
     if (old->op == OP_by_phase) return ir_input(&draft, s->source->training ? 0 : 1);
-
-    return ir_rewrite_keep(r, old, draft);
+    bool may_not_run =
+        old->op == OP_cond ||
+        (old->op == OP_scan && ir_last_data_size(r->g, ir_single(draft.scan.length)));
+    if (!may_not_run) return ir_rewrite_keep(r, old, draft);
+    for (int i = 0; i < 2 && old->regions[i]; i++)
+        draft.regions[i] = specialize_guarded(r, old->regions[i]);
+    return ir_add(r->g, draft);
 }
 
 /* Callers pass open sizes in the order of their naming, not of their use. */
@@ -172,6 +248,10 @@ static void specialize(arena *scratch, void *context) {
     if (!rooted) return;
     ir_region body = *rooted;
     body.results.count = output_count;
+    bool *had_data_sizes = NEW_ARRAY(&g->memory, bool, output_count);
+    for (size_t i = 0; had_data_sizes && i < output_count; i++)
+        had_data_sizes[i] = ir_output_is_measured(s->source, i);
+    s->copy.had_data_sizes = had_data_sizes;
     order_sizes(g, s->source->graph);
     require_single_updates(scratch, g, &body);
     s->copy.body = arena_copy(&g->memory, &body, 1, sizeof body);

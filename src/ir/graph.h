@@ -119,6 +119,8 @@ typedef struct ir_function {
 
     bool fast_math; /* set by specializing, from the options */
 
+    const bool *had_data_sizes; /* set by specializing: for each result, before the pinning */
+
     /* Set by specializing, for a function that the ranks of a job call together. */
     uint64_t fingerprint; /* 0 for any other */
     struct {

@@ -147,6 +147,29 @@ Test(measured, inside_branches_and_loops) {
     expect_error(g, "cannot leave it");
 }
 
+static void yield_first(void *x, kt_results *results) {
+    kt_yield(results, KT_LIST(kt_slice(x, KT_INTS(0), KT_SHAPE(1))));
+}
+
+static void take_next(void *x, kt_tensor *index, kt_list carries, kt_list elements,
+                      kt_results *results) {
+    (void)carries, (void)elements;
+    kt_yield(results, KT_LIST(kt_gather(x, index)));
+}
+
+Test(measured, a_region_that_does_not_run_requires_nothing) {
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(2)), *kept = positives(x);
+    kt_tensor *count = kt_prim_size(g, KT_I32, kt_tensor_shape(kept).items[0]);
+    kt_tensor *y = kt_cond(count, yield_first, yield_seven, kept).items[0];
+    expect_values(run_with(y, x, floats(-1, 2)), VALUES(2));
+    expect_values(run_with(y, x, floats(-1, -2)), VALUES(7));
+
+    const kt_scan_options *over_all = KT_SCAN(.length = kt_tensor_shape(kept).items[0]);
+    y = kt_scan(g, take_next, kept, KT_NO_TENSORS, KT_NO_TENSORS, over_all).items[0];
+    expect_values(run_with(y, x, floats(3, 2)), VALUES(3, 2));
+    expect_values(run_with(y, x, floats(-1, -2)), NO_VALUES);
+}
+
 /* The variable and the state are updated before the size is measured. */
 Test(measured, a_call_reports_shapes_and_fails_whole) {
     kt_tensor *count = kt_placeholder(g, "count", KT_I32, KT_SCALAR);

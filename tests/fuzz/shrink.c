@@ -1,5 +1,6 @@
 /* Making a failing function smaller, one edit at a time. */
 #include "frontend/lists.h"
+#include "ir/data_sizes.h"
 #include "ir/rewrite.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -27,6 +28,8 @@ static kt_list states_for(const ir_function *function, kt_list outputs) {
 
 static bool try_function(shrinker *s, kt_list outputs, kt_list updates) {
     kt_graph *g = s->best.graph;
+    FOR_EACH (y, outputs)
+        if (ir_depends_on_data(g, &(*y)->type)) return false; /* the runner needs plain sizes */
     ir_function candidate =
         fuzz_function(g, outputs, updates, states_for(&s->best, outputs), s->best.training);
     bool is_better = candidate.body && !ir_failed(g) &&

@@ -242,6 +242,10 @@ class SsdLite:
                 torch.nn.init.kaiming_normal_(layer.weight)
             if isinstance(layer, torch.nn.BatchNorm2d):
                 layer.momentum = 1.0
+        for layer in model.backbone.modules():
+            if isinstance(layer, torch.nn.BatchNorm2d):  # or depth would magnify rounding errors
+                torch.nn.init.constant_(layer.weight, 0.5)
+                torch.nn.init.constant_(layer.bias, 1)
         with torch.no_grad():  # which gives the batch norms their statistics
             model.head([*model.backbone(torch.rand(4, 3, 320, 320) * 2 - 1).values()])
         names = {"input_names": ["images"], "output_names": [*self.measured]}

@@ -52,6 +52,10 @@ EXPAND = """s = Concat<axis = 0>(one, n, one)  minus = Equal(s, minus_one)  t = 
             y = Expand(x, t)"""
 BRANCH = """y = If(c) <then_branch = t () => (int64[1, ?] a) { a = NonZero(x) },
                        else_branch = e () => (int64[1, 0] b) { b = Identity(none) }>"""
+RESIZE = 's = Concat<axis = 0>(four, n)  y = Resize<mode = "linear">(x, "", "", s)'
+GUARD = """k = Compress<axis = 0>(x, c)  n = Size(k)  none = Equal(n, zero)
+    y = If(none) <then_branch = t () => (float[?, 6] a) { a = Neg(k) },
+                  else_branch = e () => (float[?, 6] b) { f = Gather(k, zero)  b = Add(k, f) }>"""
 NONE = {"none": np.zeros((1, 0), "int64")}
 
 
@@ -87,6 +91,9 @@ NONE = {"none": np.zeros((1, 0), "int64")}
         case("y = Reshape(x, s)", x=X, s=i64(0, -1, 2)),
         case("s = Concat<axis = 0>(n, k)  y = Reshape(x, s)", stored={"k": i64(3)}, x=X, n=i64(8)),
         case("y = ConstantOfShape(s)  z = Tile(x, s)", "y z", x=X, s=i64(2, 3)),
+        case(RESIZE, stored={"four": i64(4)}, x=X, n=i64(7)),
+        case(GUARD, stored={"zero": np.int64(0)}, x=X, c=X[:, 0] > 0),
+        case(GUARD, stored={"zero": np.int64(0)}, x=X, c=X[:, 0] > 9),
         case("y = Pad(x, p)", x=X, p=i64(1, -2, -1, 3)),
         case("y, z = Split<axis = 1>(x, s)", "y z", x=X, s=i64(2, 4)),
         case(BRANCH, stored=NONE, x=ROWS[:, 0].copy(), c=True),
@@ -95,6 +102,13 @@ NONE = {"none": np.zeros((1, 0), "int64")}
 )
 def test_the_command_writes_real_sizes(model, inputs):
     assert_close(run(model, inputs, "--data-max 8"), expected_of(model, inputs))
+
+
+def test_an_empty_input_gives_empty_outputs():
+    nodes = "i = NonZero(x)  a = Compress(x, c)  y = Concat<axis = 0>(a, a)"
+    inputs = {"x": np.float32([]), "c": np.bool_([])}
+    model = model_of(nodes, inputs, "i y")
+    assert [y.shape for y in run(model, inputs)] == [(1, 0), (0,)]
 
 
 def test_the_backend_takes_a_bound():

@@ -1,4 +1,5 @@
 /* Resize: works out where ONNX's conventions put each output, and has kt_sample_axis read there. */
+#include "onnx/ops/computed.h"
 #include "onnx/ops/rules.h"
 
 typedef enum { PREFER_FLOOR, PREFER_CEIL, FLOOR, CEIL, BEFORE_OPSET_11 } rounding;
@@ -152,7 +153,7 @@ static void read_sizes(node *n, stretch *stretches, size_t count) {
         NOT_SMALLER
     } policy =
         node_choice(n, "keep_aspect_ratio_policy", CHOICES("stretch", "not_larger", "not_smaller"));
-    kt_ints sizes = node_sizes(n, 3);
+    kt_ints sizes = node_measured_sizes(n, 3, 0);
     REQUIRE(n, sizes.count == count, "it needs a size for each of %zu axes", count);
     fraction common = {0, 1};
     for (size_t i = 0; i < count; i++) {
