@@ -11,8 +11,11 @@ HEADER_START = "/* The Keratin runtime's interface, in one file. MIT licence. */
 SOURCE_START = """\
 /* The Keratin runtime, in one file. MIT licence.
  *
- * It needs GCC or Clang, and C11. Compile it with -pthread for threads, and with -DKT_RT_NO_OS
- * where there is no POSIX. */
+ * It needs C11, which for MSVC is /std:c11 /experimental:c11atomics. Compile it with -pthread for
+ * POSIX threads, and with -DKT_RT_NO_OS where there is neither POSIX nor Windows. */
+#if !defined(_CRT_SECURE_NO_WARNINGS) && defined(_WIN32)
+#define _CRT_SECURE_NO_WARNINGS
+#endif
 #if !defined(_POSIX_C_SOURCE) && !defined(__APPLE__)
 #define _POSIX_C_SOURCE 200809L
 #endif

@@ -18,7 +18,7 @@ int32_t kt_rt_usable_cores(void) {
     return 1;
 }
 
-#else
+#elif defined(KT_RT_POSIX)
 
 #include <unistd.h>
 

@@ -2,9 +2,8 @@
  */
 #include "runtime/internal.h"
 
-#if defined(__x86_64__)
+#if defined(__x86_64__) || defined(_M_X64)
 
-#include <cpuid.h>
 #include <xmmintrin.h>
 
 enum {
@@ -12,49 +11,72 @@ enum {
     MXCSR_NO_DENORMALS = 0x8040, /* flush results to zero, and read operands as zero */
     XCR0_YMM = 0x06,
     XCR0_ZMM = 0xe6,
-    CPUID_AVX_VNNI = 1 << 4, /* older compilers have no names for these two */
+    CPUID_AVX_VNNI = 1 << 4,
     CPUID_AVX512_VNNI = 1 << 11,
 };
+
+/* MSVC has no names for these bits. The first has SSE3, SSSE3, FMA, CMPXCHG16B, SSE4.1, SSE4.2,
+ * MOVBE, POPCNT, OSXSAVE, AVX and F16C. */
+static const unsigned cpuid_before_avx2 = 0x38d83201;
+static const unsigned cpuid_avx2_and_bmi = 0x128, cpuid_lahf_and_lzcnt = 0x21;
+static const unsigned cpuid_avx512 = 0xd0030000; /* F, DQ, CD, BW and VL */
 
 typedef struct {
     unsigned eax, ebx, ecx, edx;
 } cpuid_leaf;
 
-/* All zeros for a leaf that the CPU lacks. */
+/* A leaf that the CPU lacks is all zeros. XCR0 lists the registers that the operating system saves
+ * on a context switch. */
+#ifdef _MSC_VER
+
+#include <intrin.h>
+
+static cpuid_leaf read_cpuid(unsigned number, unsigned subleaf) {
+    int last[4], words[4] = {0};
+    __cpuid(last, (int)(number & 0x80000000));
+    if (number <= (unsigned)last[0]) __cpuidex(words, (int)number, (int)subleaf);
+    return (cpuid_leaf){words[0], words[1], words[2], words[3]};
+}
+
+static unsigned read_xcr0(void) {
+    return (unsigned)_xgetbv(0);
+}
+
+#else
+
+#include <cpuid.h>
+
 static cpuid_leaf read_cpuid(unsigned number, unsigned subleaf) {
     cpuid_leaf leaf = {0};
     __get_cpuid_count(number, subleaf, &leaf.eax, &leaf.ebx, &leaf.ecx, &leaf.edx);
     return leaf;
 }
 
-/* The registers that the operating system saves on a context switch. */
 static unsigned read_xcr0(void) {
     unsigned low, high;
     __asm__ volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
     return low;
 }
 
+#endif
+
 static bool has_all_bits(unsigned bits, unsigned wanted) {
     return (bits & wanted) == wanted;
 }
 
 KT_RT_COLD kt_rt_features kt_rt_host_features(void) {
-    unsigned v2 = bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B;
-    unsigned v3 = v2 | bit_AVX | bit_FMA | bit_F16C | bit_MOVBE | bit_OSXSAVE;
-    unsigned v4 = bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL;
-    if (!has_all_bits(read_cpuid(1, 0).ecx, v3)) return 0;
+    if (!has_all_bits(read_cpuid(1, 0).ecx, cpuid_before_avx2)) return 0;
 
     unsigned saved = read_xcr0();
     cpuid_leaf extended = read_cpuid(7, 0);
-    if (!has_all_bits(saved, XCR0_YMM) ||
-        !has_all_bits(extended.ebx, bit_AVX2 | bit_BMI | bit_BMI2) ||
-        !has_all_bits(read_cpuid(0x80000001, 0).ecx, bit_LAHF_LM | bit_LZCNT))
+    if (!has_all_bits(saved, XCR0_YMM) || !has_all_bits(extended.ebx, cpuid_avx2_and_bmi) ||
+        !has_all_bits(read_cpuid(0x80000001, 0).ecx, cpuid_lahf_and_lzcnt))
         return 0;
 
     kt_rt_features found = KT_RT_AVX2;
     unsigned last_subleaf = extended.eax;
     if (last_subleaf >= 1 && (read_cpuid(7, 1).eax & CPUID_AVX_VNNI)) found |= KT_RT_AVX_VNNI;
-    if (!has_all_bits(saved, XCR0_ZMM) || !has_all_bits(extended.ebx, v4)) return found;
+    if (!has_all_bits(saved, XCR0_ZMM) || !has_all_bits(extended.ebx, cpuid_avx512)) return found;
     return found | KT_RT_AVX512 | (extended.ecx & CPUID_AVX512_VNNI ? KT_RT_AVX512_VNNI : 0);
 }
 

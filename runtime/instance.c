@@ -80,8 +80,8 @@ static const char *open_refusal(const kt_rt_program *program, const kt_open_opti
     if (!program) return "the program is NULL";
     if (program->abi_version != KT_RT_ABI_VERSION)
         return "the code was compiled for another version of the runtime";
-    kt_rt_features missing = program->least_level & ~kt_rt_host_features();
-    if (missing) return lack_of(missing);
+    if (!kt_rt_host_has(program->least_level))
+        return lack_of(program->least_level & ~kt_rt_host_features());
     if (features_above(options->cpu) < 0)
         return "the cpu is none of sse2, avx2, avx2-vnni, avx512, avx512-vnni, neon, neon-dot and "
                "neon-i8mm";

@@ -11,12 +11,30 @@
 #define KT_RT_NO_OS
 #endif
 
+/* The system whose files and threads these are. KT_RT_NO_OS asks for neither. */
+#if defined(_WIN32) && !defined(KT_RT_NO_OS)
+#define KT_RT_WINDOWS
+#elif !defined(KT_RT_NO_OS)
+#define KT_RT_POSIX
+#endif
+
+/* What may stand before a file's own name in a path. */
+#ifdef _WIN32
+#define KT_RT_SEPARATORS "/\\:"
+#else
+#define KT_RT_SEPARATORS "/"
+#endif
+
 /* For a function that waits on files: the compiler makes it, and what only it calls, small. */
+#ifdef __GNUC__
 #define KT_RT_COLD __attribute__((cold))
+#else
+#define KT_RT_COLD
+#endif
 
 /* The bytes from `address` to the next multiple of KT_RT_ALIGNMENT. */
 static inline size_t kt_rt_padding(uintptr_t address) {
-    return (size_t)(-address % KT_RT_ALIGNMENT);
+    return (size_t)((0 - address) % KT_RT_ALIGNMENT);
 }
 
 /* store.c */
@@ -125,7 +143,7 @@ void kt_rt_weight_succeed(kt_array *array, kt_array *old);
 /* layout.c */
 void kt_rt_unpack(const kt_rt_layout *layout, kt_dtype dtype, const void *packed, void *plain);
 
-/* os.c */
+/* os.c, or windows_files.c */
 const char *kt_rt_os_setting(const char *name);
 void kt_rt_os_yield(void);
 

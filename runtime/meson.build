@@ -1,4 +1,4 @@
-runtime_deps = [libm, dependency('threads')]
+runtime_deps = host_machine.system() == 'windows' ? [] : [libm, dependency('threads')]
 runtime_has_threads = not get_option('openmp').disabled()
 
 runtime_sources = files(
@@ -27,6 +27,9 @@ runtime_sources = files(
   'threads.c',
   'variables.c',
   'weights.c',
+  # These come last, so that in the joined source the macros of windows.h reach no other file.
+  'windows_files.c',
+  'windows_threads.c',
 )
 
 # The compiler carries the runtime's source, to write it beside an object.

@@ -1,10 +1,10 @@
-/* Files and the environment. Define KT_RT_NO_OS where there is no POSIX. */
+/* Files and the environment, on POSIX and where there is no operating system. */
 #if !defined(_GNU_SOURCE) && defined(__linux__)
 #define _GNU_SOURCE /* for madvise */
 #endif
 #include "runtime/internal.h"
 
-#ifndef KT_RT_NO_OS
+#ifdef KT_RT_POSIX
 
 #include <errno.h>
 #include <fcntl.h>
@@ -142,7 +142,7 @@ const char *kt_rt_os_replace_file(const char *path, kt_rt_file_writer *writer,
     return cause ? strerror(cause) : NULL;
 }
 
-#else
+#elif defined(KT_RT_NO_OS)
 
 const char *kt_rt_os_setting(const char *name) {
     (void)name;

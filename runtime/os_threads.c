@@ -1,7 +1,7 @@
 /* What a pool needs from the operating system, on POSIX. */
 #include "runtime/threads.h"
 
-#ifdef KT_RT_HAS_POOL
+#if defined(KT_RT_HAS_POOL) && defined(KT_RT_POSIX)
 
 #include <signal.h>
 #include <time.h>

@@ -17,7 +17,6 @@
 #ifdef KT_RT_HAS_POOL
 
 #include <stdlib.h>
-#include <strings.h>
 
 enum {
     SLICES_IN_SHARE = 32,
@@ -225,14 +224,15 @@ static void reset_pool(kt_rt_pool *pool) {
 
 static int32_t spin_microseconds(int32_t usual) {
     const char *policy = kt_rt_os_setting("OMP_WAIT_POLICY");
-    if (policy && strcasecmp(policy, "passive") == 0) return 0;
-    return policy && strcasecmp(policy, "active") == 0 ? ACTIVE_SPIN_MICROSECONDS : usual;
+    if (policy && kt_rt_compare_caseless(policy, "passive") == 0) return 0;
+    return policy && kt_rt_compare_caseless(policy, "active") == 0 ? ACTIVE_SPIN_MICROSECONDS
+                                                                   : usual;
 }
 
 static kt_rt_pool *add_pool(int32_t size) {
     char *memory = calloc(1, CACHE_LINE_PAIR + sizeof(kt_rt_pool) + size * sizeof(pool_worker));
     if (!memory) return NULL;
-    kt_rt_pool *pool = (kt_rt_pool *)(memory + -(uintptr_t)memory % CACHE_LINE_PAIR);
+    kt_rt_pool *pool = (kt_rt_pool *)(memory + (0 - (uintptr_t)memory) % CACHE_LINE_PAIR);
     pool->allocation = memory;
     pool->size = size;
     pool->caller_spin = spin_microseconds(CALLER_SPIN_MICROSECONDS);
@@ -292,6 +292,8 @@ bool kt_rt_pool_run(kt_rt_team *team, const kt_rt_loop *loop) {
     return true;
 }
 
+#ifdef KT_RT_POSIX
+
 void kt_rt_pools_forget_workers(void) {
     for (kt_rt_pool *pool = all_pools; pool; pool = pool->next)
         reset_pool(pool);
@@ -309,4 +311,5 @@ __attribute__((destructor)) static void end_idle_workers(void) {
     kt_rt_pools_unlock();
 }
 
+#endif
 #endif

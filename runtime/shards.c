@@ -13,8 +13,9 @@ enum { MOST_SHARDS = 512 };
 /* Files */
 
 static const char *shards_base_name(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? slash + 1 : path;
+    for (const char *separator; (separator = strpbrk(path, KT_RT_SEPARATORS));)
+        path = separator + 1;
+    return path;
 }
 
 static size_t shards_folder_length(const kt_rt_shards *all) {
@@ -82,7 +83,7 @@ static const char *shards_open_once(kt_rt_shards *all, const char *name) {
         if (strcmp(shard->path + folder, name) == 0) return NULL;
     all->source.path = all->path;
     if (count == MOST_SHARDS) return "it names more than 512 shards";
-    if (strchr(name, '/')) return "it names a shard outside its own folder";
+    if (strpbrk(name, KT_RT_SEPARATORS)) return "it names a shard outside its own folder";
     const char *cause = shards_open_file(all, name);
     return cause ? cause : kt_rt_safetensors_index(all, all->files);
 }

@@ -25,7 +25,7 @@ static bool run_on_own_threads(kt_rt_team *team, kt_rt_loop *loop) {
 
 enum { HAS_OWN_THREADS = true };
 
-/* Without POSIX, OpenMP is the only way to a thread. */
+/* Without the system's calls, OpenMP is the only way to a thread. */
 static bool run_on_own_threads(kt_rt_team *team, kt_rt_loop *loop) {
     int32_t threads = team->threads;
 #pragma omp parallel for num_threads(threads) schedule(static)

@@ -4,8 +4,10 @@
 
 #include "runtime/internal.h"
 
-/* A compiler defines _REENTRANT for -pthread, and _OPENMP for -fopenmp, which implies it. */
-#if (defined(_REENTRANT) || defined(_OPENMP)) && !defined(KT_RT_NO_OS) && !defined(KT_RT_NO_THREADS)
+/* A compiler defines _REENTRANT for -pthread, and _OPENMP for -fopenmp, which implies it.
+ * Windows needs no flag. */
+#if (defined(_REENTRANT) || defined(_OPENMP) || defined(_WIN32)) && !defined(KT_RT_NO_OS) && \
+    !defined(KT_RT_NO_THREADS)
 #define KT_RT_HAS_POOL
 #endif
 
@@ -28,23 +30,45 @@ int32_t kt_rt_quota_cores(const char *root);
 
 #ifdef KT_RT_HAS_POOL
 
+#ifdef KT_RT_POSIX
+
 #include <pthread.h>
+#include <strings.h>
 
-/* pool.c. The first fails, and has run nothing, if there is no memory for a pool. */
-bool kt_rt_pool_run(kt_rt_team *team, const kt_rt_loop *loop);
-void kt_rt_pool_leave(kt_rt_team *team);
-
-/* os_threads.c */
+#define kt_rt_compare_caseless strcasecmp
 typedef pthread_t kt_rt_thread;
-bool kt_rt_thread_start(kt_rt_thread *thread, void *(*run)(void *), void *argument);
-void kt_rt_thread_join(kt_rt_thread thread);
-
-/* A wait returns once the event is set, and clears it. */
 typedef struct {
     pthread_mutex_t mutex;
     pthread_cond_t changed;
     bool is_set;
 } kt_rt_event;
+
+#else
+
+/* Plain pointers stand for the types of windows.h, whose macros the other files are spared. */
+#include <string.h>
+
+#define kt_rt_compare_caseless _stricmp
+typedef struct {
+    void *(*run)(void *);
+    void *argument, *library, *has_returned, *handle;
+} kt_rt_thread;
+typedef struct {
+    void *lock, *changed;
+    bool is_set;
+} kt_rt_event;
+
+#endif
+
+/* pool.c. The first fails, and has run nothing, if there is no memory for a pool. */
+bool kt_rt_pool_run(kt_rt_team *team, const kt_rt_loop *loop);
+void kt_rt_pool_leave(kt_rt_team *team);
+
+/* os_threads.c, or windows_threads.c. `thread` stays where it is until the join. */
+bool kt_rt_thread_start(kt_rt_thread *thread, void *(*run)(void *), void *argument);
+void kt_rt_thread_join(kt_rt_thread thread);
+
+/* A wait returns once the event is set, and clears it. */
 void kt_rt_event_init(kt_rt_event *event);
 void kt_rt_event_destroy(kt_rt_event *event);
 void kt_rt_event_set(kt_rt_event *event);
