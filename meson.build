@@ -6,14 +6,27 @@ project('keratin', 'c',
   default_options: ['c_std=c17', 'warning_level=2', 'buildtype=debugoptimized', 'libdir=lib'])
 
 cc = meson.get_compiler('c')
-add_project_arguments('-D_POSIX_C_SOURCE=200809L', '-Wshadow', '-Wvla', '-ffp-contract=off',
-  '-Wno-missing-field-initializers', language: 'c')
+if cc.get_id() == 'msvc'
+  add_project_arguments('/experimental:c11atomics', language: 'c')
+else
+  add_project_arguments('-D_POSIX_C_SOURCE=200809L', '-Wshadow', '-Wvla', '-ffp-contract=off',
+    '-Wno-missing-field-initializers', language: 'c')
+endif
+if host_machine.system() in ['darwin', 'ios']
+  add_project_arguments('-D_DARWIN_C_SOURCE', language: 'c')
+endif
 
 public_includes = include_directories('include')
 internal_includes = include_directories('.', 'include', 'src')
 libm = cc.find_library('m', required: false)
 
 subdir('runtime')
+
+# A program for another machine takes only the runtime from here, and runs an installed `keratin`.
+if meson.is_subproject() and (meson.is_cross_build() or host_machine.system() != 'linux')
+  subdir_done()
+endif
+
 subdir('runtime/mpi')
 subdir('runtime/summary')
 subdir('src')

@@ -56,6 +56,12 @@ void run_custom_call(flow *f, const step *s) {
                 s->node->text);
         return;
     }
+    if (f->code->plan->is_dll) {
+        ir_fail(s->node->graph,
+                "a DLL cannot take the custom op '%s' from its host; link the object with '%s'",
+                s->node->text, callee->symbol);
+        return;
+    }
     LLVMTypeRef i32 = cg_int_type(cg, 32);
     cg_value status = by_symbol ? cg_call_extern(cg, callee->symbol, i32, VALUES(call))
                                 : call_host(f, (uintptr_t)callee->kernel, i32, VALUES(call));

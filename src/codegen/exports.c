@@ -67,6 +67,12 @@ void export_instance_functions(codegen *cg, const module_plan *plan, cg_value de
     }
 }
 
+void list_exports_of_dll(codegen *cg) {
+    for (cg_value f = LLVMGetFirstFunction(cg->module); f; f = LLVMGetNextFunction(f))
+        if (!LLVMIsDeclaration(f) && LLVMGetLinkage(f) == LLVMExternalLinkage)
+            LLVMSetDLLStorageClass(f, LLVMDLLExportStorageClass);
+}
+
 typedef VECTOR(cg_value) word_list;
 
 static void push_parameters(codegen *cg, word_list *words, cg_value *next, size_t count) {

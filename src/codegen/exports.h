@@ -11,4 +11,7 @@ void export_function(codegen *cg, const char *model, const ir_function *function
 /* Defines MODEL_open and the others that every object has. */
 void export_instance_functions(codegen *cg, const module_plan *plan, cg_value descriptor);
 
+/* Follows all of them. */
+void list_exports_of_dll(codegen *cg);
+
 #endif

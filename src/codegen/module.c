@@ -129,5 +129,6 @@ bool emit_module(machine *m, module_plan *plan, text *error) {
         if (plan->is_object) export_function(cg, plan->name, function, entry);
     }
     if (plan->is_object) export_instance_functions(cg, plan, descriptor);
+    if (plan->is_dll) list_exports_of_dll(cg);
     return true;
 }

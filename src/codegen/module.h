@@ -36,6 +36,7 @@ struct module_plan {
     VECTOR(program *) programs; /* every function for the first level, then for the next */
     kt_store *store;
     bool is_object; /* otherwise the code may use addresses of this process */
+    bool is_dll;    /* which has to list its exports, and can take no symbol from its host */
     bool embeds_variables;
     const step_timer *timer;
     map learning_rates; /* the names of such variables, for an object's header */

@@ -48,10 +48,17 @@ static const char *usual_compiler(const emission *e) {
 }
 
 /* WebAssembly's stack is small unless the link says otherwise, and only when it comes first does an
- * overflow trap. */
+ * overflow trap. Some Android devices have pages of 16 KB. */
 static const char *last_flags(const platform *system) {
     if (system->format == FORMAT_WASM) return " -Wl,--stack-first,-z,stack-size=1048576";
+    if (system->is_android) return " -lm -pthread -Wl,-z,max-page-size=16384";
+    if (system->format == FORMAT_MACH_O) return " -pthread";
     return system->format == FORMAT_ELF ? " -lm -pthread" : "";
+}
+
+const char *library_ending(const platform *system) {
+    if (system->format == FORMAT_COFF) return ".dll";
+    return system->format == FORMAT_MACH_O ? ".dylib" : ".so";
 }
 
 /* Absolute, since the loader would take any other from the folder that the program is run in. */
@@ -61,14 +68,25 @@ static void print_search_path(text *line, const char *folder) {
     print_path(line, strchr(folder, ',') ? "-Xlinker -rpath -Xlinker " : "-Wl,-rpath,", folder, "");
 }
 
+/* Windows looks for a DLL beside the program, and Android among the libraries of the app. */
+static void print_use_of_library(text *line, const emission *e, const char *folder) {
+    const platform *system = e->c.system;
+    print_path(line, "", e->path, e->c.plan.is_dll ? ".lib" : library_ending(system));
+    if (e->c.plan.is_dll)
+        print_path(line, "-o ", e->folder, "main.exe");
+    else if (system->is_android)
+        text_printf(line, "%s", last_flags(system));
+    else
+        print_search_path(line, folder);
+}
+
 const char *link_line(const emission *e) {
     text line = {e->c.memory};
     const char *folder = *e->folder ? e->folder : ".";
     text_printf(&line, "%s main.c", usual_compiler(e));
     print_path(&line, "-I", folder, "");
     if (e->options.shared) {
-        print_path(&line, "", e->path, ".so");
-        print_search_path(&line, folder);
+        print_use_of_library(&line, e, folder);
         return line.chars;
     }
     print_path(&line, "", e->code, "");
@@ -90,20 +108,37 @@ static bool run_command(const char *command, text *output) {
     return pclose(pipe) == 0;
 }
 
+/* MSVC's linker writes the import library unasked. Elsewhere, the host defines the custom ops. */
+static void print_library_flags(text *line, const emission *e) {
+    const platform *system = e->c.system;
+    const char *name = e->c.plan.name;
+    if (system->is_msvc) return;
+    if (e->c.plan.is_dll) {
+        print_path(line, "-Xlinker --out-implib -Xlinker ", e->drafts.folder,
+                   text_format(e->c.memory, "/%s.lib", name));
+        return;
+    }
+    text_printf(line, " -fPIC -fvisibility=hidden");
+    if (system->format == FORMAT_MACH_O)
+        text_printf(line, " -Wl,-install_name,@rpath/%s.dylib,-undefined,dynamic_lookup", name);
+    else
+        text_printf(line, " -Wl,-soname,%s.so", name);
+}
+
 /* The runtime inside stays hidden, so that the library exports only the model's names. */
 bool link_shared_library(const emission *e, const char *library, text *error) {
     const char *compiler = getenv("CC");
     if (!compiler || !*compiler) compiler = usual_compiler(e);
     text line = {e->c.memory};
-    text_printf(&line, "%s -shared -fPIC -O2 -fvisibility=hidden -DKT_API= -Wl,-soname,%s.so",
-                compiler, e->c.plan.name);
+    text_printf(&line, "%s -shared -O2 -DKT_API=", compiler);
+    print_library_flags(&line, e);
     print_path(&line, "-o ", library, "");
     print_path(&line, "", e->drafts.folder, text_format(e->c.memory, "/%s.o", e->c.plan.name));
     print_path(&line, "", e->drafts.folder, "/keratin_rt.c");
 
     text *output = SHORT_TEXT(600);
-    if (run_command(text_format(e->c.memory, "%s -lm -pthread 2>&1", line.chars), output))
-        return true;
+    text_printf(&line, "%s 2>&1", last_flags(e->c.system));
+    if (run_command(line.chars, output)) return true;
     text_printf(error, "'%s' cannot link '%s': %s", compiler, library, text_string(output));
     return false;
 }

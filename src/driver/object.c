@@ -108,9 +108,14 @@ static bool write_weights(emission *e, text *error) {
     return note_file(e, path, draft, ok);
 }
 
+/* The linker writes a DLL's import library too. */
 static bool write_library(emission *e, text *error) {
-    const char *path = path_with(e, ".so"), *draft = add_draft(e, path, error);
-    return note_file(e, path, draft, draft && link_shared_library(e, draft, error));
+    const char *path = path_with(e, library_ending(e->c.system));
+    const char *draft = add_draft(e, path, error);
+    if (!note_file(e, path, draft, draft && link_shared_library(e, draft, error))) return false;
+    if (!e->c.plan.is_dll) return true;
+    path = path_with(e, ".lib"), draft = add_draft(e, path, error);
+    return note_file(e, path, draft, draft);
 }
 
 static bool write_self_test(emission *e, text *error) {
@@ -160,8 +165,8 @@ static const char *option_conflict(const emission *e) {
     if (asked->external_weights && e->c.options.freeze)
         return "weights cannot be both frozen and external";
     if (asked->shared && asked->emit) return "a shared library cannot be emitted as text";
-    if (asked->shared && e->c.system->format != FORMAT_ELF)
-        return "a shared library can be linked only for Linux; link the object on its platform";
+    if (asked->shared && e->c.system->is_ios)
+        return "an app for arm64-ios cannot have a bare shared library; link the object into it";
     return NULL;
 }
 
@@ -203,6 +208,7 @@ kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_opt
     /* The installed runtime serves neither another platform nor a library that stands alone. */
     if (e.options.shared || !platform_is_host(c->system)) e.options.with_runtime = true;
     if (!c->options.cpu) c->options.cpu = "all";
+    c->plan.is_dll = e.options.shared && c->system->format == FORMAT_COFF;
     c->plan.embeds_variables = !e.options.external_weights;
     c->finish = write_outputs;
     c->context = &e;

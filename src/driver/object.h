@@ -21,6 +21,7 @@ extern const bytes runtime_header, runtime_source;
 
 /* link.c. The library is linked from the drafts of the object and of the runtime. */
 bool link_shared_library(const emission *e, const char *library, text *error);
+const char *library_ending(const platform *system);
 const char *link_line(const emission *e);
 
 /* self_test.c. Runs the functions in this process, and appends a C program that repeats that. */

@@ -56,7 +56,33 @@ static const platform platforms[] = {
         .aliases = "aarch64-macos arm64-apple-macos arm64-apple-darwin aarch64-apple-darwin",
         .architecture = ARCHITECTURE_AARCH64,
         .format = FORMAT_MACH_O,
-        .cross_compiler = "clang -arch arm64",
+        .cross_compiler = "clang --target=arm64-apple-macos11",
+    },
+    {
+        .name = "x86_64-macos",
+        .triple = "x86_64-apple-macos11",
+        .aliases = "x86_64-apple-macos x86_64-apple-darwin",
+        .architecture = ARCHITECTURE_X86_64,
+        .format = FORMAT_MACH_O,
+        .cross_compiler = "clang --target=x86_64-apple-macos11",
+    },
+    {
+        .name = "arm64-ios",
+        .triple = "arm64-apple-ios14",
+        .aliases = "aarch64-ios arm64-apple-ios aarch64-apple-ios",
+        .architecture = ARCHITECTURE_AARCH64,
+        .format = FORMAT_MACH_O,
+        .is_ios = true,
+        .cross_compiler = "xcrun -sdk iphoneos clang --target=arm64-apple-ios14",
+    },
+    {
+        .name = "aarch64-android",
+        .triple = "aarch64-unknown-linux-android24",
+        .aliases = "aarch64-linux-android arm64-android arm64-v8a",
+        .architecture = ARCHITECTURE_AARCH64,
+        .format = FORMAT_ELF,
+        .is_android = true,
+        .cross_compiler = "aarch64-linux-android24-clang",
     },
     {
         .name = "x86_64-windows",
@@ -64,7 +90,8 @@ static const platform platforms[] = {
         .aliases = "x86_64-windows-msvc",
         .architecture = ARCHITECTURE_X86_64,
         .format = FORMAT_COFF,
-        .cross_compiler = "clang -DKT_RT_NO_OS",
+        .is_msvc = true,
+        .cross_compiler = "clang --target=x86_64-pc-windows-msvc -fuse-ld=lld",
     },
     {
         .name = "x86_64-mingw",
@@ -72,7 +99,7 @@ static const platform platforms[] = {
         .aliases = "x86_64-w64-mingw32 x86_64-pc-windows-gnu",
         .architecture = ARCHITECTURE_X86_64,
         .format = FORMAT_COFF,
-        .cross_compiler = "x86_64-w64-mingw32-gcc -DKT_RT_NO_OS",
+        .cross_compiler = "x86_64-w64-mingw32-gcc",
     },
 };
 

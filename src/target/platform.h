@@ -19,6 +19,7 @@ typedef struct platform {
     const char *aliases; /* separated by spaces */
     architecture architecture;
     object_format format;
+    bool is_msvc, is_android, is_ios; /* whose links differ from the others of their format */
     const char *cross_compiler;
     const char
         *llvm_features; /* that every CPU of the platform has, beyond the triple's; or NULL */

@@ -165,8 +165,8 @@ Test(options, mistakes_are_named) {
     EXPECT_REFUSED("are for kt_jit", "net", .profile = true);
     EXPECT_REFUSED("frozen and external", "net", .freeze = true,
                    .object = KT_OBJECT(.external_weights = true));
-    EXPECT_REFUSED("only for Linux", "net",
-                   .object = KT_OBJECT(.target = "arm64-macos", .shared = true));
+    EXPECT_REFUSED("arm64-ios cannot have a bare shared library", "net",
+                   .object = KT_OBJECT(.target = "arm64-ios", .shared = true));
     EXPECT_REFUSED("kt_emit", "net", .object = KT_OBJECT(.emit = (kt_emit)9));
     EXPECT_REFUSED("reserved", "class", .cpu = NULL);
     EXPECT_REFUSED("reserved", "kt_rt", .cpu = NULL);

@@ -1,4 +1,4 @@
-/* Writes varied.ktg, for the self-test, and learner.ktg, for learner.c, into the current folder. */
+/* Writes the models of the targets' tests into the current folder. learner.c is learner.ktg's. */
 #include <stdio.h>
 
 #include "../deploy/models.h"
@@ -35,5 +35,6 @@ static bool save(kt_graph *g, const char *path) {
 }
 
 int main(void) {
-    return !(save(varied_graph(), "varied.ktg") && save(learner_graph(), "learner.ktg"));
+    return !(save(varied_graph(), "varied.ktg") && save(dense_graph(), "dense.ktg") &&
+             save(learner_graph(), "learner.ktg"));
 }

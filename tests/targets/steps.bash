@@ -3,6 +3,18 @@
 # TARGET.sh sets `packages`, and `emulator`, the command that runs a program. It may also replace
 # any of the functions here, such as `more_tests`.
 
+# stand_in NAME COMMAND puts a script on PATH, for a toolchain that has to be pieced together.
+stand_in() {
+    mkdir -p stand-ins
+    printf '#!/bin/sh\n%s\n' "$2" >"stand-ins/$1"
+    chmod +x "stand-ins/$1"
+    PATH=$PWD/stand-ins:$PATH
+}
+
+set_up() {
+    :
+}
+
 # compile MODEL [OPTION...] writes into the folder MODEL, and leaves the printed link line in $link.
 compile() {
     local report

@@ -1,0 +1,2 @@
+source "$here/apple.bash"
+platform=ios

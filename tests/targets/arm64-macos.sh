@@ -1,0 +1,6 @@
+source "$here/apple.bash"
+platform=macos
+
+more_tests() {
+    dylib
+}
