@@ -76,7 +76,7 @@ typedef struct kt_compile_options {
     size_t pin_count;
     const kt_pin *maxima; /* for open sizes: lower than the declared one, or where there is none */
     size_t maximum_count;
-    const char *cpu; /* a level ("sse2", "avx2", "avx512", "neon"), a CPU such as "znver3", "native"
+    const char *cpu; /* a level such as "avx2" or "neon-dot", a CPU such as "znver3", "native"
                         (the JIT's default) or "all" (an object's: it picks a level on opening) */
     int64_t freeze;  /* non-zero: the variables that no compiled function writes become constants */
     kt_progress *progress;

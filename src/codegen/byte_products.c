@@ -41,6 +41,14 @@ static cg_value add_neighbours(codegen *cg, cg_value x) {
     return cg_add(cg, cg_shuffle(cg, x, NULL, lanes, 0, 2), cg_shuffle(cg, x, NULL, lanes, 1, 2));
 }
 
+/* Adds each two neighbouring 16-bit lanes in 32 bits. */
+static cg_value widen_neighbours(codegen *cg, cg_value x) {
+    bool is_armv7 = cg->target->architecture == ARCHITECTURE_ARMV7;
+    cg_value native =
+        call_neon(cg, is_armv7 ? "llvm.arm.neon.vpaddls" : "llvm.aarch64.neon.saddlp", VALUES(x));
+    return native ? native : add_neighbours(cg, cg_resize_int(cg, x, cg_int_type(cg, 32), true));
+}
+
 /* Multiplies 16-bit lanes, and adds each two neighbours in 32 bits. Every product fits in 16. */
 static cg_value add_neighbouring_products(codegen *cg, cg_value a, cg_value b) {
     static const char *const pmaddwd[] = {"llvm.x86.sse2.pmadd.wd", "llvm.x86.avx2.pmadd.wd",
@@ -49,12 +57,7 @@ static cg_value add_neighbouring_products(codegen *cg, cg_value a, cg_value b) {
     if (native) return native;
     if (cg->target->architecture == ARCHITECTURE_WASM32 && byte_count(a) == 16)
         return cg_call(cg, cg_declare_intrinsic(cg, "llvm.wasm.dot", NULL, 0), VALUES(a, b));
-    cg_value products = cg_mul(cg, a, b);
-    bool is_armv7 = cg->target->architecture == ARCHITECTURE_ARMV7;
-    native = call_neon(cg, is_armv7 ? "llvm.arm.neon.vpaddls" : "llvm.aarch64.neon.saddlp",
-                       VALUES(products));
-    return native ? native
-                  : add_neighbours(cg, cg_resize_int(cg, products, cg_int_type(cg, 32), true));
+    return widen_neighbours(cg, cg_mul(cg, a, b));
 }
 
 /* The even or the odd bytes, each widened where it lies. */
@@ -63,6 +66,35 @@ static cg_value every_other(codegen *cg, byte_vector x, bool odd) {
     if (!odd && !x.is_signed) return cg_binary(cg, LLVMAnd, pairs, cg_int_like(pairs, UINT8_MAX));
     if (!odd) pairs = cg_binary(cg, LLVMShl, pairs, eight);
     return cg_binary(cg, x.is_signed ? LLVMAShr : LLVMLShr, pairs, eight);
+}
+
+/* The even bytes in the low half, and the odd ones in the high half. LLVM would make two registers
+ * of a plain shuffle. */
+static cg_value evens_then_odds(codegen *cg, cg_value bytes) {
+    LLVMTypeRef type = LLVMTypeOf(bytes), byte = cg_element_type(bytes);
+    cg_value order = cg_shuffle(cg, cg_ramp(byte, 8, 0, 2), cg_ramp(byte, 8, 1, 2), 16, 0, 1);
+    return cg_call(cg, cg_declare_intrinsic(cg, "llvm.aarch64.neon.tbl1", &type, 1),
+                   VALUES(bytes, order));
+}
+
+/* NULL unless NEON's smull takes these bytes, which widens them as it multiplies. */
+static cg_value add_long_products(codegen *cg, cg_value sums, byte_vector a, byte_vector b,
+                                  int64_t largest) {
+    if (cg->target->architecture != ARCHITECTURE_AARCH64 || !a.is_signed ||
+        byte_count(a.bytes) != 16)
+        return NULL;
+    cg_value factors[] = {evens_then_odds(cg, a.bytes), evens_then_odds(cg, b.bytes)}, products[2];
+    for (int odd = 0; odd < 2; odd++) {
+        cg_value wide[2];
+        for (int side = 0; side < 2; side++)
+            wide[side] = cg_resize_int(cg, cg_shuffle(cg, factors[side], NULL, 8, 8 * odd, 1),
+                                       cg_int_type(cg, 16), true);
+        products[odd] = cg_mul(cg, wide[0], wide[1]);
+    }
+    if (byte_method(cg->target, largest) == BYTES_IN_PAIRS)
+        return cg_add(cg, sums, widen_neighbours(cg, cg_add(cg, products[0], products[1])));
+    sums = cg_add(cg, sums, widen_neighbours(cg, products[0]));
+    return cg_add(cg, sums, widen_neighbours(cg, products[1]));
 }
 
 /* In the rest, `b` is signed. */
@@ -85,6 +117,26 @@ static cg_value spell_out_fours(codegen *cg, cg_value sums, cg_value unsigned_by
     return cg_add(cg, sums, add_neighbours(cg, add_neighbours(cg, products)));
 }
 
+/* sdot can repeat one lane of its last operand. The fence keeps LLVM from loading that word with
+ * ld1r, which takes a vector unit and an address of its own. */
+static cg_value as_one_lane(codegen *cg, byte_vector x) {
+    if (!x.is_broadcast || byte_count(x.bytes) != 16) return x.bytes;
+    LLVMTypeRef f32 = cg_register_type(cg, KT_F32);
+    cg_value first = cg_i32(cg, 0);
+    cg_value word = LLVMBuildExtractElement(cg->builder, as_lanes_of(cg, x.bytes, 32), first, "");
+    cg_value words = LLVMBuildInsertElement(cg->builder, LLVMGetPoison(LLVMVectorType(f32, 4)),
+                                            cg_convert(cg, LLVMBitCast, word, f32), first, "");
+    words = cg_intrinsic(cg, "llvm.arithmetic.fence", VALUES(words));
+    words = cg_convert(cg, LLVMBitCast, words, cg_int_type(cg, 32));
+    return as_lanes_of(cg, cg_shuffle(cg, words, NULL, 4, 0, 0), 8);
+}
+
+static cg_value call_neon_dot(codegen *cg, cg_value sums, byte_vector a, byte_vector b) {
+    if (a.is_signed && a.is_broadcast && !b.is_broadcast) return call_neon_dot(cg, sums, b, a);
+    return call_neon(cg, a.is_signed ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.usdot",
+                     VALUES(sums, as_one_lane(cg, a), as_one_lane(cg, b)));
+}
+
 /* NULL unless the CPU does it all in one instruction. */
 static cg_value add_fours(codegen *cg, cg_value sums, byte_vector a, byte_vector b) {
     static const char *const vpdpbusd[] = {"llvm.x86.avx512.vpdpbusd.128",
@@ -94,12 +146,9 @@ static cg_value add_fours(codegen *cg, cg_value sums, byte_vector a, byte_vector
     if (cpu->bytes != BYTES_BY_FOURS ||
         cpu->signs == (a.is_signed ? SIGNED_BY_UNSIGNED : SIGNED_BY_SIGNED))
         return NULL;
-    cg_values operands = VALUES(sums, a.bytes, b.bytes);
-    if (cpu->features & KT_RT_NEON_DOT)
-        return call_neon(cg, a.is_signed ? "llvm.aarch64.neon.sdot" : "llvm.aarch64.neon.usdot",
-                         operands);
+    if (cpu->features & KT_RT_NEON_DOT) return call_neon_dot(cg, sums, a, b);
     if (cpu->features & (KT_RT_AVX_VNNI | KT_RT_AVX512_VNNI))
-        return call_x86(cg, vpdpbusd, operands);
+        return call_x86(cg, vpdpbusd, VALUES(sums, a.bytes, b.bytes));
     return spell_out_fours(cg, sums, a.bytes, b.bytes);
 }
 
@@ -107,6 +156,7 @@ cg_value cg_add_byte_products(codegen *cg, cg_value sums, byte_vector a, byte_ve
                               int64_t largest) {
     if (!b.is_signed) return cg_add_byte_products(cg, sums, b, a, largest);
     cg_value total = add_fours(cg, sums, a, b);
+    if (!total) total = add_long_products(cg, sums, a, b, largest);
     if (total) return total;
     cg_value pairs = sums_of_pairs(cg, a, b, largest);
     if (pairs) return cg_add(cg, sums, add_neighbouring_products(cg, pairs, cg_int_like(pairs, 1)));

@@ -7,6 +7,7 @@
 typedef struct byte_vector {
     cg_value bytes; /* four for each lane of the sums */
     bool is_signed;
+    bool is_broadcast; /* every lane has the same four */
 } byte_vector;
 
 /* Adds to each lane of `sums` its four products, exactly. At least one factor is signed, and no

@@ -53,7 +53,9 @@ static cg_value combine(codegen *cg, const value *reduction, cg_value a, cg_valu
 
 static byte_vector bytes_of(tile *t, value_id widened, const tile_place *place) {
     value_id bytes = kernel_value(t->k, widened)->operands[0];
-    return (byte_vector){tile_value(t, bytes, place), kernel_value(t->k, bytes)->dtype == KT_I8};
+    bool is_broadcast = t->k->vector_loop >= 0 && !has_loop(t->loops_of[bytes], t->k->vector_loop);
+    return (byte_vector){tile_value(t, bytes, place), kernel_value(t->k, bytes)->dtype == KT_I8,
+                         is_broadcast};
 }
 
 static void accumulate(nest *n, const value_id *reduction, const tile_place *place) {

@@ -47,10 +47,17 @@ static bool is_constant_within(const kt_tensor *x, double least, double most) {
     return true;
 }
 
+/* Such a byte, as one of 4 bits is, has the same value signed and unsigned. */
+static bool lacks_top_bit(const kt_tensor *x) {
+    x = source_of(x);
+    return x->op == OP_bit_and && is_constant_within(ir_input(x, 1), 0, INT8_MAX);
+}
+
 /* Padding stores a zero point among the codes, so it has to be one of their values. */
 static bool is_a_code(const kt_tensor *x, kt_dtype dtype) {
     int least = dtype == KT_I8 ? INT8_MIN : 0;
-    return source_of(x)->type.dtype == dtype || is_constant_within(x, least, least + UINT8_MAX);
+    return source_of(x)->type.dtype == dtype || lacks_top_bit(x) ||
+           is_constant_within(x, least, least + UINT8_MAX);
 }
 
 /* The parameter of a reshape's result. It varies along each axis that overlaps one that it did. */
@@ -100,6 +107,8 @@ static quantized_operand read_bytes(kt_tensor *bytes, kt_dtype dtype) {
     quantized_operand q = {bytes, .stored_dtype = bytes->type.dtype};
     if (dtype == KT_F32) q.codes = ir_cast(bytes, KT_F32);
     if (dtype == KT_F32 || dtype == q.stored_dtype) return q;
+    if (lacks_top_bit(bytes))
+        return (quantized_operand){ir_bitcast(bytes, dtype), .stored_dtype = dtype};
     q.codes = ir_binary(OP_bit_xor, ir_bitcast(bytes, dtype),
                         ir_number(bytes->graph, dtype, dtype == KT_U8 ? SIGN_BIT : -SIGN_BIT));
     q.zero_point = with_rank(ir_number(bytes->graph, KT_I32, dtype == KT_U8 ? SIGN_BIT : -SIGN_BIT),

@@ -60,6 +60,9 @@ static int64_t largest_byte(const kernel *k, value_id id) {
         const value *mask = kernel_value(k, v->operands[1]);
         if (mask->kind == VALUE_CONSTANT && mask->constant.i >= 0) return mask->constant.i;
     }
+    if (v->kind == VALUE_OP && v->op == OP_bitcast && largest_byte(k, v->operands[0]) <= INT8_MAX &&
+        kernel_value(k, v->operands[0])->dtype == KT_U8)
+        return largest_byte(k, v->operands[0]);
     return v->dtype == KT_I8 ? -INT8_MIN : UINT8_MAX;
 }
 

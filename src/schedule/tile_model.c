@@ -370,6 +370,14 @@ static int held_copies(const model *m, const work *item, const int *counts) {
     return held;
 }
 
+/* Bytes stay in their registers until both halves are decoded, with the help of a mask. */
+static int held_for_decoding(const model *m, const work *item, const int *counts) {
+    for (size_t i = 0; i < m->k->loops.count; i++)
+        if (has_loop(m->reduction_loops & ~item->loops, i) && counts[i] > 1)
+            return (int)copies_of(m, item, counts, ~m->reduction_loops) + 1;
+    return 0;
+}
+
 /* Negative if the trial does not fit, and infinite if registers are not what limits it. */
 static double spare_registers(const model *m) {
     int counts[MAX_LOOPS] = {0}, elements = 1, vector_loop = m->trial.vector_loop;
@@ -395,8 +403,13 @@ static double spare_registers(const model *m) {
         if (item->is_inner && item->loads > 0) operands += held_copies(m, item, counts) - 1;
     FOR_EACH (item, m->works)
         if (item->slide) operands = copies_of(m, item, counts, ALL_LOOPS) + vectors;
+    FOR_EACH (item, m->works)
+        if (kernel_lane_terms(m->k) > 1 && item->is_inner && item->loads > 0 &&
+            (item->loops & m->subtotal_loops))
+            registers -= held_for_decoding(m, item, counts);
     if (kernel_lane_terms(m->k) == 1 || m->bytes == BYTES_BY_FOURS)
         return registers - (elements + operands + 2 - m->cpu->has_fma);
+    registers -= m->cpu->products_in_flight;
     /* Pairs need a vector of ones, and widened bytes take two registers each. */
     return registers - (elements + (m->bytes == BYTES_IN_PAIRS ? operands + 3 : 2 * operands + 3));
 }

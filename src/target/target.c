@@ -159,7 +159,14 @@ static const target targets[TARGET_COUNT] = {
     [AVX512_SHAPES] = {SHAPES_OF("avx512"), .bytes = BYTES_IN_PAIRS, AVX512_CORE},
     [AVX2_VNNI_SHAPES] = {SHAPES_OF("avx2-vnni"), .bytes = BYTES_BY_FOURS, AVX2_CORE},
     [AVX512_VNNI_SHAPES] = {SHAPES_OF("avx512-vnni"), .bytes = BYTES_BY_FOURS, AVX512_CORE},
-    [NEON] = {.name = "neon", .cpus = "armv8-a cortex-a53 cortex-a72", NEON_CORE},
+    [NEON] =
+        {
+            .name = "neon",
+            .cpus = "armv8-a cortex-a53 cortex-a72",
+            .bytes = BYTES_IN_PAIRS,
+            .products_in_flight = 6,
+            NEON_CORE,
+        },
     [NEON_DOT] =
         {
             .name = "neon-dot",

@@ -28,7 +28,7 @@ typedef struct cache_sizes {
 enum { BYTES_IN_A_LANE = 4 };
 typedef enum {
     BYTES_WIDENED,  /* to 16 bits, the even ones and then the odd ones */
-    BYTES_IN_PAIRS, /* two products add up in 16 bits, where they may saturate: pmaddubsw */
+    BYTES_IN_PAIRS, /* two products add up in 16 bits, if they fit: pmaddubsw or smlal */
     BYTES_BY_FOURS, /* in one instruction: vpdpbusd or sdot */
 } byte_products;
 
@@ -59,6 +59,7 @@ typedef struct target {
     bool converts_f16;
     byte_products bytes;
     byte_signs signs;
+    int products_in_flight; /* registers that LLVM fills before it adds any of them up */
 
     int cores;      /* a chain has a part for each, if it has the work */
     int most_cores; /* a lone kernel has a task for each */

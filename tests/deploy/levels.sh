@@ -30,7 +30,7 @@ loops_with() {
 instructions() {
     for row in x86_64:sse2:pmaddwd x86_64:avx2:vpmaddwd x86_64:avx512:vpmaddwd.*zmm \
         'x86_64:alderlake:vex}.vpdpbusd.*ymm' x86_64:znver4:vpdpbusd.*zmm \
-        aarch64:neon:sadalp aarch64:cortex-a76:sdot aarch64:neoverse-v1:usdot; do
+        aarch64:neon:smlal2 'aarch64:cortex-a76:sdot.*4b' aarch64:neoverse-v1:sudot; do
         IFS=: read -r architecture cpu instruction <<<"$row"
         "$generate" bytes net asm "target=$architecture-linux" "cpu=$cpu"
         loops_with "$instruction" >loops.txt
