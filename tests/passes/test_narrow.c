@@ -26,13 +26,17 @@ static void close_graph(void) {
 
 TestSuite(narrow, .init = open_graph, .fini = close_graph);
 
-static const program *schedule(kt_list inputs, kt_list outputs) {
+static const program *schedule_for(const target *cpu, kt_list inputs, kt_list outputs) {
     kt_function(g, "f", inputs, outputs, NULL);
     cr_assert_null(kt_graph_error(g), "%s", kt_graph_error(g));
     ir_function function = ir_specialize(compiled, ir_find_function(g, "f"), NULL, 0);
-    const program *p = run_passes(&memory, function, target_find("native"));
+    const program *p = run_passes(&memory, function, cpu);
     cr_assert_not_null(p, "%s", kt_graph_error(compiled));
     return p;
+}
+
+static const program *schedule(kt_list inputs, kt_list outputs) {
+    return schedule_for(target_find("native"), inputs, outputs);
 }
 
 static const kernel *first_product(const block *steps) {
@@ -91,6 +95,17 @@ Test(narrow, the_sums_of_groups_are_not_stored) {
     const loop *terms = &LAST(first_product(&p->body)->loops);
     cr_expect(terms->is_in_lane && terms->is_in_subtotal);
     expect_no_wide_copy(p);
+}
+
+/* Flipping their top bit would cost instructions, and make pairs of products overflow. */
+Test(narrow, four_bits_stay_small_where_both_factors_are_signed) {
+    const target *neon =
+        platform_targets(platform_find("aarch64-linux", NULL), "neon", SHORT_TEXT(8)).items;
+    kt_tensor *x = kt_placeholder(g, "x", KT_I8, KT_SHAPE(1, GROUPS, GROUP));
+    kt_tensor *sums = ir_dot(ir_cast(x, KT_I32), KT_INTS(0, 2, 3), ir_cast(nibbles(), KT_I32),
+                             KT_INTS(1, 2, 3), 3);
+    const kernel *k = first_product(&schedule_for(neon, KT_LIST(x), KT_LIST(sums))->body);
+    cr_expect_eq(kernel_value(k, kernel_product(k))->constant.i, 128 * 15);
 }
 
 static void expect_narrow_both_ways(kt_tensor *table, int64_t rows) {
