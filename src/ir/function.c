@@ -139,20 +139,22 @@ static const ir_region *measuring_again(ir_rewriter *r, const ir_region *region,
         PUSH(r->scratch, sizes.inner, ir_measure(ir_size(r->g, KT_I64, *size), *size));
     size_t count = sizes.outer.count;
     const kt_dim *outer = sizes.outer.items, *inner = sizes.inner.items;
-    VECTOR(kt_tensor *) parameters = {0}, arguments = {0}, outside = {0}, results = {0};
+    VECTOR(kt_tensor *) parameters = {0}, arguments = {0}, results = {0};
     FOR_EACH (x, like) {
         PUSH(r->scratch, parameters, ir_parameter(r->g, (*x)->type, NULL));
         PUSH(r->scratch, arguments, renamed(LAST(parameters), count, outer, inner));
     }
-    FOR_EACH (x, region->captures) {
-        PUSH(r->scratch, outside, ir_rewritten(r, *x));
-        ir_rewrite_as(r, *x, renamed(LAST(outside), count, outer, inner));
+    kt_list captures = region->captures;
+    kt_tensor **outside = NEW_ARRAY(r->scratch, kt_tensor *, captures.count);
+    for (size_t i = 0; i < captures.count; i++) {
+        outside[i] = ir_rewritten(r, captures.items[i]);
+        ir_rewrite_as(r, captures.items[i], renamed(outside[i], count, outer, inner));
     }
     rename_sizes(r->context, count, outer, inner);
     kt_list own = ir_rewrite_inline(r, region, (kt_list){arguments.count, arguments.items});
     rename_sizes(r->context, count, inner, outer);
-    FOR_EACH (x, region->captures)
-        ir_rewrite_as(r, *x, outside.items[x - region->captures.items]);
+    for (size_t i = 0; i < captures.count; i++)
+        ir_rewrite_as(r, captures.items[i], outside[i]);
     FOR_EACH (y, own)
         PUSH(r->scratch, results, renamed(*y, count, inner, outer));
     return ir_rewrite_end(r, mark, (kt_list){parameters.count, parameters.items},

@@ -43,7 +43,7 @@ static inline size_t bytes_of(const ir_type *type) {
 
 /* Unlike memcpy, this takes the NULL that an empty tensor's data may be. */
 static inline void copy_tensor(void *to, const void *from, const ir_type *type) {
-    if (elements_of(type)) memcpy(to, from, bytes_of(type));
+    if (from && elements_of(type)) memcpy(to, from, bytes_of(type));
 }
 
 #endif

@@ -40,7 +40,8 @@ static kt_tensor *padded_to_bounds(kt_tensor *x) {
 /* Takes a few steps from as much of an axis as the data say. A count past the axis fails the call.
  */
 kt_tensor *step_measure(generator *gen, kt_tensor *x) {
-    if (!x->type.rank) return NULL;
+    enum { MOST_MEASURES = 8 }; /* its steps may measure again, and that has to end */
+    if (!x->type.rank || gen->g->data_sizes.count >= MOST_MEASURES) return NULL;
     int axis = (int)below(gen->r, x->type.rank);
     kt_dim length = x->type.dims[axis];
     kt_tensor *count = ir_cast(tensor_of_type(gen, (ir_type){KT_U8}), KT_I64);

@@ -28,10 +28,20 @@ tiny_lora = executable('tiny-lora', '../../samples/lora/main.c', tiny_lora_objec
   dependencies: keratin_rt_dep)
 onnx_env += {'KERATIN_TINY_LORA': tiny_lora.full_path()}
 
+# samples/speak, likewise.
+tiny_voice = custom_target('tiny_voice', input: 'tiny_voice.py', output: 'tiny_voice.onnx',
+  command: [python, '-B', '@INPUT@', '@OUTPUT@'])
+tiny_voice_object = custom_target('tiny_speak', input: tiny_voice, output: ['voice.o', 'voice.h'],
+  command: [keratin_command, 'compile', '@INPUT@', '-o', '@OUTDIR@/voice', '--cpu=native',
+            '--dim=phonemes=..4', '--data-max=9', '-q'])
+tiny_speak = executable('tiny-speak', '../../samples/speak/main.c', tiny_voice_object,
+  dependencies: [keratin_rt_dep, meson.get_compiler('c').find_library('m', required: false)])
+
 test('onnx', python,
   args: ['-m', 'pytest', '-q', '-p', 'no:cacheprovider', meson.current_source_dir()],
-  env: onnx_env + {'KERATIN_TINY_CHAT': tiny_chat.full_path()},
-  depends: [python_needs, keratin_command, tiny_lora, tiny_chat],
+  env: onnx_env + {'KERATIN_TINY_CHAT': tiny_chat.full_path(),
+    'KERATIN_TINY_SPEAK': tiny_speak.full_path()},
+  depends: [python_needs, keratin_command, tiny_lora, tiny_chat, tiny_speak],
   suite: 'python',
   timeout: 300)
 test('onnx-ops', python,

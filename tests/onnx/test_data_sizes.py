@@ -1,5 +1,6 @@
 """Models whose sizes depend on their data, against ONNX Runtime."""
 
+import os
 import subprocess
 import wave
 from pathlib import Path
@@ -150,18 +151,7 @@ def test_an_object_reports_the_shape_and_holds_to_the_bound():
 
 
 def test_the_speech_sample_writes_as_many_samples_as_the_voice_makes():
-    voice = """voice (int64[1, phonemes] input, int64[1] input_lengths, float[3] scales)
-                  => (float[1, 1, 1, time] output) {
-        frames = ReduceSum<keepdims = 0>(input)  steps = Range(zero, frames, one)
-        real = Cast<to = 1>(steps)  quiet = Div(real, eight)  output = Unsqueeze(quiet, axes) }"""
-    stored = {"zero": np.int64(0), "one": np.int64(1), "eight": np.float32(8), "axes": i64(0, 1, 2)}
-    onnx.save(parse(voice, **stored), "voice.onnx")
-    keratin(
-        "compile voice.onnx -o voice --dim phonemes=..4 --data-max 9 --cpu native --with-runtime"
-    )
-    sources = [Path(__file__).parents[2] / "samples/speak/main.c", "voice.o", "keratin_rt.c"]
-    subprocess.run(["cc", "-Wall", "-Werror", "-I.", *sources, "-lm", "-pthread"], check=True)
-    subprocess.run(["./a.out", "out.wav"], input=b"1 0 2", check=True)
+    subprocess.run([os.environ["KERATIN_TINY_SPEAK"], "out.wav"], input=b"1 0 2", check=True)
     with wave.open("out.wav") as sound:
         assert (sound.getframerate(), sound.getnchannels()) == (22050, 1)
         assert np.frombuffer(sound.readframes(9), "<i2").tolist() == [0, 4096, 8192]

@@ -31,7 +31,7 @@ def is_computed(value: Any) -> bool:
     return isinstance(value, Tensor) and not value.is_known and not isinstance(value.contents, Size)
 
 
-def size_from_data(count: Tensor, maximum: Any = None) -> Any:
+def size_from_data(count: Any, maximum: Any = None) -> Any:
     """A number if the count is known, and otherwise a size that each call measures."""
     return int(count) if count.is_known else _measure(count, maximum)
 
