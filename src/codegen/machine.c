@@ -219,7 +219,7 @@ static bytes without_build_attributes(bytes assembly) {
 static bytes with_extensions_named(machine *m, bytes assembly) {
     static const char directive[] = "\t.arch armv8.2-a+dotprod+i8mm\n";
     if (m->system->architecture != ARCHITECTURE_AARCH64) return assembly;
-    size_t length = strlen(directive);
+    size_t length = sizeof directive - 1;
     char *whole = NEW_ARRAY(m->cg.memory, char, length + assembly.size);
     memcpy(whole, directive, length);
     memcpy(whole + length, assembly.data, assembly.size);

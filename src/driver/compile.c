@@ -108,7 +108,7 @@ static void require_maxima(kt_graph *g) {
     }
 }
 
-/* The stages are each function at each level, and then LLVM's. */
+/* The stages are each function at each level, and then LLVM's. Levels for bytes raise the total. */
 static void begin_stage(compilation *c, const char *stage) {
     int64_t total = (int64_t)(c->plan.levels.count * c->function_count) + 1;
     if (c->options.progress)
@@ -201,12 +201,12 @@ static bool make_programs(compilation *c, text *error) {
         }
     }
     lay_out_weights(c->plan.programs.items, c->plan.programs.count);
-    for (size_t i = 0; i < c->plan.programs.count; i++) {
+    for (size_t i = 0; i < observers.count; i++) {
         run_late_passes(c->plan.programs.items[i], observers.items[i]);
         if (!succeeded(&c->plan.programs.items[i]->function, error)) return false;
     }
     if (!recompute(c, error)) return false;
-    for (size_t i = 0; i < c->plan.programs.count; i++) {
+    for (size_t i = 0; i < observers.count; i++) {
         run_last_passes(c->plan.programs.items[i], observers.items[i]);
         if (!succeeded(&c->plan.programs.items[i]->function, error)) return false;
     }

@@ -10,7 +10,7 @@ static ir_type type_of(kt_dtype dtype, kt_ints shape) {
 
 /* A constant's magnitude decides whether two of its products may be added in 16 bits. */
 static kt_tensor *constant_bytes(generator *gen, kt_dtype dtype, kt_ints shape) {
-    int most = dtype == KT_U8 ? ONE_OF(gen->r, 15, 128, 255) : ONE_OF(gen->r, 7, 64, 65, 128);
+    int most = dtype == KT_U8 ? ONE_OF(gen->r, 15, 128, 255) : ONE_OF(gen->r, 7, 64, 65, 127, 128);
     int least = dtype == KT_U8 ? 0 : -most, ends = chance(gen->r, 30) ? 90 : 5;
     most = MIN(most, dtype == KT_U8 ? UINT8_MAX : INT8_MAX);
     ir_type type = type_of(dtype, shape);
