@@ -13,6 +13,8 @@ keratin_bench = executable('keratin-bench', 'budget.c', 'deploy.c', 'main.c', 't
 executable('keratin-bench-threads', 'threads.c', link_with: workloads_lib,
   dependencies: keratin_dep)
 
+executable('keratin-bench-emit', 'wasm/emit.c', link_with: workloads_lib, dependencies: keratin_dep)
+
 keratin_bench_workers = executable('keratin-bench-workers', 'workers.c', link_with: workloads_lib,
   dependencies: keratin_dep)
 

@@ -1,5 +1,6 @@
 subdir('common')
 subdir('fit_line')
+subdir('browser')
 subdir('cart_pole')
 subdir('fashion_jit')
 subdir('fashion_aot')

@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "codegen/accessors.h"
-#include "ir/data_sizes.h"
+#include "codegen/signature.h"
 
 bool check_exported_names(arena *scratch, const char *model, const ir_function *functions,
                           size_t count, text *error) {
@@ -31,14 +31,6 @@ bool check_exported_names(arena *scratch, const char *model, const ir_function *
     return true;
 }
 
-/* A user's name may hold anything, so it stays in a comment, without what could end or bend one. */
-static void print_in_comment(text *out, const char *name) {
-    for (const unsigned char *c = (const unsigned char *)name; *c; c++) {
-        bool is_plain = *c >= ' ' && *c <= '~' && !strchr("*?\\", *c);
-        text_printf(out, is_plain ? "%c" : "\\x%02x", *c);
-    }
-}
-
 typedef struct {
     text *out;
     arena *memory;
@@ -53,84 +45,6 @@ static void define(header *h, const char *owner, const char *fact) {
 }
 
 /* One function */
-
-typedef enum { SIZE, INPUT, OUTPUT, STATE } parameter_role;
-
-typedef struct parameter {
-    parameter_role role;
-    const char *identifier;
-    const char *name; /* the user's, if there is one */
-    const kt_tensor *tensor;
-    int64_t maximum;                  /* of a size */
-    const struct parameter *shape_of; /* the output whose real shape it receives, or NULL */
-    const char *numbered; /* of an output with a name, its identifier without: "output_2" */
-} parameter;
-
-typedef struct {
-    const char *symbol;
-    VECTOR(parameter) parameters; /* the states come last, and are members of one struct */
-    bool has_states, writes_variables;
-} signature;
-
-/* The last outputs are the shapes of those that depend on data, in the same order. */
-static void pair_shapes(signature *s, const ir_function *function) {
-    parameter *shape = &LAST(s->parameters) + 1 - function->state_count - function->shape_count;
-    size_t index = 0;
-    FOR_EACH (each, s->parameters)
-        if (each->role == OUTPUT && ir_output_is_measured(function, index++))
-            shape++->shape_of = each;
-}
-
-/* Outputs take their names last, so that no other identifier depends on those. */
-static void name_outputs(signature *s, const ir_function *function, name_set *names) {
-    size_t index = 0;
-    FOR_EACH (each, s->parameters) {
-        if (each->role != OUTPUT || index == function->output_names.count) continue;
-        each->name = function->output_names.items[index++];
-        if (!each->name || !strcmp(each->name, each->identifier)) continue;
-        each->numbered = each->identifier;
-        each->identifier = new_identifier(names, each->name, "output");
-    }
-}
-
-static signature signature_of(header *h, const program *p) {
-    const ir_function *function = &p->function;
-    const kt_graph *g = function->graph;
-    kt_list inputs = function->body->parameters, outputs = function->body->results;
-    signature s = {text_format(h->memory, "%s_%s", h->model, function->name),
-                   .has_states = function->state_count, .writes_variables = p->writes_variables};
-    FOR_EACH (named, g->named_sizes) {
-        const dim_expr *size = dim_expr_of(&g->dims, *named);
-        PUSH(h->memory, s.parameters,
-             (parameter){SIZE, .name = size->name, .maximum = size->highest});
-    }
-    for (size_t i = 0; i < plain_input_count(function); i++)
-        PUSH(h->memory, s.parameters,
-             (parameter){INPUT, NULL, inputs.items[i]->text, inputs.items[i]});
-    for (size_t i = 0; i < plain_output_count(function); i++)
-        PUSH(h->memory, s.parameters, (parameter){OUTPUT, .tensor = outputs.items[i]});
-    for (size_t i = plain_input_count(function); i < inputs.count; i++)
-        PUSH(h->memory, s.parameters,
-             (parameter){STATE, NULL, inputs.items[i]->text, inputs.items[i]});
-
-    if (function->shape_count) pair_shapes(&s, function);
-
-    static const char *const fallbacks[] = {"size", "input", "output", "state"};
-    name_set names = {h->memory};
-    take_identifier(&names, "model");
-    if (s.has_states) take_identifier(&names, "state");
-    take_identifier(&names, text_format(h->memory, "%s_state", s.symbol));
-    FOR_EACH (each, s.parameters)
-        if (!each->shape_of)
-            each->identifier = new_identifier(&names, each->name, fallbacks[each->role]);
-    name_outputs(&s, function, &names);
-    FOR_EACH (each, s.parameters) {
-        if (!each->shape_of) continue;
-        each->name = text_format(h->memory, "%s_shape", each->shape_of->identifier);
-        each->identifier = new_identifier(&names, each->name, "shape");
-    }
-    return s;
-}
 
 static void print_extents(header *h, const char *owner, const parameter *each) {
     define(h, owner, each->tensor ? "count" : "max");
@@ -281,7 +195,7 @@ void print_header(text *out, const module_plan *plan, const kt_object_options *o
     print_memory(&h, facts);
     print_template(&h, instance_functions);
     for (size_t i = 0; i < plan->function_count; i++) {
-        signature s = signature_of(&h, plan_program(plan, 0, i));
+        signature s = signature_of(h.memory, h.model, plan_program(plan, 0, i));
         if (s.has_states) print_state(&h, &s);
         print_contract(&h, &s);
         print_prototype(&h, &s);

@@ -10,6 +10,7 @@ sources += files(
   'data.c',
   'elementwise.c',
   'entry.c',
+  'es_module.c',
   'exports.c',
   'header.c',
   'identifiers.c',
@@ -25,6 +26,7 @@ sources += files(
   'nest.c',
   'prefetch.c',
   'reach.c',
+  'signature.c',
   'sort.c',
   'sort_phases.c',
   'steps.c',
@@ -33,3 +35,5 @@ sources += files(
   'tile.c',
   'units.c',
 )
+sources += custom_target(input: 'es_module.mjs', output: 'es_module_code.c',
+  command: [find_program('python3'), files('embed.py'), 'es_module_code', '@INPUT@', '@OUTPUT@'])

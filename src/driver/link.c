@@ -57,6 +57,7 @@ static const char *last_flags(const platform *system) {
 }
 
 const char *library_ending(const platform *system) {
+    if (system->format == FORMAT_WASM) return ".wasm";
     if (system->format == FORMAT_COFF) return ".dll";
     return system->format == FORMAT_MACH_O ? ".dylib" : ".so";
 }
@@ -82,6 +83,11 @@ static void print_use_of_library(text *line, const emission *e, const char *fold
 
 const char *link_line(const emission *e) {
     text line = {e->c.memory};
+    if (e->options.shared && e->c.system->format == FORMAT_WASM) {
+        text_printf(&line, "import {open} from \"%s%s.mjs\";", *e->path == '/' ? "" : "./",
+                    e->path);
+        return line.chars;
+    }
     const char *folder = *e->folder ? e->folder : ".";
     text_printf(&line, "%s main.c", usual_compiler(e));
     print_path(&line, "-I", folder, "");
@@ -112,6 +118,12 @@ static bool run_command(const char *command, text *output) {
 static void print_library_flags(text *line, const emission *e) {
     const platform *system = e->c.system;
     const char *name = e->c.plan.name;
+    if (system->format == FORMAT_WASM) { /* no main; JavaScript has the ops, and allocates */
+        text_printf(line, " -mexec-model=reactor -fvisibility=hidden -Wl,--strip-debug"
+                          ",--import-undefined,--export-dynamic,--export=malloc,--export=free");
+        return;
+    }
+    text_printf(line, " -shared");
     if (system->is_msvc) return;
     if (e->c.plan.is_dll) {
         print_path(line, "-Xlinker --out-implib -Xlinker ", e->drafts.folder,
@@ -130,7 +142,7 @@ bool link_shared_library(const emission *e, const char *library, text *error) {
     const char *compiler = getenv("CC");
     if (!compiler || !*compiler) compiler = usual_compiler(e);
     text line = {e->c.memory};
-    text_printf(&line, "%s -shared -O2 -DKT_API=", compiler);
+    text_printf(&line, "%s -O2 -DKT_API=", compiler);
     print_library_flags(&line, e);
     print_path(&line, "-o ", library, "");
     print_path(&line, "", e->drafts.folder, text_format(e->c.memory, "/%s.o", e->c.plan.name));

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "codegen/es_module.h"
 #include "codegen/header.h"
 #include "driver/files.h"
 #include "frontend/api.h"
@@ -118,6 +119,13 @@ static bool write_library(emission *e, text *error) {
     return note_file(e, path, draft, draft);
 }
 
+static bool write_es_module(emission *e, text *error) {
+    text module = {e->c.memory}, types = {e->c.memory};
+    print_es_module(&module, &e->c.plan);
+    print_es_types(&types, &e->c.plan);
+    return write_text(e, ".mjs", &module, error) && write_text(e, ".d.mts", &types, error);
+}
+
 static bool write_self_test(emission *e, text *error) {
     text source = {e->c.memory};
     return print_self_test(&source, e, error) && write_text(e, "_test.c", &source, error);
@@ -147,6 +155,7 @@ static void write_outputs(compilation *c, text *error) {
         (asked->external_weights && !write_weights(e, error)) ||
         (asked->with_runtime && !write_runtime(e, error)) ||
         (asked->shared && !write_library(e, error)) ||
+        (asked->shared && c->system->format == FORMAT_WASM && !write_es_module(e, error)) ||
         (asked->self_test && !write_self_test(e, error)))
         return;
 

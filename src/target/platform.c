@@ -26,7 +26,8 @@ static const platform platforms[] = {
     {
         .name = "armv7-linux",
         .triple = "armv7-unknown-linux-gnueabihf",
-        .aliases = "arm-linux-gnueabihf armv7-linux-gnueabihf armv7a-linux-gnueabihf armhf-linux",
+        .aliases = "arm-linux-gnueabihf armv7-linux-gnueabihf armv7a-linux-gnueabihf armhf-linux "
+                   "arm-linux armv7l-linux armv7-a-linux",
         .architecture = ARCHITECTURE_ARMV7,
         .format = FORMAT_ELF,
         .cross_compiler = "arm-linux-gnueabihf-gcc",
@@ -44,7 +45,7 @@ static const platform platforms[] = {
     {
         .name = "wasm32",
         .triple = "wasm32-unknown-wasi",
-        .aliases = "wasm32-wasi wasm32-wasip1",
+        .aliases = "wasm32-wasi wasm32-wasip1 wasm32-generic",
         .architecture = ARCHITECTURE_WASM32,
         .format = FORMAT_WASM,
         .cross_compiler = "clang --target=wasm32-wasi",

@@ -22,6 +22,8 @@ static kt_graph *learner_graph(void) {
     kt_function(g, "train", KT_LIST(x, y, seen), KT_LIST(loss, total),
                 KT_FUNCTION(.updates = kt_adam(loss, NULL), .states = 1));
     kt_function(g, "predict", KT_LIST(x), KT_LIST(guess), NULL);
+    kt_tensor *is_positive = kt_greater(x, kt_scalar_like(x, 0));
+    kt_function(g, "positives", KT_LIST(x), KT_LIST(kt_boolean_mask(x, is_positive, NULL)), NULL);
     kt_function(g, "show", KT_LIST(x), KT_LIST(kt_print_tensor(x, KT_PRINT(.message = "x is"))),
                 NULL);
     return g;
