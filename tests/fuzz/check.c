@@ -269,6 +269,10 @@ static const struct {
     {"armv7-neon", .guest = "armv7-linux"},
     {"rvv", .guest = "riscv64-linux"},
     {"simd128", .guest = "wasm32"},
+    /* A platform's name stands for any of its levels. */
+    {"aarch64-android", .guest = "aarch64-android"},
+    {"x86_64-mingw", .guest = "x86_64-mingw"},
+    {"x86_64-windows", .guest = "x86_64-windows"},
 };
 
 const char *fuzz_cpu(size_t number) {
@@ -312,15 +316,26 @@ static kt_module *compile_natively(const trial *t, kt_graph *errors, kt_compile_
     return driver_jit(errors, t->functions, t->function_count, &options);
 }
 
+/* Wine runs code on this machine's CPU, which may lack a level. */
+static const char *draw_level(const char *platform_name, uint64_t seed) {
+    target_range levels = platform_targets(platform_find(platform_name, NULL), "all", NULL);
+    rng r = rng_named(seed, "level");
+    for (;;) {
+        const target *level = &levels.items[below(&r, levels.count + levels.more_for_bytes)];
+        if (!target_find(level->name) || kt_rt_host_has(level->features)) return level->name;
+    }
+}
+
 static void check_cpu(trial *t, size_t number) {
-    const char *cpu = cpus[number].name;
+    const char *cpu = cpus[number].name, *guest = cpus[number].guest;
     kt_graph *errors = kt_graph_new();
     t->is_emulated = !target_find(cpu);
+    if (guest && strcmp(cpu, guest) == 0) cpu = draw_level(guest, t->seed);
     t->local.enter = enter_module;
     kt_open_options open = runner_begin(&t->local, errors->store);
     snprintf(t->result->message, sizeof t->result->message, "while compiling");
     if (t->is_emulated)
-        emulator_load(errors, t->functions, t->function_count, cpus[number].guest,
+        emulator_load(errors, t->functions, t->function_count, guest,
                       KT_COMPILE(.cpu = cpu, .fast_math = t->fast_math));
     else
         t->local.code = compile_natively(

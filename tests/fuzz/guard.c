@@ -6,13 +6,52 @@
 
 #include "support/common.h"
 
-#ifdef __linux__
+#if defined(__linux__) || defined(_WIN32)
+
+/* A fence is wide, so that a stray stride lands in it too. */
+enum { FENCE_BYTES = 1 << 20, MOST_SPARES = 256, MOST_SPARE_BYTES = 1 << 16 };
+
+#ifdef _WIN32
+
+#include <windows.h>
+
+static int64_t page_size(void) {
+    return 4096;
+}
+
+static char *map_pages(size_t bytes) {
+    char *all = VirtualAlloc(NULL, bytes + 2 * (size_t)FENCE_BYTES, MEM_RESERVE, PAGE_NOACCESS);
+    if (!all || (bytes && !VirtualAlloc(all + FENCE_BYTES, bytes, MEM_COMMIT, PAGE_READWRITE)))
+        abort();
+    return all + FENCE_BYTES;
+}
+
+static void unmap_pages(const fenced *memory) {
+    VirtualFree(memory->pages - FENCE_BYTES, 0, MEM_RELEASE);
+}
+
+#else
 
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* A fence is wide, so that a stray stride lands in it too. */
-enum { FENCE_BYTES = 1 << 20, MOST_SPARES = 256, MOST_SPARE_BYTES = 1 << 16 };
+static int64_t page_size(void) {
+    return sysconf(_SC_PAGESIZE);
+}
+
+static char *map_pages(size_t bytes) {
+    char *all =
+        mmap(NULL, bytes + 2 * (size_t)FENCE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (all == MAP_FAILED || (bytes && mprotect(all + FENCE_BYTES, bytes, PROT_READ | PROT_WRITE)))
+        abort();
+    return all + FENCE_BYTES;
+}
+
+static void unmap_pages(const fenced *memory) {
+    munmap(memory->pages - FENCE_BYTES, memory->page_bytes + 2 * (size_t)FENCE_BYTES);
+}
+
+#endif
 
 /* Mapping pages costs more than most calls do. */
 static fenced spares[MOST_SPARES];
@@ -25,22 +64,18 @@ static char *take_pages(size_t bytes) {
         spares[i] = spares[--spare_count];
         return pages;
     }
-    char *all =
-        mmap(NULL, bytes + 2 * (size_t)FENCE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-    if (all == MAP_FAILED || (bytes && mprotect(all + FENCE_BYTES, bytes, PROT_READ | PROT_WRITE)))
-        abort();
-    return all + FENCE_BYTES;
+    return map_pages(bytes);
 }
 
 static void return_pages(const fenced *memory) {
     if (spare_count < MOST_SPARES && memory->page_bytes <= MOST_SPARE_BYTES)
         spares[spare_count++] = *memory;
     else
-        munmap(memory->pages - FENCE_BYTES, memory->page_bytes + 2 * (size_t)FENCE_BYTES);
+        unmap_pages(memory);
 }
 
 fenced fenced_new(size_t bytes, size_t alignment, bool at_end, unsigned char fill) {
-    size_t page_bytes = round_up((int64_t)bytes, sysconf(_SC_PAGESIZE));
+    size_t page_bytes = round_up((int64_t)bytes, page_size());
     char *pages = memset(take_pages(page_bytes), fill, page_bytes);
     size_t offset = at_end ? (page_bytes - bytes) / alignment * alignment : 0;
     return (fenced){pages + offset, bytes, pages, page_bytes, fill};

@@ -3,10 +3,13 @@
 root = meson.project_source_root()
 guests = {}
 foreach platform : [
+    'aarch64-android',
     'aarch64-linux',
     'armv7-linux',
     'riscv64-linux',
     'wasm32',
+    'x86_64-mingw',
+    'x86_64-windows',
   ]
   guests += {platform: custom_target(output: 'guest-' + platform,
     input: ['guard.c', 'guests/guest.c', 'runner.c', runtime_sources],

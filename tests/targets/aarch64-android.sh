@@ -1,6 +1,7 @@
 # The NDK is no Debian package, so glibc stands in for Bionic: this tests the ABI alone.
 packages=(gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user llvm-19)
 emulator=(qemu-aarch64 -L /usr/aarch64-linux-gnu)
+fuzzed_cpu=$target
 
 set_up() {
     stand_in aarch64-linux-android24-clang 'aarch64-linux-gnu-gcc -ffixed-x18 "$@"'

@@ -1,6 +1,7 @@
 # What the two Windows targets share.
-packages=(wine wine64 llvm-19)
+packages=(wine wine64 gcc-mingw-w64-x86-64-win32 lld-19 llvm-19)
 program=a.exe
+fuzzed_cpu=$target
 
 run() {
     wine "$program"

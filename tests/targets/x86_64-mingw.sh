@@ -1,5 +1,5 @@
 source "$here/windows.bash"
-packages+=(gcc-mingw-w64-x86-64-win32 cmake)
+packages+=(cmake)
 
 set_up() {
     start_wine

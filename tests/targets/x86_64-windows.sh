@@ -1,7 +1,7 @@
 # Clang in MSVC's mode, which defines _MSC_VER and not __GNUC__. Wine's headers and import libraries
 # stand in for Microsoft's.
 source "$here/windows.bash"
-packages+=(clang-19 lld-19 libwine-dev)
+packages+=(clang-19 libwine-dev)
 
 set_up() {
     start_wine
