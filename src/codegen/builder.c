@@ -126,9 +126,14 @@ static void match_lanes(codegen *cg, cg_value *a, cg_value *b) {
     *b = cg_broadcast(cg, *b, cg_lanes(*a));
 }
 
+/* On x86, LLVM 19 may zero some lanes of a quotient by zeroing them in both operands, which gives
+ * NaN. It does not look through a fence, which takes no instruction. */
 cg_value cg_binary(codegen *cg, LLVMOpcode opcode, cg_value a, cg_value b) {
     match_lanes(cg, &a, &b);
-    return LLVMBuildBinOp(cg->builder, opcode, a, b, "");
+    cg_value result = LLVMBuildBinOp(cg->builder, opcode, a, b, "");
+    bool needs_fence = opcode == LLVMFDiv && cg_lanes(result) > 1 && !LLVMIsConstant(result) &&
+                       cg->target->architecture == ARCHITECTURE_X86_64;
+    return needs_fence ? cg_intrinsic(cg, "llvm.arithmetic.fence", VALUES(result)) : result;
 }
 
 static bool holds_integers(cg_value value) {

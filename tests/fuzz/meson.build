@@ -61,6 +61,7 @@ test('fuzz models', fuzz_graphs, timeout: 900, priority: 1,
 test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/padding-that-fills-half-a-vector.ktg',
   'regressions/every-other-element-on-neon.ktg',
+  'regressions/padding-between-quotients.ktg',
   'regressions/outer-product-under-a-fold.ktg',
   'regressions/loop-split-by-an-empty-size.ktg',
   'regressions/empty-constant-reshaped-to-an-open-size.ktg',
