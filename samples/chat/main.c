@@ -4,7 +4,7 @@
  *
  * Each line of the input holds the token ids of one turn. The reply is a line of ids too: always
  * the likeliest next token, up to END_TOKEN or until there are MOST_TOKENS. talk.py does the text.
- * docs/memory.md shows how to make chat.o and chat.h. */
+ * docs/generation.md shows how to make chat.o and chat.h. */
 #include "chat.h"
 
 #include <ctype.h>

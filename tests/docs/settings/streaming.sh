@@ -1,0 +1,1 @@
+cp "$BUILD/samples/streaming/amp.h" .
