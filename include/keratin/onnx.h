@@ -126,7 +126,7 @@ KT_API kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
 /* The index of the output that the options of tuning chose, or 0. */
 KT_API size_t kt_onnx_tuned_output(const kt_onnx_model *model);
 
-/* The updates of a tuned model's batch norms, for the function that trains it. */
+/* The updates of a tuned model's batch norms, for the function that trains it. Gradient: none. */
 KT_API kt_list kt_onnx_updates(const kt_onnx_model *model);
 
 /* Writes the model as a .onnx file, with the values that its variables have now. It reads the
