@@ -7,7 +7,9 @@ typedef VECTOR(const char *) node_list;
 /* The steps so far that wrote a buffer. */
 typedef struct {
     node_list whole, parts;
-    const char *terminal; /* its own node, if it is an argument or a variable */
+    /* Its own nodes, if it is an argument or a variable. With one for the value that a call finds
+     * and one for the value that it leaves, an update makes no cycle and data flows down. */
+    const char *source, *sink;
 } history;
 
 typedef struct {
@@ -21,8 +23,12 @@ typedef struct {
 
 static const char *quoted(const drawing *d, const char *label) {
     text out = {d->p->memory};
-    for (const unsigned char *c = (const unsigned char *)label; *c; c++)
-        text_printf(&out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c < ' ' ? ' ' : *c);
+    for (const unsigned char *c = (const unsigned char *)label; *c; c++) {
+        if (*c == '\n')
+            text_printf(&out, "\\n");
+        else
+            text_printf(&out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c < ' ' ? ' ' : *c);
+    }
     return text_format(d->p->memory, "\"%s\"", text_string(&out));
 }
 
@@ -45,14 +51,18 @@ static const char *terminal_label(const drawing *d, const buffer *b) {
 }
 
 /* NULL unless the buffer's memory is an argument's or a variable's. */
-static const char *terminal_of(drawing *d, buffer *b) {
+static const char *terminal_of(drawing *d, buffer *b, bool is_written) {
     b = buffer_root(b);
-    history *h = &d->histories[b->id];
-    if (h->terminal || (b->home != HOME_ARGUMENT && b->home != HOME_VARIABLE)) return h->terminal;
-    h->terminal = new_name(d, "data");
-    text_printf(&d->outside, "    %s [shape=%s, label=%s]\n", h->terminal,
-                b->home == HOME_VARIABLE ? "cylinder" : "ellipse", quoted(d, terminal_label(d, b)));
-    return h->terminal;
+    const char **node = is_written ? &d->histories[b->id].sink : &d->histories[b->id].source;
+    bool is_variable = b->home == HOME_VARIABLE;
+    if (*node || (b->home != HOME_ARGUMENT && !is_variable)) return *node;
+    *node = new_name(d, "data");
+    const char *label = text_format(d->p->memory, "%s%s", is_variable && is_written ? "new " : "",
+                                    terminal_label(d, b));
+    text_printf(&d->outside, "    %s [shape=%s, fillcolor=%s, label=%s]\n", *node,
+                is_variable ? "cylinder" : "ellipse", is_variable ? "lightyellow" : "palegreen",
+                quoted(d, label));
+    return *node;
 }
 
 /* The buffer that this one is a part of, as opposed to one whose memory it reuses. */
@@ -70,20 +80,22 @@ static void draw_read(drawing *d, buffer *b, const char *node) {
     size_t writers = draw_arrows(d, d->histories[b->id].parts, node);
     for (const buffer *around = b; around; around = enclosing(around))
         writers += draw_arrows(d, d->histories[around->id].whole, node);
-    if (!writers && terminal_of(d, b)) draw_arrow(d, terminal_of(d, b), node);
+    const char *source = writers ? NULL : terminal_of(d, b, false);
+    if (source) draw_arrow(d, source, node);
 }
 
 static void draw_write(drawing *d, buffer *b, const char *node) {
     PUSH(d->p->memory, d->histories[b->id].whole, node);
     for (const buffer *around = enclosing(b); around; around = enclosing(around))
         PUSH(d->p->memory, d->histories[around->id].parts, node);
-    if (terminal_of(d, b)) draw_arrow(d, node, terminal_of(d, b));
+    const char *sink = terminal_of(d, b, true);
+    if (sink) draw_arrow(d, node, sink);
 }
 
-static const char *draw_node(drawing *d, const char *shape, const char *label, buffer_list reads,
+static const char *draw_node(drawing *d, const char *looks, const char *label, buffer_list reads,
                              buffer_list writes) {
     const char *node = new_name(d, "step");
-    text_printf(d->out, "    %s [shape=%s, label=%s]\n", node, shape, quoted(d, label));
+    text_printf(d->out, "    %s [%s, label=%s]\n", node, looks, quoted(d, label));
     FOR_EACH (b, reads)
         draw_read(d, *b, node);
     FOR_EACH (b, writes)
@@ -96,6 +108,20 @@ static void open_cluster(drawing *d, const char *label) {
                 quoted(d, label));
 }
 
+/* "scope: kind loops ops", in three lines, since long labels make a drawing too wide to read. */
+static const char *step_label(const drawing *d, const step *s) {
+    text description = {d->p->memory};
+    step_describe(&description, d->p, s);
+    char *label = arena_string(d->p->memory, text_string(&description)), *kind = label;
+    if (*s->node->scope) {
+        kind += strlen(s->node->scope) + strlen(": ");
+        kind[-1] = '\n';
+    }
+    char *loops = strchr(kind, ' '), *ops = loops ? strchr(loops + 1, ' ') : NULL;
+    if (ops) *ops = '\n';
+    return label;
+}
+
 static void draw_block(drawing *d, const block *steps);
 
 static void draw_control(drawing *d, const step *s) {
@@ -104,7 +130,8 @@ static void draw_control(drawing *d, const step *s) {
     open_cluster(d, text_format(d->p->memory, "%s%s%s", kind, is_counted ? " of " : "",
                                 is_counted ? DIM_TEXT(d->p->dims, s->count) : ""));
     bool holds_state = s->inputs.count || s->carries.count;
-    const char *node = holds_state ? draw_node(d, "diamond", kind, s->inputs, s->carries) : NULL;
+    const char *node =
+        holds_state ? draw_node(d, "shape=diamond", kind, s->inputs, s->carries) : NULL;
     draw_block(d, &s->blocks[0]);
     draw_block(d, &s->blocks[1]);
     FOR_EACH (b, s->outputs) {
@@ -121,9 +148,9 @@ static void draw_block(drawing *d, const block *steps) {
             draw_control(d, s);
             continue;
         }
-        text label = {d->p->memory};
-        step_describe(&label, d->p, s);
-        draw_node(d, "box", text_string(&label), step_reads(d->p, s), step_writes(d->p, s));
+        bool is_product = s->kernel && s->kernel->is_contraction;
+        draw_node(d, is_product ? "shape=box, fillcolor=lightblue" : "shape=box", step_label(d, s),
+                  step_reads(d->p, s), step_writes(d->p, s));
     }
 }
 

@@ -95,7 +95,11 @@ step_timer profile_timer(profile *kernels) {
 void profile_finish(profile *kernels) {
     if (!kernels->is_timed) return;
     text whole = {kernels->memory};
-    text_printf(&whole, "digraph kernels {\n%s}\n", text_string(&kernels->drawing));
+    text_printf(&whole,
+                "digraph kernels {\n  graph [fontname=Helvetica, labeljust=l, color=gray50]\n"
+                "  node [fontname=Helvetica, fontsize=11, style=filled, fillcolor=white]\n"
+                "  edge [color=gray40]\n%s}\n",
+                text_string(&kernels->drawing));
     kernels->drawing = whole;
 }
 

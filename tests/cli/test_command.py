@@ -264,8 +264,8 @@ def test_the_drawing_leads_from_the_inputs_to_the_outputs():
     reached = {nodes["y"]}
     for _ in arrows:
         reached |= {end for start, end in arrows if start in reached}
-    assert {nodes["output 0"], nodes["w"]} <= reached
-    assert nodes["x"] not in reached
+    assert {nodes["output 0"], nodes["new w"]} <= reached
+    assert not {nodes["x"], nodes["w"]} & reached
     if shutil.which("dot"):
         subprocess.run(["dot", "-Tsvg"], input=drawing.encode(), check=True, capture_output=True)
 
