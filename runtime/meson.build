@@ -40,6 +40,14 @@ embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_so
     'threads.h', '../include/keratin/base.h', '../include/keratin/literals.h',
     '../include/keratin/runtime.h'))
 
+# Meson 1.0 links a library with flags that the linker of WebAssembly refuses.
+if host_machine.cpu_family() == 'wasm32'
+  keratin_rt_dep = declare_dependency(sources: runtime_sources,
+    include_directories: [public_includes, include_directories('..')])
+  meson.override_dependency('keratin-rt', keratin_rt_dep)
+  subdir_done()
+endif
+
 runtime_lib = static_library('keratin-rt', runtime_sources,
   include_directories: internal_includes,
   c_args: runtime_has_threads ? '-D_REENTRANT' : '-DKT_RT_NO_THREADS',

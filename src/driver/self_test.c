@@ -138,6 +138,8 @@ static bool record_trials(const compilation *c, trial *trials, text *error) {
     kt_open_options open = {sizeof open, .threads = 1, .store = kt_graph_store(own)};
     kt_compile_options options = c->options;
     options.cpu = NULL, options.progress = NULL, options.object = NULL, options.open = &open;
+    /* In a quantized model, the rounding of one multiply-add can change a whole step. */
+    if (!LAST(c->plan.levels).has_fma && target_find("sse2")) options.cpu = "sse2";
     kt_module *module = own ? driver_jit(own, c->functions, c->function_count, &options) : NULL;
     if (!module)
         text_printf(error, "the self-test: %s", own ? kt_graph_error(own) : "out of memory");

@@ -194,3 +194,18 @@ Test(options, perf_gets_names_only_on_request) {
     fclose(map);
     remove(path);
 }
+
+static void expect_too_large(const char *part, kt_tensor *x, kt_tensor *y) {
+    kt_function(g, "large", KT_LIST(x), KT_LIST(y), NULL);
+    EXPECT_REFUSED(part, "large", .function = "large", .object = KT_OBJECT(.target = "wasm32"));
+}
+
+Test(options, a_32_bit_target_refuses_a_large_input) {
+    kt_tensor *x = kt_placeholder(g, "wide", KT_F32, KT_SHAPE(1 << 30));
+    expect_too_large("input 'wide' has up to 4294967296 bytes", x, kt_sum(x, NULL));
+}
+
+Test(options, a_32_bit_target_refuses_a_large_output) {
+    kt_tensor *x = kt_placeholder(g, "column", KT_F32, KT_SHAPE(1 << 16, 1));
+    expect_too_large("output 0 has up to 17179869184 bytes", x, kt_add(x, kt_transpose(x)));
+}

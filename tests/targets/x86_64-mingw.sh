@@ -12,51 +12,7 @@ check_imports() {
 }
 
 cross_builds() {
-    mkdir -p app/subprojects
-    cp varied.ktg varied.safetensors app
-    cp varied/varied_test.c app/main.c
-
-    # All that a cross build takes from an installed Keratin.
-    local prefix=$PWD/prefix
-    mkdir -p prefix/bin prefix/lib/cmake/Keratin
-    ln -s "$keratin" prefix/bin
-    cp "$build"/cmake/*.cmake prefix/lib/cmake/Keratin
-
-    cat >app/CMakeLists.txt <<'END'
-cmake_minimum_required(VERSION 3.16)
-project(app C)
-find_package(Keratin REQUIRED)
-keratin_add_model(varied varied.ktg OPTIONS --cpu sse2)
-add_executable(app main.c)
-target_link_libraries(app varied)
-END
-    cmake -S app -B by-cmake -G Ninja -DCMAKE_PREFIX_PATH="$prefix" -DCMAKE_SYSTEM_NAME=Windows \
-        -DCMAKE_C_COMPILER=x86_64-w64-mingw32-gcc
-    cmake --build by-cmake
-    program=by-cmake/app.exe expect "varied: ok"
-
-    ln -s "$here/../.." app/subprojects/keratin
-    cat >app/meson.build <<'END'
-project('app', 'c')
-runtime = dependency('keratin-rt', fallback: 'keratin')
-varied = custom_target(input: 'varied.ktg', output: ['varied.o', 'varied.h'],
-  command: [find_program('keratin'), 'compile', '@INPUT@', '-o', '@OUTDIR@/varied',
-    '--target', 'x86_64-mingw', '--cpu', 'sse2'])
-executable('app', 'main.c', varied, dependencies: runtime)
-END
-    cat >mingw.ini <<'END'
-[binaries]
-c = 'x86_64-w64-mingw32-gcc'
-ar = 'x86_64-w64-mingw32-ar'
-[host_machine]
-system = 'windows'
-cpu_family = 'x86_64'
-cpu = 'x86_64'
-endian = 'little'
-END
-    PATH=$prefix/bin:$PATH meson setup by-meson app --cross-file mingw.ini -Dbuildtype=plain
-    ninja -C by-meson
-    program=by-meson/app.exe expect "varied: ok"
+    build_with_cmake_and_meson Windows x86_64 x86_64-w64-mingw32-ar x86_64-w64-mingw32-gcc
     check_imports by-meson/app.exe
 }
 
