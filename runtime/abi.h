@@ -6,6 +6,9 @@
 
 enum { KT_RT_ABI_VERSION = 4, KT_RT_ALIGNMENT = 64, KT_RT_MAX_THREADS = 1024 };
 
+/* On a microcontroller, each variable and each block of an instance has only this alignment. */
+enum { KT_RT_BARE_ALIGNMENT = 8 };
+
 /* The random state is two ordinary u64 scalar variables, so that it commits and saves with the
  * rest. */
 #define KT_RT_RANDOM_SEED "keratin/random_seed"

@@ -1,6 +1,6 @@
 """Joins the runtime into keratin_rt.h and keratin_rt.c, and writes both as C arrays.
 
-Usage: amalgamate.py OUTPUT ROOT SOURCE...
+Usage: amalgamate.py OUTPUT ROOT SOURCE... -- BARE_SOURCE...
 """
 
 import re
@@ -25,6 +25,12 @@ SOURCE_START = """\
 #ifndef _FILE_OFFSET_BITS
 #define _FILE_OFFSET_BITS 64
 #endif
+#include "keratin_rt.h"
+"""
+BARE_START = """\
+/* The Keratin runtime for a microcontroller, in one file. MIT licence.
+ *
+ * It needs GCC or Clang, and C11. It uses no heap and no operating system. */
 #include "keratin_rt.h"
 """
 
@@ -52,11 +58,20 @@ def as_array(name, text):
     )
 
 
-def main(output, root, *sources):
-    seen = set()
-    header = HEADER_START + expand(root / "include/keratin/runtime.h", root, seen)
-    source = SOURCE_START + "".join(expand(path, root, seen) for path in sources)
-    arrays = as_array("runtime_header", header) + as_array("runtime_source", source)
+def main(output, root, *paths):
+    public = set()
+    header = HEADER_START + expand(root / "include/keratin/runtime.h", root, public)
+
+    def joined(sources):
+        seen = set(public)
+        return "".join(expand(path, root, seen) for path in sources)
+
+    cut = paths.index(Path("--"))
+    arrays = (
+        as_array("runtime_header", header)
+        + as_array("runtime_source", SOURCE_START + joined(paths[:cut]))
+        + as_array("bare_runtime_source", BARE_START + joined(paths[cut + 1 :]))
+    )
     output.write_text('#include "driver/object.h"\n' + arrays)
 
 

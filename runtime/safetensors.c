@@ -1,18 +1,12 @@
 /* The safetensors format: the header's length as a little-endian u64, a JSON header that gives each
  * tensor's dtype, shape and range of bytes, then the data with no gaps. */
-#include "runtime/json.h"
+#include "runtime/safetensors.h"
 #include "runtime/shards.h"
 
 #include <inttypes.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-
-static const char safetensors_dtypes[][5] = {
-    [KT_BOOL] = "BOOL", [KT_I8] = "I8",   [KT_I16] = "I16", [KT_I32] = "I32", [KT_I64] = "I64",
-    [KT_U8] = "U8",     [KT_U16] = "U16", [KT_U32] = "U32", [KT_U64] = "U64", [KT_F16] = "F16",
-    [KT_BF16] = "BF16", [KT_F32] = "F32", [KT_F64] = "F64",
-};
 
 /* Writing */
 
@@ -45,9 +39,6 @@ static void json_put_tensor(kt_rt_sink *sink, const char *name, const kt_buffer 
 static kt_array *safetensors_array(const kt_store *store, size_t index) {
     return kt_store_find(store, kt_store_name(store, index));
 }
-
-/* The widest elements come first, so that each tensor is aligned in the file. */
-enum { WIDEST_ELEMENT = 8 };
 
 static void json_put_header(kt_rt_sink *sink, const kt_store *store, size_t count) {
     uint64_t offset = 0, start = sink->bytes;
@@ -91,30 +82,12 @@ void kt_rt_safetensors_write(kt_rt_sink *sink, const kt_store *store, size_t cou
 
 /* Reading */
 
-static kt_dtype safetensors_dtype(const char *name) {
-    for (int dtype = KT_BOOL; dtype <= KT_F64; dtype++)
-        if (strcmp(name, safetensors_dtypes[dtype]) == 0) return (kt_dtype)dtype;
-    return KT_DEFAULT_DTYPE;
-}
-
-/* A dtype that Keratin lacks is no fault yet, since the load may pass over the tensor. */
 static void safetensors_read_entry(kt_rt_json *json, kt_rt_tensor_entry *tensor) {
-    static const char bad_range[] = "it needs two data_offsets";
-    size_t offsets = 0;
-    for (size_t i = 0; kt_rt_json_next(json, "{}", i); i++) {
-        const char *key = kt_rt_json_key(json);
-        if (strcmp(key, "dtype") == 0)
-            tensor->dtype = safetensors_dtype(kt_rt_json_string(json));
-        else if (strcmp(key, "shape") == 0)
-            tensor->rank =
-                (int32_t)kt_rt_json_sizes(json, tensor->shape, KT_MAX_RANK, "its rank is above 12");
-        else if (strcmp(key, "data_offsets") == 0)
-            offsets = kt_rt_json_sizes(json, tensor->range, 2, bad_range);
-        else
-            kt_rt_json_skip(json);
-    }
-    kt_rt_json_require(json, tensor->rank >= 0, "it has no shape");
-    kt_rt_json_require(json, offsets == 2, bad_range);
+    kt_rt_tensor_header header = safetensors_read_tensor(json);
+    tensor->dtype = header.dtype;
+    tensor->rank = header.rank;
+    memcpy(tensor->shape, header.shape, sizeof header.shape);
+    memcpy(tensor->range, header.range, sizeof header.range);
     kt_buffer type = kt_rt_entry_type(tensor);
     int64_t bytes = tensor->range[1] - tensor->range[0];
     kt_rt_json_require(json, !type.dtype || kt_rt_type_is_valid(&type), "its shape is too large");

@@ -3,8 +3,7 @@
 #define KERATIN_RUNTIME_SHARDS_H
 
 #include "runtime/load.h"
-
-#define KT_RT_METADATA_KEY "__metadata__"
+#include "runtime/safetensors.h"
 enum { KT_RT_LONGEST_JSON = 100000000 };
 
 /* An open file. It is the `place` of its tensors. */

@@ -44,6 +44,10 @@ typedef struct kt_object_report {
     size_t instance_bytes; /* for each instance, on one thread */
     size_t thread_bytes;   /* for each further thread of an instance */
     const char *link_line; /* a shell command that builds a program from main.c */
+
+    /* For a microcontroller, where `instance_bytes` includes the variables; otherwise 0. */
+    size_t flash_bytes; /* the code, the constants, and the most that the runtime adds */
+    size_t stack_bytes; /* of the deepest call, without that of a custom op */
 } kt_object_report;
 
 typedef enum kt_emit {

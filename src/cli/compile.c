@@ -23,6 +23,18 @@ static void show_progress(void *user, const char *stage, int64_t done, int64_t t
                 total, stage, p->in_place ? "" : "\n");
 }
 
+static void print_memory(const kt_object_report *report) {
+    printf("  %10s  variables\n", bytes_figure((double)report->variable_bytes).text);
+    printf("  %10s  each instance\n", bytes_figure((double)report->instance_bytes).text);
+    printf("  %10s  each further thread\n", bytes_figure((double)report->thread_bytes).text);
+}
+
+static void print_board_memory(const kt_object_report *report) {
+    printf("  %10s  flash\n", bytes_figure((double)report->flash_bytes).text);
+    printf("  %10s  RAM for each instance\n", bytes_figure((double)report->instance_bytes).text);
+    printf("  %10s  stack\n", bytes_figure((double)report->stack_bytes).text);
+}
+
 static void print_report(const kt_object_report *report, double seconds) {
     printf("Compiled for %s (%s) in %s\n", report->target, report->cpus, time_figure(seconds).text);
     printf("Files\n");
@@ -30,9 +42,7 @@ static void print_report(const kt_object_report *report, double seconds) {
         printf("  %10s  %s\n", bytes_figure((double)report->files[i].bytes).text,
                report->files[i].path);
     printf("Memory\n");
-    printf("  %10s  variables\n", bytes_figure((double)report->variable_bytes).text);
-    printf("  %10s  each instance\n", bytes_figure((double)report->instance_bytes).text);
-    printf("  %10s  each further thread\n", bytes_figure((double)report->thread_bytes).text);
+    (report->flash_bytes ? print_board_memory : print_memory)(report);
     printf("Link\n  %s\n", report->link_line);
 }
 

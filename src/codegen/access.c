@@ -47,14 +47,36 @@ static cg_value call_masked(codegen *cg, access a, cg_value stored) {
     return cg_call(cg, function, (cg_values){count, arguments});
 }
 
+/* How far into the page of zeros a load may begin. */
+static int64_t zero_page_reach(const codegen *cg) {
+    return cg->target->is_microcontroller ? 1024 : 0;
+}
+
 static cg_value zero_page(codegen *cg) {
     cg_value zeros = LLVMGetNamedGlobal(cg->module, "zeros");
     if (zeros) return zeros;
-    zeros =
-        cg_global(cg, LLVMConstNull(LLVMArrayType2(cg_int_type(cg, 64), WIDEST_VECTOR_BYTES / 8)));
+    size_t words = (zero_page_reach(cg) + WIDEST_VECTOR_BYTES) / 8;
+    zeros = cg_global(cg, LLVMConstNull(LLVMArrayType2(cg_int_type(cg, 64), words)));
     LLVMSetValueName2(zeros, "zeros", 5);
     LLVMSetAlignment(zeros, KT_RT_ALIGNMENT);
     return zeros;
+}
+
+/* The address, or zeros where the guard is false. Loads at small offsets from one base then share
+ * one choice, which matters where each takes several instructions. */
+static cg_value guarded_address(codegen *cg, access from) {
+    cg_value offset =
+        LLVMIsAGetElementPtrInst(from.address) ? LLVMGetOperand(from.address, 1) : NULL;
+    if (offset && LLVMIsAConstantInt(offset)) {
+        LLVMTypeRef step = LLVMGetGEPSourceElementType(from.address);
+        int64_t distance = LLVMConstIntGetSExtValue(offset) *
+                           (int64_t)LLVMABISizeOfType(LLVMGetModuleDataLayout(cg->module), step);
+        if (distance >= 0 && distance < zero_page_reach(cg)) {
+            cg_value base = LLVMGetOperand(from.address, 0);
+            return cg_address(cg, step, cg_select(cg, from.guard, base, zero_page(cg)), offset);
+        }
+    }
+    return cg_select(cg, from.guard, from.address, zero_page(cg));
 }
 
 /* One lane of an address or of an index, with its last steps done again on scalars. There they are
@@ -87,7 +109,7 @@ cg_value cg_load_lanes(codegen *cg, access from) {
         return load_each_lane(cg, from);
     if (cg_lanes(from.address) > 1 || (from.guard && cg_lanes(from.guard) > 1))
         return call_masked(cg, from, NULL);
-    if (from.guard) from.address = cg_select(cg, from.guard, from.address, zero_page(cg));
+    if (from.guard) from.address = guarded_address(cg, from);
     from.guard = NULL;
     if (from.active == from.lanes)
         return cg_load(cg, cg_vector_type(from.element, from.lanes), from.address);

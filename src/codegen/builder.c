@@ -162,9 +162,18 @@ cg_value cg_icmp(codegen *cg, LLVMIntPredicate predicate, cg_value a, cg_value b
     return LLVMBuildICmp(cg->builder, predicate, a, b, "");
 }
 
+/* For Helium, LLVM 19 turns `scalar > x` into a `x < scalar` that also holds for a NaN. So there
+ * the comparisons that rest on an order test for NaN by themselves. */
 cg_value cg_fcmp(codegen *cg, LLVMRealPredicate predicate, cg_value a, cg_value b) {
+    cg_value operands[] = {a, b};
     match_lanes(cg, &a, &b);
-    return LLVMBuildFCmp(cg->builder, predicate, a, b, "");
+    cg_value holds = LLVMBuildFCmp(cg->builder, predicate, a, b, "");
+    bool has_order = predicate >= LLVMRealOGT && predicate <= LLVMRealONE;
+    if (!has_order || !cg->target->is_microcontroller || cg_lanes(a) == 1) return holds;
+    for (size_t i = 0; i < COUNT_OF(operands); i++)
+        holds = cg_binary(cg, LLVMAnd, holds,
+                          LLVMBuildFCmp(cg->builder, LLVMRealOEQ, operands[i], operands[i], ""));
+    return holds;
 }
 
 cg_value cg_select(codegen *cg, cg_value condition, cg_value if_true, cg_value if_false) {
@@ -175,9 +184,18 @@ cg_value cg_select(codegen *cg, cg_value condition, cg_value if_true, cg_value i
     return LLVMBuildSelect(cg->builder, condition, if_true, if_false, "");
 }
 
+/* For Helium, LLVM 19 merges a conversion with a product by 2^n, and may encode another n. */
+cg_value cg_beside_conversion(codegen *cg, cg_value x) {
+    bool is_at_risk = cg->target->is_microcontroller && cg_lanes(x) > 1 && !LLVMIsConstant(x) &&
+                      LLVMGetTypeKind(cg_element_type(x)) == LLVMFloatTypeKind;
+    return is_at_risk ? cg_intrinsic(cg, "llvm.arithmetic.fence", VALUES(x)) : x;
+}
+
 cg_value cg_convert(codegen *cg, LLVMOpcode opcode, cg_value value, LLVMTypeRef element) {
     if (cg_element_type(value) == element) return value;
-    return LLVMBuildCast(cg->builder, opcode, value, cg_vector_type(element, cg_lanes(value)), "");
+    if (opcode == LLVMFPToSI || opcode == LLVMFPToUI) value = cg_beside_conversion(cg, value);
+    value = LLVMBuildCast(cg->builder, opcode, value, cg_vector_type(element, cg_lanes(value)), "");
+    return opcode == LLVMSIToFP || opcode == LLVMUIToFP ? cg_beside_conversion(cg, value) : value;
 }
 
 cg_value cg_resize_int(codegen *cg, cg_value value, LLVMTypeRef element, bool is_signed) {

@@ -82,6 +82,10 @@ cg_value cg_select(codegen *cg, cg_value condition, cg_value if_true, cg_value i
 /* Converts each lane to `element`. */
 cg_value cg_convert(codegen *cg, LLVMOpcode opcode, cg_value value, LLVMTypeRef element);
 cg_value cg_resize_int(codegen *cg, cg_value value, LLVMTypeRef element, bool is_signed);
+
+/* A float that is about to become an integer, or has just been one. cg_convert does this itself. */
+cg_value cg_beside_conversion(codegen *cg, cg_value x);
+
 cg_value cg_to_size(codegen *cg, cg_value number);
 cg_value cg_to_i64(codegen *cg, cg_value size);
 

@@ -152,8 +152,27 @@ static cg_value add_fours(codegen *cg, cg_value sums, byte_vector a, byte_vector
     return spell_out_fours(cg, sums, a.bytes, b.bytes);
 }
 
+/* The even or the odd bytes of a word, as its two halves. */
+static cg_value halves_of(codegen *cg, byte_vector x, bool odd) {
+    cg_value word = LLVMBuildBitCast(cg->builder, x.bytes, cg_int_type(cg, 32), "");
+    if (odd) word = cg_intrinsic(cg, "llvm.fshr", VALUES(word, word, cg_i32(cg, 8)));
+    const char *name = x.is_signed ? "llvm.arm.sxtb16" : "llvm.arm.uxtb16";
+    return cg_call(cg, cg_declare_intrinsic(cg, name, NULL, 0), VALUES(word));
+}
+
+/* With the DSP instructions of a Cortex-M, whose one lane is an ordinary register. */
+static cg_value add_in_word(codegen *cg, cg_value sum, byte_vector a, byte_vector b) {
+    for (int odd = 0; odd < 2; odd++) {
+        cg_value left = halves_of(cg, a, odd), right = halves_of(cg, b, odd);
+        sum = cg_call(cg, cg_declare_intrinsic(cg, "llvm.arm.smlad", NULL, 0),
+                      VALUES(left, right, sum));
+    }
+    return sum;
+}
+
 cg_value cg_add_byte_products(codegen *cg, cg_value sums, byte_vector a, byte_vector b,
                               int64_t largest) {
+    if (!has_vectors(cg->target)) return add_in_word(cg, sums, a, b);
     if (!b.is_signed) return cg_add_byte_products(cg, sums, b, a, largest);
     cg_value total = add_fours(cg, sums, a, b);
     if (!total) total = add_long_products(cg, sums, a, b, largest);

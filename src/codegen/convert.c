@@ -129,8 +129,24 @@ cg_value cg_truncate(codegen *cg, cg_value x, LLVMTypeRef element, bool is_signe
                    VALUES(cg_intrinsic(cg, "llvm.copysign", VALUES(size, x))));
 }
 
+cg_value cg_saturate_int(codegen *cg, kt_dtype to, cg_value x) {
+    bool is_signed = dtype_is_signed(to);
+    int64_t end = (int64_t)1 << (8 * kt_dtype_size(to) - is_signed);
+    x = cg_intrinsic(cg, "llvm.smin", VALUES(x, cg_int_like(x, end - 1)));
+    x = cg_intrinsic(cg, "llvm.smax", VALUES(x, cg_int_like(x, is_signed ? -end : 0)));
+    return cg_resize_int(cg, x, cg_memory_type(cg, to), is_signed);
+}
+
+/* A Cortex-M compares floats slowly, but its conversion saturates, and takes a NaN to 0. */
+static cg_value saturate_by_conversion(codegen *cg, kt_dtype to, cg_value x) {
+    LLVMTypeRef types[] = {cg_vector_type(cg_int_type(cg, 32), cg_lanes(x)), LLVMTypeOf(x)};
+    cg_value convert = cg_declare_intrinsic(cg, "llvm.fptosi.sat", types, 2);
+    return cg_saturate_int(cg, to, cg_call(cg, convert, VALUES(cg_beside_conversion(cg, x))));
+}
+
 /* Floats hold both ends of a narrow integer's range, so they can be clamped as floats. */
 static cg_value saturate_narrow(codegen *cg, kt_dtype to, cg_value x) {
+    if (cg->target->is_microcontroller) return saturate_by_conversion(cg, to, x);
     bool is_signed = dtype_is_signed(to);
     double end = ldexp(1, 8 * (int)kt_dtype_size(to) - is_signed);
     cg_value least = cg_float_like(x, is_signed ? -end : 0), most = cg_float_like(x, end - 1);

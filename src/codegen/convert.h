@@ -17,4 +17,7 @@ cg_value cg_cast(codegen *cg, kt_dtype to, kt_dtype from, cg_value value);
 /* From float to integer, toward zero. The result is undefined where it does not fit. */
 cg_value cg_truncate(codegen *cg, cg_value x, LLVMTypeRef element, bool is_signed);
 
+/* From i32 to a narrower integer. */
+cg_value cg_saturate_int(codegen *cg, kt_dtype to, cg_value x);
+
 #endif

@@ -34,13 +34,14 @@ static void export_for_variable(codegen *cg, cg_value function, const char *call
 void export_instance_functions(codegen *cg, const module_plan *plan, cg_value descriptor) {
     static const struct {
         const char *suffix, *signature, *callee;
+        bool needs_store;
     } forwarded[] = {
         {"close", "vp", "kt_rt_close"},
         {"error", "pp", "kt_instance_error"},
-        {"store", "pp", "kt_instance_store"},
-        {"save", "ipp", "kt_instance_save"},
-        {"load", "ipp", "kt_instance_load"},
-        {"publish", "ipp", "kt_instance_publish"},
+        {"store", "pp", "kt_instance_store", true},
+        {"save", "ipp", "kt_instance_save", true},
+        {"load", "ipp", "kt_instance_load", true},
+        {"publish", "ipp", "kt_instance_publish", true},
         {"save_to_memory", "ippzp", "kt_instance_save_to_memory"},
         {"load_from_memory", "ippz", "kt_instance_load_from_memory"},
         {"get_variable", "ippipz", "kt_instance_get_variable"},
@@ -51,6 +52,7 @@ void export_instance_functions(codegen *cg, const module_plan *plan, cg_value de
     end_with_call(cg, open, "kt_rt_open", VALUES(descriptor, LLVMGetParam(open, 0)));
 
     for (size_t i = 0; i < COUNT_OF(forwarded); i++) {
+        if (forwarded[i].needs_store && plan_is_bare(plan)) continue;
         const char *suffix = accessor_suffix(cg->memory, plan, forwarded[i].suffix);
         cg_value function = begin_export(cg, model, suffix, forwarded[i].signature);
         cg_value *arguments = NEW_ARRAY(cg->memory, cg_value, LLVMCountParams(function));

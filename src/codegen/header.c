@@ -132,9 +132,10 @@ static void print_prototype(header *h, const signature *s) {
 
 /* The whole model */
 
-static void print_memory(header *h, const kt_object_report *facts) {
-    text_printf(h->out,
-                "/* The variables, which belong to the store and which instances may share. */\n");
+static void print_memory(header *h, const kt_object_report *facts, bool is_bare) {
+    text_printf(h->out, "/* The variables, which %s. */\n",
+                is_bare ? "are a part of each instance"
+                        : "belong to the store and which instances may share");
     define(h, h->model, "variable_bytes");
     text_printf(
         h->out,
@@ -162,16 +163,21 @@ static const char conventions[] =
     " * kt_status; if it fails, it changes no variable and no state. */\n"
     "#ifndef KERATIN_MODEL_@_H\n#define KERATIN_MODEL_@_H\n\n#include <string.h>\n\n";
 
-static const char instance_functions[] =
+static const char instance_type[] =
     "/* An instance of the model. One thread at a time may call into it. */\n"
-    "typedef struct @ @;\n\n"
-    "/* `options` may be NULL. Returns NULL on failure, with the reason in *options->error. */\n"
+    "typedef struct @ @;\n\n";
+
+/* It goes on from the first sentence of a comment. */
+static const char opening_functions[] =
+    " Returns NULL on failure, with the reason in *options->error. */\n"
     "@ *@_open(const kt_open_options *options);\n\n"
     "/* NULL is fine. */\n"
     "void @_close(@ *model);\n\n"
     "/* Why the last call failed, or NULL if it did not. */\n"
-    "const char *@_error(const @ *model);\n\n"
-    "/* The variables, borrowed: after a publication, only until the next call. */\n"
+    "const char *@_error(const @ *model);\n";
+
+static const char store_functions[] =
+    "\n/* The variables, borrowed: after a publication, only until the next call. */\n"
     "kt_store *@_store(const @ *model);\n\n"
     "/* Writes every variable to a safetensors file, which is replaced whole or not at all. */\n"
     "int @_save(@ *model, const char *path);\n\n"
@@ -192,8 +198,12 @@ void print_header(text *out, const module_plan *plan, const kt_object_options *o
     print_template(&h, conventions);
     text_printf(out, "#include %s\n\nKT_BEGIN_DECLS\n\n",
                 options->with_runtime ? "\"keratin_rt.h\"" : "<keratin/runtime.h>");
-    print_memory(&h, facts);
-    print_template(&h, instance_functions);
+    print_memory(&h, facts, plan_is_bare(plan));
+    print_template(&h, instance_type);
+    text_printf(out,
+                plan_is_bare(plan) ? "/* It needs options->memory." : "/* `options` may be NULL.");
+    print_template(&h, opening_functions);
+    if (!plan_is_bare(plan)) print_template(&h, store_functions);
     for (size_t i = 0; i < plan->function_count; i++) {
         signature s = signature_of(h.memory, h.model, plan_program(plan, 0, i));
         if (s.has_states) print_state(&h, &s);

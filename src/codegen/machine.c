@@ -26,9 +26,10 @@ static const LLVMCodeGenOptLevel effort = LLVMCodeGenLevelLess;
 
 static const LLVMCodeModel code_model = LLVMCodeModelDefault;
 
-/* Code that is not PIC cannot link as PIE, which WebAssembly does not have. */
+/* Code that is not PIC cannot link as PIE, which WebAssembly and microcontrollers do not have. */
 static LLVMRelocMode relocation_for(const platform *system) {
-    return system->format == FORMAT_WASM ? LLVMRelocStatic : LLVMRelocPIC;
+    return system->format == FORMAT_WASM || platform_is_bare(system) ? LLVMRelocStatic
+                                                                     : LLVMRelocPIC;
 }
 
 #define SET_UP(name)                                                     \
@@ -62,9 +63,11 @@ static machine *new_machine(arena *memory, const platform *system, const target 
                             LLVMTargetRef backend) {
     machine *m = NEW(memory, machine);
     /* The baseline CPU: each function names its own. */
-    m->llvm = LLVMCreateTargetMachine(backend, system->triple, "",
-                                      system->llvm_features ? system->llvm_features : "", effort,
-                                      relocation_for(system), code_model);
+    bool has_one_cpu = platform_is_bare(system);
+    const char *features = has_one_cpu ? cpu->llvm_features : system->llvm_features;
+    m->llvm = LLVMCreateTargetMachine(backend, system->triple, has_one_cpu ? cpu->llvm_cpu : "",
+                                      features ? features : "", effort, relocation_for(system),
+                                      code_model);
     m->system = system;
     LLVMContextRef context = LLVMContextCreate();
     m->cg = (codegen){memory, cpu, context, LLVMModuleCreateWithNameInContext("keratin", context),
@@ -121,6 +124,14 @@ static void make_frames_walkable(machine *m, cg_value function) {
                                 LLVMCreateEnumAttribute(m->cg.context, uwtable, ASYNCHRONOUS));
 }
 
+/* So that the linker drops a function that is not called, with the part of the runtime behind it.
+ */
+static void give_own_section(codegen *cg, cg_value function) {
+    size_t length;
+    LLVMSetSection(function,
+                   text_format(cg->memory, ".text.%s", LLVMGetValueName2(function, &length)));
+}
+
 /* RISC-V passes an int with its sign extended to 64 bits, and C code relies on that. */
 static void extend_ints(codegen *cg, cg_value function) {
     unsigned kind = LLVMGetEnumAttributeKindForName("signext", strlen("signext"));
@@ -150,7 +161,10 @@ static void follow_platform_rules(machine *m) {
         if (m->system->architecture == ARCHITECTURE_RISCV64 && !LLVMGetIntrinsicID(f))
             extend_ints(&m->cg, f);
         if (LLVMIsDeclaration(f)) continue;
-        make_frames_walkable(m, f);
+        if (platform_is_bare(m->system))
+            give_own_section(&m->cg, f);
+        else
+            make_frames_walkable(m, f);
         if (m->system->llvm_features) /* for whoever compiles the text of the module */
             LLVMAddTargetDependentFunctionAttr(f, "target-features", m->system->llvm_features);
         if (has_bti) LLVMAddTargetDependentFunctionAttr(f, "branch-target-enforcement", "");

@@ -58,6 +58,10 @@ static inline program *plan_program(const module_plan *plan, size_t level, size_
     return plan->programs.items[level * plan->function_count + number];
 }
 
+static inline bool plan_is_bare(const module_plan *plan) {
+    return plan->levels.items->is_microcontroller;
+}
+
 /* Defines either the functions that the header declares, or NAME_program and for each function
  * NAME.FUNCTION as a module_entry. False, with the reason in `error`, if it cannot. */
 bool emit_module(machine *m, module_plan *plan, text *error);

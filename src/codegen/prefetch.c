@@ -5,6 +5,7 @@ enum { INTO_SECOND_LEVEL = 2, INTO_EVERY_LEVEL = 3 };
 
 static void prefetch(codegen *cg, cg_value address, int locality) {
     enum { FOR_READING = 0, DATA = 1 };
+    if (cg->target->is_microcontroller) return;
     LLVMTypeRef pointer = cg_pointer_type(cg);
     cg_call(cg, cg_declare_intrinsic(cg, "llvm.prefetch", &pointer, 1),
             VALUES(address, cg_i32(cg, FOR_READING), cg_i32(cg, locality), cg_i32(cg, DATA)));

@@ -5,6 +5,7 @@
 #include "codegen/access.h"
 #include "codegen/convert.h"
 #include "codegen/elementwise.h"
+#include "codegen/requantize.h"
 
 /* How an index moves through the tile. */
 typedef struct walk {
@@ -242,6 +243,9 @@ static cg_value load_terms(tile *t, value_id id, const tile_place *place) {
     cg_value words = NULL;
     if (are_terms_adjacent(t, &t->walks[id])) {
         words = cg_load_lanes(cg, words_at(t, b, &t->walks[id], place));
+        /* LLVM would join two aligned words into one load, which traps on a Cortex-M if they are
+         * not. */
+        if (LLVMIsALoadInst(words) && !has_vectors(cg->target)) LLVMSetAlignment(words, 1);
     } else {
         tile_place term = *place;
         for (int *i = &term.along[t->k->loops.count - 1]; *i < BYTES_IN_A_LANE; ++*i) {
@@ -287,6 +291,8 @@ void tile_store(tile *t, const tile_place *place) {
 /* Values */
 
 static cg_value emit_op(tile *t, const value *v, const tile_place *place) {
+    cg_value code = t->cg->target->is_microcontroller ? emit_requantize(t, v, place) : NULL;
+    if (code) return code;
     cg_value operands[3];
     int count = ir_ops[v->op].operands;
     for (int i = 0; i < count; i++)

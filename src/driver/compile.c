@@ -136,7 +136,9 @@ static ir_function *specialize_functions(compilation *c, text *error) {
         if (!ir_failed(g)) ir_report_shapes(c->memory, &functions[i]);
         if (!succeeded(&functions[i], error)) return NULL;
     }
-    if (c->options.freeze) freeze_variables(c->memory, functions, c->function_count);
+    if (c->options.freeze || c->freezes_weights)
+        freeze_variables(c->memory, functions, c->function_count,
+                         c->options.freeze ? NULL : &c->plan.learning_rates);
     return functions;
 }
 

@@ -22,6 +22,7 @@ typedef struct compilation {
     machine *machine;
     VECTOR(kt_graph *) graphs; /* one for each function and level */
     int64_t stages_done;
+    bool freezes_weights; /* as `freeze` does, but learning rates stay variables */
 } compilation;
 
 /* Reads the caller's options, and picks the functions that they ask for. False after an error. */

@@ -1,5 +1,6 @@
 /* Command lines for the C compiler: the one that a user is to run, and the one for a library. */
 #define _DEFAULT_SOURCE /* realpath */
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -42,14 +43,28 @@ static const char *usual_compiler(const emission *e) {
     const platform *system = e->c.system;
     bool is_host = platform_is_host(system);
     const char *command = is_host ? "cc" : system->cross_compiler;
-    if (e->options.emit == KT_EMIT_LLVM)
+    if (e->options.emit == KT_EMIT_LLVM && !platform_is_bare(system))
         command = is_host ? "clang" : text_format(e->c.memory, "clang --target=%s", system->triple);
     return with_matching_clang(e->c.memory, command);
 }
 
+/* For Arm's MPS boards, which QEMU emulates. Another board has its own start and linker script. */
+static const char *board_flags(const emission *e) {
+    enum { STACK_FOR_MAIN = 4096 };
+    return text_format(e->c.memory,
+                       " -lm -O2 -ffunction-sections -Wl,--gc-sections,-z,noexecstack"
+                       " --specs=picolibc.specs --oslib=semihost --crt0=semihost"
+                       " -Wl,--defsym=__flash=0,--defsym=__flash_size=512K"
+                       ",--defsym=__ram=0x20000000,--defsym=__ram_size=512K"
+                       ",--defsym=__stack_size=%" PRId64,
+                       round_up((int64_t)e->report.stack_bytes + STACK_FOR_MAIN, 1024));
+}
+
 /* WebAssembly's stack is small unless the link says otherwise, and only when it comes first does an
  * overflow trap. Some Android devices have pages of 16 KB. */
-static const char *last_flags(const platform *system) {
+static const char *last_flags(const emission *e) {
+    const platform *system = e->c.system;
+    if (platform_is_bare(system)) return board_flags(e);
     if (system->format == FORMAT_WASM) return " -Wl,--stack-first,-z,stack-size=1048576";
     if (system->is_android) return " -lm -pthread -Wl,-z,max-page-size=16384";
     if (system->format == FORMAT_MACH_O) return " -pthread";
@@ -76,7 +91,7 @@ static void print_use_of_library(text *line, const emission *e, const char *fold
     if (e->c.plan.is_dll)
         print_path(line, "-o ", e->folder, "main.exe");
     else if (system->is_android)
-        text_printf(line, "%s", last_flags(system));
+        text_printf(line, "%s", last_flags(e));
     else
         print_search_path(line, folder);
 }
@@ -89,19 +104,29 @@ const char *link_line(const emission *e) {
         return line.chars;
     }
     const char *folder = *e->folder ? e->folder : ".";
+    /* Only GCC knows the C library of a microcontroller, so there Clang makes an object first. */
+    bool compiles_first = e->options.emit == KT_EMIT_LLVM && platform_is_bare(e->c.system);
+    if (compiles_first) {
+        text_printf(&line, "%s --target=%s -mcpu=%s -O1 -c",
+                    with_matching_clang(e->c.memory, "clang"), e->c.system->triple,
+                    e->c.system->name);
+        print_path(&line, "", e->code, "");
+        print_path(&line, "-o ", e->path, ".o");
+        text_printf(&line, " && ");
+    }
     text_printf(&line, "%s main.c", usual_compiler(e));
     print_path(&line, "-I", folder, "");
     if (e->options.shared) {
         print_use_of_library(&line, e, folder);
         return line.chars;
     }
-    print_path(&line, "", e->code, "");
+    print_path(&line, "", compiles_first ? e->path : e->code, compiles_first ? ".o" : "");
     if (!e->options.with_runtime) {
         text_printf(&line, " $(pkg-config --cflags --libs keratin-rt)");
         return line.chars;
     }
     print_path(&line, "", e->folder, "keratin_rt.c");
-    text_printf(&line, "%s", last_flags(e->c.system));
+    text_printf(&line, "%s", last_flags(e));
     return line.chars;
 }
 
@@ -149,7 +174,7 @@ bool link_shared_library(const emission *e, const char *library, text *error) {
     print_path(&line, "", e->drafts.folder, "/keratin_rt.c");
 
     text *output = SHORT_TEXT(600);
-    text_printf(&line, "%s 2>&1", last_flags(e->c.system));
+    text_printf(&line, "%s 2>&1", last_flags(e));
     if (run_command(line.chars, output)) return true;
     text_printf(error, "'%s' cannot link '%s': %s", compiler, library, text_string(output));
     return false;

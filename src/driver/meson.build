@@ -3,6 +3,7 @@ sources += files(
   'dot.c',
   'execute.c',
   'files.c',
+  'firmware.c',
   'jit.c',
   'link.c',
   'object.c',

@@ -87,8 +87,8 @@ static bool write_header(emission *e, text *error) {
 
 static bool write_runtime(emission *e, text *error) {
     arena *memory = e->c.memory;
-    return write_whole(e, text_format(memory, "%skeratin_rt.c", e->folder), runtime_source,
-                       error) &&
+    bytes source = platform_is_bare(e->c.system) ? bare_runtime_source : runtime_source;
+    return write_whole(e, text_format(memory, "%skeratin_rt.c", e->folder), source, error) &&
            write_whole(e, text_format(memory, "%skeratin_rt.h", e->folder), runtime_header, error);
 }
 
@@ -150,6 +150,7 @@ static void write_outputs(compilation *c, text *error) {
     const kt_object_options *asked = &e->options;
     e->folder = text_format(c->memory, "%.*s", (int)(c->plan.name - e->path), e->path);
     e->report = describe_module(e);
+    if (platform_is_bare(c->system) && !describe_firmware(e, error)) return;
     make_folders(c->memory, e->path);
     if (!write_code(e, error) || !write_header(e, error) ||
         (asked->external_weights && !write_weights(e, error)) ||
@@ -173,6 +174,10 @@ static const char *option_conflict(const emission *e) {
     if ((unsigned)asked->emit > KT_EMIT_ASM) return "`emit` is not a kt_emit";
     if (asked->external_weights && e->c.options.freeze)
         return "weights cannot be both frozen and external";
+    if (asked->shared && platform_is_bare(e->c.system))
+        return "a microcontroller has no shared libraries; link the object into its firmware";
+    if (asked->external_weights && platform_is_bare(e->c.system))
+        return "a microcontroller has no files for external weights; it reads them from its flash";
     if (asked->shared && asked->emit) return "a shared library cannot be emitted as text";
     if (asked->shared && e->c.system->is_ios)
         return "an app for arm64-ios cannot have a bare shared library; link the object into it";
@@ -219,6 +224,7 @@ kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_opt
     if (!c->options.cpu) c->options.cpu = "all";
     c->plan.is_dll = e.options.shared && c->system->format == FORMAT_COFF;
     c->plan.embeds_variables = !e.options.external_weights;
+    c->freezes_weights = platform_is_bare(c->system);
     c->finish = write_outputs;
     c->context = &e;
     c->kept = &g->memory;

@@ -17,7 +17,10 @@ typedef struct emission {
 } emission;
 
 /* The runtime as two files. The build makes these. */
-extern const bytes runtime_header, runtime_source;
+extern const bytes runtime_header, runtime_source, bare_runtime_source;
+
+/* firmware.c. Completes the report for a microcontroller, or refuses what that cannot run. */
+bool describe_firmware(emission *e, text *error);
 
 /* link.c. The library is linked from the drafts of the object and of the runtime. */
 bool link_shared_library(const emission *e, const char *library, text *error);

@@ -17,6 +17,7 @@ static const struct {
     const ir_region *(*run_for)(arena *, const ir_function *, const target *); /* in its place */
 } tensor_passes[] = {
     {"sums", add_sparsely},
+    {"steps", .run_for = narrow_step_sizes},
     {"simplify", simplify},
     {"prune", prune_results},
     {"exits", exit_early},
@@ -36,9 +37,14 @@ typedef struct {
     void (*run)(program *);
 } program_pass;
 
+static void hoist_and_precompute(program *p) {
+    hoist_invariants(p);
+    precompute_constants(p);
+}
+
 static const program_pass early_passes[] = {
     {"lower", lower},
-    {"hoist", hoist_invariants},
+    {"hoist", hoist_and_precompute},
     {"subtotals", nest_subtotals},
     {"fuse", fuse_kernels},
     {"blocks", block_pairwise},
@@ -49,8 +55,9 @@ static const program_pass early_passes[] = {
 /* Between these two lists, lay_out_weights sees all the programs of a module at once. */
 
 static const program_pass late_passes[] = {
-    {"commit", order_commits},   {"decode", decode_by_panels}, {"chain", chain_kernels},
-    {"split", split_reductions}, {"tile", tile_kernels},       {"hoist-packing", hoist_invariants},
+    {"commit", order_commits},   {"decode", decode_by_panels},
+    {"chain", chain_kernels},    {"split", split_reductions},
+    {"tile", tile_kernels},      {"hoist-packing", hoist_and_precompute},
     {"threads", assign_threads},
 };
 

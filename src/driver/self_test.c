@@ -284,11 +284,14 @@ static void print_trial(text *out, const char *model, const trial *t) {
 
 static void print_main(text *out, const emission *e, const trial *trials) {
     const char *model = e->c.plan.name;
+    bool is_bare = platform_is_bare(e->c.system);
+    if (is_bare) text_printf(out, "\nstatic char kt_memory[%zu];\n", e->report.instance_bytes);
     text_printf(out,
                 "\nint main(int argc, char **argv) {\n"
                 "    const char *error = NULL;\n"
-                "    struct %s *instance = %s_open(KT_OPEN(.error = &error));\n",
-                model, model);
+                "    struct %s *instance = %s_open(KT_OPEN(.error = &error%s));\n",
+                model, model,
+                is_bare ? ", .memory = kt_memory, .memory_bytes = sizeof kt_memory" : "");
     if (e->options.external_weights)
         text_printf(
             out,

@@ -12,6 +12,7 @@ sources += files(
   'simplify.c',
   'simplify_indexing.c',
   'simplify_transposes.c',
+  'single_precision.c',
   'sparse_sums.c',
   'uses.c',
   'winograd.c',

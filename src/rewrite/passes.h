@@ -23,6 +23,9 @@ const ir_region *choose_convolutions(arena *scratch, const ir_function *function
 /* Multiplies quantized operands as bytes, and f16 and bf16 ones in f32. */
 const ir_region *narrow_products(arena *scratch, const ir_function *function, const target *cpu);
 
+/* Computes an optimizer's step size in f32, on a target that has no f64. */
+const ir_region *narrow_step_sizes(arena *scratch, const ir_function *function, const target *cpu);
+
 /* Moves invariant scales and shifts into weights, and makes descent through a gather sparse. */
 const ir_region *reassociate(arena *scratch, const ir_function *function);
 

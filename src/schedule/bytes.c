@@ -149,5 +149,5 @@ static void group_block(program *p, block *steps, step *owner) {
 }
 
 void group_byte_terms(program *p) {
-    program_visit_blocks(p, group_block);
+    if (p->target->bytes != BYTES_APART) program_visit_blocks(p, group_block);
 }

@@ -13,6 +13,7 @@ sources += files(
   'memory.c',
   'pack.c',
   'pairwise.c',
+  'precompute.c',
   'recompute.c',
   'recompute/build.c',
   'recompute/choose.c',

@@ -12,6 +12,9 @@
 /* Moves kernels out of the loops that they do not vary with, and from the body to `prepare`. */
 void hoist_invariants(program *p);
 
+/* On a microcontroller, turns what `prepare` makes of constants into constants. */
+void precompute_constants(program *p);
+
 /* Moves a short integer product into the kernel that adds up its scaled results. */
 void nest_subtotals(program *p);
 

@@ -9,8 +9,9 @@
 #include "schedule/passes.h"
 
 enum {
-    MOST_UNROLLED_STEPS = 4, /* of a reduction [train-transformer] */
-    SMALL_TILE = 12,         /* in vectors: a larger one hides the cost of its loop [train-tiny] */
+    MOST_UNROLLED_STEPS = 4,  /* of a reduction [train-transformer] */
+    MOST_UNROLLED_WORDS = 16, /* of a product of bytes [samples/microcontroller] */
+    SMALL_TILE = 12,          /* in vectors: a larger one hides the cost of its loop [train-tiny] */
     LEAST_TERMS_TO_SPREAD = 16, /* over several accumulators [none] */
 };
 
@@ -55,6 +56,19 @@ static void unroll_reduction(const program *p, kernel *k, tiling *t) {
         t->tiles[last] = 2;
 }
 
+/* A microcontroller runs nothing beside the loop's own instructions, and has no register to spare
+ * for its counter. */
+static void unroll_words(const program *p, const kernel *k, tiling *t) {
+    if (has_vectors(p->target) || kernel_lane_terms(k) == 1 || k->loops.count < 2) return;
+    size_t words = k->loops.count - 2;
+    kt_dim extent = k->loops.items[words].extent;
+    if (!k->loops.items[words].reduces || t->tiles[words] != 1 || !dim_is_constant(extent)) return;
+    int steps = (int)MIN(extent, MOST_UNROLLED_WORDS);
+    while (steps > 1 && extent % steps)
+        steps--;
+    t->tiles[words] = MAX(steps, 1);
+}
+
 void move_vector_loop(kernel *k, int to) {
     loop *loops = k->loops.items, moved = loops[k->vector_loop];
     for (int way = to < k->vector_loop ? -1 : 1; k->vector_loop != to; k->vector_loop += way)
@@ -87,6 +101,7 @@ static void tile_kernel(program *p, step *s, const invariance *outside, block *o
     kernel *k = s->kernel;
     tiling t = choose_tiling(p, k, outside);
     unroll_reduction(p, k, &t);
+    unroll_words(p, k, &t);
     k->vector_loop = t.vector_loop;
     k->lanes = t.lanes;
     k->cost = t.cost;
@@ -105,6 +120,9 @@ static void tile_block(program *p, block *steps, step *owner) {
             PUSH(p->memory, out, *s);
         mark_varying(&outside, *s);
     }
+    /* A vector of one lane has served to choose the panels, and is emitted as the scalar it is. */
+    FOR_EACH (s, out)
+        if ((*s)->kernel && (*s)->kernel->lanes == 1) (*s)->kernel->vector_loop = -1;
     *steps = out;
 }
 

@@ -58,7 +58,7 @@ typedef struct {
     loop_set bounding_loops; /* other loops' extents depend on these, so they cannot be tiled */
     loop_set reduction_loops, subtotal_loops;
     byte_products bytes; /* if a lane has several terms */
-    int reductions;
+    int reductions, registers;
     double repeats; /* of the kernel in a call */
     double stall;   /* for each tile of a map, waiting for its long ops */
     double extents[MAX_LOOPS];
@@ -89,6 +89,7 @@ static bool is_contiguous(const model *m, kt_dim index, value_id shift) {
     int vector_loop = m->trial.vector_loop;
     kt_dim stride;
     if (vector_loop < 0) return true;
+    if (m->trial.lanes == 1) return has_adjacent_terms(m, index);
     return !has_loop(m->loops_of[shift], vector_loop) &&
            dim_stride(m->k->dims, index, loop_at(m, vector_loop)->symbol, &stride) &&
            (stride == 0 || (stride == lane_terms(m, index) && has_adjacent_terms(m, index)));
@@ -251,6 +252,7 @@ static void count_load(model *m, value_id id, work *item) {
 static int instructions_to_add(const model *m, const value *sum) {
     if (kernel_lane_terms(m->k) == 1 || sum->operands[0] != kernel_product(m->k))
         return is_product(m->k, sum) && m->cpu->has_fma ? 0 : 1;
+    if (!has_vectors(m->cpu)) return 1; /* two smlad */
     return m->bytes == BYTES_BY_FOURS ? 0 : m->bytes == BYTES_IN_PAIRS ? 2 : 3;
 }
 
@@ -324,7 +326,7 @@ static double tile_cost(const model *m, const int *counts, bool inner, double *i
         loads += copies * (has_fours ? m->trial.lanes * (0.25 + 2.0 / rows) : item->loads);
     }
     *instructions += ops + loads;
-    double cost = MAX(ops, loads);
+    double cost = m->cpu->is_microcontroller ? ops + loads : MAX(ops, loads);
     if (inner) cost = MAX(cost, latency_of_step(m, counts));
     int vector_loop = m->trial.vector_loop;
     if (!inner && vector_loop >= 0 && loop_at(m, vector_loop)->reduces)
@@ -390,7 +392,7 @@ static double spare_registers(const model *m) {
         if (item->is_transposed && elements == counts[item->row_loop])
             return elements <= MOST_TRANSPOSED ? INFINITY : -1;
     if (!m->reductions) return elements <= MOST_MAPPED ? INFINITY : -1;
-    int registers = m->cpu->vector_registers;
+    int registers = m->registers;
     if (!m->k->is_contraction) {
         bool fits =
             elements <= m->cpu->busy_accumulators && elements * m->reductions <= registers / 2;
@@ -454,7 +456,7 @@ static int natural_lanes(const model *m) {
                        (v->kind == VALUE_OP && v->op == OP_bit_and);
         widest = MAX(widest, v->dtype == KT_F64 ? 8 : is_byte ? 1 : 4);
     }
-    return MIN(m->cpu->vector_bytes / (int)widest, KT_RT_PANEL);
+    return has_vectors(m->cpu) ? MIN(m->cpu->vector_bytes / (int)widest, KT_RT_PANEL) : 1;
 }
 
 static void try_vector_loop(model *m, int number) {
@@ -487,6 +489,10 @@ tiling choose_tiling(const program *p, const kernel *k, const invariance *outsid
                     : 1;
     FOR_EACH (v, k->values)
         m.reductions += v->kind == VALUE_REDUCE;
+    bool sums_integers =
+        k->is_contraction && !dtype_is_float(kernel_value(k, kernel_product(k))->dtype);
+    m.registers = sums_integers && m.cpu->integer_registers ? m.cpu->integer_registers
+                                                            : m.cpu->vector_registers;
     FOR_EACH (v, k->values)
         if (!m.reductions && v->kind == VALUE_OP && is_long_op(m.cpu, v->op))
             m.stall += m.cpu->costs->transcendental / 2.0;

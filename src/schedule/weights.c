@@ -133,6 +133,8 @@ static void apply_layouts(module_weights *all, program *p) {
 }
 
 void lay_out_weights(program *const *programs, size_t count) {
+    /* There the packed copies become constants, so that no weight is in memory twice. */
+    if (programs[0]->target->is_microcontroller) return;
     module_weights all = {programs[0]->memory};
     for (size_t i = 0; i < count; i++) {
         FOR_EACH (b, programs[i]->buffers)

@@ -102,6 +102,30 @@ static const platform platforms[] = {
         .format = FORMAT_COFF,
         .cross_compiler = "x86_64-w64-mingw32-gcc",
     },
+    {
+        .name = "cortex-m4",
+        .triple = "thumbv7em-unknown-none-eabihf",
+        .aliases = "",
+        .architecture = ARCHITECTURE_CORTEX_M,
+        .format = FORMAT_ELF,
+        .cross_compiler = "arm-none-eabi-gcc -mcpu=cortex-m4 -mthumb -mfloat-abi=hard",
+    },
+    {
+        .name = "cortex-m7",
+        .triple = "thumbv7em-unknown-none-eabihf",
+        .aliases = "",
+        .architecture = ARCHITECTURE_CORTEX_M,
+        .format = FORMAT_ELF,
+        .cross_compiler = "arm-none-eabi-gcc -mcpu=cortex-m7 -mthumb -mfloat-abi=hard",
+    },
+    {
+        .name = "cortex-m55",
+        .triple = "thumbv8.1m.main-unknown-none-eabihf",
+        .aliases = "",
+        .architecture = ARCHITECTURE_CORTEX_M,
+        .format = FORMAT_ELF,
+        .cross_compiler = "arm-none-eabi-gcc -mcpu=cortex-m55 -mthumb -mfloat-abi=hard",
+    },
 };
 
 #ifdef __aarch64__

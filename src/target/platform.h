@@ -10,6 +10,7 @@ typedef enum {
     ARCHITECTURE_ARMV7,
     ARCHITECTURE_RISCV64,
     ARCHITECTURE_WASM32,
+    ARCHITECTURE_CORTEX_M,
 } architecture;
 typedef enum { FORMAT_ELF, FORMAT_MACH_O, FORMAT_COFF, FORMAT_WASM } object_format;
 
@@ -28,5 +29,11 @@ typedef struct platform {
 /* NULL and "native" mean this machine's. For an unknown name, `error` lists the known ones. */
 const platform *platform_find(const char *name, text *error);
 bool platform_is_host(const platform *system);
+
+/* A microcontroller, with no heap and no operating system. Its one level has the platform's name.
+ */
+static inline bool platform_is_bare(const platform *system) {
+    return system->architecture == ARCHITECTURE_CORTEX_M;
+}
 
 #endif

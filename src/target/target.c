@@ -21,6 +21,9 @@ enum {
     ARMV7_NEON,
     RVV,
     SIMD128,
+    CORTEX_M4,
+    CORTEX_M7,
+    CORTEX_M55,
     TARGET_COUNT,
 };
 
@@ -74,6 +77,55 @@ static const instruction_costs wasm_costs = {
     .composite = 120,
     .parallel_loop = 48000,
 };
+
+/* More work than one core ever gets. */
+#define NEVER 1e12
+
+/* In cycles. A "vector" of the M4 and the M7 is one number. */
+static const instruction_costs cortex_m4_costs = {
+    .scalar = 1,
+    .store = 1,
+    .gathered_lane = 1,
+    .scattered_lane = 1,
+    .shuffle_step = 1,
+    .divide = 14,
+    .transcendental = 40,
+    .composite = 300,
+    .parallel_loop = NEVER,
+};
+
+/* It issues an integer instruction beside another. */
+static const instruction_costs cortex_m7_costs = {
+    .scalar = 0.5,
+    .store = 1,
+    .gathered_lane = 1,
+    .scattered_lane = 1,
+    .shuffle_step = 1,
+    .divide = 16,
+    .transcendental = 40,
+    .composite = 200,
+    .parallel_loop = NEVER,
+};
+
+/* In vector instructions, which take two cycles. Helium has no division. */
+static const instruction_costs cortex_m55_costs = {
+    .scalar = 0.5,
+    .store = 1,
+    .gathered_lane = 1.5,
+    .scattered_lane = 2,
+    .shuffle_step = 2,
+    .divide = 32,
+    .transcendental = 30,
+    .composite = 400,
+    .parallel_loop = NEVER,
+};
+
+/* The "caches" only size the blocks that passes cut work into, and so the RAM that those take. */
+#define MICROCONTROLLER(core)                                                                  \
+    .name = (core), .cpus = "", .llvm_cpu = (core), .architecture = ARCHITECTURE_CORTEX_M,     \
+    .is_microcontroller = true, .lacks_f64 = true, .has_fma = true, .signs = EITHER_BY_SIGNED, \
+    .cores = 1, .most_cores = 1,                                                               \
+    .cache = {.line = 32, .level1 = 8 << 10, .level2 = 32 << 10, .aliasing_stride = 1 << 20}
 
 /* What the cores of small boards have in common. They share their second level of cache. */
 #define BOARD_CORE                                        \
@@ -229,6 +281,39 @@ static const target targets[TARGET_COUNT] = {
             .cache = {.line = 64, .level1 = 32 << 10, .level2 = 256 << 10, .aliasing_stride = 1024},
             .costs = &wasm_costs,
         },
+    /* Of 32 float registers, tiles take half: larger ones gain little, and fill the flash. */
+    [CORTEX_M4] =
+        {
+            .vector_bytes = 4,
+            .vector_registers = 16,
+            .integer_registers = 11,
+            .busy_accumulators = 2,
+            .costs = &cortex_m4_costs,
+            MICROCONTROLLER("cortex-m4"),
+        },
+    /* Many an M7 and M55 is made without the f64 unit. */
+    [CORTEX_M7] =
+        {
+            .llvm_features = "-fp64",
+            .vector_bytes = 4,
+            .vector_registers = 24,
+            .integer_registers = 11,
+            .busy_accumulators = 4,
+            .costs = &cortex_m7_costs,
+            MICROCONTROLLER("cortex-m7"),
+        },
+    [CORTEX_M55] =
+        {
+            .llvm_features = "-fp64",
+            .vector_bytes = 16,
+            .vector_registers = 8,
+            .busy_accumulators = 2,
+            .has_masked_loads = true,
+            .has_masked_stores = true,
+            .bytes = BYTES_APART,
+            .costs = &cortex_m55_costs,
+            MICROCONTROLLER("cortex-m55"),
+        },
 };
 
 /* The levels that an object holds by default. */
@@ -247,7 +332,17 @@ static const target *best_for_host(target_range levels) {
     return best;
 }
 
+static target_range only_level(const platform *system, const char *cpu, text *error) {
+    const target *t = &targets[CORTEX_M4];
+    while (strcmp(t->name, system->name) != 0)
+        t++;
+    if (strcmp(cpu, "all") == 0 || strcmp(cpu, t->name) == 0) return (target_range){t, 1};
+    text_printf(error, "there is no cpu '%s' for %s, which is one cpu itself", cpu, system->name);
+    return (target_range){0};
+}
+
 target_range platform_targets(const platform *system, const char *cpu, text *error) {
+    if (platform_is_bare(system)) return only_level(system, cpu, error);
     target_range all = all_levels[system->architecture];
     if (strcmp(cpu, "all") == 0) return all;
     all.count += all.more_for_bytes;

@@ -30,6 +30,7 @@ typedef enum {
     BYTES_WIDENED,  /* to 16 bits, the even ones and then the odd ones */
     BYTES_IN_PAIRS, /* two products add up in 16 bits, if they fit: pmaddubsw or smlal */
     BYTES_BY_FOURS, /* in one instruction: vpdpbusd or sdot */
+    BYTES_APART,    /* none of these: a load widens each byte to a lane of its own, as on Helium */
 } byte_products;
 
 /* The factors that those ways take. */
@@ -57,6 +58,9 @@ typedef struct target {
     bool has_masked_stores; /* likewise */
     bool has_gathers;       /* that LLVM uses */
     bool converts_f16;
+    bool lacks_f64;          /* in hardware, so f32 models keep clear of it */
+    bool is_microcontroller; /* one instruction at a time, and constants in flash, not in RAM */
+    int integer_registers;   /* for a tile, if integers are not in the vector registers */
     byte_products bytes;
     byte_signs signs;
     int products_in_flight; /* registers that LLVM fills before it adds any of them up */
@@ -70,6 +74,10 @@ typedef struct target {
 /* The target's fastest way that is exact for products of at most this magnitude. */
 static inline byte_products byte_method(const target *cpu, int64_t largest) {
     return cpu->bytes == BYTES_IN_PAIRS && 2 * largest > INT16_MAX ? BYTES_WIDENED : cpu->bytes;
+}
+
+static inline bool has_vectors(const target *cpu) {
+    return cpu->vector_bytes > BYTES_IN_A_LANE;
 }
 
 /* The width of a real register, which a level for tests has less of than `vector_bytes`. */

@@ -269,6 +269,9 @@ static const struct {
     {"armv7-neon", .guest = "armv7-linux"},
     {"rvv", .guest = "riscv64-linux"},
     {"simd128", .guest = "wasm32"},
+    {"cortex-m4", .guest = "cortex-m4"},
+    {"cortex-m7", .guest = "cortex-m7"},
+    {"cortex-m55", .guest = "cortex-m55"},
     /* A platform's name stands for any of its levels. */
     {"aarch64-android", .guest = "aarch64-android"},
     {"x86_64-mingw", .guest = "x86_64-mingw"},

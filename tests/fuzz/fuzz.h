@@ -53,7 +53,7 @@ typedef struct {
         noisy_calls; /* the last needed the interpreter's runs with noise */
 } verdict;
 
-enum { FUZZ_CPU_COUNT = 17 };
+enum { FUZZ_CPU_COUNT = 20 };
 
 /* The name of a CPU level, or NULL if this machine can neither run nor emulate it. */
 const char *fuzz_cpu(size_t number);

@@ -6,6 +6,9 @@ foreach platform : [
     'aarch64-android',
     'aarch64-linux',
     'armv7-linux',
+    'cortex-m4',
+    'cortex-m55',
+    'cortex-m7',
     'riscv64-linux',
     'wasm32',
     'x86_64-mingw',
@@ -65,6 +68,8 @@ test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/outer-product-under-a-fold.ktg',
   'regressions/loop-split-by-an-empty-size.ktg',
   'regressions/empty-constant-reshaped-to-an-open-size.ktg',
+  'regressions/relu-of-nan-on-helium.ktg',
+  'regressions/scaled-conversion-on-helium.ktg',
 ))
 
 test('fuzz coverage', executable('test-coverage', 'coverage.c', link_with: fuzz_lib,

@@ -5,8 +5,9 @@
 
 kt_op_library_entry keratin_register_ops;
 
-/* train(rows, x, y, seen) -> the loss and the next `seen`, which adds up the targets. */
-static kt_graph *learner_graph(void) {
+/* train(rows, x, y, seen) -> the loss and the next `seen`, which adds up the targets. One that
+ * is alone has neither ranks nor a console, as on a microcontroller. */
+static kt_graph *learner_graph(bool is_alone) {
     kt_graph *g = kt_graph_new();
     keratin_register_ops(g);
     kt_dim rows = kt_dim_named(g, "rows", 16);
@@ -18,12 +19,14 @@ static kt_graph *learner_graph(void) {
     if (kt_graph_error(g)) return g;
     kt_tensor *guess = kt_dot(swapped.items[0], kt_zeros(g, "weights", KT_F32, KT_SHAPE(2, 1)));
     kt_tensor *loss = kt_mean(kt_square(kt_subtract(guess, y)), NULL);
-    kt_tensor *total = kt_add(seen, kt_allreduce(kt_sum(y, NULL), NULL));
+    kt_tensor *total =
+        kt_add(seen, is_alone ? kt_sum(y, NULL) : kt_allreduce(kt_sum(y, NULL), NULL));
     kt_function(g, "train", KT_LIST(x, y, seen), KT_LIST(loss, total),
                 KT_FUNCTION(.updates = kt_adam(loss, NULL), .states = 1));
     kt_function(g, "predict", KT_LIST(x), KT_LIST(guess), NULL);
     kt_tensor *is_positive = kt_greater(x, kt_scalar_like(x, 0));
     kt_function(g, "positives", KT_LIST(x), KT_LIST(kt_boolean_mask(x, is_positive, NULL)), NULL);
+    if (is_alone) return g;
     kt_function(g, "show", KT_LIST(x), KT_LIST(kt_print_tensor(x, KT_PRINT(.message = "x is"))),
                 NULL);
     return g;
@@ -38,5 +41,6 @@ static bool save(kt_graph *g, const char *path) {
 
 int main(void) {
     return !(save(varied_graph(), "varied.ktg") && save(dense_graph(), "dense.ktg") &&
-             save(learner_graph(), "learner.ktg"));
+             save(learner_graph(false), "learner.ktg") &&
+             save(learner_graph(true), "lone_learner.ktg"));
 }

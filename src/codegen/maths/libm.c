@@ -5,22 +5,25 @@
 #include "codegen/maths/approximation.h"
 
 cg_value cg_call_libm(codegen *cg, const char *name, cg_value x, cg_value y) {
-    LLVMTypeRef f64 = cg_memory_type(cg, KT_F64);
+    bool is_single = !is_f64(x) && cg->target->lacks_f64;
+    LLVMTypeRef real = cg_memory_type(cg, is_single ? KT_F32 : KT_F64);
+    if (is_single) name = text_format(cg->memory, "%sf", name);
     unsigned lanes = MAX(cg_lanes(x), y ? cg_lanes(y) : 1);
-    cg_value arguments[] = {to_f64(cg, x), y ? to_f64(cg, y) : NULL};
+    cg_value arguments[] = {cg_convert(cg, LLVMFPExt, x, real),
+                            y ? cg_convert(cg, LLVMFPExt, y, real) : NULL};
     cg_values list = {y ? 2 : 1, arguments};
     cg_value result;
     if (lanes == 1) {
-        result = cg_call_extern(cg, name, f64, list);
+        result = cg_call_extern(cg, name, real, list);
     } else {
         cg_value arrays[2];
         for (size_t i = 0; i < list.count; i++)
             arrays[i] = cg_local_with(cg, cg_broadcast(cg, arguments[i], lanes));
         cg_loop lane = cg_for(cg, cg_i64(cg, 0), cg_i64(cg, lanes));
         for (size_t i = 0; i < list.count; i++)
-            arguments[i] = cg_load(cg, f64, cg_address(cg, f64, arrays[i], lane.index));
-        cg_store(cg, cg_call_extern(cg, name, f64, list),
-                 cg_address(cg, f64, arrays[0], lane.index));
+            arguments[i] = cg_load(cg, real, cg_address(cg, real, arrays[i], lane.index));
+        cg_store(cg, cg_call_extern(cg, name, real, list),
+                 cg_address(cg, real, arrays[0], lane.index));
         cg_end_for(cg, lane);
         result = cg_read(cg, arrays[0]);
     }

@@ -128,7 +128,7 @@ static cg_value narrow_exp2(codegen *cg, cg_value z) {
 
 /* An f64 would need its logarithm to some 70 bits, which is left to libm. */
 cg_value cg_pow(codegen *cg, cg_value x, cg_value y) {
-    if (is_f64(x)) return cg_call_libm(cg, "pow", x, y);
+    if (is_f64(x) || cg->target->lacks_f64) return cg_call_libm(cg, "pow", x, y);
     cg_value base = magnitude(cg, x);
     cg_value power = narrow_exp2(cg, cg_mul(cg, to_f64(cg, y), precise_log2(cg, base)));
     cg_value is_one =

@@ -65,6 +65,7 @@ static cg_value f64_sinusoid(codegen *cg, cg_value x, int quarters) {
 }
 
 static cg_value sinusoid(codegen *cg, const char *libm_name, cg_value x, int quarters) {
+    if (cg->target->lacks_f64) return cg_call_libm(cg, libm_name, x, NULL);
     cg_value usual = (is_f64(x) ? f64_sinusoid : f32_sinusoid)(cg, x, quarters);
     cg_value is_huge = is(cg, magnitude(cg, x), LLVMRealOGT, LARGEST_INLINE);
     return cg_call_libm_where(cg, is_huge, libm_name, x, usual);
