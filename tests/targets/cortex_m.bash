@@ -1,6 +1,6 @@
 # What the microcontrollers share. Each sets `board`, one that QEMU emulates, and
 # `most_instructions`, for a multiply-add of the sample.
-packages=(gcc-arm-none-eabi picolibc-arm-none-eabi qemu-system-arm)
+packages=(gcc-arm-none-eabi picolibc-arm-none-eabi qemu-system-arm cmake)
 ops=(--op-library "$build/tests/targets/liblearner-ops.so")
 fuzzed_cpu=$target
 sample=$here/../../samples/microcontroller
@@ -38,8 +38,30 @@ training() {
     expect "bare runtime: ok"
 }
 
+build_with_cmake() {
+    mkdir -p app prefix/bin prefix/lib/cmake/Keratin
+    ln -s "$keratin" prefix/bin
+    cp "$build"/cmake/*.cmake prefix/lib/cmake/Keratin
+    cp varied.ktg varied.safetensors varied/varied_test.c app
+    cat >app/CMakeLists.txt <<'END'
+cmake_minimum_required(VERSION 3.16)
+project(app C)
+find_package(Keratin REQUIRED)
+keratin_add_model(varied varied.ktg)
+add_executable(app varied_test.c)
+target_link_libraries(app varied)
+END
+    cmake -S app -B by-cmake -G Ninja -DCMAKE_PREFIX_PATH="$PWD/prefix" -DCMAKE_SYSTEM_NAME=Generic \
+        -DCMAKE_C_COMPILER=arm-none-eabi-gcc -DCMAKE_TRY_COMPILE_TARGET_TYPE=STATIC_LIBRARY \
+        -DCMAKE_C_FLAGS="-mcpu=$target -mthumb -mfloat-abi=hard ${link#* -lm }"
+    cmake --build by-cmake
+    cp by-cmake/app a.out
+    expect "varied: ok"
+}
+
 # The sample has to fit the flash and the stack that the compiler reported, and its limits.
 more_tests() {
+    build_with_cmake
     local flash stack
     ninja -C "$build" samples/microcontroller/generate
     read -r _ flash _ _ _ stack < <("$build/samples/microcontroller/generate" spotter "$target" | tr -d ,)
