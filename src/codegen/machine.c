@@ -143,12 +143,23 @@ static void extend_ints(codegen *cg, cg_value function) {
             LLVMAddAttributeAtIndex(function, 1 + i, signext);
 }
 
+/* MinGW links its own sin and cos, whose x87 instructions know only 66 bits of pi. Code calls them
+ * just for huge arguments, which need more. Marked as imports, they are the C runtime DLL's. */
+static void import_sinusoids(codegen *cg) {
+    static const char *const names[] = {"sin", "cos"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        cg_value function = LLVMGetNamedFunction(cg->module, names[i]);
+        if (function) LLVMSetDLLStorageClass(function, LLVMDLLImportStorageClass);
+    }
+}
+
 /* One ELF object without the note for Intel's CET or Arm's BTI turns that protection off for the
  * whole program. The note promises a landing pad wherever an indirect branch may go, which older
  * CPUs take as a no-op. */
 static void follow_platform_rules(machine *m) {
     if (m->follows_rules) return;
     m->follows_rules = true;
+    if (m->system->format == FORMAT_COFF && !m->system->is_msvc) import_sinusoids(&m->cg);
     bool is_elf = m->system->format == FORMAT_ELF;
     const char *backend = LLVMGetTargetName(LLVMGetTargetMachineTarget(m->llvm));
     bool has_bti = is_elf && strcmp(backend, "aarch64") == 0;

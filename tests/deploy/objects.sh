@@ -129,7 +129,7 @@ macos() {
 # Frames over a page call the stack probe of each toolchain's own C runtime.
 windows() {
     need llvm-nm-19 llvm-readobj-19
-    for flavour in 'windows __chkstk|_fltused' 'mingw ___chkstk_ms'; do
+    for flavour in 'windows __chkstk|_fltused' 'mingw ___chkstk_ms|__imp_(sin|cos)'; do
         "$generate" varied net "target=x86_64-${flavour% *}"
         check_symbols net.o '' "|${flavour#* }"
         llvm-readobj-19 --sections net.o >facts.txt

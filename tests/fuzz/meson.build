@@ -65,6 +65,7 @@ test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/padding-that-fills-half-a-vector.ktg',
   'regressions/every-other-element-on-neon.ktg',
   'regressions/padding-between-quotients.ktg',
+  'regressions/huge-sine-on-mingw.ktg',
   'regressions/outer-product-under-a-fold.ktg',
   'regressions/loop-split-by-an-empty-size.ktg',
   'regressions/empty-constant-reshaped-to-an-open-size.ktg',

@@ -1,5 +1,6 @@
 # The guest of both Windows platforms, on MinGW's C library. GUEST is the import library of
-# GUEST.exe, from which each graph's DLL takes the runtime. See guest.h.
+# GUEST.exe, from which each graph's DLL takes the runtime. $libm, if set, comes before MinGW's
+# maths. See guest.h.
 action=$1 guest=$2
 shift 2
 case $action in
@@ -8,7 +9,7 @@ build)
         -Wl,--export-all-symbols,--out-implib,"$guest"
     ;;
 link)
-    exec lld-link-19 -lldmingw -dll -noentry -threads:1 -export:fuzzed_code -out:- "$1" "$guest" \
+    exec lld-link-19 -lldmingw -dll -noentry -threads:1 -export:fuzzed_code -out:- "$1" "$guest" $libm \
         -libpath:/usr/x86_64-w64-mingw32/lib libmingwex.a libmingw32.a libmsvcrt.a libkernel32.a \
         /usr/lib/gcc/x86_64-w64-mingw32/*-win32/libgcc.a \
         -alternatename:__chkstk=___chkstk_ms -alternatename:_fltused=fuzzed_code >"$2"
