@@ -155,7 +155,7 @@ Test(options, the_header_states_the_memory_exactly) {
 }
 
 Test(options, mistakes_are_named) {
-    EXPECT_REFUSED("aarch64-linux, arm64-macos", "net", .object = KT_OBJECT(.target = "i386"));
+    EXPECT_REFUSED("x86_64-linux, aarch64-linux", "net", .object = KT_OBJECT(.target = "i386"));
     EXPECT_REFUSED("there is no target ''", "net", .object = KT_OBJECT(.target = ""));
     EXPECT_REFUSED("znver3", "net", .cpu = "pentium",
                    .object = KT_OBJECT(.target = "x86_64-linux"));
