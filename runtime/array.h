@@ -18,7 +18,7 @@ struct kt_array {
     void *user;
     _Atomic uint64_t version;
 
-    atomic_bool locked; /* guards these four */
+    atomic_int locked; /* guards these four */
     struct weight_form *forms;
     bool is_absent; /* `buffer.data` is stale, and one of the forms has the value */
     bool is_pinned; /* someone keeps the address of `buffer.data`, so it has to stay valid */

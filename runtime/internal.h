@@ -39,9 +39,9 @@ static inline size_t kt_rt_padding(uintptr_t address) {
 
 /* store.c */
 
-/* A spin lock, for what is held briefly or seldom. */
-void kt_rt_lock(atomic_bool *lock);
-void kt_rt_unlock(atomic_bool *lock);
+/* A spin lock, for what is held briefly or seldom. On RISC-V, a byte would need libatomic. */
+void kt_rt_lock(atomic_int *lock);
+void kt_rt_unlock(atomic_int *lock);
 
 /* Whether it has more than one reference. */
 bool kt_rt_store_is_shared(const kt_store *store);

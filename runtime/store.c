@@ -13,28 +13,28 @@ typedef struct {
 struct kt_store {
     atomic_size_t references;
     _Atomic uint64_t load_version;
-    atomic_bool locked; /* guards the rest; only the first call after a load takes it */
+    atomic_int locked; /* guards the rest; only the first call after a load takes it */
     size_t count;
     size_t capacity; /* 0 or a power of two */
     store_entry *entries;
     size_t *slots; /* twice the capacity; each is 0 or one past the index of an entry */
 };
 
-void kt_rt_lock(atomic_bool *lock) {
+void kt_rt_lock(atomic_int *lock) {
     while (atomic_exchange_explicit(lock, true, memory_order_acquire))
         kt_rt_os_yield();
 }
 
-void kt_rt_unlock(atomic_bool *lock) {
+void kt_rt_unlock(atomic_int *lock) {
     atomic_store_explicit(lock, false, memory_order_release);
 }
 
 static void store_lock(const kt_store *store) {
-    kt_rt_lock((atomic_bool *)&store->locked);
+    kt_rt_lock((atomic_int *)&store->locked);
 }
 
 static void store_unlock(const kt_store *store) {
-    kt_rt_unlock((atomic_bool *)&store->locked);
+    kt_rt_unlock((atomic_int *)&store->locked);
 }
 
 /* FNV-1a, with the high half folded into the bits that pick a slot. */
