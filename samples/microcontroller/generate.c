@@ -64,11 +64,10 @@ int main(int argc, char **argv) {
     const kt_object_report *report = NULL;
     kt_emit_object(g, argv[1],
                    KT_COMPILE(.object = KT_OBJECT(.target = argv[2], .report = &report)));
-    if (report)
+    if (report && report->flash_bytes)
         printf("flash %zu, RAM %zu, stack %zu\n", report->flash_bytes, report->instance_bytes,
                report->stack_bytes);
-    else
-        fprintf(stderr, "%s\n", kt_graph_error(g));
+    if (!report) fprintf(stderr, "%s\n", kt_graph_error(g));
     kt_graph_free(g);
     return report ? EXIT_SUCCESS : EXIT_FAILURE;
 }

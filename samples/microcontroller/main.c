@@ -10,7 +10,7 @@ enum { EXAMPLES = 4 * WORDS, EPOCHS = 40, TRIALS = 5 * WORDS };
 enum { FEATURES = SPOTTER_LEARN_FEATURES_COUNT };
 
 static char memory[SPOTTER_MEMORY_BYTES(1)];
-static char checkpoint[SPOTTER_VARIABLE_BYTES + 1024]; /* a real device would write it to flash */
+static char checkpoint[SPOTTER_VARIABLE_BYTES + 2048]; /* a real device would write it to flash */
 static uint32_t noise = 2;
 
 static void check(const spotter *model, int status) {

@@ -5,7 +5,7 @@ shift 2
 cc="arm-none-eabi-gcc -mcpu=$cpu -mthumb -mfloat-abi=hard"
 case $action in
 build)
-    $cc --specs=picolibc.specs -DKT_RT_NO_OS -ffunction-sections "$@" "${0%/*}/cortex_m.c" \
+    $cc --specs=picolibc.specs -DKT_RT_NO_OS -ffunction-sections "$@" -x c "${0%/*}/cortex_m.c.in" \
         -nostdlib -r -T /dev/null -Wl,--no-gc-sections -o "$guest"
     ;;
 link)
