@@ -15,8 +15,10 @@ configure_file(input: 'KeratinConfig.cmake.in', output: 'KeratinConfig.cmake',
     'includedir': prefix / get_option('includedir'),
     'libdir': prefix / get_option('libdir'),
   },
-  install_dir: cmake_folder)
+  install_dir: cmake_folder,
+  install_tag: 'devel')
 configure_file(input: 'KeratinConfigVersion.cmake.in', output: 'KeratinConfigVersion.cmake',
   format: 'cmake@',
   configuration: {'version': meson.project_version()},
-  install_dir: cmake_folder)
+  install_dir: cmake_folder,
+  install_tag: 'devel')

@@ -12,7 +12,7 @@ if python_install['install']
 endif
 
 python_package = []
-foreach file : ['_keratin_hook.py', 'keratin.pth']
+foreach file : ['_keratin_command.py', '_keratin_hook.py', 'keratin.pth']
   python_package += fs.copyfile(file, kwargs: python_install + {'install_dir': site_packages})
 endforeach
 subdir('keratin')

@@ -13,6 +13,7 @@ deploy_packages=(cmake gfortran llvm-19 qemu-user)
 mpi_packages=(libopenmpi-dev openmpi-bin)
 python_packages=("keras==3.16.*" numpy safetensors cffi pytest tensorboard ruff==0.14.0 mypy==1.18.2)
 python_packages+=(onnx==1.24.0 onnxruntime==1.32.0)
+wheel_packages=(auditwheel meson-python patchelf "pip>=23.1" wheel)
 # What scripts/bench, scripts/keras-peers and scripts/onnx-models compare with.
 peer_packages=(numpy jax torch onnx onnxruntime "keras==3.16.*" cffi pytest)
 peer_packages+=(huggingface_hub onnxscript timm torchvision transformers openvino scikit-learn skl2onnx)

@@ -36,7 +36,7 @@ ffi: Any = cffi.FFI()
 ffi.cdef(DECLARATIONS)
 # It is never unloaded, since at exit `lib` may go before the objects and threads that use its code.
 lib: Any = ffi.dlopen(
-    str(Path(__file__).with_name("libkeratin.so")), os.RTLD_NOW | os.RTLD_NODELETE
+    str(Path(__file__).with_name("libkeratin.so.0")), os.RTLD_NOW | os.RTLD_NODELETE
 )
 
 

@@ -1,5 +1,6 @@
 package_files = [
   '__init__.py',
+  '__main__.py',
   '_arrays.py',
   '_attention.py',
   '_call.py',
@@ -67,7 +68,7 @@ python_package += custom_target('python-functions',
 # The package has the library inside it. Its soname stays, so op libraries bind to this copy.
 python_package += custom_target('python-library',
   input: keratin_lib,
-  output: 'libkeratin.so',
+  output: 'libkeratin.so.0',
   command: ['install', '@INPUT@', '@OUTPUT@'],
   build_by_default: true,
   kwargs: install)
@@ -77,6 +78,11 @@ python_package += shared_module('keratin-summary',
   dependencies: libm,
   name_suffix: 'so',
   kwargs: install)
+
+# An installed package also serves C programs: `python -m keratin` prints the flags for it.
+if python_install['install']
+  subdir('for_c')
+endif
 
 # Only use_mpi loads this one, so the package works where there is no MPI.
 if mpi.found()

@@ -1,5 +1,5 @@
 /* Command lines for the C compiler: the one that a user is to run, and the one for a library. */
-#define _DEFAULT_SOURCE /* realpath */
+#define _XOPEN_SOURCE 700 /* realpath */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>

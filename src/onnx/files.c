@@ -1,5 +1,5 @@
 /* Reading a model's file, and those of its external data. */
-#define _DEFAULT_SOURCE /* realpath */
+#define _XOPEN_SOURCE 700 /* realpath */
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>

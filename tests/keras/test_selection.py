@@ -84,6 +84,6 @@ def test_as_a_plain_plugin_without_the_pth_file(tmp_path):
 
 def test_the_library_exports_only_its_own_symbols():
     command = ["nm", "--dynamic", "--defined-only", "--format=just-symbols"]
-    symbols = subprocess.check_output([*command, PACKAGES / "keratin/libkeratin.so"], text=True)
+    symbols = subprocess.check_output([*command, PACKAGES / "keratin/libkeratin.so.0"], text=True)
     of_the_linker = {"__bss_start", "_edata", "_end"}
     assert {name[:3] for name in {*symbols.split()} - of_the_linker} == {"kt_"}

@@ -1,0 +1,1 @@
+INPUT(libkeratin.so.0)
