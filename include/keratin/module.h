@@ -59,12 +59,12 @@ typedef enum kt_emit {
 /* What only kt_emit_object takes. Each flag is on if it is non-zero. */
 typedef struct kt_object_options {
     size_t size;
-    const char *target; /* "x86_64-linux", "aarch64-linux", "arm64-macos", "x86_64-windows" or
-                           "x86_64-mingw", or the usual triple of one; default: this machine */
+    const char *target; /* one of docs/platforms.md, such as "aarch64-linux" or "wasm32", or its
+                           usual triple; default: this machine */
     kt_emit emit;
     int32_t with_runtime;     /* also write keratin_rt.c and keratin_rt.h, in the same folder */
     int32_t external_weights; /* put the variables in PATH.safetensors, for NAME_load */
-    int32_t shared;           /* also link PATH.so with the runtime inside, by running $CC or cc */
+    int32_t shared;           /* also link a library with the runtime inside, by running $CC */
     int64_t self_test;        /* also write PATH_test.c, which checks the object on its target */
     const kt_object_report **report; /* receives the report after a success */
 } kt_object_options;
@@ -147,7 +147,7 @@ KT_API kt_status kt_call(kt_module *module, const char *function, const int64_t 
 #define KT_INPUTS(...) (kt_literal_of<const void *, const void *>({__VA_ARGS__}))
 #define KT_OUTPUTS(...) (kt_literal_of<void *, void *>({__VA_ARGS__}))
 
-/* A call allocates nothing, so it reads those three where they are. */
+/* A call on one thread allocates nothing, so it reads those three where they are. */
 inline kt_status kt_call_in_place(kt_module *module, const char *function,
                                   kt_borrowed<int64_t> sizes, kt_borrowed<const void *> inputs,
                                   kt_borrowed<void *> outputs) {

@@ -32,8 +32,8 @@ typedef struct kt_onnx_tuning_options {
     size_t size;
     const char *output; /* the one to train; default: the first that holds floats */
 
-    /* Shell patterns, for the names of weights or of the nodes that read them; default: all. A
-     * layer's weights in a Constant node become a variable if a pattern selects them. */
+    /* Shell patterns for the names of weights; default: all. One that matches none, or starts with
+     * "layer:", also takes the weights of the nodes that match, even out of Constant nodes. */
     const char *const *trainable;
     size_t trainable_count;
 

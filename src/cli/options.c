@@ -297,7 +297,7 @@ static void check_training(const request *r, const command *c) {
 static void complete_training(request *r) {
     r->train = true;
     if (!r->epochs) r->epochs = 1;
-    if (!r->trainable.count) append(&r->trainable, "*");
+    if (!r->trainable.count) append(&r->trainable, "layer:*");
 }
 
 static void check_request(const request *r, const command *c) {

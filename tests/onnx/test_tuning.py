@@ -127,7 +127,8 @@ def test_the_classes_may_come_before_the_pixels():
         ("wvb", "", "wvb"),
         ("wvb", "--trainable '/body/*'", "w"),
         ("w", "", "vb"),  # as in 0.1, whose checkpoints lack it
-        ("w", "--trainable '*'", "wvb"),
+        ("w", "--trainable '*'", "vb"),  # likewise
+        ("w", "--trainable 'layer:*'", "wvb"),
     ],
 )
 def test_patterns_select_weights_and_nodes(constants, options, changed):
@@ -135,7 +136,9 @@ def test_patterns_select_weights_and_nodes(constants, options, changed):
 
 
 def test_the_command_trains_and_writes_weights_in_constant_nodes():
-    train_and_compare(as_constants(two_layers(), "w"), X, CLASSES, f"{SPARSE} --trainable '*'")
+    train_and_compare(
+        as_constants(two_layers(), "w"), X, CLASSES, f"{SPARSE} --trainable 'layer:*'"
+    )
     keratin(f"train source.onnx data.safetensors -o tuned.onnx {SPARSE}")
     assert (weights_in("tuned.onnx")["w"] != W).all()
 

@@ -1,9 +1,16 @@
 /* Choosing the weights to train, and taking them out of Constant nodes. */
 #include <fnmatch.h>
+#include <string.h>
 
 #include "onnx/tuning/edits.h"
 
+static const char *without_prefix(const char *pattern) {
+    static const char prefix[] = "layer:";
+    return strncmp(pattern, prefix, strlen(prefix)) == 0 ? pattern + strlen(prefix) : pattern;
+}
+
 bool pattern_selects(const char *pattern, const node_proto *node, const slot *home) {
+    pattern = without_prefix(pattern);
     return (node && *node->name && fnmatch(pattern, node->name, 0) == 0) ||
            (home && fnmatch(pattern, home->name, 0) == 0);
 }
@@ -95,6 +102,7 @@ static bool selects(editor *e, const char *pattern, const node_proto *node, size
     return pattern_selects(pattern, node, weight_of(e, node, is_statistic ? 1 : index).home);
 }
 
+/* A pattern that names variables means just those, so that its checkpoints stay the same. */
 static void choose_by(tuning *t, const char *pattern) {
     editor *e = &t->e;
     bool has_matched = false;
@@ -104,6 +112,7 @@ static void choose_by(tuning *t, const char *pattern) {
         choose(t, home->name);
         has_matched = true;
     }
+    if (has_matched && without_prefix(pattern) == pattern) return;
     for (size_t i = 0; i < e->graph->n_node; i++) {
         const node_proto *node = e->graph->node[i];
         for (size_t k = 0; k < node->n_input; k++) {
