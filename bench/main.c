@@ -82,23 +82,33 @@ static void report_times(const workload *w, const trial *t, long rounds) {
 /* The kernels on one thread, in the order of the module. */
 static void report_profile(const trial *t, long rounds) {
     kt_module *module = trial_compile(t, 1, true, NULL);
+    trial_time(t, module, 1); /* the first step also pays for its pages, and does not count */
+    size_t count = 0;
+    kt_kernel_profile line;
+    while (kt_module_profile(module, count, &line))
+        count++;
+    kt_kernel_profile *first = calloc(count, sizeof *first);
+    for (size_t i = 0; i < count; i++)
+        kt_module_profile(module, i, &first[i]);
+
     int64_t steps = 0;
     for (double spent = 0; spent < batch_seconds * (double)rounds; steps++)
         spent += trial_time(t, module, 1);
-
-    kt_kernel_profile line;
     double total = 0;
     for (size_t i = 0; kt_module_profile(module, i, &line); i++)
-        total += line.seconds;
+        total += line.seconds - first[i].seconds;
 
     printf("\n%12s %6s %9s %8s %7s  kernel\n", "us/step", "share", "runs/step", "GFLOP/s", "GB/s");
     for (size_t i = 0; kt_module_profile(module, i, &line); i++) {
+        line.seconds -= first[i].seconds;
+        line.runs -= first[i].runs;
         double runs_per_ns = line.seconds > 0 ? (double)line.runs / line.seconds / 1e9 : 0;
         printf("%12.2f %5.1f%% %9.3g %8.1f %7.1f  %s\n", line.seconds / (double)steps * 1e6,
                100 * line.seconds / total, (double)line.runs / (double)steps,
                line.flops * runs_per_ns, line.bytes * runs_per_ns, line.description);
     }
     putchar('\n');
+    free(first);
     kt_module_free(module);
 }
 

@@ -170,6 +170,22 @@ static cg_value add_in_word(codegen *cg, cg_value sum, byte_vector a, byte_vecto
     return sum;
 }
 
+cg_value cg_short_sums(codegen *cg, unsigned lanes, int64_t terms, int64_t largest) {
+    unsigned bytes = lanes * BYTES_IN_A_LANE;
+    if (cg->target->bytes != BYTES_IN_PAIRS || bytes < 16 || bytes > register_bytes(cg->target) ||
+        terms / 2 * largest > INT16_MAX)
+        return NULL;
+    return LLVMConstNull(LLVMVectorType(cg_int_type(cg, 16), 2 * lanes));
+}
+
+static bool are_short(cg_value sums) {
+    return LLVMGetIntTypeWidth(cg_element_type(sums)) == 16;
+}
+
+cg_value cg_widen_sums(codegen *cg, cg_value sums) {
+    return are_short(sums) ? add_neighbouring_products(cg, sums, cg_int_like(sums, 1)) : sums;
+}
+
 cg_value cg_add_byte_products(codegen *cg, cg_value sums, byte_vector a, byte_vector b,
                               int64_t largest) {
     if (!has_vectors(cg->target)) return add_in_word(cg, sums, a, b);
@@ -178,7 +194,7 @@ cg_value cg_add_byte_products(codegen *cg, cg_value sums, byte_vector a, byte_ve
     if (!total) total = add_long_products(cg, sums, a, b, largest);
     if (total) return total;
     cg_value pairs = sums_of_pairs(cg, a, b, largest);
-    if (pairs) return cg_add(cg, sums, add_neighbouring_products(cg, pairs, cg_int_like(pairs, 1)));
+    if (pairs) return cg_add(cg, sums, are_short(sums) ? pairs : cg_widen_sums(cg, pairs));
     for (int odd = 0; odd < 2; odd++)
         sums =
             cg_add(cg, sums,

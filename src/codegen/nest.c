@@ -21,6 +21,7 @@ typedef struct {
     size_t subtotal_depth;  /* of its first loop, or else the number of loops */
     cg_value *accumulators; /* by value, then by place */
     int epilogue_cost;
+    bool has_long_ops; /* in the epilogue */
 } nest;
 
 static void emit_loops(nest *n, size_t depth);
@@ -89,8 +90,9 @@ static void emit_step(nest *n, size_t end) {
             continue;
         }
         if (n->subtotal)
-            tile_define(&n->t, n->subtotal, &place,
-                        cg_read(n->t.cg, *accumulator(n, &n->subtotal, &place)));
+            tile_define(
+                &n->t, n->subtotal, &place,
+                cg_widen_sums(n->t.cg, cg_read(n->t.cg, *accumulator(n, &n->subtotal, &place))));
         FOR_EACH (reduction, n->reductions)
             accumulate(n, reduction, &place);
         if (n->t.k->is_serial) tile_store(&n->t, &place);
@@ -105,10 +107,25 @@ static int accumulators_of_a_total(const nest *n) {
     return k->loops.items[spread_loop(n)].tile / (reduces_lanes(n) ? k->lanes : 1);
 }
 
+static kt_dtype byte_dtype(const kernel *k, value_id widened) {
+    return kernel_value(k, kernel_value(k, widened)->operands[0])->dtype;
+}
+
+static cg_value empty_total(const nest *n, const value *sum) {
+    const kernel *k = n->t.k;
+    const value *product = kernel_value(k, sum->operands[0]);
+    cg_value zeros = NULL;
+    if (sum->kind == VALUE_SUBTOTAL && kernel_lane_terms(k) > 1 &&
+        byte_dtype(k, product->operands[0]) != byte_dtype(k, product->operands[1])) {
+        double terms = kernel_points_of(k, ~first_loops(n->subtotal_depth));
+        zeros = cg_short_sums(n->t.cg, k->lanes, (int64_t)terms, product->constant.i);
+    }
+    return zeros ? zeros : cg_constant(n->t.cg, sum->dtype, ir_neutral(sum->op, sum->dtype));
+}
+
 static void start_accumulators(nest *n, const value_id *reduction) {
     codegen *cg = n->t.cg;
-    const value *v = kernel_value(n->t.k, *reduction);
-    cg_value neutral = cg_constant(cg, v->dtype, ir_neutral(v->op, v->dtype));
+    cg_value neutral = empty_total(n, kernel_value(n->t.k, *reduction));
     tile_place place = {0};
     do {
         tile_place each = place;
@@ -134,6 +151,14 @@ static cg_value finish_reduction(nest *n, const value_id *reduction, tile_place 
     return total;
 }
 
+static void store_tile(nest *n) {
+    tile_interleave_long_ops(&n->t);
+    tile_place place = {0};
+    do
+        tile_store(&n->t, &place);
+    while (tile_next(&n->t, &place, n->parallel_loops));
+}
+
 /* Where the totals of a tile wait while its rows take turns. */
 static cg_value spill_slot(nest *n, cg_value spill, cg_value row, const tile_place *place) {
     codegen *cg = n->t.cg;
@@ -153,20 +178,23 @@ static void emit_rows(nest *n, const cg_value *spills, size_t depth, cg_value ro
                 tile_define(t, n->reductions.items[i], &place,
                             cg_load(cg, type, spill_slot(n, spills[i], row, &place)));
             }
-            tile_store(t, &place);
         } while (tile_next(t, &place, n->parallel_loops));
+        store_tile(n);
         return;
     }
     int rows = t->sizes[depth];
-    if (rows == 1 || (int)depth == t->k->vector_loop) {
+    int vectors = t->k->vector_loop < 0 ? 1 : t->sizes[t->k->vector_loop];
+    int together = n->has_long_ops && rows % 2 == 0 && 2 * vectors <= MOST_INTERLEAVED ? 2 : 1;
+    if (rows == together || (int)depth == t->k->vector_loop) {
         emit_rows(n, spills, depth + 1, row);
         return;
     }
-    cg_loop each = cg_for(cg, cg_size(cg, 0), cg_size(cg, rows));
-    cg_bind(&t->scope, t->k->loops.items[depth].inner, each.index);
-    t->sizes[depth] = 1;
+    cg_loop each = cg_for(cg, cg_size(cg, 0), cg_size(cg, rows / together));
+    cg_value first = cg_mul(cg, each.index, cg_size(cg, together));
+    cg_bind(&t->scope, t->k->loops.items[depth].inner, first);
+    t->sizes[depth] = together;
     emit_rows(n, spills, depth + 1,
-              cg_add(cg, row, cg_mul(cg, each.index, cg_size(cg, t->pitches[depth]))));
+              cg_add(cg, row, cg_mul(cg, first, cg_size(cg, t->pitches[depth]))));
     t->sizes[depth] = rows;
     cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_size(cg, 0));
     cg_end_for(cg, each);
@@ -187,19 +215,6 @@ static void emit_rolled_epilogue(nest *n) {
     emit_rows(n, spills, 0, cg_size(cg, 0));
 }
 
-/* An op such as exp is a long run of dependent instructions. Emitting it for all the tile's vectors
- * in a row lets the processor overlap them. */
-static void emit_long_ops(nest *n) {
-    for (value_id id = 1; id < (value_id)n->t.k->values.count; id++) {
-        const value *v = kernel_value(n->t.k, id);
-        if (v->kind != VALUE_OP || !is_long_op(n->t.cg->target, v->op)) continue;
-        tile_place place = {0};
-        do
-            tile_value(&n->t, id, &place);
-        while (tile_next(&n->t, &place, n->parallel_loops));
-    }
-}
-
 static void emit_epilogue(nest *n) {
     int places = 1;
     for (size_t i = 0; i < n->parallel_loops; i++)
@@ -209,13 +224,12 @@ static void emit_epilogue(nest *n) {
         return;
     }
     tile_restart(&n->t);
-    if (!n->reductions.count) emit_long_ops(n);
     tile_place place = {0};
     do {
         FOR_EACH (reduction, n->reductions)
             tile_define(&n->t, *reduction, &place, finish_reduction(n, reduction, place));
-        tile_store(&n->t, &place);
     } while (tile_next(&n->t, &place, n->parallel_loops));
+    store_tile(n);
 }
 
 /* Loops */
@@ -369,8 +383,9 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
         const value *v = kernel_value(k, id);
         if (v->kind == VALUE_REDUCE) PUSH(cg->memory, n.reductions, id);
         if (v->kind == VALUE_SUBTOTAL) n.subtotal = id;
-        if (!n.t.is_inner[id] && v->kind != VALUE_CONSTANT)
-            n.epilogue_cost += op_cost(cg->target, v->op);
+        if (n.t.is_inner[id] || v->kind == VALUE_CONSTANT) continue;
+        n.epilogue_cost += op_cost(cg->target, v->op);
+        n.has_long_ops |= is_long_op(cg->target, v->op);
     }
     FOR_EACH (l, k->loops)
         n.subtotal_depth += !l->is_in_subtotal;

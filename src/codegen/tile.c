@@ -6,6 +6,7 @@
 #include "codegen/convert.h"
 #include "codegen/elementwise.h"
 #include "codegen/requantize.h"
+#include "loop/cost.h"
 
 /* How an index moves through the tile. */
 typedef struct walk {
@@ -320,5 +321,50 @@ cg_value tile_value(tile *t, value_id id, const tile_place *place) {
     case VALUE_IN_RANGE: return *known = emit_in_range(t, v, &t->walks[id], place);
     case VALUE_LOAD: return *known = (has_terms(t, id) ? load_terms : emit_load)(t, id, place);
     default: return *known = emit_op(t, v, place); /* the nest defines each sum */
+    }
+}
+
+/* LLVM cuts a vector that is too wide into registers, and takes those in turn for each instruction.
+ */
+static cg_value end_to_end(tile *t, value_id id, const tile_place *places, int count) {
+    if (count == 1) return cg_broadcast(t->cg, tile_value(t, id, places), t->k->lanes);
+    cg_value first = end_to_end(t, id, places, count / 2);
+    cg_value second = end_to_end(t, id, places + count / 2, count / 2);
+    return cg_shuffle(t->cg, first, second, count * t->k->lanes, 0, 1);
+}
+
+/* `count` is a power of two. */
+static void emit_together(tile *t, value_id id, const tile_place *places, int count) {
+    const value *v = kernel_value(t->k, id);
+    cg_value operand = end_to_end(t, v->operands[0], places, count);
+    cg_value all = cg_elementwise(t->cg, v->op, v->dtype, v->dtype, &operand);
+    for (int i = 0, lanes = t->k->lanes; i < count; i++)
+        tile_define(t, id, &places[i], cg_shuffle(t->cg, all, NULL, lanes, i * lanes, 1));
+}
+
+static void interleave(tile *t, value_id id) {
+    tile_place place = {0}, waiting[MOST_INTERLEAVED];
+    int count = 0;
+    do {
+        waiting[count++] = place;
+        if (count == MOST_INTERLEAVED) emit_together(t, id, waiting, count), count = 0;
+    } while (tile_next(t, &place, kernel_parallel_loops(t->k)));
+    if (count >= 2) emit_together(t, id, waiting, 2);
+}
+
+void tile_interleave_long_ops(tile *t) {
+    const kernel *k = t->k;
+    loop_set spanned = 0;
+    for (size_t i = 0; i < kernel_parallel_loops(k); i++)
+        spanned |= t->sizes[i] > 1 ? only_loop(i) : 0;
+    bool fills_registers = k->lanes * (int)sizeof(float) == t->cg->target->vector_bytes &&
+                           t->cg->target->busy_accumulators >= 2 * MOST_INTERLEAVED;
+    if (!fills_registers || k->vector_loop < 0 || k->loops.items[k->vector_loop].reduces) return;
+    spanned |= only_loop(k->vector_loop);
+    for (value_id id = 1; id < (value_id)k->values.count; id++) {
+        const value *v = kernel_value(k, id);
+        if (v->kind == VALUE_OP && !t->is_inner[id] && (t->loops_of[id] & spanned) == spanned &&
+            ir_ops[v->op].operands == 1 && is_long_op(t->cg->target, v->op))
+            interleave(t, id);
     }
 }

@@ -46,6 +46,12 @@ cg_value tile_active_lanes(const tile *t, const tile_place *place);
 /* Where a load's vector begins; NULL if its lanes are not neighbours. */
 cg_value tile_vector_address(tile *t, value_id id, const tile_place *place);
 
+/* An op such as exp is a long run of dependent instructions, too long for the processor to overlap
+ * with the next. This emits the epilogue's for several vectors at once, instruction by instruction.
+ */
+enum { MOST_INTERLEAVED = 4 };
+void tile_interleave_long_ops(tile *t);
+
 /* Does all of the kernel's stores for one place. */
 void tile_store(tile *t, const tile_place *place);
 

@@ -27,9 +27,11 @@ static double count_flops(const kernel *k) {
     double inner = outer * (double)dim_highest(k->dims, kernel_points(k, true));
     const bool *is_inner = kernel_inner_values(k);
     for (size_t id = 1; id < k->values.count; id++)
-        if (k->values.items[id].kind >= VALUE_OP && dtype_is_float(k->values.items[id].dtype))
+        if (k->values.items[id].kind >= VALUE_OP && dtype_is_float(k->values.items[id].dtype) &&
+            !(is_inner[id] && k->is_contraction))
             flops += is_inner[id] ? inner : outer;
-    return flops;
+    /* A product counts its multiplications and additions, of bytes too, but not its decoding. */
+    return flops + (k->is_contraction ? 2 * inner : 0);
 }
 
 /* A buffer counts as no more than the kernel can reach of it. */

@@ -97,8 +97,34 @@ static void variance_gradient(const kt_gradient_call *call, kt_tensor **gradient
     gradients[0] = multiply(subtract(x, mean), factor);
 }
 
+/* The axes within one sample, if statistics over a batch are better taken a sample at a time: each
+ * is then still in the cache from its making. Otherwise 0. */
+static axis_set within_samples(const kt_tensor *x, axis_set axes) {
+    enum { LEAST_ELEMENTS = 64 };
+    int64_t count = 1;
+    for (int axis = 1; axis < x->type.rank; axis++)
+        if (axes >> axis & 1)
+            count *= MIN(dim_highest(&x->graph->dims, x->type.dims[axis]), LEAST_ELEMENTS);
+    bool is_batch = axes & 1 && axes != all_axes(x) && x->type.dims[0] != 1;
+    return is_batch && count >= LEAST_ELEMENTS ? axes & ~1U : 0;
+}
+
+kt_tensor *formula_first_moment(kt_tensor *x, axis_set axes) {
+    axis_set within = within_samples(x, axes);
+    return within ? formula_mean(formula_mean(x, within), 1) : formula_mean(x, axes);
+}
+
+/* By samples, it is the mean of their variances and of the squared deviations of their means. */
+static kt_tensor *mean_square_about(kt_tensor *x, kt_tensor *mean, axis_set axes) {
+    axis_set within = within_samples(x, axes);
+    if (!within) return formula_mean(square(subtract(x, mean)), axes);
+    kt_tensor *own_mean = formula_mean(x, within);
+    kt_tensor *own_variance = formula_mean(square(subtract(x, own_mean)), within);
+    return formula_mean(add(own_variance, square(subtract(own_mean, mean))), 1);
+}
+
 kt_tensor *formula_variance(kt_tensor *x, kt_tensor *mean, axis_set axes) {
-    kt_tensor *variance = formula_mean(square(subtract(x, mean)), axes);
+    kt_tensor *variance = mean_square_about(x, mean, axes);
     kt_list ruled =
         kt_custom_gradient(KT_LIST(variance), KT_LIST(x, mean), variance_gradient, NULL);
     return ruled.count ? ruled.items[0] : &x->graph->poison;

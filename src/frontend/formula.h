@@ -139,6 +139,9 @@ kt_ints formula_list_axes(axis_set axes, int64_t storage[KT_MAX_RANK]);
 kt_tensor *formula_reduce(ir_op combiner, kt_tensor *x, axis_set axes);
 kt_tensor *formula_mean(kt_tensor *x, axis_set axes);
 
+/* The same mean, in the form that shares its sums with formula_variance. */
+kt_tensor *formula_first_moment(kt_tensor *x, axis_set axes);
+
 /* `mean` is formula_mean of the same x and axes. */
 kt_tensor *formula_variance(kt_tensor *x, kt_tensor *mean, axis_set axes);
 

@@ -288,7 +288,7 @@ static value_id combine_terms(kernel_builder *d, const kt_tensor *node, const po
     kt_dtype dtype = node->type.dtype;
     kt_dim count = dim_product(d->k->dims, r->extents, r->rank);
     if (count == 0) return kernel_constant(d->k, dtype, ir_neutral(r->combiner, dtype));
-    if (count == 1 || d->l->placements[node->id] == UNROLLED)
+    if (count == 1 || d->l->placements[node->id] >= UNROLLED)
         return cast(d, dtype, unrolled(d, node, where, r, count));
     kt_dim point[IR_MAX_LABELS] = {0};
     for (size_t i = 0; i < r->rank; i++)

@@ -31,6 +31,7 @@ typedef struct {
         *expression;   /* the last op of the elementwise expression that all users are in */
     bool is_reread;    /* some user reads each element many times, or needs it in memory */
     bool needs_memory; /* that user is a product, a gather or the like, and not just a broadcast */
+    bool is_sliced;    /* a slice reads it */
     bool is_view;      /* it is a pad that its reader looks through; see guarded_pad */
     int64_t cost;      /* of one element */
     int depth;         /* of the expression */
@@ -131,6 +132,7 @@ static void count_uses(analysis *a, const ir_region *region) {
             usage *input = &a->usages[ir_input(node, i)->id];
             const kt_tensor *pad = node->op == OP_dot ? guarded_pad(node, i) : NULL;
             if (pad) a->usages[pad->id].is_view = true;
+            input->is_sliced |= node->op == OP_slice;
             if (i == 0 && is_view(a, node)) {
                 input->uses += own->uses + (ir_has_trait(node, IR_EFFECT) && node->op != OP_check);
                 input->uses = MIN(input->uses, 2);
@@ -212,7 +214,11 @@ static placement place(const usage *own, narrow_role role, const kt_tensor *node
         int64_t terms = term_count(node);
         if (terms > 1 || node->op == OP_reduce) {
             bool is_short = terms <= MOST_UNROLLED_TERMS && terms * own->cost <= MOST_UNROLLED_COST;
-            return is_short && terms ? UNROLLED : STORED;
+            if (!is_short || !terms) return STORED;
+            /* Fusion would not join the reader of a slice to it, as it does any other. */
+            bool is_cropped =
+                node->op == OP_fold && own->is_sliced && own->uses == 1 && !own->is_reread;
+            return is_cropped && own->depth < MOST_DEPTH ? UNROLLED_AND_INLINED : UNROLLED;
         }
     }
     if (sums_products(node) || node->op == OP_cumulative || node->op == OP_scatter ||
@@ -240,7 +246,8 @@ static void choose(analysis *a, const ir_region *region) {
         bool is_in_memory = node->op == OP_result || node->op == OP_variable;
         if (!is_in_memory) measure(a, node);
         placement chosen = a->placements[node->id] = place(own, a->roles[node->id], node);
-        if (!is_in_memory && chosen == INLINED) continue;
+        if (chosen == UNROLLED_AND_INLINED) own->cost *= term_count(node);
+        if (!is_in_memory && is_inlined(chosen)) continue;
         bool is_reduction = sums_products(node) || node->op == OP_reduce || node->op == OP_fold;
         *own = (usage){own->uses, .wide_loads = 1, .is_epilogue = is_reduction && own->uses == 1};
     }

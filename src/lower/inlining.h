@@ -9,7 +9,12 @@ typedef enum {
     INLINED,
     STORED,
     UNROLLED, /* stored, and a reduction so short that it is written out with no loop */
+    UNROLLED_AND_INLINED,
 } placement;
+
+static inline bool is_inlined(placement where) {
+    return where == INLINED || where == UNROLLED_AND_INLINED;
+}
 
 /* By node id. */
 placement *choose_placements(arena *scratch, const target *cpu, const ir_function *function);

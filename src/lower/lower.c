@@ -478,8 +478,8 @@ static lowered_node lower_node(lowering *l, const kt_tensor *node) {
     }
     if (node->op == OP_reshape && stored_buffer(l, node)) return (lowered_node){0};
     if (is_stored_by_parts(node)) return (lowered_node){lower_parts(l, node)};
-    bool is_inlined = l->placements[node->id] == INLINED && !reads_before_scatter(l, node);
-    return (lowered_node){is_inlined ? NULL : private_copy(l, node)};
+    bool is_stored = !is_inlined(l->placements[node->id]) || reads_before_scatter(l, node);
+    return (lowered_node){is_stored ? private_copy(l, node) : NULL};
 }
 
 static void lower_nodes(lowering *l, kt_list nodes) {

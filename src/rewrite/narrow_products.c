@@ -150,14 +150,39 @@ static kt_tensor *narrow_product(const kt_tensor *dot, const target *cpu) {
     return scaled(dot, sums, q);
 }
 
+/* Requantizing */
+
+typedef struct {
+    const target *cpu;
+    map products; /* the new nodes that are sums times a scale */
+} narrowing;
+
+/* (sums * scale + bias) / step becomes sums * (scale / step) + bias / step, with no division for
+ * each element. */
+static kt_tensor *divide_beforehand(const narrowing *n, const kt_tensor *division) {
+    kt_tensor *product = ir_input(division, 0), *step = ir_input(division, 1), *bias = NULL;
+    if (product->op == OP_add) bias = ir_input(product, 1), product = ir_input(product, 0);
+    if (!map_get_at(&n->products, product) || step->op != OP_broadcast ||
+        (bias && bias->op != OP_broadcast))
+        return NULL;
+    kt_tensor *scale = ir_binary(OP_div, ir_input(product, 1), step);
+    product = ir_binary(OP_mul, ir_input(product, 0), scale);
+    return bias ? ir_binary(OP_add, product, ir_binary(OP_div, bias, step)) : product;
+}
+
 static kt_tensor *rewrite_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
+    narrowing *n = r->context;
     kt_tensor *kept = ir_rewrite_keep(r, old, draft), *better = NULL;
-    if (kept->op == OP_dot && dim_highest(&r->g->dims, term_count(kept)) > 1)
-        better = narrow_product(kept, r->context);
+    if (kept->op == OP_div) better = divide_beforehand(n, kept);
+    if (kept->op == OP_dot && dim_highest(&r->g->dims, term_count(kept)) > 1) {
+        better = narrow_product(kept, n->cpu);
+        if (better && better->op == OP_mul && ir_input(better, 1)->op == OP_broadcast)
+            map_put_at(r->scratch, &n->products, better, better);
+    }
     return better ? better : kept;
 }
 
 const ir_region *narrow_products(arena *scratch, const ir_function *function, const target *cpu) {
-    ir_rewriter r = {scratch, function->graph, rewrite_node, .context = (void *)cpu};
+    ir_rewriter r = {scratch, function->graph, rewrite_node, .context = &(narrowing){cpu}};
     return ir_rewrite_body(&r, function->body);
 }

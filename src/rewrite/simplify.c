@@ -123,7 +123,15 @@ static kt_tensor *drop_identities(ir_rewriter *r, kt_tensor *node) {
     switch (node->op) {
     case OP_identity:
     case OP_stop_gradient: return a;
-    case OP_cast: return a->type.dtype == node->type.dtype ? a : NULL;
+    case OP_cast:
+        if (a->type.dtype == node->type.dtype) return a;
+        /* Adding a zero point of 0 changes only the sign of a zero, which an integer lacks. */
+        if (!dtype_is_integer(node->type.dtype) || a->op != OP_add ||
+            !is_everywhere(ir_input(a, 1), 0))
+            return NULL;
+        return simplified(r, (kt_tensor){.op = OP_cast,
+                                         .type.dtype = node->type.dtype,
+                                         .inputs = KT_LIST(ir_input(a, 0))});
     case OP_neg: return a->op == OP_neg ? ir_input(a, 0) : NULL;
     case OP_add: return is_everywhere(b, -0.0) ? a : is_everywhere(a, -0.0) ? b : NULL;
     case OP_sub: return is_everywhere(b, 0) ? a : NULL;
@@ -137,6 +145,19 @@ static kt_tensor *drop_identities(ir_rewriter *r, kt_tensor *node) {
         return is_everywhere(a, 0) ? ir_input(node, 2) : NULL;
     default: return NULL;
     }
+}
+
+/* The gradient of a clip asks whether x is its own minimum with a bound. Asking the bound spares
+ * the backward pass a load of the result. */
+static kt_tensor *compare_with_bound(ir_rewriter *r, kt_tensor *node) {
+    for (size_t side = 0; side < 2 && node->op == OP_equal; side++) {
+        kt_tensor *x = ir_input(node, side), *extreme = ir_input(node, !side);
+        if ((extreme->op != OP_min && extreme->op != OP_max) || ir_input(extreme, 0) != x) continue;
+        kt_tensor *bound = ir_input(extreme, 1);
+        kt_list operands = extreme->op == OP_min ? KT_LIST(x, bound) : KT_LIST(bound, x);
+        return simplified(r, (kt_tensor){.op = OP_less_equal, .inputs = operands});
+    }
+    return NULL;
 }
 
 /* An op on nothing but broadcasts does its work once, before the broadcast. */
@@ -212,17 +233,9 @@ static kt_tensor *count_by_iota(ir_rewriter *r, kt_tensor *node) {
 
 kt_tensor *simplified(ir_rewriter *r, kt_tensor draft) {
     static simplify_rule *const rules[] = {
-        evaluate_constants,
-        drop_identities,
-        compute_before_broadcast,
-        merge_views,
-        merge_transposes,
-        sink_transposes,
-        drop_trivial_reductions,
-        drop_empty_padding,
-        count_by_iota,
-        widen_scatter,
-        gather_first,
+        evaluate_constants, drop_identities,  compare_with_bound, compute_before_broadcast,
+        merge_views,        merge_transposes, sink_transposes,    drop_trivial_reductions,
+        drop_empty_padding, count_by_iota,    widen_scatter,      gather_first,
         fill_only_targets,
     };
     kt_tensor *node = ir_add(r->g, draft);

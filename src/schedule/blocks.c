@@ -26,6 +26,9 @@ enum {
 /* Of the second-level cache, for one block of one matrix. [none] */
 static const double block_share = 1.0 / 4;
 
+/* Of the cores' time. More tasks would each pack the keys again. [train-long] */
+static const double busy_enough = 0.85;
+
 /* One phase of one family, on its way to being a chain. */
 typedef struct {
     program *p;
@@ -86,6 +89,15 @@ static int64_t rows_in_a_block(const blocking *b, bool has_sums) {
     return MIN(rows, dim_highest(b->p->dims, b->family->run));
 }
 
+/* The fewest stripes for each span that leave the cores about equally busy. */
+static int64_t even_stripes(const target *cpu, int64_t spans, int64_t most) {
+    int64_t best = 1;
+    for (int64_t stripes = 2; stripes <= most && busy_share(cpu, spans * best) < busy_enough;
+         stripes++)
+        if (busy_share(cpu, spans * stripes) > busy_share(cpu, spans * best)) best = stripes;
+    return best;
+}
+
 /* A task has one stripe of one span, which it takes run by run and block by block. Returns the
  * innermost of those three loops. */
 static step *make_loops(blocking *b, bool has_sums, const kt_tensor *node) {
@@ -96,7 +108,7 @@ static step *make_loops(blocking *b, bool has_sums, const kt_tensor *node) {
     int64_t rows = b->most_block_rows = rows_in_a_block(b, has_sums);
     int64_t most_stripes = MAX(dim_highest(dims, run) / MAX(rows, LEAST_ROWS_OF_TASK), 1);
     if (has_sums) most_stripes = MIN(most_stripes, MOST_SUMMING_STRIPES);
-    b->stripes = MIN(ceil_div(p->target->cores, MAX(dim_highest(dims, spans), 1)), most_stripes);
+    b->stripes = even_stripes(p->target, MAX(dim_highest(dims, spans), 1), most_stripes);
 
     /* A stripe with no rows still takes one block, which starts its totals. */
     kt_dim blocks = dim_max(dims, dim_ceil_div(dims, run, rows * b->stripes), 1);

@@ -17,7 +17,10 @@
 enum {
     LEAST_ROWS_OF_PRODUCT = 16, /* or its weights are read for too little work [train-mlp] */
     LEAST_ROWS = 4,             /* a member may not leave the chain fewer to share out [none] */
-    MOST_MEMBERS = 256,         /* keeps the pass linear [none] */
+    LOOPS_OF_LARGE_PRODUCT =
+        8,               /* its work, in those least worth a parallel loop [infer-resnet50] */
+    PARTS_OF_A_LOOP = 4, /* that such a least work is still worth cutting into [none] */
+    MOST_MEMBERS = 256,  /* keeps the pass linear [none] */
 };
 
 /* Shares of the second-level cache. */
@@ -152,6 +155,17 @@ static bool cuts_columns(const member *m) {
     return false;
 }
 
+static double rows_of_product(const kernel *k) {
+    size_t parallel = kernel_parallel_loops(k);
+    return parallel ? kernel_points_of(k, first_loops(parallel - 1)) : 1;
+}
+
+/* Alone, a large product shares its columns among the cores too. */
+static bool has_too_few_rows(const program *p, const kernel *k) {
+    return k->is_contraction && rows_of_product(k) < LEAST_ROWS_OF_PRODUCT * p->target->cores &&
+           kernel_work(p->target, k) > LOOPS_OF_LARGE_PRODUCT * p->target->costs->parallel_loop;
+}
+
 static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     const kernel *k = m->step->kernel;
     if (m->row_loop >= k->loops.count || k->is_serial || cuts_weight(m) || cuts_columns(m))
@@ -161,6 +175,7 @@ static bool can_be_member(const program *p, const member *m, bool is_in_scan) {
     if (row_loop(m)->reduces) return t.shared * p->target->cores <= t.by_rows;
     FOR_EACH (s, k->stores)
         if (!goes_by_rows(m, s->buffer, s->index, s->shift)) return false;
+    if (!is_in_scan && has_too_few_rows(p, k)) return false;
     /* Large weights are better split among the threads than read by each, unless that has the
      * threads meet at every step. */
     return t.shared <= MAX(t.by_rows, cache_share(p, is_in_scan ? 1 : weights_of_a_member));
@@ -293,25 +308,22 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
     FOR_EACH (m, ch->members)
         bytes += traffic_of(p, m).by_rows * live_share;
     int64_t rows = dim_highest(p->dims, ch->rows);
-    double parts =
-        MAX(MIN(p->target->cores, work * MAX(ch->repeats, 1) / p->target->costs->parallel_loop),
-            bytes / cache_share(p, rows_of_a_part));
+    double parts = MAX(MIN(p->target->cores, work * MAX(ch->repeats, 1) /
+                                                 p->target->costs->parallel_loop * PARTS_OF_A_LOOP),
+                       bytes / cache_share(p, rows_of_a_part));
     FOR_EACH (m, ch->members) {
         const kernel *k = m->step->kernel;
         traffic t = traffic_of(p, m);
         if (m->total) {
             parts = MIN(parts, MAX(t.by_rows / t.shared / 2, p->target->cores));
         } else if (k->is_contraction && kernel_work(p->target, k) > work * minor_share) {
-            double outputs = (double)dim_highest(p->dims, kernel_points(k, false));
-            double columns =
-                (double)dim_highest(p->dims, k->loops.items[kernel_parallel_loops(k) - 1].extent);
             bool stays_in_cache =
                 ch->repeats && ch->shared_bytes <= cache_share(p, weights_of_a_chain);
             parts =
-                MIN(parts, outputs / columns / LEAST_ROWS_OF_PRODUCT * (stays_in_cache ? 2 : 1));
+                MIN(parts, rows_of_product(k) / LEAST_ROWS_OF_PRODUCT * (stays_in_cache ? 2 : 1));
         }
     }
-    if (parts < 2) return rows;
+    if (parts < 2 || work * MAX(ch->repeats, 1) < 2 * p->target->costs->parallel_loop) return rows;
     int64_t piece = MAX((int64_t)((double)rows / parts), 1);
     for (int64_t even = piece; even < 2 * piece; even++)
         if (rows % even == 0 && (rows / even) % 2 == 0) return even;

@@ -40,7 +40,8 @@ static kernel *store_factor(program *p, kernel *k, value_id factor) {
         const loop *l = &k->loops.items[i];
         if (!has_loop(loops, i)) continue;
         kt_dim stride = stride_in_panels(p->dims, narrow_index, l->symbol);
-        if (!along && l->extent >= KT_RT_PANEL && (stride == 1 || stride == BYTES_IN_A_LANE))
+        if (!along && dim_highest(p->dims, l->extent) >= KT_RT_PANEL &&
+            (stride == 1 || stride == BYTES_IN_A_LANE))
             along = l;
         else
             kernel_add_parallel_loop(decode, l);
@@ -48,12 +49,22 @@ static kernel *store_factor(program *p, kernel *k, value_id factor) {
     if (along) kernel_add_parallel_loop(decode, along);
 
     kt_dim index = 0, count = 1; /* the last panel may be narrower than the others */
-    FOR_EACH (l, decode->loops) {
-        index = dim_mul_add(p->dims, index, dim_highest(p->dims, l->extent), l->symbol);
-        count = dim_mul(p->dims, count, dim_highest(p->dims, l->extent));
+    bool is_in_panels = along && !along->reduces;
+    if (is_in_panels) {
+        index = dim_div(p->dims, along->symbol, KT_RT_PANEL);
+        count = ceil_div(dim_highest(p->dims, along->extent), KT_RT_PANEL);
     }
+    FOR_EACH (l, decode->loops) {
+        bool is_split = is_in_panels && l->symbol == along->symbol;
+        int64_t extent = is_split ? KT_RT_PANEL : dim_highest(p->dims, l->extent);
+        index = dim_mul_add(p->dims, index, extent,
+                            is_split ? dim_mod(p->dims, l->symbol, extent) : l->symbol);
+        count = dim_mul(p->dims, count, extent);
+    }
+    static const kt_rt_layout panels = {.rank = 1, .column_step = 1};
     buffer *wide = program_buffer(p, kernel_value(k, factor)->dtype, count);
     wide->is_transient = true;
+    wide->layout = is_in_panels ? &panels : NULL;
     kernel_store(decode, wide, index, kernel_copy_value(decode, k, factor, NULL));
 
     kernel *body = kernel_like(k);
@@ -62,6 +73,7 @@ static kernel *store_factor(program *p, kernel *k, value_id factor) {
     kernel_copy_body(body, k, NULL, given);
     kernel_take_body(k, body);
     merge_loops(k);
+    normalize_kernel(decode);
     return decode;
 }
 

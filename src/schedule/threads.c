@@ -21,10 +21,23 @@ static void share_loops(const target *cpu, kernel *k) {
     if (tasks > 1) k->task_loops = (int)shared;
 }
 
+/* A product of one row does little arithmetic, but two cores fetch its weights faster than one. */
+static double cost_of_weights(const target *cpu, const kernel *k) {
+    const loop_set *loops = kernel_dependences(k);
+    double bytes = 0;
+    for (size_t id = 1; id < k->values.count; id++) {
+        const buffer *b = k->values.items[id].buffer;
+        if (is_packed_weight(b))
+            bytes += kernel_points_of(k, loops[id]) * (double)kt_dtype_size(b->dtype);
+    }
+    return bytes * cpu->costs->streamed_byte;
+}
+
 static void share_block(program *p, block *steps, step *owner) {
     if (owner && owner->is_on_worker) return;
     FOR_EACH (s, *steps)
-        if ((*s)->kernel && (*s)->kernel->cost >= p->target->costs->parallel_loop)
+        if ((*s)->kernel && (*s)->kernel->cost + cost_of_weights(p->target, (*s)->kernel) >=
+                                p->target->costs->parallel_loop)
             share_loops(p->target, (*s)->kernel);
 }
 

@@ -34,6 +34,9 @@ static const double distance_price = 0.04;
  * [train-tiny] */
 static const double crowding_price = 0.03;
 
+/* Of a sum that fetches each cache line twice. [train-mobilenetv2] */
+static const double part_of_line_price = 0.5;
+
 /* Of a load's cost: what shows even where the arithmetic is the limit. [train-tiny] */
 static const double exposed_load_share = 1.0 / 4;
 
@@ -416,6 +419,16 @@ static double spare_registers(const model *m) {
     return registers - (elements + (m->bytes == BYTES_IN_PAIRS ? operands + 3 : 2 * operands + 3));
 }
 
+/* Whether a sum down the columns of a matrix comes back to each cache line for the rest of it. */
+static bool uses_part_of_lines(const model *m) {
+    int vector_loop = m->trial.vector_loop;
+    if (!m->reductions || m->k->is_contraction || vector_loop < 0 ||
+        loop_at(m, vector_loop)->reduces)
+        return false;
+    int width = m->trial.tiles[vector_loop];
+    return width < m->extents[vector_loop] && width * (int64_t)sizeof(float) % m->cpu->cache.line;
+}
+
 static bool consider(model *m) {
     double spare = spare_registers(m);
     if (spare < 0) return false;
@@ -423,6 +436,7 @@ static bool consider(model *m) {
     double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
     if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
     if (spare == 0) cost *= 1 + crowding_price;
+    if (uses_part_of_lines(m)) cost *= 1 + part_of_line_price;
     int loops_inside = 0;
     for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
         if (i == m->trial.vector_loop) continue;

@@ -36,6 +36,7 @@ static const instruction_costs out_of_order_costs = {
     .divide = 8,
     .transcendental = 20,
     .composite = 100,
+    .streamed_byte = 0.5,
     .parallel_loop = 48000,
 };
 

@@ -15,6 +15,7 @@ typedef struct instruction_costs {
     int divide;            /* or a square root */
     int transcendental;    /* exp or tanh: so many instructions, each waiting for the last */
     int composite;         /* pow, rem, or a draw of random bits */
+    double streamed_byte;  /* of weights that come from memory */
     double parallel_loop;  /* the least work that is worth waking the threads for */
 } instruction_costs;
 

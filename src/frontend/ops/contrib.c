@@ -70,7 +70,7 @@ kt_moments_result kt_moments(kt_tensor *x, kt_ints axes, const kt_moments_option
     API_OPTIONS(kt_moments_options, given, options);
     axis_set reduced = axes.items ? formula_axes(x, axes) : all_axes(x);
     axis_set removed = given.keep_dims ? 0 : reduced;
-    kt_tensor *wide = formula_float(x), *mean = formula_mean(wide, reduced);
+    kt_tensor *wide = formula_float(x), *mean = formula_first_moment(wide, reduced);
     kt_tensor *variance = formula_variance(wide, mean, reduced);
     mean = ir_cast(formula_squeeze(mean, removed), x->type.dtype);
     return (kt_moments_result){mean, ir_cast(formula_squeeze(variance, removed), x->type.dtype)};

@@ -86,7 +86,7 @@ kt_normalize_batch_in_training(kt_tensor *x, kt_tensor *gamma, kt_tensor *beta,
     gamma = lay_along(parameter_for(x, api_optional(g, gamma)), x, ~axes);
     beta = lay_along(parameter_for(x, api_optional(g, beta)), x, ~axes);
 
-    kt_tensor *wide = formula_float(x), *mean = formula_mean(wide, axes);
+    kt_tensor *wide = formula_float(x), *mean = formula_first_moment(wide, axes);
     kt_tensor *variance = formula_variance(wide, mean, axes);
     kt_normalize_batch_result result;
     result.output =
