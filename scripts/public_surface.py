@@ -79,7 +79,9 @@ def _parameters(value: Any) -> str:
     if not inspect.isfunction(value):
         return "class" if inspect.isclass(value) else "value"
     parameters = inspect.signature(value).parameters.values()
-    return "(" + " ".join(f"{p.replace(annotation=p.empty)}," for p in parameters)
+    listed = [f"{p.replace(annotation=p.empty)}," for p in parameters if p.kind != p.VAR_KEYWORD]
+    # Further keywords are noted in front, so that a new parameter still adds to the line's end.
+    return ("**(" if len(listed) < len(parameters) else "(") + " ".join(listed)
 
 
 def surface(build: Path) -> dict[str, str]:

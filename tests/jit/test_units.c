@@ -49,7 +49,7 @@ static void tear_down(void) {
 
 TestSuite(units, .init = set_up, .fini = tear_down);
 
-enum { ROWS = 7, WIDTH = 5, FEW_LAYERS = 1, MANY_LAYERS = 24 };
+enum { ROWS = 7, WIDTH = 5, FEW_LAYERS = 1, MANY_LAYERS = 44 };
 
 typedef struct {
     float values[ROWS * WIDTH];
