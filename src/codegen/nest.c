@@ -261,6 +261,23 @@ static void emit_tile(nest *n, size_t depth, int size, cg_value begin) {
     if (is_vector) t->last_lanes = t->k->lanes;
 }
 
+/* One row of a product has too few sums to keep the multipliers busy: two take no longer. */
+static bool takes_rows_in_pairs(const nest *n, size_t depth) {
+    const kernel *k = n->t.k;
+    return k->is_contraction && depth < n->parallel_loops && k->loops.items[depth].tile > 3;
+}
+
+static void emit_pairs(nest *n, size_t depth, kt_dim rest) {
+    codegen *cg = n->t.cg;
+    cg_value rows = cg_index(&n->t.scope, rest), one = cg_size(cg, 1);
+    cg_loop each = cg_for(cg, cg_size(cg, 0), cg_binary(cg, LLVMLShr, rows, one));
+    emit_tile(n, depth, 2, cg_add(cg, each.index, each.index));
+    cg_end_for(cg, each);
+    cg_branch is_odd = cg_if(cg, cg_icmp(cg, LLVMIntEQ, cg_binary(cg, LLVMAnd, rows, one), one));
+    emit_tile(n, depth, 1, cg_sub(cg, rows, one));
+    cg_end_if(cg, is_odd);
+}
+
 /* What the whole tiles leave over: one short tile, or a loop if its size is open. */
 static void emit_tail(nest *n, size_t depth, kt_dim rest) {
     tile *t = &n->t;
@@ -270,6 +287,10 @@ static void emit_tail(nest *n, size_t depth, kt_dim rest) {
         return;
     }
     bool is_vector = (int)depth == t->k->vector_loop;
+    if (!is_vector && takes_rows_in_pairs(n, depth)) {
+        emit_pairs(n, depth, rest);
+        return;
+    }
     int unit = is_vector ? t->k->lanes : 1;
     cg_loop each =
         cg_for(cg, cg_size(cg, 0), cg_index(&t->scope, dim_ceil_div(t->k->dims, rest, unit)));

@@ -41,7 +41,9 @@ static void prefetch_panel_after(tile *t, const value *load) {
     for (const loop *l = columns + 1; l < k->loops.items + k->loops.count; l++) {
         int64_t count = dim_highest(dims, loop_tiles(dims, l));
         step = dim_mul_add(dims, step, count, l->symbol);
-        steps *= count;
+        /* An open size is seldom at its maximum, and asking early does no harm. */
+        steps *= l->reduces || dim_is_constant(l->extent) ? count
+                                                          : ceil_div(count, MOST_PANELS_AHEAD - 1);
         if (l->symbol) substitution_add(&to_next, l->symbol, 0);
         if (l->inner) substitution_add(&to_next, l->inner, 0);
     }

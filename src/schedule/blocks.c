@@ -155,6 +155,15 @@ static substitution at_block(const blocking *b, const pairwise_member *m, kt_dim
     return s;
 }
 
+/* Elements after each row of a block, so that a column does not fall into one set of the cache. */
+static int64_t row_padding(const blocking *b) {
+    const cache_sizes *cache = &b->p->target->cache;
+    int64_t alike = cache->aliasing_stride / (int64_t)sizeof(float);
+    return dim_is_multiple(b->p->dims, b->family->columns, alike)
+               ? cache->line / (int64_t)sizeof(float)
+               : 0;
+}
+
 static void redirect_to_blocks(const blocking *b, const pairwise_member *m, kernel *k,
                                kt_dim within) {
     substitution in_block = {0};
@@ -162,12 +171,14 @@ static void redirect_to_blocks(const blocking *b, const pairwise_member *m, kern
         substitution_add(&in_block, k->loops.items[m->walk.loops[i]].symbol, i ? 0 : within);
     FOR_EACH (load, k->values) {
         if (!map_get_at(&b->blocks, load->buffer)) continue;
-        load->index = substitute(k->dims, &in_block, load->index);
+        load->index = dim_mul_add(k->dims, within, row_padding(b),
+                                  substitute(k->dims, &in_block, load->index));
         load->buffer = map_get_at(&b->blocks, load->buffer);
     }
     FOR_EACH (stored, k->stores) {
         if (!map_get_at(&b->blocks, stored->buffer)) continue;
-        stored->index = substitute(k->dims, &in_block, stored->index);
+        stored->index = dim_mul_add(k->dims, within, row_padding(b),
+                                    substitute(k->dims, &in_block, stored->index));
         stored->buffer = map_get_at(&b->blocks, stored->buffer);
     }
 }
@@ -234,7 +245,8 @@ static void build_phase(blocking *b, block *out) {
     step *innermost = make_loops(b, has_sums, node);
     map is_block = {0};
     FOR_EACH (each, blocks) {
-        (*each)->count = dim_mul(p->dims, b->most_block_rows, b->family->columns);
+        (*each)->count = dim_mul(p->dims, b->most_block_rows,
+                                 dim_add(p->dims, b->family->columns, row_padding(b)));
         map_put_at(p->memory, &is_block, *each, *each);
     }
     for (size_t i = 0; i < count; i++) {

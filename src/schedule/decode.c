@@ -10,8 +10,8 @@
 #include "schedule/passes.h"
 #include "schedule/split.h"
 
-/* With fewer, storing and loading the panel costs more than it saves. [none] */
-enum { LEAST_ROWS = 16 };
+/* With fewer rows, storing and loading the panel costs more than it saves. [none] */
+enum { LEAST_ROWS = 16, LEAST_ROWS_OF_CAST = 256 };
 
 /* Of the second-level cache: weights that are no larger when decoded need no panels. [none] */
 static const double whole_share = 1.0 / 2;
@@ -103,13 +103,21 @@ static value_id factor_of(const kernel *k, int side) {
     return kernel_value(k, kernel_product(k))->operands[side];
 }
 
-static bool is_decoded_often(const kernel *k, int side) {
+/* A plain cast takes an instruction or two, on other units than the multiplications. */
+static int least_rows(const target *cpu, const kernel *k, value_id factor) {
+    const value *cast = kernel_value(k, factor), *source = kernel_value(k, cast->operands[0]);
+    bool is_cheap = cast->op == OP_cast && source->kind == VALUE_LOAD &&
+                    (source->dtype != KT_F16 || cpu->converts_f16);
+    return is_cheap ? LEAST_ROWS_OF_CAST : LEAST_ROWS;
+}
+
+static bool is_decoded_often(const target *cpu, const kernel *k, int side) {
     if (!k || !k->is_contraction) return false;
     value_id factor = factor_of(k, side);
     loop_set rows = first_loops(kernel_parallel_loops(k)) & ~kernel_dependences(k)[factor];
     const value *load = kernel_value(k, factor)->dtype == KT_F32 ? narrow_load(k, factor) : NULL;
     /* An operand of windows would grow by the size of a window. */
-    return load && kernel_points_of(k, rows) >= LEAST_ROWS &&
+    return load && kernel_points_of(k, rows) >= least_rows(cpu, k, factor) &&
            kernel_points_of(k, kernel_dependences(k)[factor]) <=
                2 * (double)dim_highest(k->dims, load->buffer->count);
 }
@@ -132,8 +140,8 @@ static void decode_first(program *p, step *s, int side, bool has_threads, block 
 static void decode_block(program *p, block *steps, step *owner) {
     block out = {0};
     FOR_EACH (s, *steps) {
-        int side = is_decoded_often((*s)->kernel, 1);
-        if (side || is_decoded_often((*s)->kernel, 0))
+        int side = is_decoded_often(p->target, (*s)->kernel, 1);
+        if (side || is_decoded_often(p->target, (*s)->kernel, 0))
             decode_first(p, *s, side, !owner || !owner->is_on_worker, &out);
         else
             PUSH(p->memory, out, *s);

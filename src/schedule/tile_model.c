@@ -34,8 +34,8 @@ static const double distance_price = 0.04;
  * [train-tiny] */
 static const double crowding_price = 0.03;
 
-/* Of a sum that fetches each cache line twice. [train-mobilenetv2] */
-static const double part_of_line_price = 0.5;
+/* Of a sum that fetches each cache line more than once. [train-mobilenetv2] */
+static const double refetch_price = 0.5;
 
 /* Of a load's cost: what shows even where the arithmetic is the limit. [train-tiny] */
 static const double exposed_load_share = 1.0 / 4;
@@ -429,6 +429,32 @@ static bool uses_part_of_lines(const model *m) {
     return width < m->extents[vector_loop] && width * (int64_t)sizeof(float) % m->cpu->cache.line;
 }
 
+/* Whether the tile reads more rows than a set of the cache has ways, all of them in few sets. */
+static bool crowds_a_set(const model *m) {
+    int all_rows = 1;
+    for (int i = 0; i < (int)kernel_parallel_loops(m->k); i++)
+        all_rows *= i == m->trial.vector_loop ? 1 : m->trial.tiles[i];
+    if (!m->k->is_contraction || !m->cpu->cache.ways || all_rows <= m->cpu->cache.ways)
+        return false;
+    FOR_EACH (load, m->k->values) {
+        loop_set loops = m->loops_of[load - m->k->values.items];
+        if (!load->buffer || !m->is_inner[load - m->k->values.items]) continue;
+        int rows = 1;
+        for (int i = 0; i < (int)kernel_parallel_loops(m->k); i++) {
+            kt_dim stride;
+            if (i != m->trial.vector_loop && m->trial.tiles[i] > 1 && has_loop(loops, i) &&
+                dim_stride(m->k->dims, load->index, loop_at(m, i)->symbol, &stride) &&
+                dim_is_constant(stride) &&
+                stride * (int64_t)kt_dtype_size(load->dtype) %
+                        (2 * m->cpu->cache.aliasing_stride) ==
+                    0)
+                rows *= m->trial.tiles[i];
+        }
+        if (rows > m->cpu->cache.ways) return true;
+    }
+    return false;
+}
+
 static bool consider(model *m) {
     double spare = spare_registers(m);
     if (spare < 0) return false;
@@ -436,7 +462,7 @@ static bool consider(model *m) {
     double instructions = 0, cost = m->packing + nest_cost(m, 0, counts, false, &instructions);
     if (m->reductions || m->k->is_serial) cost += nest_cost(m, 0, counts, true, &instructions);
     if (spare == 0) cost *= 1 + crowding_price;
-    if (uses_part_of_lines(m)) cost *= 1 + part_of_line_price;
+    if (uses_part_of_lines(m) || crowds_a_set(m)) cost *= 1 + refetch_price;
     int loops_inside = 0;
     for (int i = (int)kernel_parallel_loops(m->k) - 1; i >= 0; i--) {
         if (i == m->trial.vector_loop) continue;

@@ -137,8 +137,11 @@ static const instruction_costs cortex_m55_costs = {
 #define APPLICATION_CORE(level2_kib)                                                    \
     .busy_accumulators = 8, .busy_dot_accumulators = 10, .cores = 16, .most_cores = 64, \
     .costs = &out_of_order_costs,                                                       \
-    .cache = {                                                                          \
-        .line = 64, .level1 = 32 << 10, .level2 = (level2_kib) << 10, .aliasing_stride = 1024}
+    .cache = {.line = 64,                                                               \
+              .level1 = 32 << 10,                                                       \
+              .level2 = (level2_kib) << 10,                                             \
+              .aliasing_stride = 1024,                                                  \
+              .ways = 8}
 
 #define AVX2_CORE                                                                                 \
     .architecture = ARCHITECTURE_X86_64, .vector_bytes = 32, .vector_registers = 16,              \

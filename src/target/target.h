@@ -23,6 +23,7 @@ typedef struct cache_sizes {
     int64_t line;
     int64_t level1, level2;  /* each private to a core */
     int64_t aliasing_stride; /* rows this far apart fall into few of the first level's sets */
+    int ways;                /* the lines in each of those; 0 if it does not matter */
 } cache_sizes;
 
 /* Ways to add four products of bytes to each 32-bit lane, from the slowest on. */
