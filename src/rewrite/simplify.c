@@ -154,6 +154,7 @@ static kt_tensor *compare_with_bound(ir_rewriter *r, kt_tensor *node) {
         kt_tensor *x = ir_input(node, side), *extreme = ir_input(node, !side);
         if ((extreme->op != OP_min && extreme->op != OP_max) || ir_input(extreme, 0) != x) continue;
         kt_tensor *bound = ir_input(extreme, 1);
+        if (bound->op != OP_broadcast) continue;
         kt_list operands = extreme->op == OP_min ? KT_LIST(x, bound) : KT_LIST(bound, x);
         return simplified(r, (kt_tensor){.op = OP_less_equal, .inputs = operands});
     }

@@ -323,6 +323,11 @@ static int64_t rows_in_a_part(const program *p, const chain *ch) {
                 MIN(parts, rows_of_product(k) / LEAST_ROWS_OF_PRODUCT * (stays_in_cache ? 2 : 1));
         }
     }
+    /* With so few parts most cores would idle, where each member alone could use them all. */
+    double work_of_member = work / (double)ch->members.count;
+    if (!ch->repeats && 2 * rows < p->target->cores &&
+        work_of_member > LOOPS_OF_LARGE_PRODUCT * p->target->costs->parallel_loop)
+        return rows;
     if (parts < 2 || work * MAX(ch->repeats, 1) < 2 * p->target->costs->parallel_loop) return rows;
     int64_t piece = MAX((int64_t)((double)rows / parts), 1);
     for (int64_t even = piece; even < 2 * piece; even++)
