@@ -23,11 +23,10 @@ typedef struct kt_run_options {
     size_t size;
     const kt_pin *pins; /* the named sizes that the inputs' shapes do not give; see KT_PINS */
     size_t pin_count;
-    int64_t compile; /* non-zero: compile, however small the work */
-    int64_t
-        expected_calls; /* on these shapes; more make smaller work worth compiling; default 200 */
-    int64_t fast_math;  /* as in kt_compile_options, for work that is compiled */
-    int64_t data_max;   /* as in kt_compile_options */
+    int64_t compile;        /* non-zero: compile, however small the work */
+    int64_t expected_calls; /* on these shapes; more make compiling pay sooner; default 200 */
+    int64_t fast_math;      /* as in kt_compile_options, for work that is compiled */
+    int64_t data_max;       /* as in kt_compile_options */
 } kt_run_options;
 #define KT_RUN(...) KT_OPTIONS(kt_run_options, __VA_ARGS__)
 

@@ -9,8 +9,7 @@ KT_BEGIN_DECLS
 typedef struct kt_graph_save_options {
     size_t size;
     const char *function; /* save this one alone, with the variables that it uses; default: all */
-    int64_t
-        no_gradient_rules; /* non-zero: leave out the rules of custom gradients, and call none */
+    int64_t no_gradient_rules; /* non-zero: neither call nor store custom gradients' rules */
 } kt_graph_save_options;
 #define KT_GRAPH_SAVE(...) KT_OPTIONS(kt_graph_save_options, __VA_ARGS__)
 

@@ -60,8 +60,7 @@ typedef struct kt_onnx_options {
     void *on_file_user;
     const kt_onnx_state *states; /* see KT_ONNX_STATES */
     size_t state_count;
-    int64_t
-        fast_math; /* non-zero: MatMulNBits rounds its input to i8, whatever its accuracy_level */
+    int64_t fast_math; /* non-zero: MatMulNBits rounds its input to i8, at any accuracy_level */
     const kt_onnx_tuning_options *tuning;
 } kt_onnx_options;
 #define KT_ONNX(...) KT_OPTIONS(kt_onnx_options, __VA_ARGS__)

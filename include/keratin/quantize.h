@@ -89,10 +89,11 @@ typedef struct kt_quantize_graph_options {
     size_t input_count;
     const kt_pin *pins; /* the named sizes that the samples do not give; see KT_PINS */
     size_t pin_count;
+    int64_t data_max; /* as in kt_compile_options, for running on the samples */
 } kt_quantize_graph_options;
 #define KT_QUANTIZE_GRAPH(...) KT_OPTIONS(kt_quantize_graph_options, __VA_ARGS__)
 
-/* How far an output has moved. */
+/* How far an output has moved. Both are infinite if a size that depends on data has changed. */
 typedef struct kt_output_error {
     double largest;  /* of any element */
     double relative; /* the norm of the difference over the norm of the output */

@@ -32,11 +32,14 @@ def _functions(graph: Graph, start: int) -> Iterator[Any]:
         yield info[0]
 
 
-def load_graph(path: Path) -> dict[str, Function]:
+def load_graph(
+    path: Path, *, fast_math: bool = False, data_max: int | None = None
+) -> dict[str, Function]:
     """Adds a saved graph to the session, and returns its functions by name.
 
     Each takes and returns a list. The session may not have the graph's functions or variables yet;
-    `clear_session` starts one that has none.
+    `clear_session` starts one that has none. The options are those of `function`, which a file
+    does not keep.
     """
     graph, loaded = current_graph(), {}
     with graph.use():
@@ -44,7 +47,9 @@ def load_graph(path: Path) -> dict[str, Function]:
         call("graph_load", path, graph=graph)
         for info in _functions(graph, older):
             name, inputs, outputs, updates, training, states = from_c(graph, ffi.typeof(info), info)
-            loaded[name] = Function(graph, inputs, outputs, updates, bool(training), states)
+            loaded[name] = Function(
+                graph, inputs, outputs, updates, bool(training), states, 0, fast_math, data_max or 0
+            )
             loaded[name].name = name
             graph.reserve_name(name)
         size = ffi.new("kt_pin *")
@@ -55,8 +60,8 @@ def load_graph(path: Path) -> dict[str, Function]:
     return loaded
 
 
-def _on_store(function: Any, path: Path, *options: Any) -> None:
-    graph, message = current_graph(), ffi.new("kt_message *")
+def _on_store(graph: Graph, function: Any, path: Path, *options: Any) -> None:
+    message = ffi.new("kt_message *")
     with graph.use():
         store = lib.kt_graph_store(graph.handle)
         if function(store, Frame(graph).to_c(TEXT, path), *options, message) != lib.KT_OK:
@@ -65,7 +70,13 @@ def _on_store(function: Any, path: Path, *options: Any) -> None:
 
 def save_checkpoint(path: Path) -> None:
     """Writes the session's variables, optimizer slots and random state as a safetensors file."""
-    _on_store(lib.kt_store_save, path)
+    _on_store(current_graph(), lib.kt_store_save, path)
+
+
+def import_checkpoint(graph: Graph, path: Path, **given: bool) -> None:
+    """kt_store_import into the graph's store, with fields of kt_load_options."""
+    options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), **given})
+    _on_store(graph, lib.kt_store_import, path, options)
 
 
 def load_checkpoint(
@@ -76,6 +87,5 @@ def load_checkpoint(
     The file is a safetensors file, the index of one in shards, or a .npz archive. With `map`, a
     safetensors file is mapped and not copied.
     """
-    size = ffi.sizeof("kt_load_options")
     options = {"ignore_extra": ignore_extra, "allow_missing": allow_missing, "map": map}
-    _on_store(lib.kt_store_import, path, ffi.new("kt_load_options *", {"size": size, **options}))
+    import_checkpoint(current_graph(), path, **options)

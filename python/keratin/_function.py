@@ -1,12 +1,13 @@
 """Functions from placeholders to tensors: calling them, and writing them as an object file."""
 
+import copy
 import os
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias
 
 from keratin import _arrays, _nest, _operands
-from keratin._call import call, graph_of
+from keratin._call import call, from_c, graph_of
 from keratin._graph import Error, Graph
 from keratin._library import ffi, lib
 from keratin._tensor import Tensor
@@ -44,6 +45,15 @@ class Function:
         self.data_max = self._options.data_max = data_max
         self.name = ""  # as libkeratin has it, in the phase `training`
         self._name_in_other_phase = ""
+
+    def _with_body(self, info: Any) -> "Function":
+        """A copy with the same inputs and options, for the function of a kt_function_info."""
+        other = copy.copy(self)
+        other.name, _, other._outputs, other._updates, *_ = from_c(
+            self.graph, ffi.typeof(info), info
+        )
+        other.outputs, other._name_in_other_phase = _nest.pack(self.outputs, other._outputs), ""
+        return other
 
     def _declare(self, name: str, training: bool) -> str:
         name = self.graph.unique_name(name)
@@ -153,21 +163,24 @@ def emit_object(
     cpu: str | None = None,
     freeze: bool = False,
     check_finite: bool = False,
+    fast_math: bool | None = None,
+    data_max: int | None = None,
+    memory_budget: int | None = None,
     **object_options: Any,
 ) -> None:
     """Writes PATH.o and PATH.h for one function, or for all those of the session.
 
     The variables start from their present values. `sizes` pins sizes from `named_size`, and
     `maxima` limits them. `fast_math` and `data_max` are by default those of `function`.
-    `memory_budget` is in bytes.
-    With `check_finite`, a step whose loss or gradient is not finite fails and changes nothing.
-    The other options are the fields of kt_object_options, such as `target`.
+    `memory_budget` is in bytes. With `check_finite`, a step whose loss or gradient is not finite
+    fails and changes nothing. The other options are the fields of kt_object_options, such as
+    `target`.
     """
     pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
     graph, name = (function.graph, function.name) if function else (None, None)
-    fast_math = object_options.pop("fast_math", function and function.fast_math)
-    data_max = object_options.pop("data_max", function and function.data_max) or 0
-    memory_budget = object_options.pop("memory_budget", None) or 0
+    if function:
+        fast_math = function.fast_math if fast_math is None else fast_math
+        data_max = data_max or function.data_max
     call(
         "emit_object",
         path,

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from keratin import _arrays, _nest
-from keratin._call import call, from_c, op
+from keratin import _arrays
+from keratin._call import call, op
 from keratin._files import _functions
 from keratin._function import Function, _values_for
-from keratin._library import ffi
 from keratin._tensor import Tensor, TensorLike
 
 
@@ -107,21 +106,11 @@ def quantize_graph(
             calibration_count=len(calibration),
             inputs=inputs,
             input_count=len(inputs),
+            data_max=function.data_max,
             graph=graph,
         )
         *_, info = _functions(graph, 0)
-        _, _, flat, updates, training, states = from_c(graph, ffi.typeof(info), info)
-    outputs = _nest.pack(function.outputs, flat)
-    narrow = Function(
-        graph,
-        function.inputs,
-        outputs,
-        updates,
-        bool(training),
-        states,
-        fast_math=function.fast_math,
-    )
-    narrow.name = name
+        narrow = function._with_body(info)
     errors = [
         (e.largest, e.relative) for e in (report.errors[i] for i in range(report.error_count))
     ]

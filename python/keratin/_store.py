@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from keratin import _arrays
 from keratin._arrays import Array
 from keratin._call import call
+from keratin._files import import_checkpoint
 from keratin._graph import Error, Graph
 from keratin._library import ffi, lib, text_of
 from keratin._tensor import Tensor
@@ -68,13 +69,6 @@ def variable(graph: Graph, value: Array) -> Tensor:
     return call("variable", None, dtype, value.shape, _arrays.dense(value, dtype), graph=graph)
 
 
-def _import(graph: Graph, path: str | os.PathLike[str], **given: bool) -> None:
-    options = ffi.new("kt_load_options *", {"size": ffi.sizeof("kt_load_options"), **given})
-    message = ffi.new("kt_message *")
-    if lib.kt_store_import(lib.kt_graph_store(graph.handle), os.fsencode(path), options, message):
-        raise Error(text_of(message.text))
-
-
 def load_arrays(
     path: str | os.PathLike[str], arrays: Mapping[str, SharedArray], *, allow_missing: bool = False
 ) -> None:
@@ -83,7 +77,7 @@ def load_arrays(
     for name, array in arrays.items():
         if lib.kt_store_add(lib.kt_graph_store(graph.handle), name.encode(), array._handle):
             raise MemoryError(f"there is no memory to add the variable {name}")
-    _import(graph, path, ignore_extra=True, allow_missing=allow_missing)
+    import_checkpoint(graph, path, ignore_extra=True, allow_missing=allow_missing)
 
 
 def read_checkpoint(path: str | os.PathLike[str], *, map: bool = False) -> dict[str, Array]:
@@ -92,7 +86,7 @@ def read_checkpoint(path: str | os.PathLike[str], *, map: bool = False) -> dict[
     With `map`, those of a safetensors file take no memory until they are read.
     """
     graph = Graph()
-    _import(graph, path, add_extra=True, map=map and not zipfile.is_zipfile(path))
+    import_checkpoint(graph, path, add_extra=True, map=map and not zipfile.is_zipfile(path))
     store = lib.kt_graph_store(graph.handle)
     names = [lib.kt_store_name(store, i) for i in range(lib.kt_store_count(store))]
     return {

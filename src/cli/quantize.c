@@ -1,4 +1,5 @@
 /* --quantize and --calibrate */
+#include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -67,8 +68,11 @@ static void print_report(const request *r, const kt_quantize_report *report) {
             bytes_figure((double)report->bytes_before).text,
             bytes_figure((double)report->bytes_after).text);
     for (size_t i = 0; i < report->error_count; i++)
-        fprintf(stderr, "  output_%zu has an error of %.3g%%, and at most %.3g\n", i,
-                100 * report->errors[i].relative, report->errors[i].largest);
+        if (isinf(report->errors[i].largest))
+            fprintf(stderr, "  output_%zu has another shape now, or an infinite error\n", i);
+        else
+            fprintf(stderr, "  output_%zu has an error of %.3g%%, and at most %.3g\n", i,
+                    100 * report->errors[i].relative, report->errors[i].largest);
 }
 
 void quantize_model(const request *r, kt_graph *g) {
@@ -89,7 +93,7 @@ void quantize_model(const request *r, kt_graph *g) {
                           .calibration = calibration.buffers,
                           .calibration_count = calibration.count, .inputs = tried->buffers,
                           .input_count = tried->count, .pins = r->pinned.items,
-                          .pin_count = r->pinned.count));
+                          .pin_count = r->pinned.count, .data_max = r->data_max));
     free_samples(&calibration);
     free_samples(&inputs);
     check_graph(g);

@@ -16,7 +16,7 @@ static void map_sizes(ir_rewriter *r, const kt_graph *from, kt_dim *sizes, size_
         sizes[i] = dim_map(&r->g->dims, &from->dims, sizes[i], r->replace_size, r->context);
 }
 
-static kt_list map_values(ir_rewriter *r, kt_list old) {
+kt_list ir_rewritten_list(const ir_rewriter *r, kt_list old) {
     kt_tensor **values = NEW_ARRAY(r->scratch, kt_tensor *, old.count);
     for (size_t i = 0; i < old.count; i++)
         values[i] = ir_rewritten(r, old.items[i]);
@@ -26,7 +26,7 @@ static kt_list map_values(ir_rewriter *r, kt_list old) {
 static kt_tensor draft_of(ir_rewriter *r, const kt_tensor *old) {
     kt_tensor draft = *old;
     draft.graph = r->g;
-    draft.inputs = map_values(r, (kt_list){old->operand_count, old->inputs.items});
+    draft.inputs = ir_rewritten_list(r, (kt_list){old->operand_count, old->inputs.items});
     if (!r->replace_size) return draft;
 
     draft.notes = NULL;
@@ -93,7 +93,7 @@ kt_list ir_rewrite_inline(ir_rewriter *r, const ir_region *region, kt_list argum
         ir_rewrite_as(r, region->parameters.items[i], arguments.items[i]);
 
     ir_rewrite_nodes(r, (kt_list){own.count, own.items});
-    kt_list results = map_values(r, region->results);
+    kt_list results = ir_rewritten_list(r, region->results);
     FOR_EACH (old, own)
         ir_rewrite_as(r, *old, NULL);
     return results;

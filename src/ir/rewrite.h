@@ -24,6 +24,7 @@ struct ir_rewriter {
 
 /* The new value of `old`. A node that was not rewritten stands for itself. */
 kt_tensor *ir_rewritten(const ir_rewriter *r, const kt_tensor *old);
+kt_list ir_rewritten_list(const ir_rewriter *r, kt_list old); /* in the scratch arena */
 void ir_rewrite_as(ir_rewriter *r, const kt_tensor *old, kt_tensor *value);
 
 kt_tensor *ir_rewrite_keep(ir_rewriter *r, const kt_tensor *old, kt_tensor draft);

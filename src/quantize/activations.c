@@ -11,7 +11,7 @@
 
 /* A tensor that is rounded. */
 typedef struct {
-    const statistic *reaches; /* how far it goes below 0, and above; NULL for a pool of another */
+    const double *reaches; /* how far it goes below 0, and above; NULL for a pool of another */
     kt_tensor *codes, *scale, *zero_point;
 } activation;
 
@@ -50,16 +50,30 @@ static void choose(rounding *r, kt_tensor *operand) {
     }
 }
 
+static void widen_reach(void *reaches, size_t index, const kt_buffer *reach,
+                        const kt_buffer *none) {
+    (void)none;
+    double *so_far = (double *)reaches + index;
+    *so_far = larger(*so_far, *(const double *)reach->data);
+}
+
 static void measure_ranges(rounding *r, const ir_function *function) {
     narrowing *n = r->n;
-    statistic *reaches = NEW_ARRAY(n->scratch, statistic, 2 * r->measured.count), *next = reaches;
-    FOR_EACH (x, r->measured) {
-        ((activation *)map_get_at(&r->activations, *x))->reaches = next;
-        *next++ = (statistic){ir_unary(OP_neg, formula_reduce(OP_min, *x, all_axes(*x))), OP_max};
-        *next++ = (statistic){formula_reduce(OP_max, *x, all_axes(*x)), OP_max};
+    size_t count = 2 * r->measured.count;
+    double *reaches = NEW_ARRAY(n->scratch, double, count);
+    kt_tensor **ends = NEW_ARRAY(n->scratch, kt_tensor *, count);
+    for (size_t i = 0; i < count; i += 2) {
+        kt_tensor *x = r->measured.items[i / 2];
+        ((activation *)map_get_at(&r->activations, x))->reaches = reaches + i;
+        ends[i] = ir_cast(ir_unary(OP_neg, formula_reduce(OP_min, x, all_axes(x))), KT_F64);
+        ends[i + 1] = ir_cast(formula_reduce(OP_max, x, all_axes(x)), KT_F64);
     }
-    measure(n, function, n->options.calibration, n->options.calibration_count, reaches,
-            2 * r->measured.count);
+    run_on_samples(n, &(sample_run){function,
+                                    n->options.calibration,
+                                    n->options.calibration_count,
+                                    {{count, ends}},
+                                    widen_reach,
+                                    reaches});
 }
 
 /* The ops from `source` to `x`, on the codes of the source. A pool pads with the least code. */
@@ -82,13 +96,13 @@ static kt_tensor *rounded(const rounding *r, const kt_tensor *old, kt_tensor *x)
         a->codes = on_codes(old, pooled_by(old), a->codes);
         return kt_straight_through(kt_dequantize(a->codes, a->scale, a->zero_point, NULL), x);
     }
-    double width = a->reaches[0].total + a->reaches[1].total;
+    double width = a->reaches[0] + a->reaches[1];
     if (!isfinite(width))
         return ir_fail(g, "on the calibration inputs, %s is not finite",
                        ir_describe(SHORT_TEXT(256), old));
     double scale = isnormal((float)(width / UINT8_MAX)) ? width / UINT8_MAX : 1;
     a->scale = ir_number(g, KT_F32, scale);
-    a->zero_point = ir_number(g, KT_U8, round(a->reaches[0].total / scale));
+    a->zero_point = ir_number(g, KT_U8, round(a->reaches[0] / scale));
     a->codes = kt_quantize(x, a->scale, a->zero_point, NULL);
     return kt_fake_quantize(x, a->scale, a->zero_point, NULL);
 }

@@ -1,6 +1,5 @@
 /* kt_quantize_graph: the order of its stages, and its report. */
 #include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "frontend/variables.h"
@@ -17,36 +16,15 @@ kt_tensor *keep_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     return ir_rewrite_keep(r, old, draft);
 }
 
-static kt_list rewritten_list(ir_rewriter *r, kt_list old) {
-    kt_tensor **items = NEW_ARRAY(r->scratch, kt_tensor *, old.count);
-    for (size_t i = 0; i < old.count; i++)
-        items[i] = ir_rewritten(r, old.items[i]);
-    return (kt_list){old.count, items};
-}
-
 ir_function rewrite_function(ir_rewriter *r, const ir_function *function) {
     const ir_region *body = function->body;
     ir_rewrite_nodes(r, body->nodes);
-    ir_function copy =
-        ir_make_function(r->g, function->name, body->parameters, rewritten_list(r, body->results),
-                         rewritten_list(r, function->updates), function->training);
+    ir_function copy = ir_make_function(
+        r->g, function->name, body->parameters, ir_rewritten_list(r, body->results),
+        ir_rewritten_list(r, function->updates), function->training);
     copy.state_count = function->state_count;
+    copy.output_names = function->output_names;
     return copy.body ? copy : *function;
-}
-
-static kt_tensor *take_inference(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
-    return old->op == OP_by_phase ? ir_input(&draft, 1) : keep_node(r, old, draft);
-}
-
-/* Without what belongs to training, so that running it changes no variable. */
-static ir_function for_samples(narrowing *n, const ir_function *function) {
-    ir_function copy = rewrite_function(&(ir_rewriter){n->scratch, n->g, take_inference}, function);
-    map assigned = {0};
-    ir_note_assigned(n->scratch, &copy, &assigned);
-    if (function->training || assigned.count)
-        ir_fail(n->g, "'%s' trains or updates variables, so it cannot be run on samples",
-                function->name);
-    return copy;
 }
 
 static kt_tensor *read_narrow(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
@@ -88,37 +66,6 @@ static size_t bytes_in(const narrowing *n, const ir_region *region, map *seen) {
         if (x->type.rank) bytes += ir_element_count(n->g, &x->type) * kt_dtype_size(x->type.dtype);
     }
     return bytes;
-}
-
-/* An infinity that both have is no error. */
-static void compare(kt_tensor *exact, kt_tensor *near, statistic *statistics) {
-    exact = ir_cast(exact, KT_F64);
-    near = ir_cast(near, KT_F64);
-    kt_tensor *error = except_where(equals(exact, near), ir_unary(OP_abs, subtract(exact, near)));
-    kt_tensor *is_finite = ir_binary(OP_less, square(exact), ir_number_like(exact, INFINITY));
-    axis_set axes = all_axes(exact);
-    statistics[0] = (statistic){formula_reduce(OP_max, error, axes), OP_max};
-    statistics[1] = (statistic){formula_reduce(OP_add, square(error), axes), OP_add};
-    statistics[2] =
-        (statistic){formula_reduce(OP_add, only_where(is_finite, square(exact)), axes), OP_add};
-}
-
-static void report_errors(narrowing *n, const ir_function *old, const ir_function *narrow,
-                          kt_quantize_report *report) {
-    ir_function exact = for_samples(n, old), near = for_samples(n, narrow);
-    size_t count = exact.body->results.count - exact.state_count;
-    statistic *statistics = NEW_ARRAY(n->scratch, statistic, 3 * count);
-    for (size_t i = 0; i < count; i++)
-        compare(exact.body->results.items[i], near.body->results.items[i], statistics + 3 * i);
-    measure(n, &exact, n->options.inputs, n->options.input_count, statistics, 3 * count);
-    kt_output_error *errors = NEW_ARRAY(&n->g->memory, kt_output_error, count);
-    for (size_t i = 0; errors && i < count; i++, statistics += 3) {
-        double squares = statistics[1].total;
-        errors[i] = (kt_output_error){statistics[0].total,
-                                      squares ? sqrt(squares / statistics[2].total) : 0};
-    }
-    report->errors = errors;
-    report->error_count = count;
 }
 
 /* The whole */

@@ -1,1 +1,2 @@
-sources += files('activations.c', 'find.c', 'graph.c', 'norms.c', 'samples.c', 'weights.c')
+sources += files('activations.c', 'errors.c', 'find.c', 'graph.c', 'norms.c', 'samples.c',
+  'weights.c')

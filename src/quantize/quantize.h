@@ -3,6 +3,8 @@
 #ifndef QUANTIZE_QUANTIZE_H
 #define QUANTIZE_QUANTIZE_H
 
+#include <math.h>
+
 #include "frontend/formula.h"
 #include "ir/rewrite.h"
 #include "keratin/quantize.h"
@@ -65,16 +67,33 @@ ir_function round_activations(narrowing *n, const ir_function *function);
 
 /* samples.c */
 
-/* An f64 scalar, and how its values in several calls become one: OP_add or OP_max, from 0. */
-typedef struct {
-    kt_tensor *value;
-    ir_op combiner;
-    double total;
-} statistic;
+/* Without what belongs to training, so that running it changes no variable. */
+ir_function for_samples(narrowing *n, const ir_function *function);
 
-/* Computes the totals over samples of the function's inputs. */
-void measure(narrowing *n, const ir_function *function, const kt_buffer *samples, size_t count,
-             statistic *statistics, size_t statistic_count);
+typedef struct {
+    const ir_function *function; /* whose inputs the samples are */
+    const kt_buffer *samples;
+    size_t sample_count;
+
+    /* The second list may be left out, or is another version of the first. Each has a function of
+     * its own, since a size that depends on data may differ between them. */
+    kt_list outputs[2];
+
+    /* Receives both versions of each output of each call. */
+    void (*take)(void *context, size_t index, const kt_buffer *first, const kt_buffer *second);
+    void *context;
+} sample_run;
+
+void run_on_samples(narrowing *n, const sample_run *run);
+
+/* A NaN in either stays. */
+static inline double larger(double a, double b) {
+    return b > a || isnan(b) ? b : a;
+}
+
+/* errors.c. Tells how far each output has moved, on the samples of the option `inputs`. */
+void report_errors(narrowing *n, const ir_function *old, const ir_function *narrow,
+                   kt_quantize_report *report);
 
 /* graph.c */
 

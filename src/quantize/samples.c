@@ -1,6 +1,5 @@
 /* Running a function over sample inputs, a few examples at a time. */
 #include <inttypes.h>
-#include <math.h>
 
 #include "ir/function.h"
 #include "keratin/eval.h"
@@ -8,6 +7,20 @@
 #include "quantize/quantize.h"
 
 enum { MOST_CALIBRATED_IN_A_CALL = 32 };
+
+static kt_tensor *take_inference(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
+    return old->op == OP_by_phase ? ir_input(&draft, 1) : keep_node(r, old, draft);
+}
+
+ir_function for_samples(narrowing *n, const ir_function *function) {
+    ir_function copy = rewrite_function(&(ir_rewriter){n->scratch, n->g, take_inference}, function);
+    map assigned = {0};
+    ir_note_assigned(n->scratch, &copy, &assigned);
+    if (function->training || assigned.count)
+        ir_fail(n->g, "'%s' trains or updates variables, so it cannot be run on samples",
+                function->name);
+    return copy;
+}
 
 typedef struct {
     kt_buffer *inputs; /* of the next call */
@@ -57,44 +70,45 @@ static schedule plan_calls(const narrowing *n, kt_list inputs, const kt_buffer *
     return s;
 }
 
-/* NaN stays. */
-static void accumulate(statistic *s, kt_array *result) {
-    double value = *(const double *)kt_array_buffer(result)->data;
-    if (s->combiner == OP_add)
-        s->total += value;
-    else if (value > s->total || isnan(value))
-        s->total = value;
-    kt_array_release(result);
+/* Puts a function of `outputs` among the graph's, and returns its name, which no user can give. */
+static const char *add_probe(narrowing *n, kt_list inputs, kt_list outputs) {
+    kt_graph *g = n->g;
+    const char *name = text_format(&g->memory, "the samples (%zu)", g->functions.count);
+    ir_function probe = ir_make_function(g, name, inputs, outputs, KT_NO_TENSORS, false);
+    if (!ir_failed(g)) PUSH(&g->memory, g->functions, probe);
+    return name;
 }
 
-void measure(narrowing *n, const ir_function *function, const kt_buffer *samples, size_t count,
-             statistic *statistics, size_t statistic_count) {
+void run_on_samples(narrowing *n, const sample_run *run) {
     kt_graph *g = n->g;
-    kt_list inputs = function->body->parameters;
-    if (count != inputs.count || !samples)
-        ir_fail(g, "'%s' has %zu inputs, but there are samples of %zu", function->name,
-                inputs.count, samples ? count : 0);
-    if (ir_failed(g) || !samples) return;
-    schedule s = plan_calls(n, inputs, samples);
-    kt_array **results = NEW_ARRAY(n->scratch, kt_array *, statistic_count);
-    kt_tensor **values = NEW_ARRAY(n->scratch, kt_tensor *, statistic_count);
-    for (size_t i = 0; i < statistic_count; i++)
-        values[i] = ir_cast(statistics[i].value, KT_F64);
-
-    /* No function of the user's can have this name. */
-    ir_function probe = ir_make_function(g, "the samples", inputs,
-                                         (kt_list){statistic_count, values}, KT_NO_TENSORS, false);
-    if (ir_failed(g) || !PUSH(&g->memory, g->functions, probe)) return;
+    kt_list inputs = run->function->body->parameters;
+    if (run->sample_count != inputs.count || !run->samples)
+        ir_fail(g, "'%s' has %zu inputs, but there are samples of %zu", run->function->name,
+                inputs.count, run->samples ? run->sample_count : 0);
+    if (ir_failed(g) || !run->samples) return;
+    schedule s = plan_calls(n, inputs, run->samples);
+    size_t each = run->outputs[0].count, versions = run->outputs[1].items ? 2 : 1;
+    kt_array **results = NEW_ARRAY(n->scratch, kt_array *, versions * each);
     const kt_run_options *options =
         KT_RUN(.pins = n->options.pins, .pin_count = n->options.pin_count,
-               .expected_calls = s.calls);
-    for (int64_t call = 0; call < s.calls; call++) {
-        if (kt_run(g, probe.name, s.inputs, count, results, statistic_count, options) != KT_OK)
-            break;
-        for (size_t i = 0; i < statistic_count; i++)
-            accumulate(&statistics[i], results[i]);
-        for (size_t i = 0; i < count; i++)
+               .expected_calls = s.calls, .data_max = n->options.data_max);
+
+    size_t declared = g->functions.count;
+    const char *names[2];
+    for (size_t v = 0; v < versions; v++)
+        names[v] = add_probe(n, inputs, run->outputs[v]);
+    for (int64_t call = 0; call < s.calls && !ir_failed(g); call++) {
+        for (size_t v = 0; v < versions; v++)
+            kt_run(g, names[v], s.inputs, inputs.count, results + v * each, each, options);
+        for (size_t i = 0; i < each && !ir_failed(g); i++)
+            run->take(run->context, i, kt_array_buffer(results[i]),
+                      versions == 2 ? kt_array_buffer(results[each + i]) : NULL);
+        for (size_t i = 0; i < versions * each; i++) {
+            kt_array_release(results[i]);
+            results[i] = NULL;
+        }
+        for (size_t i = 0; i < inputs.count; i++)
             if (s.steps[i]) s.inputs[i].data = (char *)s.inputs[i].data + s.steps[i];
     }
-    g->functions.count--;
+    g->functions.count = declared;
 }

@@ -28,3 +28,10 @@ def test_data_max_bounds_what_nothing_else_does():
     assert [y.tolist() for y in bounded([2])] == [[0, 1], [[2, 2], [2, 2]]]
     with pytest.raises(K.Error, match="bound of 4, but the data make it 5"):
         bounded([5])
+
+
+def test_a_loaded_graph_takes_a_bound(tmp_path):
+    n = K.placeholder((), dtype="int32")
+    K.save_graph(tmp_path / "net.ktg", K.function([n], [K.dynamic_range(0, n)], name="count"))
+    K.clear_session()
+    assert K.load_graph(tmp_path / "net.ktg", data_max=4)["count"]([3])[0].tolist() == [0, 1, 2]

@@ -212,3 +212,33 @@ def test_bad_samples_change_nothing():
             K.quantize_graph(f, "int8", calibration=samples)
     with pytest.raises(K.Error, match="calibration goes with int8"):
         K.quantize_graph(f, "int4", calibration=noise(2, 8, 8, 3))
+
+
+def test_a_copy_keeps_the_names_and_the_bound(tmp_path):
+    x, n = K.placeholder((4, 64)), K.placeholder((), dtype="int32")
+    outputs = [x @ K.variable(noise(64, 64)), K.dynamic_range(0, n)]
+    f = K.function([x, n], outputs, data_max=9, output_names=["logits", "steps"])
+    narrow, *_, errors = K.quantize_graph(f, "int8", inputs=[noise(4, 64), 3])
+    assert 0 < errors[0][1] < 0.01 and errors[1] == (0, 0)
+    assert narrow([noise(4, 64), 3])[1].tolist() == [0, 1, 2]
+    K.emit_object(tmp_path / "net", narrow, cpu="native")
+    assert "logits" in (tmp_path / "net.h").read_text()
+
+
+def test_errors_of_outputs_whose_sizes_depend_on_the_weights():
+    x, value = K.placeholder((16, 64)), noise(16, 64)
+    y = x @ K.variable(noise(64, 64))
+    f = K.function(x, [y[y > 0], K.mean(y[y > 0])])
+    narrow, *_, errors = K.quantize_graph(f, "int4", inputs=value)
+    (kept, mean), (exact_kept, exact_mean) = narrow(value), f(value)
+    assert kept.shape != exact_kept.shape and errors[0] == (np.inf, np.inf)
+    assert errors[1][0] == pytest.approx(abs(mean - exact_mean), rel=1e-3)
+
+
+def test_a_copy_takes_the_learning_phase_as_its_original_does():
+    x, value = K.placeholder((4, 64)), noise(4, 64)
+    y = x @ K.variable(noise(64, 64))
+    f = K.function([x, K.learning_phase()], K.in_train_phase(-y, y))
+    narrow = K.quantize_graph(f, "int8").function
+    for phase in 0, 1:
+        assert relative_error(narrow([value, phase]), f([value, phase])) < 0.01

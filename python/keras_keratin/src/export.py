@@ -27,6 +27,9 @@ def export(
     sample_weight_signature: Any = None,
     states: int | Mapping[str, int] | None = None,
     owner: Any = None,
+    block_size: int | None = None,
+    max_block_size: int | None = None,
+    time_axis: int = 1,
     **options: Any,
 ) -> None:
     """Writes PATH.o and PATH.h, and the graph that they came from as PATH.ktg and PATH.safetensors.
@@ -39,15 +42,16 @@ def export(
     those of `keratin.emit_object`, such as `with_runtime`, `target`, `cpu` and `check_finite`.
     Among them, `maxima={"x_1": 64}` leaves axis 1 of the input `x` open, up to 64.
 
-    With the option `block_size` or `max_block_size`, a causal model also gets NAME_stream, which
-    takes so many steps of `time_axis` (default: 1) a call. Its sequences are the inputs that are as
-    long there as the first. If that length is unknown, the object has this function alone.
+    With `block_size` or `max_block_size`, a causal model also gets NAME_stream, which takes so many
+    steps of `time_axis` a call. Its sequences are the inputs that are as long there as the first.
+    If that length is unknown, the object has this function alone.
 
     In place of a model it takes a function of tensors, or a dict of them by their names in C. Then
     `input_signature` and `states` are dicts too. The last `states` outputs of a function are the
     next values of its last inputs. Variables are named as in an export of the layer `owner`.
     """
     sizes = Sizes(batch_size, max_batch_size, options)
+    stream = Streaming.of(block_size, max_block_size, time_axis)
     if not train and sample_weight_signature is not None:
         raise ValueError("sample_weight_signature goes with train=True")
     exported: Steps | Functions
@@ -56,11 +60,13 @@ def export(
             raise ValueError("`states` and `owner` go with functions, not with a model")
         if train and not (model.compiled and model.optimizer):
             raise ValueError("train=True needs a model that is compiled, with an optimizer")
-        exported = Steps(model, input_signature, sizes, Streaming.take_from(options), train)
+        exported = Steps(model, input_signature, sizes, stream, train)
         if train:
             exported.add_training(label_signature, sample_weight_signature)
     elif train or label_signature is not None:
         raise ValueError("`train` and `label_signature` go with a model, not with functions")
+    elif stream:
+        raise ValueError("`block_size` and `max_block_size` go with a model, not with functions")
     else:
         exported = Functions(*_by_name(model, input_signature, states), sizes, owner)
     sizes.require_batch()

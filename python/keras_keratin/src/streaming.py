@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import keratin
 from keratin import Tensor as Node
@@ -16,13 +16,8 @@ class Streaming(NamedTuple):
     axis: int
 
     @classmethod
-    def take_from(cls, options: dict[str, Any]) -> Streaming | None:
-        """Removes its own from an export's options. None if they ask for no stream."""
-        block_size, max_block_size = (
-            options.pop("block_size", None),
-            options.pop("max_block_size", None),
-        )
-        axis = options.pop("time_axis", 1)
+    def of(cls, block_size: int | None, max_block_size: int | None, axis: int) -> Streaming | None:
+        """None if these options of an export ask for no stream."""
         if block_size is not None and max_block_size is not None:
             raise ValueError("give block_size or max_block_size, not both")
         steps = max_block_size if block_size is None else block_size
