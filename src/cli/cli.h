@@ -65,9 +65,17 @@ typedef struct request {
 
 /* `arguments` follow the command's name, and end with NULL. */
 request request_parse(const command *c, char **arguments);
+void print_command_help(const command *c);
+
+/* request.c */
+
+/* With the defaults, and room in each list for so many words. */
+request request_new(size_t most_words);
+
+/* Fails unless the options go together, and adds what the command implies. */
+void request_settle(request *r, const command *c);
 void request_drop_pins(request *r);
 void request_free(request *r);
-void print_command_help(const command *c);
 
 /* common.c */
 
@@ -76,6 +84,18 @@ enum { EXIT_USAGE = 2 };
 #define FORMATS __attribute__((format(printf, 1, 2)))
 _Noreturn void fail(const char *format, ...) FORMATS;
 _Noreturn void fail_usage(const char *format, ...) FORMATS;
+
+typedef struct {
+    const char *name;
+    int number;
+} choice;
+
+/* The number of the choice that an option names. A NULL `value` takes the first. */
+#define CHOOSE(flag, value, ...) choose(flag, value, (const choice[]){__VA_ARGS__, {NULL}})
+int choose(const char *flag, const char *value, const choice *choices);
+
+/* Before text that replaces a terminal's last line. */
+#define ERASE_LINE "\r\033[K"
 
 /* Fails with the graph's error, if it has one. */
 void check_graph(const kt_graph *g);

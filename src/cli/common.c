@@ -56,6 +56,16 @@ void append_name(char **list, const char *name) {
     *list = longer;
 }
 
+int choose(const char *flag, const char *value, const choice *choices) {
+    const choice *last = choices;
+    for (const choice *c = choices; c->name; last = c++)
+        if (!value || strcmp(c->name, value) == 0) return c->number;
+    char *others = NULL;
+    for (const choice *c = choices; c < last; c++)
+        append_name(&others, c->name);
+    fail_usage("%s takes %s or %s, not '%s'", flag, others, last->name, value);
+}
+
 bool ends_with(const char *text, const char *ending) {
     size_t length = strlen(text), wanted = strlen(ending);
     return length >= wanted && strcasecmp(text + length - wanted, ending) == 0;

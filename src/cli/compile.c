@@ -13,13 +13,11 @@ typedef struct {
     bool is_verbose;
 } progress;
 
-static const char erase_line[] = "\r\033[K";
-
 /* A log hears only of a compilation that is taking a while. */
 static void show_progress(void *user, const char *stage, int64_t done, int64_t total) {
     const progress *p = user;
     if (p->in_place || p->is_verbose || seconds_now() - p->start >= 1)
-        fprintf(stderr, "%s[%" PRId64 "/%" PRId64 "] %s%s", p->in_place ? erase_line : "", done + 1,
+        fprintf(stderr, "%s[%" PRId64 "/%" PRId64 "] %s%s", p->in_place ? ERASE_LINE : "", done + 1,
                 total, stage, p->in_place ? "" : "\n");
 }
 
@@ -93,7 +91,7 @@ void compile_command(const request *r, kt_graph *g) {
                   .external_weights = r->external_weights, .shared = r->shared,
                   .self_test = r->self_test, .report = &report);
     kt_emit_object(g, path, &options);
-    if (p.in_place) fputs(erase_line, stderr);
+    if (p.in_place) fputs(ERASE_LINE, stderr);
     check_graph(g);
     if (!r->quiet && report) print_report(report, seconds_now() - p.start);
 }

@@ -17,8 +17,6 @@ struct monitor {
     int64_t first_step, logged_step;
 };
 
-static const char erase_line[] = "\r\033[K";
-
 static void print_plan(const monitor *m) {
     kt_list variables = kt_trainable_variables(m->g);
     double parameters = 0;
@@ -65,7 +63,7 @@ static void report_pass(monitor *m, const char *function, const char *prefix,
 }
 
 static void report_epoch(monitor *m) {
-    if (m->in_place) fputs(erase_line, stderr);
+    if (m->in_place) fputs(ERASE_LINE, stderr);
     if (!m->r->quiet) printf("epoch %" PRId64 "/%" PRId64, m->now->epoch, m->r->epochs);
     report_pass(m, "train", "", &m->now->training);
     report_pass(m, "evaluate", "val_", &m->now->validation);
@@ -78,7 +76,7 @@ static void show_progress(const monitor *m, double seconds) {
     bool validates = now->validation.batches_done;
     const kt_fit_pass *pass = validates ? &now->validation : &now->training;
     fprintf(stderr, "%sepoch %" PRId64 "/%" PRId64 "  %s %" PRId64 "/%" PRId64 "  loss %#.4g",
-            m->in_place ? erase_line : "", now->epoch, m->r->epochs,
+            m->in_place ? ERASE_LINE : "", now->epoch, m->r->epochs,
             validates ? "validating" : "batch", pass->batches_done, pass->batches,
             pass->metrics[0]);
     if (!validates) {
@@ -105,7 +103,7 @@ void monitor_update(monitor *m) {
 }
 
 void monitor_close(monitor *m) {
-    if (m->in_place) fputs(erase_line, stderr);
+    if (m->in_place) fputs(ERASE_LINE, stderr);
     kt_summary_close(m->log);
     free(m);
 }

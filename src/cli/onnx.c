@@ -32,11 +32,9 @@ static kt_objective loss_named(const char *name) {
 }
 
 static kt_minimizer *optimizer_named(const char *name) {
-    if (!name || strcmp(name, "adam") == 0) return kt_adam;
-    if (strcmp(name, "adamw") == 0) return kt_adamw;
-    if (strcmp(name, "rmsprop") == 0) return kt_rmsprop;
-    if (strcmp(name, "sgd") == 0) return kt_sgd;
-    fail_usage("--optimizer takes adam, adamw, rmsprop or sgd, not '%s'", name);
+    static kt_minimizer *const optimizers[] = {kt_adam, kt_adamw, kt_rmsprop, kt_sgd};
+    return optimizers[CHOOSE("--optimizer", name, {"adam", 0}, {"adamw", 1}, {"rmsprop", 2},
+                             {"sgd", 3})];
 }
 
 static bool has_crossentropy(const request *r) {
@@ -46,13 +44,12 @@ static bool has_crossentropy(const request *r) {
 static kt_onnx_output_kind output_kind_of(const request *r) {
     if (!r->output_is) return KT_OUTPUT_UNKNOWN;
     if (!has_crossentropy(r)) fail_usage("--output-is goes with --train and a cross-entropy");
-    if (strcmp(r->output_is, "logits") == 0) return KT_OUTPUT_LOGITS;
-    if (strcmp(r->output_is, "probabilities") == 0) return KT_OUTPUT_PROBABILITIES;
-    fail_usage("--output-is takes logits or probabilities, not '%s'", r->output_is);
+    return CHOOSE("--output-is", r->output_is, {"logits", KT_OUTPUT_LOGITS},
+                  {"probabilities", KT_OUTPUT_PROBABILITIES});
 }
 
 /* A wrong request fails before a long import. */
-static void check_training(const request *r) {
+static void check_choices(const request *r) {
     if (r->train) loss_named(r->loss);
     optimizer_named(r->optimizer);
     output_kind_of(r);
@@ -104,7 +101,7 @@ static kt_onnx_state state_named(const char *pair) {
 }
 
 void import_onnx(request *r, kt_graph *g) {
-    check_training(r);
+    check_choices(r);
     const kt_onnx_tuning_options *tuning =
         KT_ONNX_TUNING(.output = r->loss_on, .trainable = r->trainable.items,
                        .trainable_count = r->trainable.count, .new_head = r->new_head,

@@ -2,16 +2,12 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "cli.h"
 
 kt_weights_format weight_format_named(const char *name) {
-    if (strcmp(name, "int8") == 0) return KT_WEIGHTS_INT8;
-    if (strcmp(name, "int4") == 0) return KT_WEIGHTS_INT4;
-    if (strcmp(name, "f16") == 0) return KT_WEIGHTS_F16;
-    if (strcmp(name, "bf16") == 0) return KT_WEIGHTS_BF16;
-    fail_usage("--quantize takes int8, int4, f16 or bf16, not '%s'", name);
+    return CHOOSE("--quantize", name, {"int8", KT_WEIGHTS_INT8}, {"int4", KT_WEIGHTS_INT4},
+                  {"f16", KT_WEIGHTS_F16}, {"bf16", KT_WEIGHTS_BF16});
 }
 
 /* A value for each input of a function, or for none. */

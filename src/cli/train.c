@@ -77,25 +77,20 @@ static void write_result(const request *r, kt_graph *g, kt_fit *fit, const char 
 
 /* The run */
 
-static kt_rate_schedule schedule_named(const char *name) {
-    if (!name || strcmp(name, "constant") == 0) return KT_RATE_CONSTANT;
-    if (strcmp(name, "linear") == 0) return KT_RATE_LINEAR;
-    fail_usage("--schedule takes constant or linear, not '%s'", name);
-}
-
 static const char *or_nothing(const char *text) {
     return text ? text : "";
 }
 
 /* The options that change the steps, but neither the variables nor the data. */
 static char *recipe_of(const request *r) {
-    return format_text("%s\n%s\n%s\n%g %" PRId64 " %d", or_nothing(r->loss), or_nothing(r->loss_on),
-                       or_nothing(r->output_is), r->class_axis.value, r->class_axis.is_set,
-                       r->fast_math);
+    return format_text("%s\n%s\n%s\n%s\n%g %" PRId64 " %d", or_nothing(r->loss),
+                       or_nothing(r->loss_on), or_nothing(r->output_is), or_nothing(r->quantize),
+                       r->class_axis.value, r->class_axis.is_set, r->fast_math);
 }
 
 static kt_fit *new_fit(const request *r, kt_graph *g, const char *unfinished) {
-    kt_rate_schedule schedule = schedule_named(r->schedule);
+    kt_rate_schedule schedule = CHOOSE("--schedule", r->schedule, {"constant", KT_RATE_CONSTANT},
+                                       {"linear", KT_RATE_LINEAR});
     kt_store *data = read_examples(r, g, "train", r->inputs);
     kt_store *validation =
         r->validation.count ? read_examples(r, g, "evaluate", r->validation) : NULL;

@@ -60,6 +60,7 @@ def test_the_help_the_man_page_and_the_manual_name_the_same_options():
 @pytest.mark.parametrize(
     ("line", "status", "message"),
     [
+        ("inspect net.ktg --output-is logits", 2, "--output-is goes with --train"),
         ("", 2, "name a command"),
         ("build net.ktg", 2, "no command 'build'"),
         ("compile", 2, "needs a model"),

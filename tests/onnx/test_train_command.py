@@ -119,6 +119,7 @@ def test_an_interrupted_run_resumes_to_the_same_bits():
     assert not Path("out.safetensors").exists()
     assert "other data or other options" in keratin(line.replace("seed 5", "seed 6"), 1)
     assert "other data or other options" in keratin(line.replace("mse", "mae"), 1)
+    assert "other data or other options" in keratin(f"{line} --quantize f16", 1)
     report = keratin(line)
     assert "epoch 1/" not in report and whole[0].endswith(report.split("\n", 1)[1])
     assert Path("out.safetensors").read_bytes() == whole[1]
