@@ -1,5 +1,6 @@
 /* The functions `train` and `evaluate` of a model's output. */
 #include "frontend/api.h"
+#include "frontend/lists.h"
 #include "ir/function.h"
 #include "keratin/keratin.h"
 
@@ -79,14 +80,6 @@ static kt_tensor *mean_of_counted(const comparison *c, kt_tensor *x) {
     kt_tensor *total = kt_sum(kt_multiply(kt_cast(x, wide), counts), NULL);
     kt_tensor *count = kt_maximum(kt_sum(counts, NULL), kt_scalar_like(counts, 1));
     return kt_cast(kt_divide(total, count), kt_tensor_dtype(x));
-}
-
-static kt_list joined(kt_graph *g, kt_list a, kt_list b) {
-    kt_tensor **items = kt_graph_alloc(g, (a.count + b.count) * sizeof *items);
-    if (!items) return KT_NO_TENSORS;
-    for (size_t i = 0; i < a.count + b.count; i++)
-        items[i] = i < a.count ? a.items[i] : b.items[i - a.count];
-    return (kt_list){a.count + b.count, items};
 }
 
 kt_status kt_declare_training(kt_list inputs, kt_tensor *output, kt_objective objective,

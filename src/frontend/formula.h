@@ -61,8 +61,32 @@ static inline kt_tensor *equals(kt_tensor *a, kt_tensor *b) {
     return ir_binary(OP_equal, a, b);
 }
 
+static inline kt_tensor *is_less(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_less, a, b);
+}
+
+static inline kt_tensor *is_exactly(kt_tensor *x, double number) {
+    return equals(x, ir_number_like(x, number));
+}
+
+static inline kt_tensor *is_below(kt_tensor *x, double bound) {
+    return is_less(x, ir_number_like(x, bound));
+}
+
+static inline kt_tensor *is_above(kt_tensor *x, double bound) {
+    return is_less(ir_number_like(x, bound), x);
+}
+
 static inline kt_tensor *is_positive(kt_tensor *x) {
-    return ir_binary(OP_less, ir_number_like(x, 0), x);
+    return is_above(x, 0);
+}
+
+static inline kt_tensor *both(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_bit_and, a, b);
+}
+
+static inline kt_tensor *either(kt_tensor *a, kt_tensor *b) {
+    return ir_binary(OP_bit_or, a, b);
 }
 
 /* True where x is not zero. */

@@ -13,10 +13,6 @@ static double least_normal(const kt_tensor *x) {
     return (x->type.dtype == KT_F64 ? DBL_MIN : FLT_MIN) * (1 + 0x1p-16);
 }
 
-static kt_tensor *is_below(kt_tensor *x, double bound) {
-    return ir_binary(OP_less, x, ir_number_like(x, bound));
-}
-
 /* exp(x), or 0 if that is below `least`. The choice comes first, so that no denormal is computed.
  */
 static kt_tensor *exp_or_zero(kt_tensor *x, double least) {

@@ -110,7 +110,7 @@ static kt_tensor *as_bound(kt_tensor *position, const kt_tensor *keys) {
 }
 
 /* Either may be NULL, for true. */
-static kt_tensor *both(kt_tensor *a, kt_tensor *b) {
+static kt_tensor *both_given(kt_tensor *a, kt_tensor *b) {
     return a && b ? ir_binary(OP_bit_and, a, b) : a ? a : b;
 }
 
@@ -133,8 +133,9 @@ static kt_tensor *is_in_reach(const kt_tensor *scores, kt_tensor *offset,
     else if (is_given(given->right_window))
         is_seen = ir_binary(OP_less_equal, key, as_bound(plus(query, right), key));
     if (is_given(given->left_window))
-        is_seen = both(is_seen, ir_binary(OP_less_equal, as_bound(plus(query, -left), key), key));
-    return both(is_seen, lengths ? ir_binary(OP_less, key, as_bound(lengths, key)) : NULL);
+        is_seen =
+            both_given(is_seen, ir_binary(OP_less_equal, as_bound(plus(query, -left), key), key));
+    return both_given(is_seen, lengths ? ir_binary(OP_less, key, as_bound(lengths, key)) : NULL);
 }
 
 /* The stages, in the working dtype */
@@ -174,11 +175,12 @@ static kt_tensor *scores_of(kt_tensor *query, kt_tensor *key, double hidden,
 
     kt_ints shape = ir_shape(scores);
     kt_tensor *is_seen = is_in_reach(scores, offset, given);
-    if (mask) is_seen = both(is_seen, ir_broadcast(truth(mask), shape));
+    if (mask) is_seen = both_given(is_seen, ir_broadcast(truth(mask), shape));
     if (bias) {
         bias = ir_broadcast(formula_float_like(bias, query), shape);
         scores = add(scores, bias);
-        is_seen = both(is_seen, ir_binary(OP_not_equal, bias, ir_number_like(bias, -INFINITY)));
+        is_seen =
+            both_given(is_seen, ir_binary(OP_not_equal, bias, ir_number_like(bias, -INFINITY)));
     }
     return is_seen ? where_else(ir_broadcast(is_seen, shape), scores, hidden) : scores;
 }

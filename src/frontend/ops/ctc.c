@@ -19,10 +19,6 @@ enum { DEFAULT_BEAM_WIDTH = 100 };
 
 /* Tools */
 
-static kt_tensor *equal(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_equal, a, b);
-}
-
 static kt_tensor *is_possible(kt_tensor *log_p) {
     return ir_binary(OP_less, ir_number_like(log_p, IMPOSSIBLE / 2), log_p);
 }
@@ -152,7 +148,7 @@ static predictions read_predictions(kt_tensor *y_pred, kt_tensor *input_length, 
     kt_tensor *is_inside = ir_binary(OP_less, positions(x, 0), in.lengths);
     x = where_else(is_inside, x, 1); /* padding may hold anything, NaN too */
     kt_tensor *log_p = at_least(log_probabilities(x, how), IMPOSSIBLE);
-    kt_tensor *is_blank = equal(positions(x, 2), in.blank);
+    kt_tensor *is_blank = equals(positions(x, 2), in.blank);
     in.log_p = ir_select(is_inside, log_p, where_else(is_blank, ir_number_like(x, 0), IMPOSSIBLE));
     return in;
 }
@@ -171,10 +167,10 @@ static kt_tensor *alignment_states(kt_tensor *y_true, kt_tensor *lengths, kt_dim
 /* The log probability of being in each state after the last step. */
 static kt_tensor *forward_pass(kt_tensor *states, const predictions *in) {
     kt_tensor *never = ir_number_like(in->log_p, IMPOSSIBLE);
-    kt_tensor *is_first = equal(positions(states, 1), ir_number_like(states, 0));
+    kt_tensor *is_first = equals(positions(states, 1), ir_number_like(states, 0));
     kt_tensor *start = ir_select(is_first, ir_number_like(never, 0), never);
     /* A blank can be skipped only between labels that differ. */
-    kt_tensor *must_pass_blank = equal(states, delayed(states, 2, in->blank));
+    kt_tensor *must_pass_blank = equals(states, delayed(states, 2, in->blank));
 
     kt_list operands = KT_LIST(start, take(in->log_p, states));
     kt_list parameters = step_parameters((kt_tensor *[3]){0}, operands, 1);
@@ -275,7 +271,7 @@ static void start_beam(kt_tensor **beam, const predictions *in, int64_t width) {
     kt_graph *g = in->log_p->graph;
     kt_ints shape = KT_SHAPE(in->log_p->type.dims[1], width);
     beam[ON_LABEL] = ir_full(g, ir_type_of(g, in->log_p->type.dtype, shape), IMPOSSIBLE);
-    kt_tensor *is_first = equal(positions(beam[ON_LABEL], 1), index_of(g, 0));
+    kt_tensor *is_first = equals(positions(beam[ON_LABEL], 1), index_of(g, 0));
     beam[ON_BLANK] = where_else(is_first, ir_number_like(in->log_p, 0), IMPOSSIBLE);
     beam[LAST_LABEL] = ir_broadcast(in->blank, shape);
     beam[HASH] = ir_full(g, ir_type_of(g, KT_U64, shape), 1);
@@ -287,13 +283,13 @@ static void start_beam(kt_tensor **beam, const predictions *in, int64_t width) {
 static kt_tensor *twin_extensions(kt_tensor *const *beam, kt_tensor *total, kt_dim classes,
                                   kt_tensor *blank) {
     kt_graph *g = total->graph;
-    kt_tensor *is_parent = equal(with_axis(beam[PARENT_HASH], 2), with_axis(beam[HASH], 1));
+    kt_tensor *is_parent = equals(with_axis(beam[PARENT_HASH], 2), with_axis(beam[HASH], 1));
     is_parent = ir_binary(OP_bit_and, is_parent, with_axis(is_possible(total), 2));
     kt_tensor *place = multiply(positions(is_parent, 2), index_of(g, classes));
     place = add(place, with_axis(beam[LAST_LABEL], 2));
     kt_tensor *none = index_of(g, dim_mul(&g->dims, total->type.dims[1], classes));
     kt_tensor *twin = ir_reduce(OP_min, ir_select(is_parent, place, none), KT_AXES(2));
-    return ir_select(equal(twin, none), blank, twin);
+    return ir_select(equals(twin, none), blank, twin);
 }
 
 /* `log_p` is one step's, [batch, classes]. */
@@ -306,8 +302,8 @@ static void advance_beam(kt_tensor **next, kt_tensor *const *beam, kt_tensor *lo
 
     /* Extend each prefix by each label. A label repeats only after a blank. */
     kt_tensor *label = ir_iota(g, (ir_type){KT_I64, 1, {classes}}, 0),
-              *is_blank = equal(label, blank);
-    kt_tensor *repeats = equal(label, with_axis(beam[LAST_LABEL], 2));
+              *is_blank = equals(label, blank);
+    kt_tensor *repeats = equals(label, with_axis(beam[LAST_LABEL], 2));
     kt_tensor *from = ir_select(repeats, with_axis(beam[ON_BLANK], 2), with_axis(total, 2));
     kt_tensor *extended = ir_select(is_blank, never, add(from, with_axis(log_p, 1)));
 
@@ -328,7 +324,7 @@ static void advance_beam(kt_tensor **next, kt_tensor *const *beam, kt_tensor *lo
     kt_tensor *source = next[SOURCE] = divide(best, index_of(g, classes));
     kt_tensor *added = next[ADDED_LABEL] = ir_binary(OP_rem, best, index_of(g, classes));
 
-    kt_tensor *is_kept = equal(added, blank), *hash = take(beam[HASH], source);
+    kt_tensor *is_kept = equals(added, blank), *hash = take(beam[HASH], source);
     kt_tensor *longer_hash =
         ir_elementwise(OP_philox, KT_LIST(ir_cast(added, KT_U64), hash, ir_number_like(hash, 0)));
     next[ON_BLANK] = ir_select(is_kept, take(on_blank, source), never);

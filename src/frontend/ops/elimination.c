@@ -21,10 +21,6 @@ static kt_tensor *with_row(kt_tensor *x, kt_tensor *index, kt_tensor *row) {
     return ir_scatter(OP_identity, x, index, formula_squeeze(row, 1U << MATRIX_ROWS), MATRIX_ROWS);
 }
 
-static kt_tensor *is_less(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_less, a, b);
-}
-
 kt_tensor *triangle_mask(const kt_tensor *a, triangle part) {
     kt_tensor *row = positions(a, MATRIX_ROWS), *column = positions(a, MATRIX_COLUMNS);
     ir_op compare = part.has_unit_diagonal ? OP_less : OP_less_equal;

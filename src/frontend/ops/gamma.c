@@ -21,18 +21,6 @@ static kt_tensor *logarithm(kt_tensor *x) {
     return ir_unary(OP_log, x);
 }
 
-static kt_tensor *is_below(kt_tensor *x, double bound) {
-    return ir_binary(OP_less, x, ir_number_like(x, bound));
-}
-
-static kt_tensor *is_number(kt_tensor *x, double number) {
-    return equals(x, ir_number_like(x, number));
-}
-
-static kt_tensor *either(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_bit_or, a, b);
-}
-
 static kt_tensor *replaced(kt_tensor *x, kt_tensor *condition, double number) {
     return ir_select(condition, ir_number_like(x, number), x);
 }
@@ -70,9 +58,9 @@ kt_tensor *kt_lgamma(kt_tensor *x) {
     y = ir_select(reflects, ir_unary(OP_neg, mirrored), y);
 
     /* The roots are made exact in a way that keeps their slopes. */
-    kt_tensor *is_root = either(is_number(x, 1), is_number(x, 2));
+    kt_tensor *is_root = either(is_exactly(x, 1), is_exactly(x, 2));
     y = subtract(y, only_where(is_root, kt_stop_gradient(y)));
-    kt_tensor *is_infinite = either(is_number(sine, 0), is_number(ir_unary(OP_abs, x), INFINITY));
+    kt_tensor *is_infinite = either(is_exactly(sine, 0), is_exactly(ir_unary(OP_abs, x), INFINITY));
     return ir_cast(replaced(y, is_infinite, INFINITY), dtype);
 }
 
@@ -131,7 +119,7 @@ static kt_tensor *tail_integral(kt_tensor *lead, kt_tensor *x, kt_tensor *direct
 
 /* Where P is 0. */
 static kt_tensor *has_no_mass(kt_tensor *a, kt_tensor *x) {
-    return either(is_number(x, 0), is_number(a, INFINITY));
+    return either(is_exactly(x, 0), is_exactly(a, INFINITY));
 }
 
 /* x, but no further than where P is 1 and its slope 0, so that nothing overflows. */
@@ -175,7 +163,7 @@ static void gammainc_gradient(const kt_gradient_call *call, kt_tensor **gradient
 /* As in SciPy: a negative operand, a NaN, two zeros or two infinities. */
 static kt_tensor *is_outside_domain(kt_tensor *a, kt_tensor *x) {
     kt_tensor *lower = ir_binary(OP_min, a, x), *higher = ir_binary(OP_max, a, x);
-    kt_tensor *is_corner = either(is_number(higher, 0), is_number(lower, INFINITY));
+    kt_tensor *is_corner = either(is_exactly(higher, 0), is_exactly(lower, INFINITY));
     return either(either(is_below(lower, 0), ir_binary(OP_not_equal, lower, lower)), is_corner);
 }
 

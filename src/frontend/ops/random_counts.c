@@ -13,10 +13,6 @@
 static const double LARGE_MEAN = 10;        /* the rejection method holds from here on */
 static const double LARGEST_COUNT = 0x1p53; /* up to here an f64 holds every whole number */
 
-static kt_tensor *both(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_bit_and, a, b);
-}
-
 static kt_tensor *is_between(kt_tensor *x, double lowest, double highest) {
     return equals(x, clamp(x, lowest, highest));
 }

@@ -20,14 +20,6 @@ typedef struct {
     kt_tensor *threshold, *most_rounds;
 } candidates;
 
-static kt_tensor *both(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_bit_and, a, b);
-}
-
-static kt_tensor *less(kt_tensor *a, kt_tensor *b) {
-    return ir_binary(OP_less, a, b);
-}
-
 static kt_tensor *as_column(kt_tensor *vector) {
     return ir_keep_axes(vector, KT_AXES(1));
 }
@@ -60,16 +52,16 @@ static kt_tensor *overlaps(const candidates *c, kt_tensor *place) {
         shared[i] = ir_binary(i < HIGH_Y ? OP_max : OP_min, c->planes[i], taken[i]);
     }
     kt_tensor *inside = area_between(shared), *own = area_between(c->planes);
-    return less(c->threshold, divide(inside, subtract(add(own, area_between(taken)), inside)));
+    return is_less(c->threshold, divide(inside, subtract(add(own, area_between(taken)), inside)));
 }
 
 static kt_list goes_on(const candidates *c, kt_tensor *const *state) {
-    kt_tensor *has_more = ir_reduce(OP_max, less(state[NEXT], no_place(c)), KT_AXES(0));
-    return ir_keep_list(c->g, KT_LIST(both(has_more, less(state[ROUND], c->most_rounds))));
+    kt_tensor *has_more = ir_reduce(OP_max, is_less(state[NEXT], no_place(c)), KT_AXES(0));
+    return ir_keep_list(c->g, KT_LIST(both(has_more, is_less(state[ROUND], c->most_rounds))));
 }
 
 static kt_list next_round(const candidates *c, kt_tensor *const *state) {
-    kt_tensor *place = as_column(state[NEXT]), *is_later = less(place, places(c));
+    kt_tensor *place = as_column(state[NEXT]), *is_later = is_less(place, places(c));
     kt_tensor *is_struck = both(is_later, overlaps(c, place));
     kt_tensor *is_alive = both(state[IS_ALIVE], ir_unary(OP_bit_not, is_struck));
     kt_tensor *next = first_place(c, both(is_alive, is_later));
@@ -88,12 +80,12 @@ static const ir_region *over_carries(const candidates *c, kt_list carries,
 
 /* Which places are taken, of the first `counts` of each line. */
 static kt_tensor *suppress(const candidates *c, kt_tensor *counts) {
-    kt_tensor *is_alive = less(places(c), as_column(ir_cast(counts, c->position)));
+    kt_tensor *is_alive = is_less(places(c), as_column(ir_cast(counts, c->position)));
     kt_tensor *first = first_place(c, is_alive);
     kt_list carries = KT_LIST(ir_number(c->g, KT_I64, 0), first, is_alive);
     const ir_region *condition = over_carries(c, carries, goes_on);
     kt_tensor *loop = ir_loop(carries, condition, over_carries(c, carries, next_round));
-    kt_tensor *is_reached = less(places(c), as_column(ir_result(loop, NEXT)));
+    kt_tensor *is_reached = is_less(places(c), as_column(ir_result(loop, NEXT)));
     return both(ir_result(loop, IS_ALIVE), is_reached);
 }
 
@@ -144,7 +136,7 @@ static kt_tensor *select_boxes(kt_tensor *boxes, kt_tensor *scores, kt_suppressi
     kt_dim longest = count;
     if (given.score_threshold) {
         kt_tensor *passes =
-            less(scalar_option(g, given.score_threshold, scores->type.dtype, 0), scores);
+            is_less(scalar_option(g, given.score_threshold, scores->type.dtype, 0), scores);
         counts = ir_reduce(OP_add, ir_cast(passes, KT_I64), KT_AXES(1));
         longest = ir_measure(at_least(ir_reduce(OP_max, counts, KT_AXES(0)), 0), count);
         scores = where_else(passes, scores, -INFINITY);

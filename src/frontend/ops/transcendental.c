@@ -41,14 +41,6 @@ static kt_tensor *taken_from(double number, kt_tensor *x) {
     return subtract(ir_number_like(x, number), x);
 }
 
-static kt_tensor *is_above(kt_tensor *x, double bound) {
-    return ir_binary(OP_less, ir_number_like(x, bound), x);
-}
-
-static kt_tensor *is_exactly(kt_tensor *x, double number) {
-    return equals(x, ir_number_like(x, number));
-}
-
 /* True for -0 as well. */
 static kt_tensor *has_sign_bit(kt_tensor *x) {
     kt_tensor *bits = ir_bitcast(x, is_f64(x) ? KT_I64 : KT_I32);

@@ -62,6 +62,10 @@ static inline kt_tensor *times(kt_tensor *x, double number) {
     return kt_multiply(x, kt_scalar_like(x, number));
 }
 
+static inline kt_tensor *at_least(kt_tensor *x, double least) {
+    return kt_maximum(x, kt_scalar_like(x, least));
+}
+
 static inline kt_tensor *cast_like(kt_tensor *x, const kt_tensor *like) {
     return kt_prim_cast(x, kt_tensor_dtype(like));
 }

@@ -33,10 +33,6 @@ static kt_tensor *is_negative(kt_tensor *x) {
     return kt_less(x, kt_scalar_like(x, 0));
 }
 
-static kt_tensor *at_least(kt_tensor *x, double least) {
-    return kt_maximum(x, kt_scalar_like(x, least));
-}
-
 /* Whether it would be a constant if the model's inputs were. */
 static bool follows_from_inputs(importer *im, const value *v, map *seen, int depth) {
     if (!v || v->constancy != VARYING || v->contents || map_get_at(seen, v)) return true;

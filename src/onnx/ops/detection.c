@@ -35,10 +35,6 @@ typedef struct {
     bool takes_maximum;
 } pooling;
 
-static kt_tensor *at_least(kt_tensor *x, double least) {
-    return kt_maximum(x, kt_scalar_like(x, least));
-}
-
 /* `axis` is 1 for y and 2 for x. */
 static bins read_bins(node *n, size_t axis, kt_dim count) {
     const char *const *modes = n->opset < 16 ? CHOICES("output_half_pixel", "half_pixel")
