@@ -53,7 +53,7 @@ kt_array *kt_array_new(kt_dtype dtype, int32_t rank, const int64_t *shape, const
 }
 
 kt_array *kt_array_wrap(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data,
-                        kt_release *release, void *user) {
+                        kt_release_callback *release, void *user) {
     kt_buffer type = {.dtype = dtype, .rank = rank, .shape = shape};
     if (!kt_rt_type_is_valid(&type) || !data || (uintptr_t)data % kt_dtype_size(dtype)) return NULL;
     kt_array *array = array_allocate(&type, 0, false);

@@ -14,7 +14,7 @@ typedef enum {
 struct kt_array {
     atomic_size_t references;
     _Atomic array_access access;
-    kt_release *release;
+    kt_release_callback *release;
     void *user;
     _Atomic uint64_t version;
 

@@ -99,14 +99,14 @@ KT_API kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name);
 KT_API size_t kt_onnx_state_count(const kt_onnx_model *model);
 
 typedef enum kt_onnx_output_kind {
-    KT_OUTPUT_UNKNOWN,
-    KT_OUTPUT_LOGITS, /* also the logarithms of probabilities, as from LogSoftmax */
-    KT_OUTPUT_PROBABILITIES
+    KT_ONNX_OUTPUT_UNKNOWN,
+    KT_ONNX_OUTPUT_LOGITS, /* also the logarithms of probabilities, as from LogSoftmax */
+    KT_ONNX_OUTPUT_PROBABILITIES
 } kt_onnx_output_kind;
 
 /* What an output seems to hold: probabilities if the ops that compute it keep it between 0 and 1,
- * as a softmax or a sigmoid in any usual spelling does, and otherwise logits. KT_OUTPUT_UNKNOWN if
- * there is no such output. */
+ * as a softmax or a sigmoid in any usual spelling does, and otherwise logits.
+ * KT_ONNX_OUTPUT_UNKNOWN if there is no such output. */
 KT_API kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index);
 
 typedef struct kt_onnx_logits_options {

@@ -13,13 +13,13 @@ typedef struct kt_array kt_array;
 KT_API kt_array *kt_array_new(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data);
 
 /* Called with `user` when the last reference to a wrapped array is dropped. */
-typedef void kt_release(void *user);
+typedef void kt_release_callback(void *user);
 
 /* A read-only array over the caller's memory, which must be aligned for one element and may not
  * change. As a variable it cannot be set, loaded or written by a function. `release` may be NULL.
  * Returns NULL, and releases nothing, for a bad type or address, or no memory. */
 KT_API kt_array *kt_array_wrap(kt_dtype dtype, int32_t rank, const int64_t *shape, const void *data,
-                               kt_release *release, void *user);
+                               kt_release_callback *release, void *user);
 
 /* Whether the array comes from kt_array_wrap. */
 KT_API bool kt_array_is_read_only(const kt_array *array);

@@ -42,10 +42,10 @@ static bool has_crossentropy(const request *r) {
 }
 
 static kt_onnx_output_kind output_kind_of(const request *r) {
-    if (!r->output_is) return KT_OUTPUT_UNKNOWN;
+    if (!r->output_is) return KT_ONNX_OUTPUT_UNKNOWN;
     if (!has_crossentropy(r)) fail_usage("--output-is goes with --train and a cross-entropy");
-    return CHOOSE("--output-is", r->output_is, {"logits", KT_OUTPUT_LOGITS},
-                  {"probabilities", KT_OUTPUT_PROBABILITIES});
+    return CHOOSE("--output-is", r->output_is, {"logits", KT_ONNX_OUTPUT_LOGITS},
+                  {"probabilities", KT_ONNX_OUTPUT_PROBABILITIES});
 }
 
 /* A wrong request fails before a long import. */
@@ -60,7 +60,8 @@ static kt_tensor *logits_of(const request *r, const kt_onnx_model *model, size_t
     if (!kind && !r->quiet)
         fprintf(stderr, "keratin: assuming that output '%s' holds %s; --output-is overrides this\n",
                 model->output_names[index],
-                kt_onnx_output_is(model, index) == KT_OUTPUT_LOGITS ? "logits" : "probabilities");
+                kt_onnx_output_is(model, index) == KT_ONNX_OUTPUT_LOGITS ? "logits"
+                                                                         : "probabilities");
     bool is_binary = loss_named(r->loss) == KT_OBJECTIVE_BINARY_CROSSENTROPY;
     return kt_onnx_logits(model, index, KT_ONNX_LOGITS(.output_is = kind, .is_binary = is_binary));
 }

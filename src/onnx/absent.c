@@ -20,7 +20,7 @@ kt_tensor *kt_onnx_value(const kt_onnx_model *model, const char *name) {
 
 kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index) {
     (void)model, (void)index;
-    return KT_OUTPUT_UNKNOWN;
+    return KT_ONNX_OUTPUT_UNKNOWN;
 }
 
 kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,

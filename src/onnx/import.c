@@ -174,7 +174,7 @@ size_t kt_onnx_state_count(const kt_onnx_model *model) {
 }
 
 kt_onnx_output_kind kt_onnx_output_is(const kt_onnx_model *model, size_t index) {
-    if (!model || index >= model->outputs.count) return KT_OUTPUT_UNKNOWN;
+    if (!model || index >= model->outputs.count) return KT_ONNX_OUTPUT_UNKNOWN;
     return ((const description *)model)->scores[index].kind;
 }
 
@@ -190,12 +190,12 @@ kt_tensor *kt_onnx_logits(const kt_onnx_model *model, size_t index,
     kt_onnx_logits_options given;
     if (!kt_rt_read_options(&given, sizeof given, options))
         return fail_logits(model, "onnx_logits: the options have no size, or set an unknown field");
-    if (given.output_is < KT_OUTPUT_UNKNOWN || given.output_is > KT_OUTPUT_PROBABILITIES)
+    if (given.output_is < KT_ONNX_OUTPUT_UNKNOWN || given.output_is > KT_ONNX_OUTPUT_PROBABILITIES)
         return fail_logits(model, "onnx_logits: output_is must be a kt_onnx_output_kind");
     if (index >= model->outputs.count)
         return fail_logits(model, "onnx_logits: the index is past the model's last output");
     const output_scores *scores = &((const description *)model)->scores[index];
     kt_tensor *output = model->outputs.items[index];
-    if ((given.output_is ? given.output_is : scores->kind) == KT_OUTPUT_LOGITS) return output;
+    if ((given.output_is ? given.output_is : scores->kind) == KT_ONNX_OUTPUT_LOGITS) return output;
     return onnx_logits_of(output, scores, given.is_binary);
 }

@@ -73,10 +73,10 @@ static kt_tensor *log_odds_of(rebuilding *r, const value *v) {
 
 output_scores onnx_scores(importer *im, const value *output) {
     enum { MOST_STEPS = 128 };
-    if (!value_is_probability(im, output)) return (output_scores){KT_OUTPUT_LOGITS};
+    if (!value_is_probability(im, output)) return (output_scores){KT_ONNX_OUTPUT_LOGITS};
     kt_tensor *logs = log_of(&(rebuilding){im, MOST_STEPS}, output);
     kt_tensor *log_odds = log_odds_of(&(rebuilding){im, MOST_STEPS}, output);
-    return (output_scores){KT_OUTPUT_PROBABILITIES, logs, log_odds};
+    return (output_scores){KT_ONNX_OUTPUT_PROBABILITIES, logs, log_odds};
 }
 
 /* A class that a mask rules out has the logarithm -inf, which a target of 0 would make a NaN. */

@@ -142,12 +142,12 @@ def imported(graph, ending):
 )
 def test_what_may_leave_the_unit_interval_is_logits(ending):
     graph = Graph()
-    assert lib.kt_onnx_output_is(imported(graph, ending), 0) == lib.KT_OUTPUT_LOGITS
+    assert lib.kt_onnx_output_is(imported(graph, ending), 0) == lib.KT_ONNX_OUTPUT_LOGITS
 
 
 def test_the_logits_of_an_output_that_is_not_there():
     graph = Graph()
     model = imported(graph, "y = Softmax(z)")
-    assert lib.kt_onnx_output_is(model, 1) == lib.KT_OUTPUT_UNKNOWN
+    assert lib.kt_onnx_output_is(model, 1) == lib.KT_ONNX_OUTPUT_UNKNOWN
     with pytest.raises(Error, match="past the model's last output"), graph.use():
         lib.kt_onnx_logits(model, 1, ffi.NULL)
