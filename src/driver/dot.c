@@ -38,8 +38,8 @@ static const char *new_name(drawing *d, const char *kind) {
 
 static void draw_arrow(drawing *d, const char *from, const char *to) {
     const char *line = text_format(d->p->memory, "    %s -> %s\n", from, to);
-    if (from == to || map_get(&d->drawn, line, strlen(line))) return;
-    map_put(d->p->memory, &d->drawn, line, strlen(line), d);
+    if (from == to || map_get_named(&d->drawn, line)) return;
+    map_put_named(d->p->memory, &d->drawn, line, d);
     text_printf(&d->outside, "%s", line);
 }
 

@@ -204,8 +204,7 @@ static void note_learning_rates(arena *memory, compilation *c) {
     for (const ir_function *f = c->functions; f < c->functions + c->function_count; f++)
         FOR_EACH (node, f->body->nodes)
             if (variable_is_learning_rate(*node))
-                map_put(memory, &c->plan.learning_rates, (*node)->text, strlen((*node)->text),
-                        *node);
+                map_put_named(memory, &c->plan.learning_rates, (*node)->text, *node);
 }
 
 kt_status kt_emit_object(kt_graph *graph, const char *path, const kt_compile_options *options) {

@@ -43,7 +43,7 @@ struct op_registry {
 
 static const registered_op *find_registered(const kt_graph *g, const char *name) {
     if (!g->frontend || !g->frontend->op_registry) return NULL;
-    return map_get(&g->frontend->op_registry->by_name, name, strlen(name));
+    return map_get_named(&g->frontend->op_registry->by_name, name);
 }
 
 static bool add_registered(kt_graph *g, const char *name, registered_op op) {
@@ -51,7 +51,7 @@ static bool add_registered(kt_graph *g, const char *name, registered_op op) {
     if (state && !state->op_registry) state->op_registry = NEW(&g->memory, struct op_registry);
     registered_op *kept = arena_copy(&g->memory, &op, 1, sizeof op);
     return !ir_failed(g) &&
-           map_put(&g->memory, &g->frontend->op_registry->by_name, name, strlen(name), kept);
+           map_put_named(&g->memory, &g->frontend->op_registry->by_name, name, kept);
 }
 
 kt_gradient_status kt_op_gradient_status(kt_graph *graph, const char *name) {

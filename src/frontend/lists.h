@@ -4,9 +4,6 @@
 
 #include "ir/build.h"
 
-typedef VECTOR(kt_tensor *) tensor_vector;
-#define AS_LIST(vector) ((kt_list){(vector).count, (vector).items})
-
 /* The most tensors that one is split into. */
 enum { MOST_PARTS = 1 << 20 };
 

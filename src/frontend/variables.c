@@ -90,8 +90,7 @@ void variable_adopt(kt_tensor *x, kt_variable_options options) {
     kt_variable_options *kept = arena_copy(&g->memory, &options, 1, sizeof options);
     if (ir_failed(g)) return;
     notes->variable = kept;
-    if (PUSH(&g->memory, all->in_order, x))
-        map_put(&g->memory, &all->by_name, x->text, strlen(x->text), x);
+    if (PUSH(&g->memory, all->in_order, x)) map_put_named(&g->memory, &all->by_name, x->text, x);
 }
 
 void variables_retire(kt_graph *g, const map *retired) {
@@ -109,7 +108,7 @@ void variables_retire(kt_graph *g, const map *retired) {
 
 static kt_tensor *find_variable(kt_graph *g, const char *name) {
     const variables *all = name ? variables_of(g) : NULL;
-    return all ? map_get(&all->by_name, name, strlen(name)) : NULL;
+    return all ? map_get_named(&all->by_name, name) : NULL;
 }
 
 /* `name` is final. If a variable of the graph has it, that is the one. */

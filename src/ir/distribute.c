@@ -11,8 +11,6 @@
 /* Far above any count of calls, so that no two ranks ever share a stream. */
 enum { RANK_SHIFT_IN_STREAM = 40 };
 
-typedef VECTOR(kt_tensor *) node_list;
-
 static bool is_collective(const kt_tensor *node, const char *kind) {
     return node->op == OP_collective && strcmp(node->text, kind) == 0;
 }
@@ -88,7 +86,7 @@ static const bool *find_differing(arena *scratch, const ir_function *function) {
 typedef struct {
     const bool *differs;
     kt_tensor *stream_offset;
-    node_list floats, others; /* the old assigns that wait for the end of the function */
+    tensor_vector floats, others; /* the old assigns that wait for the end of the function */
 } replication;
 
 static kt_tensor *replicate_node(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
@@ -98,7 +96,7 @@ static kt_tensor *replicate_node(ir_rewriter *r, const kt_tensor *old, kt_tensor
         return ir_elementwise(OP_philox, KT_LIST(ir_input(&draft, 0), stream, ir_input(&draft, 2)));
     }
     if (old->op != OP_assign || !state->differs[old->id]) return ir_rewrite_keep(r, old, draft);
-    node_list *waiting = dtype_is_float(old->type.dtype) ? &state->floats : &state->others;
+    tensor_vector *waiting = dtype_is_float(old->type.dtype) ? &state->floats : &state->others;
     PUSH(r->scratch, *waiting, (kt_tensor *)old);
     return ir_input(&draft, 0);
 }
@@ -110,7 +108,7 @@ static void assign_at_end(ir_rewriter *r, const kt_tensor *old, kt_tensor *value
 
 static void combine_updates(ir_rewriter *r, kt_tensor *shards) {
     const replication *state = r->context;
-    node_list values = {0};
+    tensor_vector values = {0};
     FOR_EACH (old, state->floats)
         PUSH(r->scratch, values, ir_rewritten(r, *old));
     kt_list means = ir_mean_over_shards(shards, (kt_list){values.count, values.items});
@@ -131,7 +129,7 @@ static const ir_region *data_parallel_body(arena *scratch, const ir_function *fu
     ir_rewriter r = {scratch, g, replicate_node, .context = &state};
     ir_rewrite_nodes(&r, old->nodes);
     combine_updates(&r, ir_rewritten(&r, shards));
-    node_list results = {0};
+    tensor_vector results = {0};
     FOR_EACH (result, old->results)
         PUSH(scratch, results, ir_rewritten(&r, *result));
     return ir_rewrite_end(&r, (ir_region_mark){0}, old->parameters,
@@ -145,8 +143,8 @@ static void list_variables(arena *scratch, ir_function *function) {
     FOR_EACH (node, function->body->nodes) {
         const char *name = (*node)->text;
         bool is_named = (*node)->op == OP_variable || (*node)->op == OP_assign;
-        if (!is_named || map_get(&listed, name, strlen(name))) continue;
-        map_put(scratch, &listed, name, strlen(name), *node);
+        if (!is_named || map_get_named(&listed, name)) continue;
+        map_put_named(scratch, &listed, name, *node);
         do
             PUSH(scratch, names, *name);
         while (*name++);
@@ -173,7 +171,7 @@ void ir_distribute(arena *scratch, ir_function *function) {
     if (!function->body) return;
 
     /* As the last effect, it comes before every write to a variable. */
-    node_list effects = {0};
+    tensor_vector effects = {0};
     FOR_EACH (node, function->body->nodes)
         if ((*node)->has_effects) PUSH(scratch, effects, *node);
     kt_tensor *agreement = ir_collective(g, "agree", KT_NO_TENSORS, 0);

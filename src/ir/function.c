@@ -57,8 +57,7 @@ void ir_name_outputs(ir_function *function, const char *const *names) {
 
 void ir_note_assigned(arena *memory, const ir_function *function, map *assigned) {
     FOR_EACH (node, function->body->nodes)
-        if ((*node)->op == OP_assign)
-            map_put(memory, assigned, (*node)->text, strlen((*node)->text), *node);
+        if ((*node)->op == OP_assign) map_put_named(memory, assigned, (*node)->text, *node);
 }
 
 const ir_function *ir_find_function(const kt_graph *g, const char *name) {
@@ -214,9 +213,9 @@ static void require_single_updates(arena *scratch, kt_graph *g, const ir_region 
     FOR_EACH (node, body->nodes) {
         if ((*node)->op != OP_assign) continue;
         const char *name = (*node)->text;
-        if (map_get(&updated, name, strlen(name)))
+        if (map_get_named(&updated, name))
             ir_fail(g, "variable '%s' is updated twice in one function", name);
-        map_put(scratch, &updated, name, strlen(name), *node);
+        map_put_named(scratch, &updated, name, *node);
     }
 }
 

@@ -6,6 +6,9 @@
 #include "ir/dtype.h"
 #include "ir/ops.h"
 
+typedef VECTOR(kt_tensor *) tensor_vector;
+#define AS_LIST(vector) ((kt_list){(vector).count, (vector).items})
+
 typedef struct ir_type {
     kt_dtype dtype;
     int rank;
@@ -214,6 +217,9 @@ bool ir_is_uniform(const kt_tensor *node, scalar *value);
 
 /* A copy of `list` that lives as long as the graph; empty after an error. */
 kt_list ir_keep_list(kt_graph *g, kt_list list);
+
+/* Sorts from the oldest node on, and drops repeats. */
+void ir_sort_nodes(tensor_vector *nodes);
 
 /* Types */
 

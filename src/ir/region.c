@@ -15,15 +15,24 @@ static int by_id(const void *a, const void *b) {
     return (x > y) - (x < y);
 }
 
-static kt_list keep_sorted(kt_graph *g, kt_tensor **items, size_t count) {
-    if (count) qsort(items, count, sizeof(kt_tensor *), by_id);
-    return ir_keep_list(g, (kt_list){count, items});
+void ir_sort_nodes(tensor_vector *nodes) {
+    if (!nodes->count) return;
+    qsort(nodes->items, nodes->count, sizeof(kt_tensor *), by_id);
+    size_t kept = 1;
+    for (size_t i = 1; i < nodes->count; i++)
+        if (nodes->items[i] != nodes->items[kept - 1]) nodes->items[kept++] = nodes->items[i];
+    nodes->count = kept;
+}
+
+static kt_list keep_sorted(kt_graph *g, tensor_vector *nodes) {
+    ir_sort_nodes(nodes);
+    return ir_keep_list(g, AS_LIST(*nodes));
 }
 
 static void collect(arena *scratch, void *context) {
     closing *c = context;
     map seen = {0};
-    VECTOR(kt_tensor *) work = {0}, inside = {0}, outside = {0};
+    tensor_vector work = {0}, inside = {0}, outside = {0};
     FOR_EACH (parameter, c->region.parameters)
         map_put_at(scratch, &seen, *parameter, *parameter);
     FOR_EACH (result, c->region.results)
@@ -58,8 +67,8 @@ static void collect(arena *scratch, void *context) {
     }
     if (c->region.nesting + (c->first_id != 0) > IR_MAX_NESTING)
         ir_fail(c->g, "the nesting of branches and loops is above the limit of %d", IR_MAX_NESTING);
-    c->region.nodes = keep_sorted(c->g, inside.items, inside.count);
-    c->region.captures = keep_sorted(c->g, outside.items, outside.count);
+    c->region.nodes = keep_sorted(c->g, &inside);
+    c->region.captures = keep_sorted(c->g, &outside);
 }
 
 const ir_region *ir_close_region(kt_graph *g, uint32_t first_id, kt_list parameters,

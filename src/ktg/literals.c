@@ -37,7 +37,7 @@ static kt_dim read_factor(lexer *l, const map *sizes, size_t depth) {
     }
     const char *name = lex_word(l, "a size");
     if (lex_accept(l, "(")) return read_size_call(l, sizes, name, depth);
-    const kt_dim *size = map_get(sizes, name, strlen(name));
+    const kt_dim *size = map_get_named(sizes, name);
     if (!size) lex_fail(l, "no line above declares the size '%s'", name);
     return *size;
 }

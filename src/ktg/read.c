@@ -14,7 +14,6 @@
 #include "ktg/rules.h"
 #include "runtime/for_compiler.h"
 
-typedef VECTOR(kt_tensor *) tensors;
 typedef VECTOR(const char *) names;
 
 /* A node's line. */
@@ -26,21 +25,13 @@ typedef struct {
     VECTOR(ir_requirement) requirements;
 } statement;
 
-static kt_list list_of(tensors values) {
-    return (kt_list){values.count, values.items};
-}
-
-static void *lookup(const map *table, const char *name) {
-    return map_get(table, name, strlen(name));
-}
-
 static void enter(reader *r, map *table, const char *name, const void *value) {
-    map_put(r->l.scratch, table, name, strlen(name), (void *)value);
+    map_put_named(r->l.scratch, table, name, (void *)value);
 }
 
 static void enter_once(reader *r, map *table, const char *kind, const char *name,
                        const void *value) {
-    if (lookup(table, name)) lex_fail(&r->l, "%s '%s' is declared twice", kind, name);
+    if (map_get_named(table, name)) lex_fail(&r->l, "%s '%s' is declared twice", kind, name);
     enter(r, table, name, value);
 }
 
@@ -53,7 +44,7 @@ static const char *read_value_name(lexer *l) {
 
 static void define(reader *r, names *defined, const char *name, kt_tensor *value) {
     lex_check(&r->l);
-    if (lookup(&r->values, name)) lex_fail(&r->l, "%%%s is defined twice", name);
+    if (map_get_named(&r->values, name)) lex_fail(&r->l, "%%%s is defined twice", name);
     enter(r, &r->values, name, value);
     if (defined) PUSH(r->l.scratch, *defined, name);
 }
@@ -61,16 +52,16 @@ static void define(reader *r, names *defined, const char *name, kt_tensor *value
 /* Any number of values, with commas between. */
 static kt_list read_uses(reader *r) {
     lexer *l = &r->l;
-    tensors values = {0};
+    tensor_vector values = {0};
     for (bool more = lex_peek(l) == '%'; more; more = lex_accept(l, ",")) {
         const char *name = read_value_name(l);
-        kt_tensor *value = lookup(&r->values, name);
+        kt_tensor *value = map_get_named(&r->values, name);
         if (!value) lex_fail(l, "%%%s is not defined above, or is inside another region", name);
         PUSH(l->scratch, values, value);
         if (r->rule_depth) PUSH(l->scratch, r->rule_uses, value);
         lex_require_at_most(l, values.count, KTG_MAX_ITEMS, "the length of a list");
     }
-    return list_of(values);
+    return AS_LIST(values);
 }
 
 static kt_list read_tensors(reader *r) {
@@ -89,7 +80,7 @@ static bool has_text(ir_op op) {
 }
 
 static const char *read_scope(reader *r) {
-    const char *scope = lex_string(&r->l), *kept = lookup(&r->scopes, scope);
+    const char *scope = lex_string(&r->l), *kept = map_get_named(&r->scopes, scope);
     if (!kept) kept = arena_string(&r->l.g->memory, scope);
     lex_check(&r->l);
     enter(r, &r->scopes, scope, kept);
@@ -253,7 +244,7 @@ static kt_tensor *add_node(reader *r, const statement *st) {
         lex_fail(l, "%s cannot be inside %s", ir_ops[draft->op].name,
                  r->rule_depth ? "a gradient rule" : "a branch or a loop");
     if (is_source && !*draft->text) lex_fail(l, "the name is empty");
-    if (draft->op == OP_assign && !lookup(&r->variable_names, draft->text))
+    if (draft->op == OP_assign && !map_get_named(&r->variable_names, draft->text))
         lex_fail(l, "no line above declares the variable '%s'", draft->text);
 
     switch (draft->op) {
@@ -326,7 +317,7 @@ static void read_rule(reader *r, const statement *st, kt_tensor *node, size_t ow
     size_t first_use = r->rule_uses.count;
     lex_require_at_most(l, ++r->rule_depth, KTG_MAX_RULE_DEPTH, "the nesting of gradient rules");
     ktg_rule rule = {read_region(r, st->depth), st->rule};
-    tensors outer = {0};
+    tensor_vector outer = {0};
     for (size_t i = first_use; i < r->rule_uses.count; i++)
         if (r->rule_uses.items[i]->id < node->id) PUSH(l->scratch, outer, r->rule_uses.items[i]);
     if (!--r->rule_depth) r->rule_uses.count = 0;
@@ -334,7 +325,7 @@ static void read_rule(reader *r, const statement *st, kt_tensor *node, size_t ow
     size_t next_line = l->line;
     l->line = own_line;
     check_rule(l, node, rule);
-    ktg_attach_rule(node, rule, list_of(outer));
+    ktg_attach_rule(node, rule, AS_LIST(outer));
     l->line = next_line;
 }
 
@@ -368,7 +359,7 @@ static kt_tensor *read_node(reader *r, names *defined, size_t depth) {
 
 static kt_list read_region_parameters(reader *r, names *defined) {
     lexer *l = &r->l;
-    tensors parameters = {0};
+    tensor_vector parameters = {0};
     if (!lex_accept(l, "(")) lex_unexpected(l, "a region, such as '(%1 : i64[]) {'");
     while (lex_next(l, ")", parameters.count)) {
         const char *name = read_value_name(l);
@@ -376,7 +367,7 @@ static kt_list read_region_parameters(reader *r, names *defined) {
         PUSH(l->scratch, parameters, ir_parameter(l->g, read_type(l, &r->sizes), NULL));
         define(r, defined, name, LAST(parameters));
     }
-    return list_of(parameters);
+    return AS_LIST(parameters);
 }
 
 static const ir_region *read_region(reader *r, size_t depth) {
@@ -384,7 +375,7 @@ static const ir_region *read_region(reader *r, size_t depth) {
     lex_require_at_most(l, depth, IR_MAX_NESTING, "the nesting of branches and loops");
     uint32_t first_id = l->g->node_count;
     names defined = {0};
-    tensors nodes = {0};
+    tensor_vector nodes = {0};
     kt_list parameters = read_region_parameters(r, &defined);
     lex_expect(l, "{");
     lex_end_line(l);
@@ -392,7 +383,7 @@ static const ir_region *read_region(reader *r, size_t depth) {
         PUSH(l->scratch, nodes, read_node(r, &defined, depth));
     lex_expect(l, "yield");
     const ir_region *region =
-        ir_close_region(l->g, first_id, parameters, read_tensors(r), list_of(nodes));
+        ir_close_region(l->g, first_id, parameters, read_tensors(r), AS_LIST(nodes));
     lex_check(l);
     lex_end_line(l);
     lex_expect(l, "}");
@@ -484,7 +475,7 @@ static void require_all_values_used(reader *r) {
     const kt_store *values = r->l.g->store;
     r->l.line = 0;
     for (size_t i = 0; i < kt_store_count(values); i++)
-        if (!lookup(&r->stored_names, kt_store_name(values, i)))
+        if (!map_get_named(&r->stored_names, kt_store_name(values, i)))
             lex_fail(&r->l, "%s has the tensor '%s', which the graph does not use", r->values_name,
                      kt_store_name(values, i));
 }

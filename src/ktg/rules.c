@@ -47,7 +47,7 @@ static bool collect_nodes(arena *scratch, ir_region *body, const map *in_scope) 
         FOR_EACH (measure, node->measures)
             PUSH(scratch, work, *measure);
     }
-    sort_nodes(&found);
+    ir_sort_nodes(&found);
     body->nodes = AS_LIST(found);
     return true;
 }

@@ -114,10 +114,9 @@ static kt_list needed_nodes(arena *scratch, const saving *s) {
     map written = {0};
     for (size_t id = 0; id < ids; id++)
         if (nodes[id] && nodes[id]->op == OP_assign)
-            map_put(scratch, &written, nodes[id]->text, strlen(nodes[id]->text), nodes[id]);
+            map_put_named(scratch, &written, nodes[id]->text, nodes[id]);
     FOR_EACH (x, s->variables)
-        if (!s->is_partial || map_get(&written, (*x)->text, strlen((*x)->text)))
-            nodes[(*x)->id] = *x;
+        if (!s->is_partial || map_get_named(&written, (*x)->text)) nodes[(*x)->id] = *x;
 
     for (size_t id = 0; id < ids; id++)
         if (nodes[id]) nodes[count++] = nodes[id];

@@ -55,7 +55,7 @@ static int64_t maximum_of(const importer *im, const dimension *d) {
 static kt_dim size_named(dimensions *all, const char *written, const kt_dim *given) {
     enum { MOST_DIMENSIONS = 1024 };
     importer *im = all->im;
-    dimension *d = map_get(&all->by_written, written, strlen(written));
+    dimension *d = map_get_named(&all->by_written, written);
     if (d) return d->size;
     if (all->in_order.count == MOST_DIMENSIONS)
         onnx_refuse(im, "the inputs have more than %d open dimensions", MOST_DIMENSIONS);
@@ -63,8 +63,8 @@ static kt_dim size_named(dimensions *all, const char *written, const kt_dim *giv
     *d = (dimension){written, identifier_for(all, written)};
     const kt_pin *pin = find_pin(im->options.pins, im->options.pin_count, d);
     d->size = pin ? pin->value : given ? *given : kt_dim_named(im->g, d->name, maximum_of(im, d));
-    map_put(&im->memory, &all->by_written, written, strlen(written), d);
-    map_put(&im->memory, &all->by_name, d->name, strlen(d->name), d);
+    map_put_named(&im->memory, &all->by_written, written, d);
+    map_put_named(&im->memory, &all->by_name, d->name, d);
     PUSH(&im->memory, all->in_order, d);
     return d->size;
 }
@@ -94,7 +94,7 @@ static int64_t capacity_of(dimensions *all, const Onnx__ValueInfoProto *input, s
     if (!name)
         onnx_refuse(all->im, "the cache '%s' grows along axis %zu, which the model has fixed",
                     input->name, axis);
-    const dimension *d = map_get(&all->by_written, name, strlen(name));
+    const dimension *d = map_get_named(&all->by_written, name);
     int64_t capacity = maximum_of(all->im, d);
     if (!capacity)
         onnx_refuse(all->im, "the cache '%s' needs a capacity: give its size '%s' a maximum",
@@ -200,19 +200,19 @@ named_tensors onnx_bind_inputs(importer *im, scope *names) {
         value *v = given_value(im, own);
         check_given(&all, input, v->tensor);
         scope_bind(im, names, input->name, v);
-        map_put(&im->memory, &given, own->name, strlen(own->name), (void *)own);
+        map_put_named(&im->memory, &given, own->name, (void *)own);
     }
     for (size_t i = 0; i < graph->n_initializer; i++) {
         const tensor_proto *stored = graph->initializer[i];
-        if (!map_get(&given, stored->name, strlen(stored->name)))
+        if (!map_get_named(&given, stored->name))
             scope_bind(im, names, stored->name, onnx_initializer(im, stored));
     }
 
     named_tensors fed = {0};
     for (size_t i = 0; i < graph->n_input; i++) {
         const char *name = graph->input[i]->name;
-        const kt_onnx_input *own = map_get(&given, name, strlen(name));
-        value *v = map_get(&names->by_name, name, strlen(name));
+        const kt_onnx_input *own = map_get_named(&given, name);
+        value *v = map_get_named(&names->by_name, name);
         if (own ? own->constant != NULL : v != NULL) continue;
         if (!v) {
             v = value_new(im, new_placeholder(&all, graph->input[i]), VARYING);

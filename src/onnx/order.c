@@ -10,7 +10,7 @@ typedef struct {
 } vertex;
 
 static void add_name(arena *memory, map *set, const char *name, void *owner) {
-    if (*name) map_put(memory, set, name, strlen(name), owner);
+    if (*name) map_put_named(memory, set, name, owner);
 }
 
 static void list_reads(arena *memory, const node_proto *proto, name_list *reads);
@@ -31,7 +31,7 @@ static void list_captures(arena *memory, const graph_proto *graph, name_list *re
     for (size_t i = 0; i < graph->n_output; i++)
         PUSH(memory, inner, graph->output[i]->name);
     FOR_EACH (name, inner)
-        if (!map_get(&own, *name, strlen(*name))) PUSH(memory, *reads, *name);
+        if (!map_get_named(&own, *name)) PUSH(memory, *reads, *name);
 }
 
 static void list_reads(arena *memory, const node_proto *proto, name_list *reads) {
@@ -64,7 +64,7 @@ node_proto **onnx_order(importer *im, node_proto *const *nodes, size_t count) {
         }
         v->state = ENTERED;
         const char *name = POP(v->reads);
-        vertex *maker = map_get(&makers, name, strlen(name));
+        vertex *maker = map_get_named(&makers, name);
         if (maker && maker->state == ENTERED)
             onnx_refuse(im, "the graph has a cycle: '%s' depends on itself", name);
         if (maker && maker->state == UNSEEN) PUSH(memory, stack, maker);

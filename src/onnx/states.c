@@ -58,25 +58,20 @@ typedef struct {
     map stored;  /* initializers, by their names */
 } model_index;
 
-static void *find(const map *by_name, const char *name) {
-    return map_get(by_name, name, strlen(name));
-}
-
-static void put(importer *im, map *by_name, const char *name, void *item) {
-    map_put(&im->memory, by_name, name, strlen(name), item);
-}
-
 static model_index index_model(importer *im) {
     const graph_proto *graph = im->model->graph;
     model_index index = {im};
     for (size_t i = 0; i < graph->n_output; i++)
-        put(im, &index.outputs, graph->output[i]->name, (void *)&graph->output[i]);
+        map_put_named(&im->memory, &index.outputs, graph->output[i]->name,
+                      (void *)&graph->output[i]);
     for (size_t i = 0; i < graph->n_initializer; i++)
-        put(im, &index.stored, graph->initializer[i]->name, graph->initializer[i]);
+        map_put_named(&im->memory, &index.stored, graph->initializer[i]->name,
+                      graph->initializer[i]);
     for (size_t i = 0; i < graph->n_node; i++)
         for (size_t k = 0; k < graph->node[i]->n_output; k++)
             if (*graph->node[i]->output[k])
-                put(im, &index.makers, graph->node[i]->output[k], graph->node[i]);
+                map_put_named(&im->memory, &index.makers, graph->node[i]->output[k],
+                              graph->node[i]);
     return index;
 }
 
@@ -87,7 +82,7 @@ static bool is_op(importer *im, const node_proto *proto, const char *name) {
 /* The name of a value before any node that only passes it on. The count ends a cycle. */
 static const char *original_name(const model_index *index, const char *name) {
     for (size_t left = index->im->model->graph->n_node; left; left--) {
-        const node_proto *maker = find(&index->makers, name);
+        const node_proto *maker = map_get_named(&index->makers, name);
         bool passes_on = is_op(index->im, maker, "Identity") || is_op(index->im, maker, "Concat");
         if (!passes_on || maker->n_input != 1) break;
         name = maker->input[0];
@@ -119,7 +114,7 @@ static size_t past_of(importer *im, const node_proto *maker, size_t output) {
 static void recognize_cache(const model_index *index, state *s, const Onnx__TypeProto *type) {
     enum { ATTENTION_AXIS = 2 };
     const char *name = original_name(index, s->output_name);
-    const node_proto *maker = find(&index->makers, name);
+    const node_proto *maker = map_get_named(&index->makers, name);
     if (!maker) return;
     size_t output = 0;
     while (!same_text(maker->output[output], name))
@@ -148,12 +143,12 @@ static void recognize_cache(const model_index *index, state *s, const Onnx__Type
 static void add_state(const model_index *index, const Onnx__ValueInfoProto *input,
                       const char *output_name) {
     importer *im = index->im;
-    Onnx__ValueInfoProto **output = find(&index->outputs, output_name);
+    Onnx__ValueInfoProto **output = map_get_named(&index->outputs, output_name);
     if (!output)
         onnx_refuse(im, "the model has no output '%s' for the state '%s'", output_name,
                     input->name);
     if (onnx_state_of(im, input->name)) onnx_refuse(im, "'%s' is a state twice", input->name);
-    bool has_value = find(&index->stored, input->name);
+    bool has_value = map_get_named(&index->stored, input->name);
     for (size_t i = 0; i < im->options.input_count; i++)
         has_value |=
             im->options.inputs[i].name && same_text(im->options.inputs[i].name, input->name);
@@ -162,8 +157,9 @@ static void add_state(const model_index *index, const Onnx__ValueInfoProto *inpu
     state *s = NEW(&im->memory, state);
     *s = (state){input->name, output_name, (size_t)(output - im->model->graph->output)};
     recognize_cache(index, s, input->type);
-    put(im, &im->states, input->name, s);
-    if (s->appender) put(im, &im->caches, s->appender->output[s->appended_output], s);
+    map_put_named(&im->memory, &im->states, input->name, s);
+    if (s->appender)
+        map_put_named(&im->memory, &im->caches, s->appender->output[s->appended_output], s);
 }
 
 static void add_matching(const model_index *index, const kt_onnx_state *pair) {
@@ -197,7 +193,7 @@ void onnx_find_states(importer *im) {
 }
 
 state *onnx_state_of(const importer *im, const char *input_name) {
-    return find(&im->states, input_name);
+    return map_get_named(&im->states, input_name);
 }
 
 bool value_is_of_state(const importer *im, const value *v) {
@@ -205,7 +201,7 @@ bool value_is_of_state(const importer *im, const value *v) {
     while (value_is_moved(v))
         v = value_operand(v, 0);
     if (!v->maker) return v->source && onnx_state_of(im, v->source);
-    const state *cache = find(&im->caches, v->maker->proto->output[0]);
+    const state *cache = map_get_named(&im->caches, v->maker->proto->output[0]);
     return cache && cache->appender == v->maker->proto;
 }
 
@@ -229,7 +225,8 @@ kt_tensor *onnx_open_cache(importer *im, state *cache, kt_dtype dtype, kt_ints s
 }
 
 static state *cache_appended_by(const node *n, size_t index) {
-    state *cache = node_wants(n, index) ? find(&n->im->caches, n->proto->output[index]) : NULL;
+    state *cache =
+        node_wants(n, index) ? map_get_named(&n->im->caches, n->proto->output[index]) : NULL;
     return cache && cache->appender == n->proto ? cache : NULL;
 }
 

@@ -30,7 +30,7 @@ const char *onnx_op_name(importer *im, const node_proto *proto) {
 
 const function_proto *onnx_callee(importer *im, const node_proto *proto) {
     const char *name = onnx_op_name(im, proto);
-    return map_get(&im->functions, name, strlen(name));
+    return map_get_named(&im->functions, name);
 }
 
 typedef struct {
@@ -47,10 +47,10 @@ typedef struct {
 
 static void note_unsupported(survey *s, const char *name, const node_proto *proto) {
     arena *memory = &s->im->memory;
-    unsupported_op *found = map_get(&s->by_name, name, strlen(name));
+    unsupported_op *found = map_get_named(&s->by_name, name);
     if (!found) {
         found = arena_copy(memory, &(unsupported_op){name}, 1, sizeof *found);
-        map_put(memory, &s->by_name, name, strlen(name), found);
+        map_put_named(memory, &s->by_name, name, found);
         PUSH(memory, s->unsupported, found);
     }
     PUSH(memory, found->nodes, proto);
@@ -119,9 +119,9 @@ void onnx_survey(importer *im) {
     for (size_t i = 0; i < model->n_functions; i++) {
         function_proto *f = model->functions[i];
         const char *name = full_name(im, f->domain, f->name, f->overload);
-        if (map_get(&im->functions, name, strlen(name)))
+        if (map_get_named(&im->functions, name))
             onnx_refuse(im, "function '%s' is defined twice", name);
-        map_put(&im->memory, &im->functions, name, strlen(name), f);
+        map_put_named(&im->memory, &im->functions, name, f);
     }
     survey s = {im};
     visit(&s, model->graph->node, model->graph->n_node);

@@ -6,15 +6,14 @@ static const value left_out;
 
 void scope_bind(importer *im, scope *names, const char *name, value *bound) {
     if (!*name) onnx_refuse(im, "a value has no name");
-    if (map_get(&names->by_name, name, strlen(name)))
-        onnx_refuse(im, "'%s' is defined twice", name);
-    map_put(&im->memory, &names->by_name, name, strlen(name), bound ? bound : (void *)&left_out);
+    if (map_get_named(&names->by_name, name)) onnx_refuse(im, "'%s' is defined twice", name);
+    map_put_named(&im->memory, &names->by_name, name, bound ? bound : (void *)&left_out);
     PUSH(&im->memory, names->bindings, (binding){name, bound});
 }
 
 value *scope_find(importer *im, const scope *names, const char *name) {
     for (; names; names = names->outer) {
-        value *found = map_get(&names->by_name, name, strlen(name));
+        value *found = map_get_named(&names->by_name, name);
         if (found) return found == &left_out ? NULL : found;
     }
     onnx_refuse(im, "nothing defines '%s'", name);

@@ -4,7 +4,7 @@
 #include "quantize/quantize.h"
 
 bool is_frozen(const narrowing *n, const kt_tensor *x) {
-    if (x->op == OP_variable) return !map_get(&n->varying, x->text, strlen(x->text));
+    if (x->op == OP_variable) return !map_get_named(&n->varying, x->text);
     return x->op == OP_constant;
 }
 

@@ -88,8 +88,7 @@ static void check_options(narrowing *n) {
     if (!g->functions.count) ir_fail(g, "the graph has no function; declare one with kt_function");
     if (!api_check(g, given->keep)) return;
     FOR_EACH (x, given->keep)
-        if (variable_check(*x))
-            map_put(n->scratch, &n->varying, (*x)->text, strlen((*x)->text), *x);
+        if (variable_check(*x)) map_put_named(n->scratch, &n->varying, (*x)->text, *x);
 }
 
 static bool is_selected(const narrowing *n, const ir_function *function) {

@@ -2,6 +2,8 @@
 #ifndef SUPPORT_MAP_H
 #define SUPPORT_MAP_H
 
+#include <string.h>
+
 #include "support/arena.h"
 
 typedef struct map {
@@ -22,6 +24,15 @@ static inline void *map_get_at(const map *table, const void *address) {
 
 static inline bool map_put_at(arena *memory, map *table, const void *address, void *value) {
     return map_put(memory, table, &address, sizeof address, value);
+}
+
+/* The same, keyed by a string. */
+static inline void *map_get_named(const map *table, const char *name) {
+    return map_get(table, name, strlen(name));
+}
+
+static inline bool map_put_named(arena *memory, map *table, const char *name, void *value) {
+    return map_put(memory, table, name, strlen(name), value);
 }
 
 #endif

@@ -84,7 +84,7 @@ static kt_list merged_nodes(const forward *f, const kt_tensor *owner, const ir_r
         PUSH(f->tangents.scratch, nodes, node);
         append(f, &work, node->inputs, 0, node->inputs.count);
     }
-    sort_nodes(&nodes);
+    ir_sort_nodes(&nodes);
     return AS_LIST(nodes);
 }
 
@@ -225,7 +225,7 @@ static kt_list outermost(arena *scratch, const paths *found, kt_list outputs) {
         FOR_EACH (input, node->inputs)
             map_put_at(scratch, &is_read, value_of(*input).node, *input);
     }
-    sort_nodes(&nodes);
+    ir_sort_nodes(&nodes);
     return AS_LIST(nodes);
 }
 

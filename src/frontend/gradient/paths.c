@@ -2,8 +2,6 @@
  * A loop is a cycle in that graph, so its carries need no fixed point of their own. */
 #include "frontend/gradient/paths.h"
 
-#include <stdlib.h>
-
 #include "frontend/gradient/rules.h"
 
 typedef struct place {
@@ -105,7 +103,7 @@ paths find_paths(arena *scratch, kt_list outputs, kt_list sources, uint32_t firs
             mark(&w, *user);
         }
     }
-    sort_nodes(&w.found.nodes);
+    ir_sort_nodes(&w.found.nodes);
     return w.found;
 }
 
@@ -122,18 +120,4 @@ bool is_source(const paths *found, ir_value value) {
 bool passes_gradient(const paths *found, ir_value value) {
     const place *known = find(found, value);
     return known && known->passes_gradient;
-}
-
-static int by_age(const void *a, const void *b) {
-    uint32_t x = (*(kt_tensor *const *)a)->id, y = (*(kt_tensor *const *)b)->id;
-    return (x > y) - (x < y);
-}
-
-void sort_nodes(tensor_vector *nodes) {
-    if (!nodes->count) return;
-    qsort(nodes->items, nodes->count, sizeof(kt_tensor *), by_age);
-    size_t kept = 1;
-    for (size_t i = 1; i < nodes->count; i++)
-        if (nodes->items[i] != nodes->items[kept - 1]) nodes->items[kept++] = nodes->items[i];
-    nodes->count = kept;
 }

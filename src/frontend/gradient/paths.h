@@ -35,7 +35,4 @@ bool is_source(const paths *found, ir_value value);
 /* Whether the value is on a path and is computed from another that is. */
 bool passes_gradient(const paths *found, ir_value value);
 
-/* Sorts by age, and drops repeats. */
-void sort_nodes(tensor_vector *nodes);
-
 #endif

@@ -160,7 +160,7 @@ static void choose_copies_and_saves(pullback *p) {
             PUSH(scratch, work, *input);
     }
     choose_for_parameters(p, &seen);
-    sort_nodes(&p->copied);
+    ir_sort_nodes(&p->copied);
 }
 
 /* Saving */

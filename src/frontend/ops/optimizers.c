@@ -101,11 +101,11 @@ static void take_name(optimizer *self) {
     const char *name = self->options.name, *stem = defaults[self->algorithm].name;
     if (!name) {
         name = stem;
-        for (int suffix = 1; map_get(&state->optimizer_names, name, strlen(name)); suffix++)
+        for (int suffix = 1; map_get_named(&state->optimizer_names, name); suffix++)
             name = text_format(&g->memory, "%s_%d", stem, suffix);
     }
     if (*name)
-        map_put(&g->memory, &state->optimizer_names, name, strlen(name), g);
+        map_put_named(&g->memory, &state->optimizer_names, name, g);
     else
         ir_fail(g, "the name is empty");
     self->options.name = name;

@@ -45,10 +45,10 @@ bool proto_has_input(const node_proto *node, size_t index) {
 /* Names */
 
 slot *edit_slot(editor *e, const char *name) {
-    slot *found = map_get(&e->slots, name, strlen(name));
+    slot *found = map_get_named(&e->slots, name);
     if (found) return found;
     found = arena_copy(&e->im->memory, &(slot){name}, 1, sizeof *found);
-    map_put(&e->im->memory, &e->slots, name, strlen(name), found);
+    map_put_named(&e->im->memory, &e->slots, name, found);
     return found;
 }
 
