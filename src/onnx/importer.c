@@ -44,16 +44,3 @@ void *onnx_keep(importer *im, const void *data, size_t bytes) {
     if (!copy) onnx_refuse(im, "out of memory");
     return bytes ? memcpy(copy, data, bytes) : copy;
 }
-
-const char *onnx_describe(text *out, const node_proto *proto) {
-    if (*proto->name || !proto->n_output)
-        text_printf(out, "node '%.200s'", proto->name);
-    else
-        text_printf(out, "the node that makes '%.200s'", proto->output[0]);
-    return text_string(out);
-}
-
-const char *onnx_text_of(importer *im, ProtobufCBinaryData bytes) {
-    char *string = NEW_ARRAY(&im->memory, char, bytes.len + 1);
-    return bytes.len ? memcpy(string, bytes.data, bytes.len) : string;
-}

@@ -117,11 +117,26 @@ void onnx_locate_error(kt_graph *g, const char *place);
 /* A copy that lives as long as the graph. */
 void *onnx_keep(importer *im, const void *data, size_t bytes);
 
+/* protos.c */
+
 /* "node 'name'", or for one without a name "the node that makes 'output'". */
 const char *onnx_describe(text *out, const node_proto *proto);
 
 /* The string in an attribute. */
 const char *onnx_text_of(importer *im, ProtobufCBinaryData bytes);
+
+/* A tensor without a name, which has no data yet. */
+tensor_proto *proto_new_tensor(importer *im, int32_t type, kt_ints shape);
+
+/* The data is not copied. */
+void proto_set_data(tensor_proto *tensor, void *data, size_t bytes);
+
+/* `op` is as onnx_op_name gives it. False for NULL, and for a call of a function of that name. */
+bool proto_is(importer *im, const node_proto *node, const char *op);
+
+attribute_proto *proto_attribute(const node_proto *node, const char *name);
+int64_t proto_int(const node_proto *node, const char *name, int64_t usual);
+bool proto_has_input(const node_proto *node, size_t index);
 
 /* decode.c */
 

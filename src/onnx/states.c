@@ -1,53 +1,7 @@
 #include "onnx/states.h"
 
 #include "onnx/ops/compose.h"
-
-/* Patterns */
-
-enum { MOST_STARS = 8 };
-
-typedef struct {
-    const char *start;
-    int length;
-} span;
-
-static size_t count_stars(const char *pattern) {
-    size_t count = 0;
-    for (; *pattern; pattern++)
-        count += *pattern == '*';
-    return count;
-}
-
-/* `parts` receives what each star stands for. Only the latest star ever has to take more. */
-static bool matches(const char *pattern, const char *name, span *parts) {
-    const char *after_star = NULL;
-    span *latest = NULL;
-    while (*name || *pattern) {
-        if (*pattern == '*') {
-            latest = latest ? latest + 1 : parts;
-            *latest = (span){name, 0};
-            after_star = ++pattern;
-        } else if (*pattern == *name) {
-            pattern++;
-            name++;
-        } else if (latest && latest->start[latest->length]) {
-            name = latest->start + ++latest->length;
-            pattern = after_star;
-        } else {
-            return false;
-        }
-    }
-    return true;
-}
-
-static const char *filled_in(importer *im, const char *pattern, const span *parts) {
-    text name = {&im->memory};
-    for (; *pattern; pattern++) {
-        span part = *pattern == '*' ? *parts++ : (span){pattern, 1};
-        text_printf(&name, "%.*s", part.length, part.start);
-    }
-    return text_string(&name);
-}
+#include "onnx/patterns.h"
 
 /* Pairs */
 
@@ -75,25 +29,16 @@ static model_index index_model(importer *im) {
     return index;
 }
 
-static bool is_op(importer *im, const node_proto *proto, const char *name) {
-    return proto && same_text(onnx_op_name(im, proto), name);
-}
-
 /* The name of a value before any node that only passes it on. The count ends a cycle. */
 static const char *original_name(const model_index *index, const char *name) {
     for (size_t left = index->im->model->graph->n_node; left; left--) {
         const node_proto *maker = map_get_named(&index->makers, name);
-        bool passes_on = is_op(index->im, maker, "Identity") || is_op(index->im, maker, "Concat");
+        bool passes_on =
+            proto_is(index->im, maker, "Identity") || proto_is(index->im, maker, "Concat");
         if (!passes_on || maker->n_input != 1) break;
         name = maker->input[0];
     }
     return name;
-}
-
-static int64_t axis_of_concat(const node_proto *concat) {
-    for (size_t i = 0; i < concat->n_attribute; i++)
-        if (same_text(concat->attribute[i]->name, "axis")) return concat->attribute[i]->i;
-    return INT32_MAX;
 }
 
 /* The input that an op appends to for one of its outputs, or SIZE_MAX. An attention's outputs 1 and
@@ -106,8 +51,8 @@ static size_t past_of(importer *im, const node_proto *maker, size_t output) {
                       {"com.microsoft.GroupQueryAttention", 3},
                       {"com.microsoft.MultiHeadAttention", 6}};
     for (size_t i = 0; i < COUNT_OF(attentions) && (output == 1 || output == 2); i++)
-        if (is_op(im, maker, attentions[i].name)) return attentions[i].past_key + output - 1;
-    return is_op(im, maker, "Concat") && output == 0 ? 0 : SIZE_MAX;
+        if (proto_is(im, maker, attentions[i].name)) return attentions[i].past_key + output - 1;
+    return proto_is(im, maker, "Concat") && output == 0 ? 0 : SIZE_MAX;
 }
 
 /* A state is a cache if its output is its input with more rows after it. */
@@ -128,10 +73,11 @@ static void recognize_cache(const model_index *index, state *s, const Onnx__Type
     bool is_tensor = type && type->value_case == ONNX__TYPE_PROTO__VALUE_TENSOR_TYPE;
     if (!is_tensor || !type->tensor_type->shape) return;
     int64_t rank = (int64_t)type->tensor_type->shape->n_dim;
-    int64_t axis = is_op(index->im, maker, "Concat") ? axis_of_concat(maker) : ATTENTION_AXIS;
+    int64_t axis =
+        proto_is(index->im, maker, "Concat") ? proto_int(maker, "axis", INT32_MAX) : ATTENTION_AXIS;
     if (axis < -rank || axis >= rank) return;
     /* This op also writes into a past of a fixed length, which is then an ordinary state. */
-    if (is_op(index->im, maker, "com.microsoft.GroupQueryAttention") &&
+    if (proto_is(index->im, maker, "com.microsoft.GroupQueryAttention") &&
         type->tensor_type->shape->dim[axis]->value_case ==
             ONNX__TENSOR_SHAPE_PROTO__DIMENSION__VALUE_DIM_VALUE)
         return;
@@ -166,17 +112,17 @@ static void add_matching(const model_index *index, const kt_onnx_state *pair) {
     importer *im = index->im;
     const graph_proto *graph = im->model->graph;
     if (!pair->input || !pair->output) onnx_refuse(im, "a state needs an input and an output");
-    size_t stars = count_stars(pair->input);
-    if (stars != count_stars(pair->output) || stars > MOST_STARS)
+    size_t stars = pattern_count_stars(pair->input);
+    if (stars != pattern_count_stars(pair->output) || stars > MOST_STARS)
         onnx_refuse(im, "the state '%s=%s' needs as many '*' on each side, and at most %d",
                     pair->input, pair->output, MOST_STARS);
     bool is_used = false;
     text *known = SHORT_TEXT(512);
     for (size_t i = 0; i < graph->n_input; i++) {
-        span parts[MOST_STARS] = {0};
+        name_part parts[MOST_STARS] = {0};
         text_printf(known, "%s%s", i ? ", " : "", graph->input[i]->name);
-        if (!matches(pair->input, graph->input[i]->name, parts)) continue;
-        add_state(index, graph->input[i], filled_in(im, pair->output, parts));
+        if (!pattern_matches(pair->input, graph->input[i]->name, parts)) continue;
+        add_state(index, graph->input[i], pattern_fill_in(&im->memory, pair->output, parts));
         is_used = true;
     }
     if (!is_used)

@@ -47,17 +47,4 @@ void edit_redirect_input(editor *e, node_proto *node, size_t index, const char *
 /* Makes a new tensor an input. It gets the name of the old one, unless others still read that. */
 void edit_replace_input(editor *e, node_proto *node, size_t index, tensor_proto *tensor);
 
-/* A tensor without a name, which has no data yet. */
-tensor_proto *proto_new_tensor(importer *im, int32_t type, kt_ints shape);
-
-/* The data is not copied. */
-void proto_set_data(tensor_proto *tensor, void *data, size_t bytes);
-
-/* `op` is as onnx_op_name gives it. */
-bool proto_is(editor *e, const node_proto *node, const char *op);
-
-attribute_proto *proto_attribute(const node_proto *node, const char *name);
-int64_t proto_int(const node_proto *node, const char *name, int64_t usual);
-bool proto_has_input(const node_proto *node, size_t index);
-
 #endif

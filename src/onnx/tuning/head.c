@@ -49,7 +49,7 @@ static void renew_sizes(tuning *t, const layer *l, node_proto *node, size_t inde
 /* A bias or a factor for each class. */
 static void renew_operand(tuning *t, const layer *l, node_proto *node, size_t index, weight w) {
     editor *e = &t->e;
-    bool is_bias = proto_is(e, node, "Add") || proto_is(e, node, "Sub");
+    bool is_bias = proto_is(e->im, node, "Add") || proto_is(e->im, node, "Sub");
     double count = 1;
     for (size_t axis = 0; axis < w.tensor->n_dims; axis++)
         count *= (double)w.tensor->dims[axis];
@@ -61,12 +61,12 @@ static void renew_operand(tuning *t, const layer *l, node_proto *node, size_t in
 }
 
 static bool is_arithmetic(editor *e, const node_proto *node) {
-    return proto_is(e, node, "Add") || proto_is(e, node, "Sub") || proto_is(e, node, "Mul") ||
-           proto_is(e, node, "Div");
+    return proto_is(e->im, node, "Add") || proto_is(e->im, node, "Sub") ||
+           proto_is(e->im, node, "Mul") || proto_is(e->im, node, "Div");
 }
 
 static bool resizes(editor *e, const node_proto *node) {
-    return proto_is(e, node, "Reshape") || proto_is(e, node, "Resize");
+    return proto_is(e->im, node, "Reshape") || proto_is(e->im, node, "Resize");
 }
 
 static void renew_follower(tuning *t, const layer *l, node_proto *node) {
@@ -90,7 +90,7 @@ static node_proto *step_back(tuning *t, const node_proto *node) {
         if (has_weights && !is_arithmetic(e, node) && !resizes(e, node)) refuse_node(t, node);
         if (!before && !w.tensor) before = edit_slot(e, node->input[i])->maker;
     }
-    if (!before || proto_is(e, node, "MatMul")) refuse_node(t, node);
+    if (!before || proto_is(e->im, node, "MatMul")) refuse_node(t, node);
     return before;
 }
 

@@ -7,9 +7,10 @@ static node_proto *maker_of(editor *e, const node_proto *node, size_t index) {
 
 /* Mul(Cast(MatMulInteger(...)), scales), as dynamic quantization writes a MatMul. */
 static const node_proto *product_behind(editor *e, const node_proto *node) {
-    for (size_t i = 0; i < 2 && proto_is(e, node, "Mul"); i++) {
+    for (size_t i = 0; i < 2 && proto_is(e->im, node, "Mul"); i++) {
         const node_proto *cast = maker_of(e, node, i), *product = maker_of(e, cast, 0);
-        if (proto_is(e, cast, "Cast") && proto_is(e, product, "MatMulInteger")) return product;
+        if (proto_is(e->im, cast, "Cast") && proto_is(e->im, product, "MatMulInteger"))
+            return product;
     }
     return node;
 }
@@ -41,7 +42,7 @@ static bool read_blocks(editor *e, layer *l) {
 /* The layer's input is what was quantized for it. */
 static bool read_integers(editor *e, layer *l) {
     const node_proto *quantizer = maker_of(e, l->product, 0);
-    if (!proto_is(e, quantizer, "DynamicQuantizeLinear") || !proto_has_input(quantizer, 0))
+    if (!proto_is(e->im, quantizer, "DynamicQuantizeLinear") || !proto_has_input(quantizer, 0))
         return false;
     l->input = quantizer->input[0];
     return pack(l, ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT);
@@ -49,17 +50,17 @@ static bool read_integers(editor *e, layer *l) {
 
 static bool read_layer(editor *e, layer *l) {
     const node_proto *node = l->node;
-    if (proto_is(e, node, "com.microsoft.MatMulNBits") ||
-        proto_is(e, node, "com.microsoft.MatMulBnb4"))
+    if (proto_is(e->im, node, "com.microsoft.MatMulNBits") ||
+        proto_is(e->im, node, "com.microsoft.MatMulBnb4"))
         return read_blocks(e, l);
     if (!read_shape(l)) return false;
-    if (l->product != node || proto_is(e, node, "com.microsoft.MatMulIntegerToFloat"))
+    if (l->product != node || proto_is(e->im, node, "com.microsoft.MatMulIntegerToFloat"))
         return read_integers(e, l);
-    if (proto_is(e, node, "com.microsoft.DynamicQuantizeMatMul"))
+    if (proto_is(e->im, node, "com.microsoft.DynamicQuantizeMatMul"))
         return pack(l, ONNX__TENSOR_PROTO__DATA_TYPE__FLOAT);
-    if (proto_is(e, node, "Conv")) return l->rank > 2 && proto_int(node, "group", 1) == 1;
+    if (proto_is(e->im, node, "Conv")) return l->rank > 2 && proto_int(node, "group", 1) == 1;
     l->outputs_axis = !proto_int(node, "transB", 0);
-    return l->rank == 2 && (proto_is(e, node, "MatMul") || proto_is(e, node, "Gemm"));
+    return l->rank == 2 && (proto_is(e->im, node, "MatMul") || proto_is(e->im, node, "Gemm"));
 }
 
 bool layer_of(editor *e, node_proto *node, layer *found) {

@@ -5,7 +5,7 @@
 
 /* Before opset 14, it says so by having more outputs. */
 static bool measures_batches(editor *e, const node_proto *proto) {
-    return proto_is(e, proto, "BatchNormalization") && proto->n_input == 5 && proto->n_output &&
+    return proto_is(e->im, proto, "BatchNormalization") && proto->n_input == 5 && proto->n_output &&
            (proto->n_output > 1 || proto_int(proto, "training_mode", 0));
 }
 
@@ -27,7 +27,7 @@ void find_phased_nodes(tuning *t) {
     editor *e = &t->e;
     for (size_t i = 0; i < e->graph->n_node; i++) {
         node_proto *proto = e->graph->node[i];
-        bool is_dropout = proto_is(e, proto, "Dropout") && weight_of(e, proto, 2).tensor;
+        bool is_dropout = proto_is(e->im, proto, "Dropout") && weight_of(e, proto, 2).tensor;
         if (!is_dropout && !measures_batches(e, proto)) continue;
         if (is_dropout && t->trained)
             edit_cut_inputs(e, proto, 2);

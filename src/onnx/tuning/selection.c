@@ -52,13 +52,13 @@ static bool has_weight_at(editor *e, const node_proto *node, size_t index) {
         {"RNN", 1, 3},
     };
     for (size_t i = 0; i < COUNT_OF(layers); i++)
-        if (proto_is(e, node, layers[i].op))
+        if (proto_is(e->im, node, layers[i].op))
             return index >= layers[i].first && index <= layers[i].last;
     return false;
 }
 
 static bool is_bias(editor *e, const node_proto *node, size_t index) {
-    if (!proto_is(e, node, "Add") || node->n_input != 2) return false;
+    if (!proto_is(e->im, node, "Add") || node->n_input != 2) return false;
     const node_proto *other = edit_slot(e, node->input[!index])->maker;
     return has_weight_at(e, other, 1) && weight_of(e, other, 1).tensor;
 }
@@ -98,7 +98,7 @@ static void take_all_constants(editor *e) {
 
 /* A batch norm that learns needs its statistics as variables too. */
 static bool selects(editor *e, const char *pattern, const node_proto *node, size_t index) {
-    bool is_statistic = index >= 3 && proto_is(e, node, "BatchNormalization");
+    bool is_statistic = index >= 3 && proto_is(e->im, node, "BatchNormalization");
     return pattern_selects(pattern, node, weight_of(e, node, is_statistic ? 1 : index).home);
 }
 
