@@ -4,6 +4,7 @@ runtime_has_threads = not get_option('openmp').disabled()
 runtime_sources = files(
   'access.c',
   'array.c',
+  'by_name.c',
   'checkpoint.c',
   'cores.c',
   'cpu.c',
@@ -34,15 +35,15 @@ runtime_sources = files(
 
 # A microcontroller's runtime, which only its own compiler builds.
 bare_sources = files('bare/instance.c', 'bare/load.c', 'bare/save.c', 'bare/text.c',
-  'bare/variables.c', 'dtype.c', 'half.c', 'json.c', 'options.c')
+  'bare/variables.c', 'by_name.c', 'dtype.c', 'half.c', 'json.c', 'options.c')
 
 # The compiler carries the runtime's source, to write it beside an object.
 embedded_runtime = custom_target(output: 'embedded_runtime.c', input: runtime_sources,
   command: [find_program('python3'), files('amalgamate.py'), '@OUTPUT@',
     meson.project_source_root(), '@INPUT@', '--', bare_sources],
   depend_files: files('bare/bare.h', 'safetensors.h',
-    'abi.h', 'array.h', 'for_compiler.h', 'internal.h', 'json.h', 'load.h', 'shards.h',
-    'threads.h', '../include/keratin/base.h', '../include/keratin/literals.h',
+    'abi.h', 'array.h', 'by_name.h', 'for_compiler.h', 'internal.h', 'json.h', 'load.h',
+    'shards.h', 'threads.h', '../include/keratin/base.h', '../include/keratin/literals.h',
     '../include/keratin/runtime.h'))
 
 # Meson 1.0 links a library with flags that the linker of WebAssembly refuses.

@@ -4,6 +4,7 @@
 
 #include "runtime/load.h"
 #include "runtime/safetensors.h"
+
 enum { KT_RT_LONGEST_JSON = 100000000 };
 
 /* An open file. It is the `place` of its tensors. */

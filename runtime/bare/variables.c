@@ -1,7 +1,7 @@
 /* An instance's variables: reaching them by name, and noticing when they change. */
 #include "runtime/bare/bare.h"
+#include "runtime/by_name.h"
 
-#include <float.h>
 #include <string.h>
 
 size_t kt_rt_variable_count(const kt_rt_variable *variable) {
@@ -35,7 +35,7 @@ void kt_rt_note_writes(kt_instance *instance, const int64_t *written) {
         instance->slots[*i].version++;
 }
 
-static kt_status access_refuse(kt_instance *instance, const char *name, const char *cause) {
+kt_status kt_rt_refuse_variable(kt_instance *instance, const char *name, const char *cause) {
     kt_rt_writer out = kt_rt_begin_error(instance);
     kt_rt_put_text(&out, "variable '");
     kt_rt_put_text(&out, name ? name : "");
@@ -44,48 +44,23 @@ static kt_status access_refuse(kt_instance *instance, const char *name, const ch
     return KT_ERROR_ARGUMENT;
 }
 
-static kt_status access_copy(kt_instance *instance, const char *name, kt_dtype dtype, void *values,
-                             size_t count, bool writes) {
+kt_status kt_rt_copy_variable(kt_instance *instance, const char *name, kt_dtype dtype, void *values,
+                              size_t count, bool writes) {
     if (!instance) return KT_ERROR_ARGUMENT;
     int number = kt_rt_find_variable(instance, name);
     if (number < 0)
-        return access_refuse(instance, name,
-                             "there is none of this name; weights that no function writes are "
-                             "constants on a microcontroller");
+        return kt_rt_refuse_variable(
+            instance, name,
+            "there is none of this name; weights that no function writes are "
+            "constants on a microcontroller");
     const kt_rt_variable *variable = &instance->program->variables[number];
     if (dtype != variable->dtype || count != kt_rt_variable_count(variable))
-        return access_refuse(instance, name, "it has another dtype, or another count of elements");
-    if (count && !values) return access_refuse(instance, name, "the values are NULL");
+        return kt_rt_refuse_variable(instance, name,
+                                     "it has another dtype, or another count of elements");
+    if (count && !values) return kt_rt_refuse_variable(instance, name, "the values are NULL");
     void *own = instance->frame.variables[number];
     if (count) memmove(writes ? own : values, writes ? values : own, count * kt_dtype_size(dtype));
     instance->slots[number].version += writes;
     instance->error = NULL;
     return KT_OK;
-}
-
-kt_status kt_instance_get_variable(kt_instance *instance, const char *name, kt_dtype dtype,
-                                   void *values, size_t count) {
-    return access_copy(instance, name, dtype, values, count, false);
-}
-
-kt_status kt_instance_set_variable(kt_instance *instance, const char *name, kt_dtype dtype,
-                                   const void *values, size_t count) {
-    return access_copy(instance, name, dtype, (void *)values, count, true);
-}
-
-/* Keras keeps its rate in f32, and the optimizers of the C API theirs in f64. */
-kt_status kt_instance_get_learning_rate(kt_instance *instance, const char *name, double *rate) {
-    float narrow = 0;
-    if (!rate || access_copy(instance, name, KT_F32, &narrow, 1, false) != KT_OK)
-        return access_copy(instance, name, KT_F64, rate, 1, false);
-    *rate = narrow;
-    return KT_OK;
-}
-
-kt_status kt_instance_set_learning_rate(kt_instance *instance, const char *name, double rate) {
-    if (!instance) return KT_ERROR_ARGUMENT;
-    if (!(rate >= 0 && rate <= FLT_MAX))
-        return access_refuse(instance, name, "a learning rate must be finite, and not negative");
-    if (access_copy(instance, name, KT_F32, &(float){(float)rate}, 1, true) == KT_OK) return KT_OK;
-    return access_copy(instance, name, KT_F64, &rate, 1, true);
 }
