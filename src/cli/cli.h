@@ -33,6 +33,12 @@ typedef struct {
     size_t count;
 } pins;
 
+/* N, or ..N for a size that is open up to N. */
+typedef struct {
+    int64_t size;
+    bool is_open;
+} extent;
+
 typedef struct source source;
 
 /* The command line. */
@@ -41,7 +47,7 @@ typedef struct request {
     words inputs, outputs, op_libraries, trainable, states, streamed;
     pins pinned, maxima;
     const char *function, *weights, *save, *target, *cpu, *loss, *output_is, *optimizer;
-    const char *block;
+    extent block;
     const char *quantize;
     words calibration;
     kt_emit emit;
@@ -178,7 +184,7 @@ void import_onnx(request *r, kt_graph *g);
 
 /* quantize.c */
 
-kt_weights_format weight_format_named(const char *name);
+kt_weights_format weights_format_named(const char *name);
 
 /* Narrows the weights that no function writes, and says what that did. */
 void quantize_model(const request *r, kt_graph *g);

@@ -1,7 +1,7 @@
 keratin_command = executable('keratin',
   'bench.c', 'call.c', 'common.c', 'compile.c', 'inputs.c', 'inspect.c', 'main.c', 'model.c',
   'monitor.c', 'onnx.c', 'options.c', 'quantize.c', 'request.c', 'run.c', 'sources.c', 'stream.c',
-  'train.c',
+  'train.c', 'values.c',
   c_args: '-DKERATIN_VERSION="@0@"'.format(meson.project_version()),
   dependencies: [keratin_dep, keratin_summary_dep],
   install_rpath: ':'.join(['$ORIGIN/..' / get_option('libdir'),

@@ -5,7 +5,7 @@
 
 #include "cli.h"
 
-kt_weights_format weight_format_named(const char *name) {
+kt_weights_format weights_format_named(const char *name) {
     return CHOOSE("--quantize", name, {"int8", KT_WEIGHTS_INT8}, {"int4", KT_WEIGHTS_INT4},
                   {"f16", KT_WEIGHTS_F16}, {"bf16", KT_WEIGHTS_BF16});
 }
@@ -84,7 +84,7 @@ void quantize_model(const request *r, kt_graph *g) {
     samples inputs = read_samples(*r, takes_inputs && !r->quiet ? r->inputs : (words){0}, &f, NULL);
     const samples *tried = inputs.count || r->quiet ? &inputs : &calibration;
     const kt_quantize_report *report = kt_quantize_graph(
-        g, weight_format_named(r->quantize),
+        g, weights_format_named(r->quantize),
         KT_QUANTIZE_GRAPH(.function = is_named ? f.name : NULL, .fast_math = r->fast_math,
                           .calibration = calibration.buffers,
                           .calibration_count = calibration.count, .inputs = tried->buffers,

@@ -64,10 +64,10 @@ static void check_request(const request *r, const command *c) {
         fail_usage("--ignore-extra and --allow-missing go with --weights");
     check_training(r, c);
     if (r->calibration.count &&
-        (!r->quantize || weight_format_named(r->quantize) != KT_WEIGHTS_INT8))
+        (!r->quantize || weights_format_named(r->quantize) != KT_WEIGHTS_INT8))
         fail_usage("--calibrate goes with --quantize int8");
-    if (r->quantize) weight_format_named(r->quantize);
-    if (r->block && !r->streamed.count) fail_usage("--block goes with --stream");
+    if (r->quantize) weights_format_named(r->quantize);
+    if (r->block.size && !r->streamed.count) fail_usage("--block goes with --stream");
     if (r->states.count && (r->train || !is_onnx(r->model)))
         fail_usage("--state goes with a model NAME.onnx, and without --train");
     /* Only a cache has use for both: the maximum is its capacity, and the pin its filled part. */

@@ -5,7 +5,7 @@
 
 #include "cli.h"
 
-static bool read_integer(const char *text, int64_t *number) {
+static bool is_integer(const char *text, int64_t *number) {
     char *end;
     errno = 0;
     *number = strtoll(text, &end, 10);
@@ -13,12 +13,7 @@ static bool read_integer(const char *text, int64_t *number) {
 }
 
 static kt_dim block_of(const request *r, kt_graph *g) {
-    if (!r->block) return 1;
-    bool is_open = strncmp(r->block, "..", 2) == 0;
-    int64_t steps;
-    if (!read_integer(r->block + (is_open ? 2 : 0), &steps) || steps < 1)
-        fail_usage("--block takes N or ..N, with N from 1, not '%s'", r->block);
-    return is_open ? kt_dim_named(g, "block", steps) : steps;
+    return r->block.is_open ? kt_dim_named(g, "block", r->block.size) : r->block.size;
 }
 
 /* `predict`, unless the request names another function or the model has just one. */
@@ -33,7 +28,7 @@ static kt_function_info whole_function(const request *r, const kt_graph *g) {
 /* The name may hold colons itself, as "input:0" does. */
 static kt_tensor *sequence_named(const kt_function_info *whole, const char *flag, int64_t *axis) {
     const char *colon = strrchr(flag, ':');
-    if (!colon || !read_integer(colon + 1, axis))
+    if (!colon || !is_integer(colon + 1, axis))
         fail_usage("--stream takes INPUT:AXIS, not '%s'", flag);
     int length = (int)(colon - flag);
     char *known = NULL;
