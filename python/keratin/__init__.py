@@ -121,6 +121,7 @@ from keratin._elementwise import (
     where as where,
 )
 from keratin._files import (
+    emit_object as emit_object,
     load_checkpoint as load_checkpoint,
     load_graph as load_graph,
     save_checkpoint as save_checkpoint,
@@ -134,7 +135,7 @@ from keratin._fourier import (
     rfft as rfft,
     stft as stft,
 )
-from keratin._function import Function as Function, emit_object as emit_object, function as function
+from keratin._function import Function as Function, function as function
 from keratin._gradients import (
     gradients as gradients,
     jacobian as jacobian,

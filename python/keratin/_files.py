@@ -1,16 +1,61 @@
-"""Graphs and checkpoints in files."""
+"""Objects, graphs and checkpoints in files."""
 
-import itertools
 import os
-from collections.abc import Iterator
+from collections.abc import Mapping
 from typing import Any, TypeAlias
 
 from keratin._call import TEXT, Frame, call, from_c
-from keratin._function import Function
+from keratin._function import Function, functions_of, named_sizes_of
 from keratin._graph import Error, Graph, current_graph
 from keratin._library import ffi, lib, text_of
 
 Path: TypeAlias = str | os.PathLike[str]
+
+
+def emit_object(
+    path: Path,
+    function: Function | None = None,
+    *,
+    sizes: Mapping[str, int] | None = None,
+    maxima: Mapping[str, int] | None = None,
+    cpu: str | None = None,
+    freeze: bool = False,
+    check_finite: bool = False,
+    fast_math: bool | None = None,
+    data_max: int | None = None,
+    memory_budget: int | None = None,
+    **object_options: Any,
+) -> None:
+    """Writes PATH.o and PATH.h for one function, or for all those of the session.
+
+    The variables start from their present values. `sizes` pins sizes from `named_size`, and
+    `maxima` limits them. `fast_math` and `data_max` are by default those of `function`.
+    `memory_budget` is in bytes. With `check_finite`, a step whose loss or gradient is not finite
+    fails and changes nothing. The other options are the fields of kt_object_options, such as
+    `target`.
+    """
+    pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
+    graph, name = (function.graph, function.name) if function else (None, None)
+    if function:
+        fast_math = function.fast_math if fast_math is None else fast_math
+        data_max = data_max or function.data_max
+    call(
+        "emit_object",
+        path,
+        function=name,
+        pins=pins,
+        pin_count=len(pins),
+        maxima=limits,
+        maximum_count=len(limits),
+        cpu=cpu,
+        freeze=freeze,
+        check_finite=check_finite,
+        memory_budget=memory_budget,
+        fast_math=fast_math,
+        data_max=data_max,
+        object=[object_options],
+        graph=graph,
+    )
 
 
 def save_graph(
@@ -24,14 +69,6 @@ def save_graph(
     call("graph_save", path, function=name, no_gradient_rules=no_gradient_rules, graph=graph)
 
 
-def _functions(graph: Graph, start: int) -> Iterator[Any]:
-    info = ffi.new("kt_function_info *")
-    for index in itertools.count(start):
-        if not lib.kt_graph_function(graph.handle, index, info):
-            return
-        yield info[0]
-
-
 def load_graph(
     path: Path, *, fast_math: bool = False, data_max: int | None = None
 ) -> dict[str, Function]:
@@ -43,20 +80,17 @@ def load_graph(
     """
     graph, loaded = current_graph(), {}
     with graph.use():
-        older = sum(1 for _ in _functions(graph, 0))
+        older = sum(1 for _ in functions_of(graph))
         call("graph_load", path, graph=graph)
-        for info in _functions(graph, older):
+        for info in functions_of(graph, older):
             name, inputs, outputs, updates, training, states = from_c(graph, ffi.typeof(info), info)
             loaded[name] = Function(
                 graph, inputs, outputs, updates, bool(training), states, 0, fast_math, data_max or 0
             )
             loaded[name].name = name
             graph.reserve_name(name)
-        size = ffi.new("kt_pin *")
-        for index in itertools.count():
-            if not lib.kt_graph_size(graph.handle, ffi.NULL, index, size):
-                break
-            graph.reserve_name(str(text_of(size.name)))
+        for name, _ in named_sizes_of(graph):
+            graph.reserve_name(name)
     return loaded
 
 

@@ -1,15 +1,15 @@
-"""Functions from placeholders to tensors: calling them, and writing them as an object file."""
+"""Functions from placeholders to tensors, and calling them."""
 
 import copy
-import os
+import itertools
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from keratin import _arrays, _nest, _operands
 from keratin._call import call, from_c, graph_of
 from keratin._graph import Error, Graph
-from keratin._library import ffi, lib
+from keratin._library import ffi, lib, text_of
 from keratin._tensor import Tensor
 
 Update: TypeAlias = Tensor | tuple[Tensor, Any]
@@ -70,7 +70,7 @@ class Function:
         return self._name_in_other_phase
 
     def __call__(self, inputs: Any = ()) -> Any:
-        values = _values_for(self.inputs, inputs)
+        values = values_for(self.inputs, inputs)
         training, arrays = self.training, []
         for x, value in zip(self._inputs, values, strict=True):
             if x is self.graph.phase_tensor:
@@ -96,19 +96,37 @@ class Function:
         return _arrays.adopt([*results])
 
 
-def _values_for(inputs: Any, values: Any) -> list[Any]:
+def functions_of(graph: Graph, start: int = 0) -> Iterator[Any]:
+    """The kt_function_info of each declared function. Each lasts until the next is taken."""
+    info = ffi.new("kt_function_info *")
+    for index in itertools.count(start):
+        if not lib.kt_graph_function(graph.handle, index, info):
+            return
+        yield info[0]
+
+
+def named_sizes_of(graph: Graph, function: str | None = None) -> Iterator[tuple[str, int]]:
+    """The name and the maximum of each open size of the graph, or of one function."""
+    size, name = ffi.new("kt_pin *"), function.encode() if function else ffi.NULL
+    for index in itertools.count():
+        if not lib.kt_graph_size(graph.handle, name, index, size):
+            return
+        yield str(text_of(size.name)), size.value
+
+
+def values_for(inputs: Any, values: Any) -> list[Any]:
     """Flattens as deep as `inputs` goes, since a value may itself be a nested list."""
     if isinstance(inputs, dict):
         if not isinstance(values, Mapping) or values.keys() != inputs.keys():
             raise Error(f"the function takes a dict with the keys {sorted(inputs)}")
-        return [v for key in sorted(inputs) for v in _values_for(inputs[key], values[key])]
+        return [v for key in sorted(inputs) for v in values_for(inputs[key], values[key])]
     if not isinstance(inputs, list | tuple):
         return [] if inputs is None else [values]
     if not isinstance(values, list | tuple):
         values = [values]
     if len(values) != len(inputs):
         raise Error(f"the function takes {len(inputs)} inputs, not {len(values)}")
-    return [v for pair in zip(inputs, values, strict=True) for v in _values_for(*pair)]
+    return [v for pair in zip(inputs, values, strict=True) for v in values_for(*pair)]
 
 
 def function(
@@ -152,49 +170,3 @@ def function(
     identifier = re.sub(r"\W|^(?=\d)", "_", name or "function", flags=re.ASCII)
     made.name = made._declare(identifier, training)
     return made
-
-
-def emit_object(
-    path: str | os.PathLike[str],
-    function: Function | None = None,
-    *,
-    sizes: Mapping[str, int] | None = None,
-    maxima: Mapping[str, int] | None = None,
-    cpu: str | None = None,
-    freeze: bool = False,
-    check_finite: bool = False,
-    fast_math: bool | None = None,
-    data_max: int | None = None,
-    memory_budget: int | None = None,
-    **object_options: Any,
-) -> None:
-    """Writes PATH.o and PATH.h for one function, or for all those of the session.
-
-    The variables start from their present values. `sizes` pins sizes from `named_size`, and
-    `maxima` limits them. `fast_math` and `data_max` are by default those of `function`.
-    `memory_budget` is in bytes. With `check_finite`, a step whose loss or gradient is not finite
-    fails and changes nothing. The other options are the fields of kt_object_options, such as
-    `target`.
-    """
-    pins, limits = [*(sizes or {}).items()], [*(maxima or {}).items()]
-    graph, name = (function.graph, function.name) if function else (None, None)
-    if function:
-        fast_math = function.fast_math if fast_math is None else fast_math
-        data_max = data_max or function.data_max
-    call(
-        "emit_object",
-        path,
-        function=name,
-        pins=pins,
-        pin_count=len(pins),
-        maxima=limits,
-        maximum_count=len(limits),
-        cpu=cpu,
-        freeze=freeze,
-        check_finite=check_finite,
-        memory_budget=memory_budget,
-        fast_math=fast_math,
-        data_max=data_max,
-        object=[object_options],
-        graph=graph,
-    )

@@ -5,8 +5,7 @@ from typing import Any, NamedTuple
 
 from keratin import _arrays
 from keratin._call import call, op
-from keratin._files import _functions
-from keratin._function import Function, _values_for
+from keratin._function import Function, functions_of, values_for
 from keratin._tensor import Tensor, TensorLike
 
 
@@ -66,7 +65,7 @@ class Quantized(NamedTuple):
 def _buffers(function: Function, samples: Any) -> list[Any]:
     if samples is None:
         return []
-    pairs = zip(function._inputs, _values_for(function.inputs, samples), strict=True)
+    pairs = zip(function._inputs, values_for(function.inputs, samples), strict=True)
     arrays = [(x, _arrays.dense(value, x.dtype)) for x, value in pairs]
     return [
         (x.dtype, array.ndim, array.shape, array)
@@ -109,7 +108,7 @@ def quantize_graph(
             data_max=function.data_max,
             graph=graph,
         )
-        *_, info = _functions(graph, 0)
+        *_, info = functions_of(graph)
         narrow = function._with_body(info)
     errors = [
         (e.largest, e.relative) for e in (report.errors[i] for i in range(report.error_count))

@@ -1,6 +1,6 @@
 """Running a causal model block by block."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from keratin import _arrays, _nest
 from keratin._arrays import Array
 from keratin._call import call
-from keratin._function import Function, _values_for, function
+from keratin._function import Function, function, named_sizes_of, values_for
 from keratin._graph import Error
 from keratin._library import CData, ffi, lib, owned, text_of
 from keratin._locks import new_lock
@@ -27,7 +27,11 @@ class Stream:
         self._inputs, self._state_inputs = step.inputs[:count], step.inputs[count:]
         self._outputs = step.outputs[: -len(self._state_inputs)]
         self._block = block.dim_in(step.graph) if isinstance(block, Size) else 0
-        self._named_sizes = dict(_named_sizes(step))
+        with step.graph.use():
+            self._named_sizes = {
+                lib.kt_dim_named(step.graph.handle, name.encode(), maximum): name
+                for name, maximum in named_sizes_of(step.graph, step.name)
+            }
         self._modules: dict[tuple[tuple[str, int], ...], CData] = {}  # by their pinned sizes
         self._states: list[Array] = []
         self._pins: tuple[tuple[str, int], ...] = ()
@@ -39,7 +43,7 @@ class Stream:
             self._states = []
 
     def __call__(self, inputs: Any) -> Any:
-        values = _values_for(self._input_layout, inputs)
+        values = values_for(self._input_layout, inputs)
         arrays = [
             _arrays.dense(value.numpy() if isinstance(value, Tensor) else value, x.dtype)
             for x, value in zip(self._inputs, values, strict=True)
@@ -98,15 +102,6 @@ class Stream:
             status = lib.kt_call(module, self.function.name.encode(), sizes or ffi.NULL, *pointers)
         if status:
             raise Error(text_of(lib.kt_module_error(module)))
-
-
-def _named_sizes(step: Function) -> Iterator[tuple[int, str]]:
-    """Each open size that the function uses, and its name."""
-    graph, size, index = step.graph, ffi.new("kt_pin *"), 0
-    with graph.use():
-        while lib.kt_graph_size(graph.handle, step.name.encode(), index, size):
-            yield lib.kt_dim_named(graph.handle, size.name, size.value), text_of(size.name) or ""
-            index += 1
 
 
 def stream(

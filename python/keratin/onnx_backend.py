@@ -20,6 +20,7 @@ from keratin._graph import Error, Graph
 from keratin._library import CData, ffi, lib, owned, text_of
 from keratin._locks import new_lock
 from keratin._module import empty_output, filled_output
+from keratin._store import DTYPE_CODES
 
 _PROGRAMS_WITH_WORKSPACE, _PROGRAMS_WITH_CODE = 16, 64
 
@@ -139,8 +140,7 @@ class KeratinRep(base.BackendRep):
 
 
 def _supported(name: str, array: Array) -> Array:
-    names = {text_of(lib.kt_dtype_name(dtype)) for dtype in range(lib.KT_F64 + 1)}
-    if array.dtype.name not in names:
+    if array.dtype.name not in DTYPE_CODES:
         raise Error(f"input '{name}' has the element type {array.dtype}, which is not supported")
     return dense(array, array.dtype.name)
 
