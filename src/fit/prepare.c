@@ -21,6 +21,7 @@ static void read_options(kt_fit *fit, const kt_fit_options *given) {
         o->schedule > KT_RATE_LINEAR)
         fit_refuse(fit, "the learning rate or its schedule is not valid");
     o->epochs = MAX(o->epochs, 1);
+    o->ignore_label.is_set = o->ignore_label.is_set || o->ignore_label.value;
     for (size_t i = 0; i < fit->compile.pin_count; i++) {
         if (!fit->compile.pins || !fit->compile.pins[i].name) fit_refuse(fit, "a pin has no name");
         PUSH(&fit->memory, fit->sizes, fit->compile.pins[i]);

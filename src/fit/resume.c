@@ -32,14 +32,22 @@ static uint64_t with_variables(uint64_t hash, const kt_store *store) {
     return hash;
 }
 
+/* An optimizer without slots leaves no other trace of which weights it trains. */
+static uint64_t with_names(uint64_t hash, kt_list variables) {
+    FOR_EACH (x, variables)
+        hash = with_bytes(hash, kt_tensor_name(*x), strlen(kt_tensor_name(*x)));
+    return hash;
+}
+
 uint64_t fit_identity(kt_fit *fit) {
     const kt_fit_options *o = &fit->options;
-    const uint64_t numbers[] = {o->batch_size, o->no_shuffle != 0, o->seed, o->schedule,
-                                o->schedule ? o->epochs : 0};
+    const uint64_t numbers[] = {o->batch_size, o->no_shuffle != 0,          o->seed,
+                                o->schedule,   o->schedule ? o->epochs : 0, o->ignore_label.is_set};
     uint64_t hash = hash_bytes(numbers, sizeof numbers);
     hash = with_bytes(hash, &o->ignore_label.value, sizeof(double));
     if (o->recipe) hash = with_bytes(hash, o->recipe, strlen(o->recipe));
     hash = with_examples(with_examples(hash, &fit->passes[TRAINING]), &fit->passes[VALIDATION]);
+    hash = with_names(hash, kt_trainable_variables(fit->g));
     return with_variables(hash, kt_graph_store(fit->g));
 }
 

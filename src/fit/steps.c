@@ -135,7 +135,7 @@ double fit_element(kt_dtype dtype, const void *data, int64_t index) {
 
 static double weight_of(const kt_fit *fit, batch b) {
     kt_optional ignored = fit->options.ignore_label;
-    if (!ignored.is_set && !ignored.value) return (double)b.count;
+    if (!ignored.is_set) return (double)b.count;
     const pass *p = &fit->passes[b.pass];
     size_t last = p->function.inputs.count - 1;
     const column *labels = &p->columns[last];

@@ -125,6 +125,17 @@ def test_an_interrupted_run_resumes_to_the_same_bits():
     assert Path("out.safetensors").read_bytes() == whole[1]
 
 
+@pytest.mark.parametrize("change", ["--ignore-label 0", "--trainable w", "--optimizer adamw"])
+def test_a_run_does_not_resume_under_another_option(change):
+    save_model(nodes="p = MatMul(x, w)  y = Add(p, b)", b=noise(3))
+    np.savez("data.npz", x=X, target=np.arange(len(X)) % 3)
+    line = f"{TRAIN} --loss sparse_categorical_crossentropy --epochs 8000"
+    if "--trainable" in change:
+        line += " --optimizer sgd"  # which has no slots that name the weights
+    interrupt(line, signal.SIGINT)
+    assert "other data or other options" in keratin(f"{line} {change}", 1)
+
+
 def test_tensorboard_reads_the_log():
     events = pytest.importorskip("tensorboard.backend.event_processing.event_accumulator")
     report = keratin(f"{SGD} --epochs 2 --batch-size 4 --validation data.npz --log-dir logs")
