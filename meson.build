@@ -1,5 +1,5 @@
 project('keratin', 'c',
-  version: '0.1.0',
+  version: '0.2.0',
   license: 'MIT',
   meson_version: '>=1.0',
   # Without dpkg-dev, Meson would choose lib64 on Debian, where nothing looks for libraries.

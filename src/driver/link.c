@@ -1,5 +1,6 @@
 /* Command lines for the C compiler: the one that a user is to run, and the one for a library. */
-#define _XOPEN_SOURCE 700 /* realpath */
+#define _GNU_SOURCE /* dladdr */
+#include <dlfcn.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -96,6 +97,35 @@ static void print_use_of_library(text *line, const emission *e, const char *fold
         print_search_path(line, folder);
 }
 
+static bool has_file(arena *memory, const char *folder, const char *name) {
+    return access(text_format(memory, "%s/%s", folder, name), R_OK) == 0;
+}
+
+/* Cuts the last name off an absolute path. False at the root. */
+static bool go_up(char *path) {
+    char *slash = strrchr(path, '/');
+    if (slash) *slash = '\0';
+    return slash;
+}
+
+/* An installed runtime lies beside this library, wherever that has been moved. The headers are in
+ * that folder too in a Python package, and otherwise above it, as above lib/x86_64-linux-gnu. */
+static bool print_installed_runtime(text *line) {
+    static const char archive[] = "libkeratin-rt.a";
+    Dl_info library;
+    char folder[PATH_MAX];
+    if (!dladdr(archive, &library) || !realpath(library.dli_fname, folder) || !go_up(folder) ||
+        !has_file(line->memory, folder, archive))
+        return false;
+    char *prefix = arena_string(line->memory, folder);
+    while (!has_file(line->memory, prefix, "include/keratin/runtime.h"))
+        if (!go_up(prefix)) return false;
+    print_path(line, "-I", prefix, "/include");
+    print_path(line, "-L", folder, "");
+    text_printf(line, " -lkeratin-rt");
+    return true;
+}
+
 const char *link_line(const emission *e) {
     text line = {e->c.memory};
     if (e->options.shared && e->c.system->format == FORMAT_WASM) {
@@ -121,11 +151,10 @@ const char *link_line(const emission *e) {
         return line.chars;
     }
     print_path(&line, "", compiles_first ? e->path : e->code, compiles_first ? ".o" : "");
-    if (!e->options.with_runtime) {
+    if (e->options.with_runtime)
+        print_path(&line, "", e->folder, "keratin_rt.c");
+    else if (!print_installed_runtime(&line))
         text_printf(&line, " $(pkg-config --cflags --libs keratin-rt)");
-        return line.chars;
-    }
-    print_path(&line, "", e->folder, "keratin_rt.c");
     text_printf(&line, "%s", last_flags(e));
     return line.chars;
 }

@@ -119,6 +119,15 @@ void program_print(text *out, const program *p) {
     print_block(out, p, &p->body, 4);
 }
 
+/* One that changes from part to part, as in a chain, shows as its bound: "..8". */
+static void describe_extent(text *out, const dim_pool *dims, kt_dim extent) {
+    const dim_expr *expr = dim_expr_of(dims, extent);
+    if (expr && expr->has_index)
+        text_printf(out, "..%" PRId64, expr->highest);
+    else
+        dim_print(out, dims, extent);
+}
+
 void step_describe(text *out, const program *p, const step *s) {
     const kernel *k = s->kernel;
     if (*s->node->scope) text_printf(out, "%s: ", s->node->scope);
@@ -130,11 +139,8 @@ void step_describe(text *out, const program *p, const step *s) {
     text_printf(out, "%s ", k->is_contraction ? "contract" : is_reduction ? "reduce" : "map");
     FOR_EACH (l, k->loops) {
         bool starts_reduction = l->reduces && (l == k->loops.items || !l[-1].reduces);
-        text_printf(out, "%s%s",
-                    starts_reduction      ? "|"
-                    : l == k->loops.items ? ""
-                                          : "x",
-                    DIM_TEXT(p->dims, l->extent));
+        if (starts_reduction || l != k->loops.items) text_printf(out, starts_reduction ? "|" : "x");
+        describe_extent(out, p->dims, l->extent);
         if (l->tile > 1)
             text_printf(out, "/%d%s", l->tile, l - k->loops.items == k->vector_loop ? "v" : "");
     }

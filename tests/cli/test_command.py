@@ -271,6 +271,16 @@ def test_the_drawing_leads_from_the_inputs_to_the_outputs():
         subprocess.run(["dot", "-Tsvg"], input=drawing.encode(), check=True, capture_output=True)
 
 
+def test_the_drawing_gives_the_most_rows_of_a_chain_s_part():
+    K.clear_session()
+    x = K.placeholder([K.named_size("batch", 4096), 64])
+    w = K.variable(np.ones((64, 64)))
+    K.save_graph("deep.ktg", K.function([x], [K.tanh(K.tanh(x @ w) @ w)]))
+    drawing = keratin("inspect deep.ktg --dot").stdout
+    assert "chain of" in drawing
+    assert len(re.findall(r"contract \.\.\d+(/\d+)?x64", drawing)) == 2
+
+
 @pytest.mark.skipif("KERATIN_OP_LIBRARY" not in os.environ, reason="the samples are not built")
 def test_an_op_library_supplies_the_custom_ops():
     K.clear_session()

@@ -33,6 +33,18 @@ with_pkg_config() {
     readelf -d watch | grep NEEDED | all_match 'libc\.so'
 }
 
+# The files are not where the build meant them to be, and pkg-config does not know them.
+with_link_line() {
+    meson install -C "$build" --no-rebuild --quiet --destdir "$scratch/it's moved"
+    library=$(dirname "$(find "$scratch/it's moved" -name libkeratin-rt.a)")
+    cc save.c -I"$here/../../include" -L"$library" -lkeratin -o save
+    LD_LIBRARY_PATH=$library ./save line.ktg
+    command=$(find "$scratch/it's moved" -path '*/bin/keratin')
+    line=$("$command" compile line.ktg -o out/line --dim n=..8 | tail -n 1)
+    PKG_CONFIG_LIBDIR=$scratch eval "$line"
+    ./a.out
+}
+
 with_cmake() {
     need cmake
     install_keratin

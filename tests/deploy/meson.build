@@ -41,7 +41,7 @@ foreach case : ['only_for_bytes', 'instructions', 'x86_dispatch', 'arm_dispatch'
 endforeach
 
 install_script = find_program('install.sh')
-foreach case : ['with_pkg_config', 'with_cmake', 'as_subproject']
+foreach case : ['with_pkg_config', 'with_link_line', 'with_cmake', 'as_subproject']
   test('install ' + case, install_script, args: [meson.global_build_root(), case],
     suite: 'slow', timeout: 600)
 endforeach

@@ -299,3 +299,13 @@ def test_bad_requests_for_functions(tmp_path, thing, options, reason):
     with pytest.raises(ValueError, match=reason):
         keras_keratin.export(thing, tmp_path / "net", **options)
     assert not [*tmp_path.iterdir()]
+
+
+def test_the_graph_marks_what_keras_trains(tmp_path):
+    frozen, norm = layers.Dense(2, trainable=False), layers.BatchNormalization(name="norm")
+    model = keras.Sequential([keras.Input((3,)), frozen, norm])
+    model.compile("adam", "mse")
+    keras_keratin.export(model, tmp_path / "net", train=True, cpu="native")
+    keratin.clear_session()
+    keratin.load_graph(tmp_path / "net.ktg")
+    assert {x.name for x in keratin.trainable_variables()} == {"norm/gamma", "norm/beta"}

@@ -8,6 +8,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <zip.h>
 
 #include "model.h"
 #include "tests/io/folder.h"
@@ -202,10 +203,50 @@ static void read_and_convert(void) {
     kt_array_release(columns);
 }
 
-Test(allocations, arrays) {
+static void write_array(void) {
     const char file[] = "\x93NUMPY\1\0\x32\0{'descr':'|u1','fortran_order':True,'shape':(1,2)}ab";
     write_whole("a.npy", file, sizeof file - 1);
+}
+
+Test(allocations, arrays) {
+    write_array();
     fail_each("arrays", read_and_convert);
+}
+
+static void import_tensors(const char *path) {
+    heap_ask(NULL);
+    kt_store *store = kt_store_new();
+    heap_ask(present_judge);
+    kt_store_import(store, path, KT_LOAD(.add_extra = true), &cause);
+    kt_store_release(store);
+}
+
+static void read_archive(void) {
+    import_tensors("a.npz");
+}
+
+Test(allocations, archives) {
+    write_array();
+    zip_t *archive = zip_open("a.npz", ZIP_CREATE, NULL);
+    cr_assert_geq(zip_file_add(archive, "a.npy", zip_source_file(archive, "a.npy", 0, -1), 0), 0);
+    cr_assert_eq(zip_close(archive), 0);
+    fail_each("archives", read_archive);
+}
+
+static void read_shards(void) {
+    import_tensors("index.json");
+}
+
+Test(allocations, shards) {
+    for (const char *const *name = (const char *[]){"a", "b", NULL}; *name; name++) {
+        kt_graph *g = kt_graph_new();
+        kt_ones(g, *name, KT_F32, KT_SCALAR);
+        cr_assert_eq(kt_store_save(kt_graph_store(g), *name, NULL), KT_OK);
+        kt_graph_free(g);
+    }
+    const char index[] = "{\"weight_map\": {\"a\": \"a\", \"b\": \"b\"}}";
+    write_whole("index.json", index, sizeof index - 1);
+    fail_each("shards", read_shards);
 }
 
 #ifdef WITH_ONNX

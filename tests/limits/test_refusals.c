@@ -194,6 +194,11 @@ Test(refusals, named_sizes) {
                    "line 4098: the number of named sizes is above the limit of 4096");
 }
 
+Test(refusals, sizes_that_depend_on_data) {
+    expect_refusal(source_with("", "measured n%d\n", 4097), 4 * MIB,
+                   "line 4098: the number of sizes that depend on data is above the limit of 4096");
+}
+
 Test(refusals, open_sizes) {
     text *source = source_with("size n\n%x = iota axis=0 : f32[n", "+1", 65536);
     expect_refusal(source, 64 * MIB, "different open sizes is above the limit of 65536");
@@ -239,6 +244,23 @@ Test(refusals, safetensors) {
     expect_checkpoint_refusal("the file ends before its data does");
     write_checkpoint(header, 1000000000);
     expect_checkpoint_refusal("there is no such variable");
+}
+
+Test(refusals, index_of_shards) {
+    write_sparse("a.json", "{", 1, 100000001);
+    WITHIN(4 * KIB,
+           cr_expect_eq(kt_store_load(kt_graph_store(g), "a.json", NULL, &error), KT_ERROR_FILE));
+    expect_text(error.text, "'a.json': it is above 100 MB");
+}
+
+/* It is read only for a variable that may be tied to a tensor of the file. */
+Test(refusals, config_of_a_checkpoint) {
+    kt_zeros(g, "embed.weight", KT_U8, KT_SHAPE(1));
+    kt_zeros(g, "head.weight", KT_U8, KT_SHAPE(1));
+    write_checkpoint("{\"embed.weight\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[0,1]}}",
+                     1);
+    write_sparse("config.json", "{", 1, 100000001);
+    expect_checkpoint_refusal("it is above 100 MB");
 }
 
 Test(refusals, npy) {

@@ -12,7 +12,8 @@ mutator_args = with_libfuzzer ? '-fno-sanitize=fuzzer-no-link' : []
 mutators = {'ktg': static_library('ktg-mutator', 'ktg_mutator.c', c_args: mutator_args,
   dependencies: keratin_internal_dep)}
 formats = {'ktg': 'ktg', 'passes': 'ktg', 'safetensors': 'safetensors', 'npy': 'npy'}
-formats += {'npz': 'npz', 'shards': 'shards'}
+formats += {'npz': 'npz', 'shards': 'shards', 'cache': 'cache'}
+formats += {'examples': 'examples', 'resume': 'resume'}
 if with_onnx
   mutators += {'onnx': static_library('onnx-mutator', 'onnx_mutator.c', onnx_messages[1],
     c_args: mutator_args, dependencies: keratin_internal_dep)}

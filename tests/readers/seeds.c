@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <zip.h>
 
+#include "codegen/cache.h"
 #include "target.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -43,19 +44,34 @@ static void write_seed(const char *kind, const seed *s) {
     REQUIRE(file && fwrite(s->bytes, 1, s->size, file) == s->size && fclose(file) == 0, path);
 }
 
+static void write_file_as_seed(const char *kind, const char *name) {
+    seed s = {0};
+    add_file(&s, name);
+    write_seed(kind, &s);
+}
+
+static void write_text_as_seed(const char *kind, const char *contents) {
+    seed s = {0};
+    add_bytes(&s, contents, strlen(contents));
+    write_seed(kind, &s);
+}
+
+static void write_saved_graph(void) {
+    seed s = {0};
+    add_file(&s, "a.ktg");
+    add_bytes(&s, "", 1);
+    add_file(&s, "a.safetensors");
+    write_seed("ktg", &s);
+}
+
 static void write_graphs(long count) {
     for (int number = 0; number < count; number++) {
         kt_graph *g = kt_graph_new();
         ir_function function = fuzz_generate(g, number);
         bool is_small = function.body && function.body->nodes.count < LARGEST_SEED / 40;
         if (is_small && PUSH(&g->memory, g->functions, function) &&
-            kt_graph_save(g, scratch_path("a.ktg"), NULL) == KT_OK) {
-            seed s = {0};
-            add_file(&s, "a.ktg");
-            add_bytes(&s, "", 1);
-            add_file(&s, "a.safetensors");
-            write_seed("ktg", &s);
-        }
+            kt_graph_save(g, scratch_path("a.ktg"), NULL) == KT_OK)
+            write_saved_graph();
         kt_graph_free(g);
     }
 }
@@ -70,9 +86,7 @@ static void write_archive(void) {
         zip_set_file_compression(archive, i, i ? ZIP_CM_DEFLATE : ZIP_CM_STORE, 0);
     }
     REQUIRE(zip_close(archive) == 0, NULL);
-    seed s = {0};
-    add_file(&s, "a.npz");
-    write_seed("npz", &s);
+    write_file_as_seed("npz", "a.npz");
 }
 
 static void write_arrays(void) {
@@ -84,12 +98,9 @@ static void write_arrays(void) {
         kt_store_add(store, "w", w);
         kt_store_add(store, dtype % 2 ? "a\"\n\xC3\xA9" : "keratin/random_seed", value);
         REQUIRE(kt_store_save(store, scratch_path("a.safetensors"), NULL) == KT_OK, NULL);
-        seed checkpoint = {0}, array = {0};
-        add_file(&checkpoint, "a.safetensors");
-        write_seed("safetensors", &checkpoint);
+        write_file_as_seed("safetensors", "a.safetensors");
         if (kt_npy_save(scratch_path("a.npy"), kt_array_buffer(value), NULL) == KT_OK) {
-            add_file(&array, "a.npy");
-            write_seed("npy", &array);
+            write_file_as_seed("npy", "a.npy");
             write_archive();
         }
         kt_store_release(store);
@@ -122,24 +133,59 @@ static void write_foreign_files(void) {
                                 "%c = constant [-.5e-1, 0x7e01, -inf] scope=\"a\" : f16[3]\n"
                                 "%y = add %s, %c requires(n-2 >= 0, \"two\") : f16[3]\n"
                                 "function f(%x, %s) -> (%x, %y) states=1 training\nend";
-    seed s = {0};
-    add_bytes(&s, graph, strlen(graph));
-    write_seed("ktg", &s);
+    write_text_as_seed("ktg", graph);
 
     static const char ruled[] = "keratin graph 2\n%x = parameter \"x\" : f32[2]\n"
                                 "%t = custom_gradient %x, %x outputs=1 rule=[0] : (f32[2])\n"
                                 "(%d : f32[2]) {\n%r = result %t index=0 : f32[2]\n"
                                 "%m = mul %d, %r : f32[2]\nyield %m\n}\n"
                                 "%y = result %t index=0 : f32[2]\nfunction f(%x) -> (%y)\nend";
-    seed with_rule = {0};
-    add_bytes(&with_rule, ruled, strlen(ruled));
-    write_seed("ktg", &with_rule);
+    write_text_as_seed("ktg", ruled);
 
     static const char index[] = "{\"metadata\": {\"total_size\": 8}, \"vocab_size\": 1,\n"
                                 " \"weight_map\": {\"embed.weight\": \"1\", \"norm.bias\": \"2\"}}";
-    seed shards = {0};
-    add_bytes(&shards, index, strlen(index));
-    write_seed("shards", &shards);
+    write_text_as_seed("shards", index);
+}
+
+/* What version 2 of the text adds, and random graphs seldom or never have. */
+static void write_newer_graph(void) {
+    kt_graph *g = kt_graph_new();
+    kt_tensor *count = kt_placeholder(g, "count", KT_I32, KT_SCALAR);
+    kt_tensor *rate =
+        kt_variable(g, "rate", KT_F32, KT_SCALAR, &(float){1}, KT_VARIABLE(.is_learning_rate = 1));
+    kt_push_recompute_scope(g);
+    kt_tensor *rounded = kt_straight_through(kt_round(rate), kt_exp(rate));
+    kt_pop_recompute_scope(g);
+    kt_tensor *slope = kt_gradients(kt_square(rounded), KT_LIST(rate)).items[0];
+    kt_tensor *row = kt_broadcast_to(slope, KT_SHAPE(kt_dim_measure(count, 4)));
+    kt_function(g, "f", KT_LIST(count), KT_LIST(row, rounded),
+                KT_FUNCTION(.output_names = (const char *[]){"row", "rounded"}));
+    REQUIRE(kt_graph_save(g, scratch_path("a.ktg"), NULL) == KT_OK, kt_graph_error(g));
+    write_saved_graph();
+    kt_graph_free(g);
+}
+
+static void write_training_files(void) {
+    kt_store *examples = new_examples();
+    REQUIRE(kt_store_save(examples, scratch_path("examples"), NULL) == KT_OK, NULL);
+    write_file_as_seed("examples", "examples");
+    kt_graph *g = new_classifier();
+    kt_fit *run = new_run(g, examples);
+    do {
+        REQUIRE(kt_fit_save(run, scratch_path("a.resume")) == KT_OK, kt_graph_error(g));
+        write_file_as_seed("resume", "a.resume");
+    } while (kt_fit_step(run));
+    kt_fit_free(run);
+    kt_graph_free(g);
+    kt_store_release(examples);
+}
+
+static void write_cache_entry(void) {
+    code_cache cache = cache_open(scratch_path(""));
+    cache_keep(cache, &(digest){0}, (bytes){"an object", 9});
+    write_file_as_seed("cache", ENTRY_OF_ZERO_KEY);
+    remove(scratch_path(ENTRY_OF_ZERO_KEY));
+    cache_close(cache);
 }
 
 int main(int argc, char **argv) {
@@ -149,5 +195,8 @@ int main(int argc, char **argv) {
     write_graphs(strtol(argv[2], NULL, 10));
     write_arrays();
     write_foreign_files();
+    write_newer_graph();
+    write_training_files();
+    write_cache_entry();
     return 0;
 }

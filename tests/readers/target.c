@@ -64,6 +64,34 @@ bool load_graph(kt_graph *g, const uint8_t *data, size_t size) {
     return false;
 }
 
+kt_graph *new_classifier(void) {
+    kt_graph *g = kt_graph_new();
+    kt_dim batch = kt_dim_named(g, "batch", 0), steps = kt_dim_named(g, "steps", 0);
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(batch, steps, 2));
+    kt_tensor *pooled = kt_sum(x, KT_REDUCE(.axis = KT_AXES(1)));
+    kt_tensor *logits = kt_nn_dense(NULL, pooled, 3, KT_NN_DENSE(.initializer = KT_ZEROS));
+    kt_declare_training(KT_LIST(x), logits, KT_OBJECTIVE_SPARSE_CATEGORICAL_CROSSENTROPY,
+                        KT_TRAINING(.optimizer = kt_sgd));
+    REQUIRE(!kt_graph_error(g), kt_graph_error(g));
+    return g;
+}
+
+kt_store *new_examples(void) {
+    kt_array *x = kt_array_new(KT_F64, 3, (int64_t[]){5, 1, 2}, (double[10]){1, 2, -3, 4, 5, -6});
+    kt_array *target = kt_array_new(KT_U8, 2, (int64_t[]){5, 1}, (uint8_t[]){0, 1, 2, 1, 0});
+    kt_store *examples = kt_store_new();
+    kt_store_add(examples, "x", x);
+    kt_store_add(examples, "target", target);
+    kt_array_release(x);
+    kt_array_release(target);
+    return examples;
+}
+
+kt_fit *new_run(kt_graph *classifier, const kt_store *examples) {
+    return kt_fit_new(classifier, examples,
+                      KT_FIT(.epochs = 2, .batch_size = 3, .validation_split = 0.3));
+}
+
 size_t pick(unsigned *seed, size_t count) {
     *seed = *seed * 1664525 + 1013904223;
     return (*seed >> 8) % count;

@@ -19,6 +19,8 @@ import public_surface
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["KERATIN_BUILD"])
 RELEASES = pytest.mark.parametrize("release", sorted(HERE.glob("[0-9]*")), ids=lambda p: p.name)
+# What each release's client needs of `keratin compile`.
+CLIENT_OPTIONS = {"0.1": ["-f", "train"], "0.2": ["--check-finite"]}
 
 
 @pytest.fixture(scope="module")
@@ -49,13 +51,17 @@ def test_the_library_exports_its_headers_and_the_runtime_alone(surface):
     assert {name for name in exported ^ declared if not name.startswith(elsewhere)} == set()
 
 
+def load_functions(release):
+    K.clear_session()
+    K.load_op_library(os.environ["KERATIN_OP_LIBRARY"])
+    return K.load_graph(release / "model.ktg")
+
+
 @RELEASES
 @pytest.mark.parametrize("way", ["interpreter", "jit"])
 def test_a_stored_graph_and_checkpoint_give_the_same_results(release, way, monkeypatch):
     monkeypatch.setenv("KERATIN_EVAL", way)
-    K.clear_session()
-    K.load_op_library(os.environ["KERATIN_OP_LIBRARY"])
-    functions = K.load_graph(release / "model.ktg")
+    functions = load_functions(release)
     K.load_checkpoint(release / "checkpoint.safetensors")
     inputs, results = (load_file(release / f"{n}.safetensors") for n in ("inputs", "results"))
     batch = [inputs["x"], inputs["y"]]
@@ -70,16 +76,27 @@ def test_a_stored_graph_and_checkpoint_give_the_same_results(release, way, monke
             np.testing.assert_array_equal(found[name], value, name)
 
 
+def test_a_stored_gradient_rule_still_applies():
+    ruled = load_functions(HERE / "0.2")["ruled"]  # it rounds x, and claims a slope of x * x
+    (x,), (rounded,) = ruled.inputs, ruled.outputs
+    (first,) = K.gradients(rounded, x)
+    (second,) = K.gradients(first, x)
+    values = np.float32([[0.25, -1.5, 2, 3]])
+    found = K.function([x], [first, second])([values])
+    np.testing.assert_array_equal(found, [values * values, 2 * values])
+
+
 @RELEASES
 def test_a_stored_client_builds_and_runs(release, tmp_path):
     def run(*command):
         return subprocess.check_output(command, cwd=tmp_path, text=True)
 
-    library = ["--op-library", os.environ["KERATIN_OP_LIBRARY"]]
-    model = [release / "model.ktg", *library, "-f", "train", "--dim", "batch=..5"]
+    ops = os.path.abspath(os.environ["KERATIN_OP_LIBRARY"])
+    options = ["--op-library", ops, "--dim", "batch=..5", *CLIENT_OPTIONS[release.name]]
+    model = [release / "model.ktg", *options]
     run(BUILD / "src/cli/keratin", "compile", *model, "-o", "model", "--cpu", "native")
     flags = ["-std=c11", "-Wall", "-Werror", "-I.", f"-I{public_surface.INCLUDE}"]
-    link = [f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src", "-lkeratin", "-lm"]
+    link = [ops, f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src", "-lkeratin", "-lm"]
     shutil.copy(release / "client.c.in", tmp_path / "client.c")
     run("cc", *flags, "client.c", "model.o", *link, "-o", "client")
 

@@ -17,8 +17,8 @@ try_readme() {
 # try_onnx FLAG... compiles affine.onnx with the `keratin` on PATH, and calls it.
 try_onnx() {
     rm -rf affine
-    keratin compile affine.onnx -o affine/affine
-    cat >call_affine.c <<'END'
+    keratin compile affine.onnx -o affine/affine | tee report
+    cat >main.c <<'END'
 #include "affine.h"
 #include <stdio.h>
 
@@ -29,8 +29,10 @@ int main(void) {
     printf("%g %g\n", y[0], y[1]);
 }
 END
-    cc call_affine.c -Iaffine affine/affine.o "$@" -o call_affine
+    cc main.c -Iaffine affine/affine.o "$@" -o call_affine
     ./call_affine | grep -Fx "7.5 9.5"
+    eval "$(tail -n 1 report) -o by_link_line"
+    ./by_link_line | grep -Fx "7.5 9.5"
 }
 
 echo "-- The wheel"

@@ -97,6 +97,7 @@ class Trace:
             name = self.graph.unique_name(name or variable.name)
             is_rate = variable.name == "learning_rate"
             node = variable._storage.as_variable(self.graph, name, is_learning_rate=is_rate)
+            node.trainable = variable.trainable
             self._first_values[id(variable)] = variable, Tensor(node, Origin.RUN_TIME)
         return self._first_values[id(variable)][1]
 
