@@ -1,5 +1,7 @@
 #include "codegen/index.h"
 
+enum { IN_NO_LOOP = -1 };
+
 static index_binding *find_binding(const index_scope *scope, kt_dim symbol) {
     FOR_EACH (binding, scope->bindings)
         if (binding->symbol == symbol) return binding;
@@ -8,15 +10,60 @@ static index_binding *find_binding(const index_scope *scope, kt_dim symbol) {
 
 void cg_bind(index_scope *scope, kt_dim symbol, cg_value number) {
     index_binding *known = find_binding(scope, symbol);
+    index_binding binding = {symbol, number,
+                             LLVMIsConstant(number) ? IN_NO_LOOP : (int)scope->preheaders.count};
     if (known)
-        known->value = number;
+        *known = binding;
     else if (!dim_is_constant(symbol))
-        PUSH(scope->cg->memory, scope->bindings, (index_binding){symbol, number});
+        PUSH(scope->cg->memory, scope->bindings, binding);
 }
 
-static bool is_zero(cg_value number) {
-    return LLVMIsConstant(number) && LLVMIsNull(number);
+/* Hoisting. LLVM turns an index into a pointer that steps, unless open sizes multiply or divide
+ * in it. Then it leaves all that arithmetic in the innermost loop, at half the speed. */
+
+cg_loop cg_for_index(index_scope *scope, kt_dim symbol, cg_value end) {
+    codegen *cg = scope->cg;
+    LLVMBasicBlockRef before = LLVMGetInsertBlock(cg->builder);
+    cg_loop loop = cg_for(cg, cg_size(cg, 0), end);
+    if (scope->hoists) {
+        LLVMBuilderRef preheader = LLVMCreateBuilderInContext(LLVMGetModuleContext(cg->module));
+        LLVMPositionBuilderBefore(preheader, LLVMGetBasicBlockTerminator(before));
+        PUSH(cg->memory, scope->preheaders, preheader);
+    }
+    cg_bind(scope, symbol, loop.index);
+    return loop;
 }
+
+void cg_end_for_index(index_scope *scope, cg_loop loop) {
+    if (scope->hoists) LLVMDisposeBuilder(scope->preheaders.items[--scope->preheaders.count]);
+    cg_end_for(scope->cg, loop);
+}
+
+/* The innermost loop whose steps may change the index, counted from 1. */
+static int depth_of(const index_scope *scope, kt_dim index) {
+    int depth = IN_NO_LOOP;
+    FOR_EACH (binding, scope->bindings)
+        if (binding->depth > depth && dim_mentions(scope->dims, index, binding->symbol))
+            depth = binding->depth;
+    return depth;
+}
+
+static bool is_loop_invariant(const index_scope *scope, kt_dim index) {
+    return scope->preheaders.count && depth_of(scope, index) < (int)scope->preheaders.count;
+}
+
+static cg_value emit_before_loop(const index_scope *scope, kt_dim index, unsigned bits) {
+    index_scope outer = *scope;
+    LLVMBuilderRef inside = scope->cg->builder;
+    scope->cg->builder = outer.preheaders.items[--outer.preheaders.count];
+    cg_value number = cg_index_in(&outer, index, bits);
+    /* Frozen, it is a plain number to LLVM, which would otherwise look into it again. */
+    if (!LLVMIsConstant(number)) number = LLVMBuildFreeze(scope->cg->builder, number, "");
+    scope->cg->builder = inside;
+    return number;
+}
+
+/* Expressions */
 
 unsigned cg_bits_for(const index_scope *scope, kt_dim index) {
     bool is_narrow = dim_lowest(scope->dims, index) >= -MOST_NARROW_INDEX - 1 &&
@@ -24,19 +71,34 @@ unsigned cg_bits_for(const index_scope *scope, kt_dim index) {
     return is_narrow ? 32 : 64;
 }
 
+/* The terms that the innermost loop leaves alone are gathered, and so are such factors of the
+ * others, so that each group is one value from before the loop. The constant comes last: it fits
+ * into an address, and the places of a tile then share the rest. */
 static cg_value emit_sum(const index_scope *scope, const dim_expr *sum, unsigned bits) {
     codegen *cg = scope->cg;
-    cg_value zero = LLVMConstNull(cg_int_type(cg, bits)), total = zero;
+    kt_dim invariant = 0, constant = 0;
+    cg_value total = NULL;
     FOR_EACH (term, sum->terms) {
-        cg_value product =
-            term->coefficient == 1 && term->atoms[0] ? NULL : cg_int_like(zero, term->coefficient);
+        kt_dim scale = term->coefficient;
+        cg_value product = NULL;
         for (const kt_dim *atom = term->atoms; *atom; atom++) {
+            if (is_loop_invariant(scope, *atom)) {
+                scale = dim_mul(scope->dims, scale, *atom);
+                continue;
+            }
             cg_value factor = cg_index_in(scope, *atom, bits);
             product = product ? cg_mul(cg, factor, product) : factor;
         }
-        if (!is_zero(product)) total = is_zero(total) ? product : cg_add(cg, total, product);
+        if (!product) {
+            kt_dim *group = depth_of(scope, scale) == IN_NO_LOOP ? &constant : &invariant;
+            *group = dim_add(scope->dims, *group, scale);
+            continue;
+        }
+        if (scale != 1) product = cg_mul(cg, product, cg_index_in(scope, scale, bits));
+        total = total ? cg_add(cg, total, product) : product;
     }
-    return total;
+    if (invariant != 0) total = cg_add(cg, total, cg_index_in(scope, invariant, bits));
+    return constant == 0 ? total : cg_add(cg, total, cg_index_in(scope, constant, bits));
 }
 
 static cg_value emit_division(const index_scope *scope, const dim_expr *expr, cg_value a,
@@ -74,6 +136,9 @@ static cg_value emit_operation(const index_scope *scope, const dim_expr *expr) {
 cg_value cg_index_in(const index_scope *scope, kt_dim index, unsigned bits) {
     codegen *cg = scope->cg;
     const dim_expr *expr = dim_expr_of(scope->dims, index);
+    if (expr && expr->kind != DIM_SYMBOL && is_loop_invariant(scope, index))
+        return emit_before_loop(scope, index, bits);
+
     cg_value number = !expr                      ? cg_i64(cg, index)
                       : expr->kind == DIM_SYMBOL ? find_binding(scope, index)->value
                       : expr->kind == DIM_SUM ? emit_sum(scope, expr, MAX(bits, cg_size_bits(cg)))

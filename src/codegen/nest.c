@@ -321,10 +321,10 @@ static void emit_loops(nest *n, size_t depth) {
         cg_bind(&t->scope, l->symbol, zero);
         emit_tail(n, depth, rest);
     } else if ((int)depth >= t->k->task_loops) {
-        cg_loop each = whole == 1 ? (cg_loop){zero} : cg_for(cg, zero, end);
-        cg_bind(&t->scope, l->symbol, each.index);
+        cg_bind(&t->scope, l->symbol, zero);
+        cg_loop each = whole == 1 ? (cg_loop){0} : cg_for_index(&t->scope, l->symbol, end);
         emit_tile(n, depth, l->tile, zero);
-        if (whole != 1) cg_end_for(cg, each);
+        if (whole != 1) cg_end_for_index(&t->scope, each);
         cg_bind(&t->scope, l->symbol, end);
         if (rest != 0) emit_tail(n, depth, rest);
     } else if (rest == 0) {
@@ -408,8 +408,10 @@ cg_value emit_kernel(codegen *cg, const kernel *k, const kernel_arguments *argum
         n.epilogue_cost += op_cost(cg->target, v->op);
         n.has_long_ops |= is_long_op(cg->target, v->op);
     }
-    FOR_EACH (l, k->loops)
+    FOR_EACH (l, k->loops) {
         n.subtotal_depth += !l->is_in_subtotal;
+        n.t.scope.hoists |= !dim_is_constant(loop_whole_extent(l));
+    }
     n.accumulators = NEW_ARRAY(cg->memory, cg_value, k->values.count * n.t.places);
 
     cg_value function = cg_begin_function(cg, name, "vplll");
