@@ -30,10 +30,10 @@ static names *names_of(kt_graph *g) {
 
 /* Counts the calls with `key`, from 1; 0 if memory ran out. */
 static int64_t count_use(kt_graph *g, map *counts, const char *key) {
-    int64_t *count = map_get_named(counts, key + 1);
+    int64_t *count = map_get_named(counts, key);
     if (!count) {
         count = NEW(&g->memory, int64_t);
-        if (!count || !map_put_named(&g->memory, counts, key + 1, count)) return 0;
+        if (!count || !map_put_named(&g->memory, counts, key, count)) return 0;
     }
     return ++*count;
 }
@@ -77,7 +77,7 @@ kt_status kt_push_shared_scope(kt_graph *graph, const char *name) {
     const char *path = all ? path_of(g, name) : NULL;
     if (!path) return KT_ERROR_GRAPH;
     map *scopes = &all->taken[NAME_SCOPE], *variables = &all->taken[NAME_VARIABLE];
-    if (!map_get_named(scopes, path + 1)) count_use(g, scopes, path);
+    if (!map_get_named(scopes, path)) count_use(g, scopes, path);
     outer_scope outer = {g->scope, true, *scopes, *variables};
     if (PUSH(&g->memory, all->outer_scopes, outer)) {
         *scopes = *variables = (map){0};
