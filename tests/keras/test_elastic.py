@@ -30,4 +30,5 @@ def test_a_long_axis_takes_linear_memory():
         module = call("jit", function=function.name, describe_only=True, graph=function.graph)
         return lib.kt_module_memory(owned(module, lib.kt_module_free))
 
-    assert memory(16 * 1024) < 20 * memory(1024)
+    # Both lie beyond any cache. An axis that fits one shares more buffers, by a fixed factor.
+    assert memory(16 * 65536) < 20 * memory(65536)
