@@ -11,6 +11,7 @@ static kt_graph *graph_named(const char *name) {
     if (strcmp(name, "twice") == 0) return affine_graph(2, 0);
     if (strcmp(name, "dense") == 0) return dense_graph();
     if (strcmp(name, "bytes") == 0) return bytes_graph();
+    if (strcmp(name, "open_image") == 0) return open_image_graph();
     if (strcmp(name, "narrowing") == 0) return narrowing_graph();
     return strcmp(name, "awkward") == 0 ? awkward_graph() : varied_graph();
 }

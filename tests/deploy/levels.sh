@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # Usage: levels.sh GENERATE CASE
-# The levels for products of bytes: which objects hold them, their code, and which CPU gets which.
+# The CPU levels: which objects hold them, their inner loops, and which CPU gets which.
 generate=$(realpath "$1")
 source "$(dirname "$0")/common.sh"
 
@@ -36,6 +36,16 @@ instructions() {
         loops_with "$instruction" >loops.txt
         (($(grep -c "$instruction" loops.txt) >= 10))
         if grep -E '%rsp|\[sp' loops.txt; then return 1; fi
+    done
+}
+
+# Open sizes leave no arithmetic of indices, and no spill, among a convolution's multiply-adds.
+open_sizes() {
+    for cpu in avx2 avx512; do
+        "$generate" open_image net asm target=x86_64-linux "cpu=$cpu"
+        loops_with vfmadd >loops.txt
+        (($(grep -c vfmadd loops.txt) >= 10))
+        if grep -E 'imul|%rsp' loops.txt; then return 1; fi
     done
 }
 

@@ -36,7 +36,7 @@ foreach case : ['thread_flags', 'unloading', 'few_threads', 'bound_by_openmp', '
 endforeach
 
 levels_script = find_program('levels.sh')
-foreach case : ['only_for_bytes', 'instructions', 'x86_dispatch', 'arm_dispatch']
+foreach case : ['only_for_bytes', 'instructions', 'open_sizes', 'x86_dispatch', 'arm_dispatch']
   test('levels ' + case, levels_script, args: [generate_model, case], suite: 'slow', timeout: 300)
 endforeach
 

@@ -94,6 +94,16 @@ kt_graph *bytes_graph(void) {
     return g;
 }
 
+kt_graph *open_image_graph(void) {
+    kt_graph *g = kt_graph_new();
+    kt_dim rows = kt_dim_named(g, "rows", 56), columns = kt_dim_named(g, "columns", 56);
+    kt_tensor *x = kt_placeholder(g, "x", KT_F32, KT_SHAPE(1, rows, columns, 64));
+    kt_tensor *y =
+        kt_conv2d(x, kt_ones(g, "w", KT_F32, KT_SHAPE(3, 3, 64, 64)), KT_CONV(.padding = KT_SAME));
+    kt_function(g, "apply", KT_LIST(x), KT_LIST(y), NULL);
+    return g;
+}
+
 kt_graph *awkward_graph(void) {
     static const char *const names[] = {"int",         "class",    "model",
                                         "state",       "a.b",      "a/b",

@@ -21,6 +21,9 @@ kt_graph *narrowing_graph(void);
 /* apply(x) -> the product of unsigned bytes with a matrix of signed ones. */
 kt_graph *bytes_graph(void);
 
+/* apply(rows, columns, x) -> a padded 3x3 convolution of an image of any size. */
+kt_graph *open_image_graph(void);
+
 /* Functions whose tensors and sizes have names that C cannot take as they are. */
 kt_graph *awkward_graph(void);
 
