@@ -25,17 +25,13 @@ cg_loop cg_for_index(index_scope *scope, kt_dim symbol, cg_value end) {
     codegen *cg = scope->cg;
     LLVMBasicBlockRef before = LLVMGetInsertBlock(cg->builder);
     cg_loop loop = cg_for(cg, cg_size(cg, 0), end);
-    if (scope->hoists) {
-        LLVMBuilderRef preheader = LLVMCreateBuilderInContext(LLVMGetModuleContext(cg->module));
-        LLVMPositionBuilderBefore(preheader, LLVMGetBasicBlockTerminator(before));
-        PUSH(cg->memory, scope->preheaders, preheader);
-    }
+    if (scope->hoists) PUSH(cg->memory, scope->preheaders, before);
     cg_bind(scope, symbol, loop.index);
     return loop;
 }
 
 void cg_end_for_index(index_scope *scope, cg_loop loop) {
-    if (scope->hoists) LLVMDisposeBuilder(scope->preheaders.items[--scope->preheaders.count]);
+    if (scope->hoists) scope->preheaders.count--;
     cg_end_for(scope->cg, loop);
 }
 
@@ -52,14 +48,19 @@ static bool is_loop_invariant(const index_scope *scope, kt_dim index) {
     return scope->preheaders.count && depth_of(scope, index) < (int)scope->preheaders.count;
 }
 
+/* At its end, or before the branch that ends it. */
+static void go_on_in(codegen *cg, LLVMBasicBlockRef block) {
+    LLVMPositionBuilder(cg->builder, block, LLVMGetBasicBlockTerminator(block));
+}
+
 static cg_value emit_before_loop(const index_scope *scope, kt_dim index, unsigned bits) {
     index_scope outer = *scope;
-    LLVMBuilderRef inside = scope->cg->builder;
-    scope->cg->builder = outer.preheaders.items[--outer.preheaders.count];
+    LLVMBasicBlockRef inside = LLVMGetInsertBlock(scope->cg->builder);
+    go_on_in(scope->cg, outer.preheaders.items[--outer.preheaders.count]);
     cg_value number = cg_index_in(&outer, index, bits);
     /* Frozen, it is a plain number to LLVM, which would otherwise look into it again. */
     if (!LLVMIsConstant(number)) number = LLVMBuildFreeze(scope->cg->builder, number, "");
-    scope->cg->builder = inside;
+    go_on_in(scope->cg, inside);
     return number;
 }
 

@@ -19,7 +19,7 @@ typedef struct index_scope {
     dim_pool *dims;
     VECTOR(index_binding) bindings;
     bool hoists; /* computes before a loop what its steps do not change in an index */
-    VECTOR(LLVMBuilderRef) preheaders; /* then, for each loop around: emits just before it */
+    VECTOR(LLVMBasicBlockRef) preheaders; /* then, the block before each loop around */
 } index_scope;
 
 /* Binding a constant does nothing, so a loop of one step needs no care. */
