@@ -120,7 +120,7 @@ static const char *list_member(npz_source *npz, zip_uint64_t index) {
     kt_rt_tensor_entry *tensor = &source->tensors[source->count++];
     int name_length = (int)(strlen(facts.name) - strlen(member_ending));
     source->culprit = tensor->name = text_format(&npz->names, "%.*s", name_length, facts.name);
-    if (!tensor->name) return kt_rt_out_of_memory;
+    if (npz->names.exhausted) return kt_rt_out_of_memory;
     tensor->range[0] = (int64_t)index;
     tensor->range[1] = (int64_t)facts.size;
     npy_layout layout = {0};
