@@ -89,10 +89,11 @@ class Page:
     def sh_checkout(self, code):
         """These install, serve or take minutes, so only their syntax and paths are checked."""
         subprocess.run(["bash", "-n", "-c", code], check=True)
+        targets = subprocess.check_output(["ninja", "-C", BUILD, "-t", "targets", "all"], text=True)
         for word in shlex.split(code, comments=True):
             top, _, rest = word.partition("/")
             if top in ("scripts", "tests", "samples", ".ci"):
-                assert (ROOT / word).exists() or (BUILD / word).exists(), word
+                assert (ROOT / word).exists() or f"\n{word}: " in targets, word
             elif top == "build" and rest:
                 assert (BUILD / rest).exists(), word
 

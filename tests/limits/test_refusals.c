@@ -247,20 +247,20 @@ Test(refusals, safetensors) {
 }
 
 Test(refusals, index_of_shards) {
-    write_sparse("a.json", "{", 1, 100000001);
+    write_sparse("a.json", "{\"weight_map\":", 14, 100000001);
     WITHIN(4 * KIB,
            cr_expect_eq(kt_store_load(kt_graph_store(g), "a.json", NULL, &error), KT_ERROR_FILE));
     expect_text(error.text, "'a.json': it is above 100 MB");
 }
 
-/* It is read only for a variable that may be tied to a tensor of the file. */
+/* One above the limit is not read, and so ties nothing. */
 Test(refusals, config_of_a_checkpoint) {
     kt_zeros(g, "embed.weight", KT_U8, KT_SHAPE(1));
     kt_zeros(g, "head.weight", KT_U8, KT_SHAPE(1));
     write_checkpoint("{\"embed.weight\":{\"dtype\":\"U8\",\"shape\":[1],\"data_offsets\":[0,1]}}",
                      1);
     write_sparse("config.json", "{", 1, 100000001);
-    expect_checkpoint_refusal("it is above 100 MB");
+    expect_checkpoint_refusal("tensor 'head.weight': the file lacks it");
 }
 
 Test(refusals, npy) {

@@ -19,6 +19,7 @@ import public_surface
 HERE = Path(__file__).resolve().parent
 BUILD = Path(os.environ["KERATIN_BUILD"])
 RELEASES = pytest.mark.parametrize("release", sorted(HERE.glob("[0-9]*")), ids=lambda p: p.name)
+OP_KERNELS = HERE.parents[1] / "samples/op_library/kernels.c"
 # What each release's client needs of `keratin compile`.
 CLIENT_OPTIONS = {"0.1": ["-f", "train"], "0.2": ["--check-finite"]}
 
@@ -96,7 +97,7 @@ def test_a_stored_client_builds_and_runs(release, tmp_path):
     model = [release / "model.ktg", *options]
     run(BUILD / "src/cli/keratin", "compile", *model, "-o", "model", "--cpu", "native")
     flags = ["-std=c11", "-Wall", "-Werror", "-I.", f"-I{public_surface.INCLUDE}"]
-    link = [ops, f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src", "-lkeratin", "-lm"]
+    link = [OP_KERNELS, f"-L{BUILD}/src", f"-Wl,-rpath,{BUILD}/src", "-lkeratin", "-lm"]
     shutil.copy(release / "client.c.in", tmp_path / "client.c")
     run("cc", *flags, "client.c", "model.o", *link, "-o", "client")
 
