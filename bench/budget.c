@@ -33,7 +33,7 @@ void report_budgets(long rounds) {
     for (int i = 1; i < MOST_DIVISOR; i++)
         modules[i] = trial_compile_within(t, plain_bytes / (i + 1));
 
-    double best[MOST_DIVISOR];
+    double best[MOST_DIVISOR] = {0};
     for (long round = 0; round <= rounds; round++)
         for (int i = 0; i < MOST_DIVISOR; i++)
             best[i] = fmin(trial_time(t, modules[i], 1), round ? best[i] : INFINITY);

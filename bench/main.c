@@ -95,11 +95,11 @@ static void report_profile(const trial *t, long rounds) {
     for (double spent = 0; spent < batch_seconds * (double)rounds; steps++)
         spent += trial_time(t, module, 1);
     double total = 0;
-    for (size_t i = 0; kt_module_profile(module, i, &line); i++)
+    for (size_t i = 0; i < count && kt_module_profile(module, i, &line); i++)
         total += line.seconds - first[i].seconds;
 
     printf("\n%12s %6s %9s %8s %7s  kernel\n", "us/step", "share", "runs/step", "GFLOP/s", "GB/s");
-    for (size_t i = 0; kt_module_profile(module, i, &line); i++) {
+    for (size_t i = 0; i < count && kt_module_profile(module, i, &line); i++) {
         line.seconds -= first[i].seconds;
         line.runs -= first[i].runs;
         double runs_per_ns = line.seconds > 0 ? (double)line.runs / line.seconds / 1e9 : 0;

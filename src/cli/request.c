@@ -102,8 +102,8 @@ void request_drop_pins(request *r) {
 }
 
 void request_free(request *r) {
-    for (words *const *list = WORD_LISTS(r); *list; list++)
-        free((*list)->items);
     free_pins(r->pinned);
     free_pins(r->maxima);
+    for (words *const *list = WORD_LISTS(r); *list; list++)
+        free((*list)->items);
 }

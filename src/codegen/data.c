@@ -98,7 +98,7 @@ static cg_value initial_value(codegen *cg, module_plan *plan, const kt_tensor *v
                               const kt_rt_layout *layout) {
     const kt_array *array = kt_store_find(plan->store, variable->text);
     const kt_buffer *stored = plan->embeds_variables ? kt_array_buffer(array) : NULL;
-    for (size_t i = 0, size = kt_buffer_bytes(stored); i < size; i++)
+    for (size_t i = 0, size = stored ? kt_buffer_bytes(stored) : 0; i < size; i++)
         if (((const char *)stored->data)[i])
             return module_tensor(cg, plan, variable, stored->data, layout);
     return LLVMConstNull(cg_pointer_type(cg));

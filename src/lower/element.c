@@ -325,8 +325,9 @@ static value_id dot_term(kernel_builder *d, const kt_tensor *node, const positio
     value_id factors[2];
     for (size_t side = 0; side < 2; side++) {
         position inner = {.guard = where->guard};
-        for (size_t axis = 0; axis < ir_dot_labels(node, side).count; axis++)
-            inner.at[axis] = by_label[ir_dot_labels(node, side).items[axis]];
+        kt_ints labels = ir_dot_labels(node, side);
+        FOR_EACH (label, labels)
+            inner.at[label - labels.items] = by_label[*label];
         factors[side] = widened_operand(d, node, side, &inner);
     }
     return binary(d, OP_mul, factors[0], factors[1]);

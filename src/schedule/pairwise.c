@@ -24,7 +24,7 @@ static bool is_matrix(const search *s, const pairwise_family *f, const buffer *b
 }
 
 static pairwise_member *member_at(const search *s, const vertex *v) {
-    return v ? map_get_at(&s->plan.members, v->step) : NULL;
+    return map_get_at(&s->plan.members, v->step);
 }
 
 /* Starting a family */

@@ -1,5 +1,5 @@
-/* The bytes are an entry of the compile cache. It is a hit only if the cache would have written just
- * that, and whatever it holds, it can be replaced. */
+/* The bytes are an entry of the compile cache. It is a hit only if the cache would have written
+ * just that, and whatever it holds, it can be replaced. */
 #include "codegen/cache.h"
 
 #include <stdio.h>

@@ -1,5 +1,5 @@
-/* A file of examples, as `keratin train` reads it, is refused with a cause, or each epoch takes each
- * of its rows. */
+/* A file of examples, as `keratin train` reads it, is refused with a cause, or each epoch takes
+ * each of its rows. */
 #include <string.h>
 
 #include "target.h"
@@ -7,7 +7,8 @@
 static void train_on(const kt_store *examples) {
     kt_graph *g = new_classifier();
     kt_fit *run = new_run(g, examples);
-    while (kt_fit_step(run)) {}
+    while (kt_fit_step(run)) {
+    }
     const char *error = kt_graph_error(g);
     if (error) {
         REQUIRE(!strstr(error, "memory") && !strstr(error, "internal error"), error);

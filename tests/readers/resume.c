@@ -15,7 +15,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
     }
     const kt_fit_progress *at = kt_fit_progress_of(run), before = *at;
     if (kt_fit_resume(run, scratch_file("a.resume", data, size)) == KT_OK) {
-        while (kt_fit_step(run)) {}
+        while (kt_fit_step(run)) {
+        }
         REQUIRE(at->steps >= 0 && at->steps <= 2 * at->training.batches, NULL);
         REQUIRE(kt_graph_error(g) || (at->epoch == 2 && at->epoch_is_over), NULL);
     } else {
