@@ -70,7 +70,8 @@ static cg_value repeated(cg_value constant, unsigned lanes) {
 }
 
 static cg_value wrapped_int(LLVMTypeRef type, uint64_t number) {
-    return LLVMConstInt(type, number & UINT64_MAX >> (64 - LLVMGetIntTypeWidth(type)), false);
+    unsigned bits = LLVMGetIntTypeWidth(type);
+    return LLVMConstInt(type, bits < 64 ? number & ((UINT64_C(1) << bits) - 1) : number, bits > 64);
 }
 
 cg_value cg_size(codegen *cg, int64_t number) {

@@ -200,7 +200,8 @@ static void find_slide(model *m, const value *load, work *item) {
 /* A strided load may still do without a gather. */
 static void find_shuffle(const model *m, const value *load, work *item) {
     kt_dim stride;
-    if (item->loads == 1 || load->operands[LOAD_GUARD] || load->operands[LOAD_SHIFT] ||
+    if (m->trial.vector_loop < 0 || item->loads == 1 || load->operands[LOAD_GUARD] ||
+        load->operands[LOAD_SHIFT] ||
         !dim_stride(m->k->dims, load->index, loop_at(m, m->trial.vector_loop)->symbol, &stride))
         return;
     if (is_short_stride(stride, load->dtype) && lane_terms(m, load->index) == 1) {

@@ -12,7 +12,8 @@ endif
 
 foreach name : ['g++', 'clang++']
   compiler = find_program(name, required: false)
-  if compiler.found()
+  # The script links with the plain compiler, which a library with sanitizers does not allow.
+  if compiler.found() and get_option('b_sanitize') == 'none'
     test('macros in ' + name.replace('++', 'xx'), find_program('cxx.sh'), timeout: 120,
       args: [meson.project_source_root(), keratin_lib, keratin_command, compiler.full_path()])
   endif
