@@ -38,12 +38,21 @@ def like(function, *args, **options):
 
 
 SEQUENCE, IMAGE = (2, 7, 4), (2, 6, 5, 4)
+
+
+def dense_with_lora():
+    layer = L.Dense(3)  # Keras 3.15's constructor takes lora_alpha, and then ignores it
+    layer.build(SEQUENCE)
+    layer.enable_lora(2, lora_alpha=6)
+    return layer
+
+
 LAYERS = {
     "dense": (SEQUENCE, like(kt.nn_dense, 3), lambda: L.Dense(3)),
     "lora": (
         SEQUENCE,
         like(kt.nn_dense, 3, lora_rank=2, lora_alpha=6),
-        lambda: L.Dense(3, lora_rank=2, lora_alpha=6),
+        dense_with_lora,
     ),
     "causal": (
         SEQUENCE,
