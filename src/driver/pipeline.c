@@ -25,6 +25,7 @@ static const struct {
     {"convolutions", choose_convolutions},
     {"narrow", .run_for = narrow_products},
     {"reassociate", reassociate},
+    {"taps", skip_padding},
     {"winograd", use_winograd},
     {"scans", hoist_scan_products},
     {"selections", expose_selections},

@@ -14,6 +14,7 @@ sources += files(
   'simplify_transposes.c',
   'single_precision.c',
   'sparse_sums.c',
+  'taps.c',
   'uses.c',
   'winograd.c',
 )

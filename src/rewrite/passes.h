@@ -29,6 +29,9 @@ const ir_region *narrow_step_sizes(arena *scratch, const ir_function *function, 
 /* Moves invariant scales and shifts into weights, and makes descent through a gather sparse. */
 const ir_region *reassociate(arena *scratch, const ir_function *function);
 
+/* Takes a convolution that mostly reads its zero padding a tap at a time. */
+const ir_region *skip_padding(arena *scratch, const ir_function *function);
+
 /* Under fast_math, computes 3x3 convolutions by invariant filters with fewer products. */
 const ir_region *use_winograd(arena *scratch, const ir_function *function);
 

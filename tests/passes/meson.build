@@ -3,6 +3,7 @@ test('passes', executable('test-passes',
   'test_narrow.c',
   'test_schedules.c',
   'test_states.c',
+  'test_taps.c',
   'test_winograd.c',
   dependencies: test_support_dep), timeout: 120)
 test('sorts', executable('test-sorts', 'test_sorts.c', dependencies: test_support_dep),

@@ -22,14 +22,6 @@ static double window_sum(int image, int top, int left, int out) {
     return sum;
 }
 
-static double flops_of(const kt_module *module) {
-    double flops = 0;
-    kt_kernel_profile line;
-    for (size_t i = 0; kt_module_profile(module, i, &line); i++)
-        flops += line.flops * line.repeats;
-    return flops;
-}
-
 static void check_convolution(int padding) {
     fill(&x[0][0][0][0], sizeof x / sizeof(float));
     fill(&w[0][0][0][0], sizeof w / sizeof(float));
@@ -44,7 +36,7 @@ static void check_convolution(int padding) {
     cr_assert_eq(kt_call(module, "f", KT_SIZES(IMAGES), KT_INPUTS(x), KT_OUTPUTS(y)), KT_OK);
 
     int rows = ROWS - 2 + 2 * padding, columns = COLUMNS - 2 + 2 * padding;
-    cr_expect_lt(flops_of(module), 0.5 * MOST_IMAGES * rows * columns * 2 * 9 * IN * OUT);
+    cr_expect_lt(test_flops(module), 0.5 * MOST_IMAGES * rows * columns * 2 * 9 * IN * OUT);
     double worst = 0, largest = 0;
     for (int i = 0; i < IMAGES * rows * columns * OUT; i++) {
         int pixel = i / OUT;

@@ -43,6 +43,14 @@ double test_element(const kt_array *array, size_t index) {
     return scalar_to_double(buffer->dtype, scalar_load(buffer->dtype, buffer->data, index));
 }
 
+double test_flops(const kt_module *module) {
+    double flops = 0;
+    kt_kernel_profile line;
+    for (size_t i = 0; kt_module_profile(module, i, &line); i++)
+        flops += line.flops * line.repeats;
+    return flops;
+}
+
 bool test_is_close(double actual, double expected, double tolerance) {
     if (isnan(expected)) return isnan(actual);
     if (isinf(expected)) return actual == expected;

@@ -36,6 +36,9 @@ double test_next_uniform(uint64_t *state, double low, double high);
 /* Element `index` of an array, as a double. */
 double test_element(const kt_array *array, size_t index);
 
+/* Of one call of each function, with open sizes at their maximum. */
+double test_flops(const kt_module *module);
+
 /* Whether they differ by at most tolerance * max(1, |expected|). NaN matches NaN, and an infinity
  * matches itself. */
 bool test_is_close(double actual, double expected, double tolerance);
