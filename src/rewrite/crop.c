@@ -149,8 +149,16 @@ static bool find_extents(extents *all, const ir_region *body) {
 
 /* Rebuilding */
 
+/* A broadcast stays one, since later passes tell a scale or a bias by that. */
 static kt_tensor *cut_to(kt_tensor *x, box b) {
     size_t rank = x->type.rank;
+    if (x->op == OP_broadcast && !is_whole(x, b)) {
+        kt_tensor *source = ir_input(x, 0);
+        box kept = whole(source);
+        for (int axis = 0; axis < source->type.rank; axis++)
+            if (kept.ends[axis] != 1) kept.ends[axis] = b.ends[axis + rank - source->type.rank];
+        return ir_broadcast(cut_to(source, kept), (kt_ints){rank, b.ends});
+    }
     return ir_slice(x, (kt_ints){rank, origin.ends}, (kt_ints){rank, b.ends}, KT_EMPTY);
 }
 

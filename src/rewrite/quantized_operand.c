@@ -80,6 +80,17 @@ static kt_tensor *reshaped_parameter(kt_tensor *parameter, const kt_tensor *resh
                     (kt_ints){to->rank, shape}, (kt_ints){0});
 }
 
+static kt_tensor *sliced_parameter(kt_tensor *parameter, const kt_tensor *slice) {
+    kt_dim start[KT_MAX_RANK], shape[KT_MAX_RANK];
+    size_t rank = slice->type.rank;
+    for (size_t axis = 0; axis < rank; axis++) {
+        bool varies = parameter->type.dims[axis] != 1;
+        start[axis] = varies ? slice->slice.start.items[axis] : 0;
+        shape[axis] = varies ? slice->type.dims[axis] : 1;
+    }
+    return ir_slice(parameter, (kt_ints){rank, start}, (kt_ints){rank, shape}, slice->slice.step);
+}
+
 /* NULL where the view mixes elements that have different parameters in a way that is not followed.
  */
 static kt_tensor *viewed_parameter(kt_tensor *parameter, const kt_tensor *view) {
@@ -87,6 +98,7 @@ static kt_tensor *viewed_parameter(kt_tensor *parameter, const kt_tensor *view) 
     if (is_single(parameter)) return with_rank(ir_reshape(parameter, KT_SCALAR), view->type.rank);
     if (view->op == OP_transpose) return ir_transpose(parameter, view->transpose.order);
     if (view->op == OP_broadcast) return with_rank(parameter, view->type.rank);
+    if (view->op == OP_slice) return sliced_parameter(parameter, view);
     return view->op == OP_reshape && count > 0 ? reshaped_parameter(parameter, view) : NULL;
 }
 

@@ -85,6 +85,37 @@ Test(narrow, a_product_of_dequantized_operands_multiplies_bytes) {
     expect_no_wide_copy(p);
 }
 
+/* The pooling leaves the last row and column unread, so the convolution and its input are cut. */
+Test(narrow, a_cropped_convolution_still_multiplies_bytes) {
+    kt_tensor *x = kt_placeholder(g, "x", KT_U8, KT_SHAPE(1, 13, 13, 32));
+    kt_tensor *w = dequantized(weights("w", KT_I8, KT_SHAPE(3, 3, 32, 64)), 0,
+                               weights("scales", KT_F32, KT_SHAPE(64)));
+    kt_tensor *y = kt_conv2d(dequantized(x, 3, ir_number(g, KT_F32, 0.1)), w, NULL);
+    y = kt_pool2d(y, KT_INTS(2, 2), KT_POOL(.strides = KT_INTS(2, 2)));
+    const program *p = schedule(KT_LIST(x), KT_LIST(y));
+    cr_expect_eq(kernel_lane_terms(first_product(&p->body)), BYTES_IN_A_LANE);
+}
+
+static void project(void *weight, kt_tensor *index, kt_list carries, kt_list elements,
+                    kt_results *results) {
+    (void)index;
+    kt_yield(results,
+             KT_LIST(kt_tanh(kt_add(carries.items[0], kt_matmul(elements.items[0], weight)))));
+}
+
+/* As a recurrent layer takes the weights of one direction. */
+Test(narrow, a_sequence_meets_a_slice_of_weights_as_bytes_before_its_scan) {
+    kt_tensor *x = kt_placeholder(g, "x", KT_U8, KT_SHAPE(50, 1, TERMS));
+    kt_tensor *both = dequantized(weights("w", KT_I8, KT_SHAPE(2, TERMS, 64)), 0,
+                                  weights("scales", KT_F32, KT_SHAPE(2, 1, 64)));
+    kt_tensor *w = ir_reshape(ir_slice_axis(both, 0, 1, 1), KT_SHAPE(TERMS, 64));
+    kt_tensor *first = kt_placeholder(g, "first", KT_F32, KT_SHAPE(1, 64));
+    kt_list last = kt_scan(g, project, w, KT_LIST(first),
+                           KT_LIST(dequantized(x, 3, ir_number(g, KT_F32, 0.1))), NULL);
+    const program *p = schedule(KT_LIST(x, first), last);
+    cr_expect_eq(kernel_lane_terms(first_product(&p->body)), BYTES_IN_A_LANE);
+}
+
 Test(narrow, the_sums_of_groups_are_not_stored) {
     kt_tensor *x = kt_placeholder(g, "x", KT_I8, KT_SHAPE(20, GROUPS, GROUP));
     kt_tensor *steps = ir_binary(OP_sub, ir_cast(nibbles(), KT_I32), ir_number(g, KT_I32, 8));
