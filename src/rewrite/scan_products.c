@@ -1,5 +1,5 @@
 /* Takes the products that need no carry out of a scan, where each is one large product: those of a
- * sequence with a weight go before it, and those that are only added up go after it.
+ * sequence with a weight go before it, and those that are only added up or stacked go after it.
  *
  *                                             ps = dot xs, w
  *     scan (h, sum; x of xs)                  scan (h; p of ps)
@@ -162,6 +162,24 @@ static kt_tensor **defer_totals(scan_edit *e) {
     return terms;
 }
 
+/* If a result is only the product of a weight with something that is stacked anyway, computes it
+ * from that stack. So does the gradient of a recurrent layer's input. Pruning removes the old one.
+ */
+static kt_tensor *stacked_product(scan_edit *e, kt_tensor *scan, const kt_tensor *dot) {
+    if (dot->op != OP_dot || !uses_of(e, dot) || *uses_of(e, dot) != 1 ||
+        map_get_at(&e->sequences, dot) || !has_room_for_time(dot))
+        return NULL;
+    for (size_t side = 0; side < 2; side++) {
+        kt_tensor *operands[] = {ir_input(dot, 0), ir_input(dot, 1)};
+        if (uses_of(e, operands[!side]) || !is_kept(e, operands[side]) ||
+            !is_worth_projecting(dot, side))
+            continue;
+        operands[side] = over_all_steps(e, scan, operands[side]);
+        return product_over_time(dot, operands, (bool[]){!side, side}, true);
+    }
+    return NULL;
+}
+
 static kt_tensor *rebuild(scan_edit *e) {
     ir_rewriter inner = {e->r->scratch, e->r->g};
     ir_region_mark mark = ir_rewrite_begin(&inner);
@@ -197,10 +215,13 @@ static kt_tensor *edit_scan(ir_rewriter *r, kt_tensor *scan) {
     if (edited->has_effects) PUSH(r->scratch, r->effects, edited);
 
     kt_tensor **results = NEW_ARRAY(r->scratch, kt_tensor *, scan->results.count);
-    for (size_t i = 0; i < scan->results.count; i++)
-        results[i] = i < e.carries && terms[i]
-                         ? ir_binary(OP_add, ir_input(scan, i), total_of(&e, edited, terms[i]))
-                         : ir_result(edited, i);
+    for (size_t i = 0; i < scan->results.count; i++) {
+        if (i >= e.carries)
+            results[i] = stacked_product(&e, edited, e.results.items[i]);
+        else if (terms[i])
+            results[i] = ir_binary(OP_add, ir_input(scan, i), total_of(&e, edited, terms[i]));
+        if (!results[i]) results[i] = ir_result(edited, i);
+    }
     return ir_tuple(r->g, (kt_list){scan->results.count, results});
 }
 

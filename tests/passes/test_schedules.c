@@ -180,7 +180,8 @@ static void gated_cell(void *user, kt_tensor *x, kt_list states, kt_results *res
 Test(schedules, only_the_recurrent_products_stay_in_a_scan) {
     kt_tensor *x = input("x", KT_SHAPE(4, 50, 24)), *first = input("state", KT_SHAPE(4, 64));
     kt_tensor *w[] = {weights(KT_SHAPE(24, 128)), weights(KT_SHAPE(64, 128))};
-    kt_tensor *loss = mean_square(kt_rnn(gated_cell, w, x, KT_LIST(first), NULL).last_output);
+    kt_tensor *scaled = kt_multiply(x, weights(KT_SHAPE(24))); /* so the input has a gradient */
+    kt_tensor *loss = mean_square(kt_rnn(gated_cell, w, scaled, KT_LIST(first), NULL).last_output);
     const program *p = schedule(KT_LIST(x, first), loss, kt_sgd(loss, NULL));
     for (size_t pass = 0; pass < 2; pass++) {
         const block *body = &nth_step(&p->body, STEP_SCAN, pass)->blocks[0];
