@@ -189,14 +189,16 @@ static void emit_rows(nest *n, const cg_value *spills, size_t depth, cg_value ro
         emit_rows(n, spills, depth + 1, row);
         return;
     }
+    kt_dim inner = t->k->loops.items[depth].inner;
+    cg_value begin = cg_index(&t->scope, inner); /* a piece of a tail starts within its tile */
     cg_loop each = cg_for(cg, cg_size(cg, 0), cg_size(cg, rows / together));
     cg_value first = cg_mul(cg, each.index, cg_size(cg, together));
-    cg_bind(&t->scope, t->k->loops.items[depth].inner, first);
+    cg_bind(&t->scope, inner, cg_add(cg, begin, first));
     t->sizes[depth] = together;
     emit_rows(n, spills, depth + 1,
               cg_add(cg, row, cg_mul(cg, first, cg_size(cg, t->pitches[depth]))));
     t->sizes[depth] = rows;
-    cg_bind(&t->scope, t->k->loops.items[depth].inner, cg_size(cg, 0));
+    cg_bind(&t->scope, inner, begin);
     cg_end_for(cg, each);
 }
 

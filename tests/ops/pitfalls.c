@@ -1,6 +1,7 @@
 /* Kinds of fault that tensor compilers are prone to, each with its right answer. */
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -247,4 +248,31 @@ Test(pitfalls, code_grows_no_faster_than_a_chain_of_shared_values) {
     cr_expect_leq(forty.object_bytes, 4 * ten.object_bytes, "%zu bytes against %zu",
                   forty.object_bytes, ten.object_bytes);
     expect_everywhere(averaged(counting_variable("v", 1000, 1), 40), 500.5);
+}
+
+/* Open sizes */
+
+/* A tile's last rows run in pieces, and a long epilogue takes the rows of each piece in turn. */
+Test(pitfalls, every_count_of_rows_gets_its_own_epilogue) {
+    enum { MOST_ROWS = 21, TERMS = 400, COLUMNS = 48, EPILOGUE_OPS = 30 };
+    static float x[MOST_ROWS][TERMS], y[MOST_ROWS][COLUMNS];
+    for (int i = 0; i < MOST_ROWS * TERMS; i++)
+        x[i / TERMS][i % TERMS] = floorf((float)i / TERMS) / TERMS;
+    kt_dim rows = kt_dim_named(g, "rows", MOST_ROWS);
+    kt_tensor *input = kt_placeholder(g, "x", KT_F32, KT_SHAPE(rows, TERMS));
+    kt_tensor *sums = kt_matmul(input, kt_ones(g, "w", KT_F32, KT_SHAPE(TERMS, COLUMNS)));
+    for (int i = 0; i < EPILOGUE_OPS; i++)
+        sums = kt_abs(kt_add(sums, kt_scalar_like(sums, 1)));
+    kt_function(g, "f", KT_LIST(input), KT_LIST(sums), NULL);
+    kt_module *module = compile(1);
+    for (int64_t count = 1; count <= MOST_ROWS; count++) {
+        memset(y, 0, sizeof y);
+        cr_assert_eq(kt_call(module, "f", KT_SIZES(count), KT_INPUTS(x), KT_OUTPUTS(y)), KT_OK);
+        for (int i = 0; i < count * COLUMNS; i++) {
+            int row = i / COLUMNS;
+            cr_assert(test_is_close(y[row][i % COLUMNS], row + EPILOGUE_OPS, 1e-5),
+                      "row %d of %d is wrong", row, (int)count);
+        }
+    }
+    kt_module_free(module);
 }
