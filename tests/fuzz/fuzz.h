@@ -6,7 +6,7 @@
 
 /* Generating */
 
-enum { FUZZ_KIND_COUNT = 12 };
+enum { FUZZ_KIND_COUNT = 13 };
 
 /* The seeds from here on stand for models, which take a hundred times as long as other graphs. */
 #define FUZZ_FIRST_MODEL UINT64_C(1000000000000)

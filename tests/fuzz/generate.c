@@ -9,7 +9,7 @@
 typedef struct {
     const char *name;
     int per_mille;
-    enum { PRIMITIVES, LAYERS, WIDE_CONVOLUTION, NARROW_PRODUCT, MODEL } contents;
+    enum { PRIMITIVES, LAYERS, WIDE_CONVOLUTION, NARROW_PRODUCT, TILED_LAYER, MODEL } contents;
     int64_t most_elements;
     int most_steps;
     size_t most_nodes;
@@ -19,13 +19,14 @@ typedef struct {
 } graph_kind;
 
 static const graph_kind kinds[FUZZ_KIND_COUNT] = {
-    {"short", 885, PRIMITIVES, 1 << 9, 3, 10, 50},
+    {"short", 865, PRIMITIVES, 1 << 9, 3, 10, 50},
     {"long", 40, PRIMITIVES, 1 << 11, 16, 70, 100},
     {"large", 25, PRIMITIVES, 1 << 17, 6, 40, 70},
     {"network", 15, LAYERS, 1 << 14, 3, 150, 100},
     {"large-network", 4, LAYERS, 1 << 18, 5, 400, 100},
     {"convolution", 1, WIDE_CONVOLUTION, 1 << 16, 1, 400, 100},
     {"quantized", 30, NARROW_PRODUCT, 1 << 16, 1, 400, 100},
+    {"layer", 20, TILED_LAYER, 1 << 16, 1, 400, 100},
     {"perceptron", 200, MODEL, .layers = perceptron, .percent_inference = 25},
     {"convnet", 180, MODEL, .layers = convolutional_network, .percent_inference = 30},
     {"recurrent", 120, MODEL, .layers = recurrent_network, .percent_inference = 40},
@@ -183,8 +184,8 @@ static void generate_network(generator *gen) {
     }
 }
 
-static void generate_narrow_product(generator *gen) {
-    add_narrow_product(gen);
+static void generate_product(generator *gen, void (*add)(generator *)) {
+    add(gen);
     if (chance(gen->r, 35)) add_gradients(gen, ir_keep_list(gen->g, AS_LIST(gen->outputs)));
 }
 
@@ -207,7 +208,9 @@ static ir_function generate(kt_graph *g, const graph_kind *kind, uint64_t seed) 
     if (kind->contents == WIDE_CONVOLUTION)
         add_wide_convolution(&gen);
     else if (kind->contents == NARROW_PRODUCT)
-        generate_narrow_product(&gen);
+        generate_product(&gen, add_narrow_product);
+    else if (kind->contents == TILED_LAYER)
+        generate_product(&gen, add_tiled_layer);
     else if (is_network)
         generate_network(&gen);
     else

@@ -79,6 +79,9 @@ kt_tensor *add_network(generator *gen);
 /* Adds one 3x3 convolution, large enough for Winograd's form, and its output. */
 void add_wide_convolution(generator *gen);
 
+/* Adds one layer with tiles of full size, open tails and a long epilogue, and its output. */
+void add_tiled_layer(generator *gen);
+
 /* Adds one product of quantized or half operands, and its output. */
 void add_narrow_product(generator *gen);
 

@@ -300,3 +300,49 @@ void add_wide_convolution(generator *gen) {
     x = kt_conv2d(x, filter(gen, &s, channels, between(r, 44, 66)), KT_CONV(GEOMETRY(s)));
     PUSH(&gen->g->memory, gen->outputs, activate(gen, x));
 }
+
+/* One layer, with tiles as a real model's */
+
+static kt_dim often_open(generator *gen, const char *name, int most, int percent) {
+    return chance(gen->r, percent) ? kt_dim_named(gen->g, name, most) : most;
+}
+
+static kt_tensor *tiled_product(generator *gen, kt_dim width) {
+    rng *r = gen->r;
+    kt_dim terms = often_open(gen, "terms", ONE_OF(r, 3, 24, 67, 128, 400), 15);
+    kt_dim batch = often_open(gen, "batch", ONE_OF(r, 1, 1, 2, 3), 30);
+    ir_type rows = {gen->dtype, 3, {batch, often_open(gen, "rows", between(r, 5, 40), 80), terms}};
+    if (dim_is_constant(terms) && chance(r, 70)) return project(gen, new_input(gen, rows), width);
+    ir_type columns = {gen->dtype, 3, {batch, often_open(gen, "columns", (int)width, 60), terms}};
+    return kt_einsum("bik,bjk->bij", new_input(gen, rows), new_input(gen, columns));
+}
+
+/* A dilation of 5 leaves most taps in the padding. */
+static kt_tensor *tiled_convolution(generator *gen, kt_dim width) {
+    rng *r = gen->r;
+    int64_t dilation = ONE_OF(r, 1, 1, 2, 5), open = dilation == 5 ? 10 : 60;
+    int64_t stride = ONE_OF(r, 1, 1, 2);
+    geometry s = {2, {3, 3}, {stride, stride}, {dilation, dilation}};
+    for (size_t i = 0; i < COUNT_OF(s.padding); i++)
+        s.padding[i] = dilation;
+    bool is_depthwise = chance(r, 25);
+    kt_dim channels = is_depthwise ? width : ONE_OF(r, 3, 16, 40, 64);
+    ir_type image = {gen->dtype,
+                     4,
+                     {between(r, 1, 2), often_open(gen, "rows", between(r, 2, 6), (int)open),
+                      often_open(gen, "columns", between(r, 4, 16), (int)open), channels}};
+    return kt_conv2d(new_input(gen, image), filter(gen, &s, is_depthwise ? 1 : channels, width),
+                     KT_CONV(GEOMETRY(s)));
+}
+
+void add_tiled_layer(generator *gen) {
+    rng *r = gen->r;
+    kt_dim width = ONE_OF(r, 10, 16, 24, 32, 48, 64, 70, 80, 96, 144);
+    kt_tensor *x = (chance(r, 60) ? tiled_product : tiled_convolution)(gen, width);
+    for (int count = between(r, 1, 6); count; count--) {
+        if (chance(r, 30)) x = ir_binary(OP_add, x, new_input(gen, x->type));
+        if (chance(r, 20)) x = kt_dropout(x, 0.25, NULL);
+        x = dim_is_constant(channels_of(x)) ? activate(gen, x) : kt_gelu(x, NULL);
+        if (count == 1 || chance(r, 15)) PUSH(&gen->g->memory, gen->outputs, x);
+    }
+}
