@@ -95,17 +95,37 @@ static cg_value lane_of(codegen *cg, cg_value all, unsigned lane) {
                          : cg_address(cg, LLVMGetGEPSourceElementType(all), a, b);
 }
 
+/* LLVM 19 can crash while it makes Helium's gathers and scatters. */
+static bool takes_lanes_apart(const codegen *cg, access a) {
+    return cg_lanes(a.address) > 1 && cg->target->is_microcontroller;
+}
+
+/* `instead` stands in where the guard is false. */
+static cg_value address_of_lane(codegen *cg, access a, unsigned lane, cg_value instead) {
+    cg_value address = lane_of(cg, a.address, lane);
+    return a.guard ? cg_select(cg, lane_of(cg, a.guard, lane), address, instead) : address;
+}
+
+static void store_each_lane(codegen *cg, access to, cg_value stored) {
+    cg_value unread = to.guard ? cg_local(cg, to.element) : NULL;
+    for (unsigned lane = 0; lane < to.active; lane++)
+        cg_store(cg, LLVMBuildExtractElement(cg->builder, stored, cg_i32(cg, lane), ""),
+                 address_of_lane(cg, to, lane, unread));
+}
+
 static cg_value load_each_lane(codegen *cg, access from) {
+    cg_value zeros = from.guard ? zero_page(cg) : NULL;
     cg_value all = LLVMConstNull(LLVMVectorType(from.element, from.lanes));
     for (unsigned lane = 0; lane < from.active; lane++) {
-        cg_value element = cg_load(cg, from.element, lane_of(cg, from.address, lane));
+        cg_value element = cg_load(cg, from.element, address_of_lane(cg, from, lane, zeros));
         all = LLVMBuildInsertElement(cg->builder, all, element, cg_i32(cg, lane), "");
     }
     return all;
 }
 
 cg_value cg_load_lanes(codegen *cg, access from) {
-    if (cg_lanes(from.address) > 1 && !from.guard && !cg->target->has_gathers)
+    if (takes_lanes_apart(cg, from) ||
+        (cg_lanes(from.address) > 1 && !from.guard && !cg->target->has_gathers))
         return load_each_lane(cg, from);
     if (cg_lanes(from.address) > 1 || (from.guard && cg_lanes(from.guard) > 1))
         return call_masked(cg, from, NULL);
@@ -124,7 +144,9 @@ void cg_store_lanes(codegen *cg, access to, cg_value stored) {
     /* LLVM 22 turns a masked store of one lane into a scalar store, and forgets a truncation that
      * it has merged into it: so it writes past the lane. */
     bool wants_mask = is_partial && to.active > 1 && cg->target->has_masked_stores;
-    if (cg_lanes(to.address) > 1 || to.guard || wants_mask)
+    if (takes_lanes_apart(cg, to))
+        store_each_lane(cg, to, stored);
+    else if (cg_lanes(to.address) > 1 || to.guard || wants_mask)
         call_masked(cg, to, stored);
     else
         cg_store(cg, is_partial ? cg_shuffle(cg, stored, NULL, to.active, 0, 1) : stored,

@@ -71,6 +71,9 @@ test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/empty-constant-reshaped-to-an-open-size.ktg',
   'regressions/relu-of-nan-on-helium.ktg',
   'regressions/scaled-conversion-on-helium.ktg',
+  'regressions/scattered-store-on-helium.ktg',
+  'regressions/guarded-gather-on-helium.ktg',
+  'regressions/wide-indices-on-helium.ktg',
 ))
 
 test('fuzz coverage', executable('test-coverage', 'coverage.c', link_with: fuzz_lib,
