@@ -1,24 +1,34 @@
 """Usage: onnx_seeds.py FOLDER. Makes seeds from the node tests of the onnx package."""
 
+import copy
 import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 import onnx
-from onnx import helper
+from onnx import helper, numpy_helper
+from onnx.backend.test.case.test_case import TestCase
 from onnx.backend.test.loader import load_model_tests
 
 LARGEST_SEED, LARGEST_CONSTANT = 2000, 100
 
 
-def forms(folder: Path) -> Iterator[onnx.ModelProto]:
+def forms(case: TestCase) -> Iterator[onnx.ModelProto]:
     """The model with constants for small inputs, which may decide shapes; then with open sizes."""
-    model = onnx.load(folder / "model.onnx")
+    model, inputs = copy.deepcopy(case.model), case.data_sets[0][0]
     model.ClearField("producer_name")
     for i, value in reversed(list(enumerate(model.graph.input))):
-        file = folder / f"test_data_set_0/input_{i}.pb"
-        if value.type.HasField("tensor_type") and file.stat().st_size < LARGEST_CONSTANT:
-            model.graph.initializer.add().CopyFrom(onnx.load_tensor(file))
+        if not value.type.HasField("tensor_type"):
+            continue
+        given = inputs[i]
+        tensor = (
+            given
+            if isinstance(given, onnx.TensorProto)
+            else numpy_helper.from_array(np.asarray(given))
+        )
+        if tensor.ByteSize() < LARGEST_CONSTANT:
+            model.graph.initializer.add().CopyFrom(tensor)
             model.graph.initializer[-1].name = value.name
             del model.graph.input[i]
     yield model
@@ -46,7 +56,7 @@ def main(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "function").write_bytes(with_function_and_external_data().SerializeToString())
     for case in load_model_tests(kind="node"):
-        for number, model in enumerate(forms(Path(case.model_dir))):
+        for number, model in enumerate(forms(case)):
             if model.ByteSize() <= LARGEST_SEED:
                 (folder / f"{case.name}.{number}").write_bytes(model.SerializeToString())
 
