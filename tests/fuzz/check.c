@@ -37,7 +37,7 @@ typedef struct {
     size_t function_count;
     VECTOR(call_plan) plans;
 
-    bool is_emulated;
+    bool is_emulated, flushes;
     runner local;
 } trial;
 
@@ -91,6 +91,7 @@ static void find_expected(trial *t, call *c, const call_plan *plan, uint64_t see
     kt_graph_free(open);
     c->expected = reference_new(&t->memory, c->function, pins, pin_count, plan->data, seed);
     c->expected->is_deep = t->is_model;
+    c->expected->source.flushes = t->flushes;
     c->expected->exact.fast_math = t->fast_math; /* for the noise */
 }
 
@@ -254,6 +255,7 @@ static const struct {
     int weight;        /* 0: only on request */
     bool is_for_bytes; /* other graphs would get the code of another level */
     const char *guest; /* the platform whose emulator runs it, unless this machine does */
+    bool flushes;      /* its vectors have no denormals */
 } cpus[FUZZ_CPU_COUNT] = {
     {"sse2", 25},
     {"avx2", 55},
@@ -266,12 +268,12 @@ static const struct {
     {"avx512-vnni-shapes", 20, true},
     {"neon-dot", 15, true, "aarch64-linux"},
     {"neon-i8mm", 15, true, "aarch64-linux"},
-    {"armv7-neon", .guest = "armv7-linux"},
+    {"armv7-neon", .guest = "armv7-linux", .flushes = true},
     {"rvv", .guest = "riscv64-linux"},
     {"simd128", .guest = "wasm32"},
     {"cortex-m4", .guest = "cortex-m4"},
     {"cortex-m7", .guest = "cortex-m7"},
-    {"cortex-m55", .guest = "cortex-m55"},
+    {"cortex-m55", .guest = "cortex-m55", .flushes = true},
     /* A platform's name stands for any of its levels. */
     {"aarch64-android", .guest = "aarch64-android"},
     {"x86_64-mingw", .guest = "x86_64-mingw"},
@@ -333,6 +335,7 @@ static void check_cpu(trial *t, size_t number) {
     const char *cpu = cpus[number].name, *guest = cpus[number].guest;
     kt_graph *errors = kt_graph_new();
     t->is_emulated = !target_find(cpu);
+    t->flushes = cpus[number].flushes;
     if (guest && strcmp(cpu, guest) == 0) cpu = draw_level(guest, t->seed);
     t->local.enter = enter_module;
     kt_open_options open = runner_begin(&t->local, errors->store);

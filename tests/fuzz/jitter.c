@@ -7,6 +7,7 @@
 #include "ir/build.h"
 #include "ir/interpreter.h"
 #include "ir/rewrite.h"
+#include "tests/fuzz/generator.h"
 
 typedef struct {
     double epsilon, least, most;
@@ -49,6 +50,7 @@ static void disturb(const kt_op_call *call, int64_t i, double error) {
     double y = element(call->inputs, i), draw = 2 * random_fraction(&s->source->r) - 1;
     double shift = (s->source->is_biased || draw > 0 ? 0.5 : -0.5) * (1 + fabs(draw));
     shift *= s->source->strength;
+    if (s->source->flushes && dtype != KT_F64 && y != 0 && fabs(y) < FLT_MIN) error += FLT_MIN;
     if (!isfinite(error))
         y = shift > 0 ? NAN : draw;
     else if (s->source->is_biased && y != 0 && fabs(y) < error)
@@ -239,6 +241,18 @@ static bool may_be_winograd(const kt_tensor *dot) {
     return false;
 }
 
+/* With less padding or fewer channels than this, leaving out the padding's taps never pays. */
+static bool may_skip_taps(const kt_tensor *dot) {
+    enum { LEAST_CHANNELS = 22 };
+    FOR_EACH (x, dot->inputs) {
+        const kt_tensor *padded = (*x)->op == OP_windows ? ir_input(*x, 0) : NULL;
+        if (padded && padded->op == OP_pad && channels_of(padded) >= LEAST_CHANNELS &&
+            3 * most_elements_of(padded) > 4 * most_elements_of(ir_input(padded, 0)))
+            return true;
+    }
+    return false;
+}
+
 static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor draft) {
     kt_tensor *y = ir_rewrite_keep(r, old, draft), *operands[4] = {y};
     kt_op_kernel *kernel = ir_has_trait(y, IR_TUPLE) || y->is_poison ? NULL : kernel_for(y);
@@ -257,6 +271,7 @@ static kt_tensor *add_jitter(ir_rewriter *r, const kt_tensor *old, kt_tensor dra
     }
     if (j->fast_math && old->op == OP_dot && may_be_winograd(old))
         s->is_regrouped = s->spreads_nans = true;
+    if (old->op == OP_dot && may_skip_taps(old)) s->spreads_nans = true;
     if (old->op == OP_fold && ir_input(old, 0)->op == OP_dot) {
         s->spreads_nans = true; /* as a convolution, it multiplies the filter by padding */
         if (dtype_is_half(old->type.dtype)) mark_regrouped(j, ir_input(old, 0), 0);

@@ -14,6 +14,7 @@ typedef struct {
     rng r;
     double strength; /* 1 is 16 rounding errors; the same draws with -1 go the other way */
     bool is_biased;  /* all of it has the sign of `strength` */
+    bool flushes;    /* the machine's vectors take an f32 denormal for zero */
 } noise;
 
 /* A copy of a specialized function that reads `source` whenever it is interpreted. */

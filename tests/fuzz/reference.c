@@ -123,7 +123,8 @@ static bool run_jittered(reference *r) {
     r->jittered_runs++;
     kt_graph_clear_error(r->g);
     if (!run) r->jittered = with_jitter(r->memory, &r->exact, &r->source);
-    r->source = (noise){{pair}, run % 2 ? -strengths[pair] : strengths[pair], pair % 5 == 1};
+    r->source = (noise){
+        {pair}, run % 2 ? -strengths[pair] : strengths[pair], pair % 5 == 1, r->source.flushes};
 
     arena scratch = {0};
     void **results = NEW_ARRAY(&scratch, void *, r->results.count + 1);
