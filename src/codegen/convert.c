@@ -137,7 +137,7 @@ cg_value cg_saturate_int(codegen *cg, kt_dtype to, cg_value x) {
     return cg_resize_int(cg, x, cg_memory_type(cg, to), is_signed);
 }
 
-/* A Cortex-M compares floats slowly, but its conversion saturates, and takes a NaN to 0. */
+/* A Cortex-M compares floats slowly. On AArch64, a clamp would let a signaling NaN through. */
 static cg_value saturate_by_conversion(codegen *cg, kt_dtype to, cg_value x) {
     LLVMTypeRef types[] = {cg_vector_type(cg_int_type(cg, 32), cg_lanes(x)), LLVMTypeOf(x)};
     cg_value convert = cg_declare_intrinsic(cg, "llvm.fptosi.sat", types, 2);
@@ -146,7 +146,7 @@ static cg_value saturate_by_conversion(codegen *cg, kt_dtype to, cg_value x) {
 
 /* Floats hold both ends of a narrow integer's range, so they can be clamped as floats. */
 static cg_value saturate_narrow(codegen *cg, kt_dtype to, cg_value x) {
-    if (cg->target->is_microcontroller) return saturate_by_conversion(cg, to, x);
+    if (cg->target->saturates_casts) return saturate_by_conversion(cg, to, x);
     bool is_signed = dtype_is_signed(to);
     double end = ldexp(1, 8 * (int)kt_dtype_size(to) - is_signed);
     cg_value least = cg_float_like(x, is_signed ? -end : 0), most = cg_float_like(x, end - 1);

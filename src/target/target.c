@@ -122,10 +122,10 @@ static const instruction_costs cortex_m55_costs = {
 };
 
 /* The "caches" only size the blocks that passes cut work into, and so the RAM that those take. */
-#define MICROCONTROLLER(core)                                                                  \
-    .name = (core), .cpus = "", .llvm_cpu = (core), .architecture = ARCHITECTURE_CORTEX_M,     \
-    .is_microcontroller = true, .lacks_f64 = true, .has_fma = true, .signs = EITHER_BY_SIGNED, \
-    .cores = 1, .most_cores = 1,                                                               \
+#define MICROCONTROLLER(core)                                                                \
+    .name = (core), .cpus = "", .llvm_cpu = (core), .architecture = ARCHITECTURE_CORTEX_M,   \
+    .is_microcontroller = true, .saturates_casts = true, .lacks_f64 = true, .has_fma = true, \
+    .signs = EITHER_BY_SIGNED, .cores = 1, .most_cores = 1,                                  \
     .cache = {.line = 32, .level1 = 8 << 10, .level2 = 32 << 10, .aliasing_stride = 1 << 20}
 
 /* What the cores of small boards have in common. They share their second level of cache. */
@@ -153,9 +153,10 @@ static const instruction_costs cortex_m55_costs = {
     .has_fma = true, .has_masked_loads = true, .has_masked_stores = true, .converts_f16 = true, \
     .signs = SIGNED_BY_UNSIGNED, APPLICATION_CORE(1024)
 
-#define NEON_CORE                                                                    \
-    .llvm_cpu = "generic", .architecture = ARCHITECTURE_AARCH64, .vector_bytes = 16, \
-    .vector_registers = 32, .has_fma = true, .converts_f16 = true, APPLICATION_CORE(512)
+#define NEON_CORE                                                                           \
+    .llvm_cpu = "generic", .architecture = ARCHITECTURE_AARCH64, .vector_bytes = 16,        \
+    .vector_registers = 32, .has_fma = true, .converts_f16 = true, .saturates_casts = true, \
+    APPLICATION_CORE(512)
 
 /* For tests: the tiles and bits of another level, from AVX2's instructions. */
 #define SHAPES_OF(level) \

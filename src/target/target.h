@@ -60,6 +60,7 @@ typedef struct target {
     bool has_masked_stores; /* likewise */
     bool has_gathers;       /* that LLVM uses */
     bool converts_f16;
+    bool saturates_casts;    /* from a float to an integer, which also take any NaN to 0 */
     bool lacks_f64;          /* in hardware, so f32 models keep clear of it */
     bool is_microcontroller; /* one instruction at a time, and constants in flash, not in RAM */
     int integer_registers;   /* for a tile, if integers are not in the vector registers */

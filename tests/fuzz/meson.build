@@ -74,6 +74,7 @@ test('regressions', fuzz_graphs, timeout: 300, args: files(
   'regressions/scattered-store-on-helium.ktg',
   'regressions/guarded-gather-on-helium.ktg',
   'regressions/wide-indices-on-helium.ktg',
+  'regressions/signaling-nan-to-an-integer-on-neon.ktg',
 ))
 
 test('fuzz coverage', executable('test-coverage', 'coverage.c', link_with: fuzz_lib,
