@@ -45,6 +45,12 @@ python write_affine.py
 try_onnx $(python -m keratin --cflags --runtime-libs)
 try_readme $(python -m keratin --cflags --libs)
 
+echo "-- The README and the tutorial, as written"
+bash onnx.sh
+python follow.py README.md
+gunzip ./*-ubyte.gz
+python follow.py tutorial.md
+
 library=$(echo venv/lib/*/site-packages/keratin/libkeratin.so.0)
 if nm -D --defined-only "$library" | grep -v ' kt_'; then
     echo "The library exports more than its API." >&2
