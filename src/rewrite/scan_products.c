@@ -217,7 +217,7 @@ static kt_tensor *edit_scan(ir_rewriter *r, kt_tensor *scan) {
     kt_tensor **results = NEW_ARRAY(r->scratch, kt_tensor *, scan->results.count);
     for (size_t i = 0; i < scan->results.count; i++) {
         if (i >= e.carries)
-            results[i] = stacked_product(&e, edited, e.results.items[i]);
+            results[i] = stacked_product(&e, edited, e.body->results.items[i]);
         else if (terms[i])
             results[i] = ir_binary(OP_add, ir_input(scan, i), total_of(&e, edited, terms[i]));
         if (!results[i]) results[i] = ir_result(edited, i);
