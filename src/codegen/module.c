@@ -8,7 +8,7 @@
 #include "codegen/structs.h"
 
 int64_t most_elements(const kt_tensor *x) {
-    return MAX(dim_highest(&x->graph->dims, ir_element_count(x->graph, &x->type)), 0);
+    return MAX(ir_most_elements(x), 0);
 }
 
 /* Every member is aligned to 8 bytes, and has an element at least, as C demands. */

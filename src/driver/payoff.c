@@ -15,7 +15,7 @@ static double at_most(const kt_tensor *node, kt_dim size) {
 }
 
 static double element_count(const kt_tensor *node) {
-    return at_most(node, ir_element_count(node->graph, &node->type));
+    return (double)ir_most_elements(node);
 }
 
 static double work_of(const ir_region *region, size_t *node_count) {

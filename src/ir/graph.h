@@ -228,6 +228,11 @@ ir_type ir_type_of(kt_graph *g, kt_dtype dtype, kt_ints shape);
 bool ir_type_equal(const ir_type *a, const ir_type *b);
 kt_dim ir_element_count(kt_graph *g, const ir_type *type);
 
+/* With open sizes at their maximum. */
+static inline int64_t ir_most_elements(const kt_tensor *x) {
+    return dim_highest(&x->graph->dims, ir_element_count(x->graph, &x->type));
+}
+
 /* Appends "f32[batch,10]", and returns all of `out`. */
 const char *ir_print_type(text *out, const kt_graph *g, const ir_type *type);
 #define TYPE_TEXT(x) ir_print_type(SHORT_TEXT(256), (x)->graph, &(x)->type)

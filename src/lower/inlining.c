@@ -191,7 +191,7 @@ static void measure(analysis *a, const kt_tensor *node) {
 /* A large matrix that comes from coordinates and vectors alone, such as a causal mask. Stored, it
  * would take memory by the square of its side. */
 static bool is_pattern(const usage *own, const kt_tensor *node) {
-    int64_t count = dim_highest(&node->graph->dims, ir_element_count(node->graph, &node->type));
+    int64_t count = ir_most_elements(node);
     return !own->wide_loads && !own->needs_memory && own->cost <= MOST_PATTERN_COST &&
            count >= LEAST_PATTERN_ELEMENTS;
 }

@@ -226,8 +226,7 @@ static void mark_scattered_into(bool *marks, const ir_region *region) {
 static bool reads_before_scatter(lowering *l, const kt_tensor *node) {
     if (node->op != OP_gather && node->op != OP_slice) return false;
     const kt_tensor *table = before_reshapes(ir_input(node, 0));
-    int64_t read = dim_highest(l->p->dims, ir_element_count(node->graph, &node->type));
-    int64_t whole = dim_highest(l->p->dims, ir_element_count(node->graph, &table->type));
+    int64_t read = ir_most_elements(node), whole = ir_most_elements(table);
     return l->is_scattered_into[table->id] && stored_buffer(l, table) &&
            (node->op == OP_gather ? read < whole : read <= whole / TABLE_PER_SLICE);
 }

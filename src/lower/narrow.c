@@ -34,15 +34,12 @@ static bool is_narrow(const kt_tensor *x) {
     return kt_dtype_size(x->type.dtype) <= NARROW_BYTES && x->type.dtype != KT_BOOL;
 }
 
-static int64_t most_of(const kt_tensor *x) {
-    return dim_highest(&x->graph->dims, ir_element_count(x->graph, &x->type));
-}
-
 /* Weights */
 
 /* Two weights may share a byte. */
 static source stored_weight(const kt_tensor *x) {
-    return (source){true, most_of(x) > 1, is_narrow(x) && 2 * most_of(x) >= LEAST_DECODED_ELEMENTS};
+    return (source){true, ir_most_elements(x) > 1,
+                    is_narrow(x) && 2 * ir_most_elements(x) >= LEAST_DECODED_ELEMENTS};
 }
 
 static source source_of(const search *s, const kt_tensor *node) {
@@ -63,7 +60,8 @@ static source source_of(const search *s, const kt_tensor *node) {
 static void judge_weight(search *s, const kt_tensor *node) {
     source *own = &s->sources[node->id];
     *own = source_of(s, node);
-    if (!own->is_weight || !node->inputs.count || most_of(node) < LEAST_DECODED_ELEMENTS) return;
+    if (!own->is_weight || !node->inputs.count || ir_most_elements(node) < LEAST_DECODED_ELEMENTS)
+        return;
     if (own->has_narrow) {
         s->roles[node->id] = DECODES;
     } else if (own->has_loads && node->op == OP_cast && is_narrow(node)) {

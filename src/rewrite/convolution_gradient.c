@@ -10,9 +10,6 @@
 #include "ir/rewrite.h"
 #include "rewrite/passes.h"
 
-/* Storing a product and adding it in takes as long as this many multiply-adds. [train-convnet] */
-enum { COST_OF_FOLDING = 16 };
-
 typedef struct {
     const kt_tensor *fold, *dot;
     int first, count; /* the axes that have windows */

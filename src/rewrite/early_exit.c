@@ -13,8 +13,6 @@
 #include "rewrite/passes.h"
 #include "rewrite/simplify.h"
 
-typedef VECTOR(kt_tensor *) tensor_list;
-
 /* An output of a scan that has become a loop. */
 typedef struct {
     kt_tensor *steps;   /* how many were not idle */

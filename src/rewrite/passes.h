@@ -5,6 +5,9 @@
 #include "ir/graph.h"
 #include "target/target.h"
 
+/* Storing a product and adding it in takes as long as this many multiply-adds. [train-convnet] */
+enum { COST_OF_FOLDING = 16 };
+
 /* Folds constants, merges equal nodes (CSE), and rewrites what has a cheaper form. */
 const ir_region *simplify(arena *scratch, const ir_function *function);
 

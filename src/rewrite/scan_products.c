@@ -19,8 +19,6 @@ enum {
     LEAST_TERMS = 4,
 };
 
-typedef VECTOR(kt_tensor *) tensor_list;
-
 typedef struct {
     ir_rewriter *r;
     kt_tensor *scan;
@@ -28,7 +26,7 @@ typedef struct {
     size_t carries;
     map uses;      /* a count, by node of the body */
     map sequences; /* for a parameter, or a product taken out: its value at all steps */
-    tensor_list parameters, operands, results;
+    tensor_vector parameters, operands, results;
 } scan_edit;
 
 static size_t *uses_of(scan_edit *e, const kt_tensor *node) {

@@ -15,9 +15,7 @@ enum {
 };
 
 static bool is_small_part(const kt_tensor *part, const kt_tensor *table) {
-    kt_graph *g = table->graph;
-    return dim_highest(&g->dims, ir_element_count(g, &part->type)) <
-           dim_highest(&g->dims, ir_element_count(g, &table->type)) / TABLE_PER_PART;
+    return ir_most_elements(part) < ir_most_elements(table) / TABLE_PER_PART;
 }
 
 static bool writes_few(const kt_tensor *scatter) {

@@ -164,9 +164,7 @@ static kt_tensor *join_pads(ir_rewriter *r, const term *pads, size_t count, bool
 /* Pads as scatters */
 
 static bool is_mostly_zeros(const kt_tensor *pad) {
-    kt_graph *g = pad->graph;
-    int64_t whole = dim_highest(&g->dims, ir_element_count(g, &pad->type));
-    int64_t part = dim_highest(&g->dims, ir_element_count(g, &ir_input(pad, 0)->type));
+    int64_t whole = ir_most_elements(pad), part = ir_most_elements(ir_input(pad, 0));
     return whole >= LEAST_ELEMENTS && part <= whole / WHOLE_PER_PART;
 }
 

@@ -11,9 +11,8 @@
 
 enum { MOST_TAPS = 27 }; /* each becomes a kernel */
 
-/* In multiply-adds: adding up one element of a tap's product, and compiling and calling its kernel.
- * [none] */
-static const double cost_of_adding = 16, cost_of_a_kernel = 1 << 17;
+/* Compiling and calling a tap's kernel, in multiply-adds. [none] */
+static const double cost_of_a_kernel = 1 << 17;
 
 /* Of the cost of the whole product. Smaller products run less well. [train-frozen] */
 static const double most_cost_share = 0.75;
@@ -84,13 +83,9 @@ static bool find_part(part *p, const convolution *c, int64_t number) {
     return true;
 }
 
-static double highest_count(const kt_tensor *x) {
-    return (double)dim_highest(&x->graph->dims, ir_element_count(x->graph, &x->type));
-}
-
 static bool pays(const convolution *c, int64_t taps) {
     kt_ints labels = ir_dot_labels(c->dot, c->side);
-    double whole = highest_count(c->dot), cost = 0;
+    double outputs = (double)ir_most_elements(c->dot), whole = outputs, cost = 0;
     for (int axis = 0; axis < (int)labels.count; axis++)
         if (labels.items[axis] >= c->dot->type.rank)
             whole *= (double)dim_highest(&c->dot->graph->dims, c->windows->type.dims[axis]);
@@ -100,7 +95,7 @@ static bool pays(const convolution *c, int64_t taps) {
         double products = whole / (double)taps;
         for (int axis = c->first; axis < c->first + c->count; axis++)
             products *= (double)p.sizes[labels.items[axis]] / (double)c->windows->type.dims[axis];
-        cost += products + cost_of_adding * highest_count(c->dot) + cost_of_a_kernel;
+        cost += products + COST_OF_FOLDING * outputs + cost_of_a_kernel;
     }
     return cost > 0 && cost < most_cost_share * whole;
 }

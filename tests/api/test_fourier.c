@@ -122,11 +122,7 @@ static void expect_cheap(int64_t n, double flops_a_point_and_bit, double bytes_a
     kt_function(own, "f", KT_LIST(x), KT_LIST(z.real, z.imag), NULL);
     kt_module *module = kt_jit(own, NULL);
     cr_assert_not_null(module, "%s", kt_graph_error(own));
-    double flops = 0;
-    kt_kernel_profile line;
-    for (size_t i = 0; kt_module_profile(module, i, &line); i++)
-        flops += line.flops * line.repeats;
-    cr_expect_lt(flops / ((double)n * log2((double)n)), flops_a_point_and_bit);
+    cr_expect_lt(test_flops(module) / ((double)n * log2((double)n)), flops_a_point_and_bit);
     cr_expect_lt((double)kt_module_memory(module) / (double)n, bytes_a_point);
     kt_module_free(module);
     kt_graph_free(own);
